@@ -1,0 +1,1 @@
+"""The built-in algorithms. They use only what a third-party plugin may use."""

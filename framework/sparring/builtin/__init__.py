@@ -1,0 +1,1 @@
+"""The settings and names of the built-in components, registered like any plugin's. No torch here."""

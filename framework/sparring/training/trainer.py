@@ -1,0 +1,117 @@
+"""The contract between an algorithm and the loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, TypeAlias
+
+import attrs
+import numpy as np
+import torch
+from torch import nn
+
+from sparring.config import TrainerSettings
+from sparring.envs import Env
+from sparring.errors import TrainerConfigError
+from sparring.nn import Policy
+from sparring.registry import Registry
+from sparring.specs import BehaviorSpec, State
+from sparring.training.plan import Harvest, Plan
+
+# By TensorBoard tag. A tensor has one element.
+Metrics: TypeAlias = Mapping[str, float | torch.Tensor]
+
+
+@attrs.frozen(kw_only=True)
+class TrainerContext:
+    """The one argument of a trainer's constructor."""
+
+    name: str
+    behavior: str  # Equal to `name`, unless several trainers learn one behavior.
+    settings: TrainerSettings
+    spec: BehaviorSpec | None  # None for a trainer without an environment.
+    seed: int  # This trainer's own.
+    device: torch.device
+    registry: Registry
+    folder: Path  # This trainer's own; it may not exist yet.
+    make_env: Callable[[int], Env]  # Builds that many further copies of the run's env, apart from training.
+
+
+class Trainer(ABC):
+    """Something that learns in bounded pieces of work."""
+
+    network: nn.Module  # What is averaged, exported and warm-started.
+    # Further attributes that a checkpoint holds. Each has `state_dict` and `load_state_dict`, or is plain data.
+    checkpointed: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, context: TrainerContext) -> None:
+        self.context = context
+        self.name = context.name
+        self.settings = context.settings
+        self.device = context.device
+        self.rng = np.random.default_rng(context.seed)
+        self.steps = 0
+
+    @property
+    def progress(self) -> float:
+        """How much of `max_steps` is done, from 0 to 1."""
+        return min(1.0, self.steps / self.settings.max_steps)
+
+    @abstractmethod
+    def update(self) -> Metrics:
+        """Do one bounded piece of work. The metrics are averaged over each summary period."""
+
+    def readings(self) -> Metrics:
+        """Values of which only the latest counts, such as a rating. Read after every update, so keep it cheap."""
+        return {}
+
+    def evaluate(self) -> Metrics:
+        """Score the network on held-out data. Online trainers are scored by playing instead."""
+        raise TrainerConfigError(f"The trainer type {self.settings.trainer_type!r} has no evaluation of its own.")
+
+    def state_dict(self) -> State:
+        """Everything that the next update depends on. It may change only in rounds in which `steps` does."""
+        state = {"steps": self.steps, "rng": self.rng.bit_generator.state}
+        for name in ("network", *self.checkpointed):
+            part: Any = getattr(self, name)
+            state[name] = part.state_dict() if hasattr(part, "state_dict") else part
+        return state
+
+    def load_state_dict(self, state: State) -> None:
+        self.steps = state["steps"]
+        self.rng.bit_generator.state = state["rng"]
+        for name in ("network", *self.checkpointed):
+            part: Any = getattr(self, name)
+            if hasattr(part, "load_state_dict"):
+                part.load_state_dict(state[name])
+            else:
+                setattr(self, name, state[name])
+
+
+class OnlineTrainer(Trainer):
+    """A trainer that learns from play. Each round calls `plan`, then `observe`, then `update`."""
+
+    policy: Policy  # Part of `network`.
+
+    def __init__(self, context: TrainerContext) -> None:
+        super().__init__(context)
+        if context.spec is None:
+            raise TrainerConfigError(f"{context.name}: {context.settings.trainer_type} needs an environment.")
+        self.spec = context.spec
+
+    @abstractmethod
+    def plan(self) -> Plan:
+        """Say who plays next. Most trainers return `self.solo_plan(rows)`."""
+
+    @abstractmethod
+    def observe(self, harvest: Harvest) -> None:
+        """Take `harvest.rollouts.get(self.name)`, if there is one, and add its transitions to `steps`."""
+
+    def solo_plan(self, rows: int) -> Plan:
+        """The policy plays every agent of its behavior, until it has `rows` transitions."""
+        remaining = self.steps < self.settings.max_steps
+        return Plan(
+            actors={self.name: self.policy},
+            seats={self.context.behavior: self.name},
+            rows={self.name: min(rows, self.settings.max_steps)} if remaining else {},
+        )
