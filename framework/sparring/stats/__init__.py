@@ -1,0 +1,7 @@
+"""Statistics of a run, and the writers that show and store them."""
+
+from sparring.stats.histogram import Histogram
+from sparring.stats.reporter import Reporter
+from sparring.stats.writer import StatsWriter, Status, Summary, WriterContext
+
+__all__ = ["Histogram", "Reporter", "StatsWriter", "Status", "Summary", "WriterContext"]

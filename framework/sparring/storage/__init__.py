@@ -1,0 +1,22 @@
+"""Checkpoints, run folders and averaging."""
+
+from sparring.storage.atomic import atomic_file
+from sparring.storage.checkpoint import Checkpoint, load_weights, read_checkpoint, write_checkpoint
+from sparring.storage.container import read_state, write_state
+from sparring.storage.layout import find_checkpoint, read_run_state, run_of, trainer_names
+from sparring.storage.run import RunFolder
+
+__all__ = [
+    "Checkpoint",
+    "RunFolder",
+    "atomic_file",
+    "find_checkpoint",
+    "load_weights",
+    "read_checkpoint",
+    "read_run_state",
+    "read_state",
+    "run_of",
+    "trainer_names",
+    "write_checkpoint",
+    "write_state",
+]
