@@ -1,0 +1,212 @@
+"""The league: whose turn it is to learn, and against whom."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from sparring.config import TrainerSettings
+from sparring.errors import TrainerConfigError
+from sparring.seeds import derive_seed
+from sparring.selfplay.ghost import GhostTrainer
+from sparring.selfplay.matchmakers import Candidate
+from sparring.selfplay.scoreboard import Scoreboard
+from sparring.selfplay.turns import Turn, list_turns
+from sparring.specs import Side, State
+from sparring.training.plan import Harvest, Matchup, Plan
+from sparring.training.trainer import Metrics
+
+
+class GhostController:
+    """One for each run. Every GhostTrainer joins it."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.scoreboard = Scoreboard()
+        self._members: dict[str, GhostTrainer] = {}
+        self._sides: list[Side] = []
+        self._reports_results = True
+        self._turns: list[Turn] | None = None  # Worked out anew when sides or members arrive. Empty for solo play.
+        self._matchups: list[Matchup] = []
+        self._reported: set[str] = set()
+
+        self._rng = np.random.default_rng(derive_seed(seed, "league"))
+        self._turn = 0
+        self._turn_began: dict[str, int] = {}  # The learners' steps.
+        self._draws: dict[str, dict[str, float]] = {}  # For each opposing behavior, the chance of each actor.
+        self._frozen_steps: dict[str, int] = {}  # For each opposing behavior, since its draw.
+        self._seated: list[str] = []
+
+    def further_learners(self, name: str, settings: TrainerSettings) -> dict[str, TrainerSettings]:
+        """The exploiters that `settings` call for. Each is to be built for the behavior `name`, and wrapped."""
+        if settings.self_play is None:
+            return {}
+        own = attrs.evolve(settings, self_play=attrs.evolve(settings.self_play, exploiters=0))
+        return {f"{name}-exploiter-{number + 1}": own for number in range(settings.self_play.exploiters)}
+
+    def describe(self, sides: Sequence[Side], reports_results: bool) -> None:
+        """Take the env's sides. Call it before the first plan, and again whenever they grow."""
+        self._sides, self._reports_results, self._turns = sorted(sides), reports_results, None
+        self._check_env()
+
+    def join(self, ghost: GhostTrainer) -> None:
+        if not self._members:
+            self.scoreboard.initial_elo = ghost.self_play.initial_elo
+        self._members[ghost.name] = ghost
+        self.scoreboard.elo.setdefault(ghost.name, ghost.self_play.initial_elo)
+        self._turns = None
+
+    def plan(self, ghost: GhostTrainer) -> Plan:
+        """The seats and matchups that `ghost` is to publish."""
+        if self._turns is None:
+            self._arrange()
+        if self._turns:
+            self._pass_turn_when_due(self._turns)
+            self._draw_when_due(self._turns[self._turn % len(self._turns)])
+        speaks_for_all = ghost.name == min(self._members)
+        return Plan(
+            actors={},
+            seats={ghost.name: ghost.name} if ghost.name == ghost.context.behavior else {},
+            matchups=self._matchups if speaks_for_all else (),
+        )
+
+    def is_learning(self, ghost: GhostTrainer) -> bool:
+        if not self._turns:
+            return ghost.name == ghost.context.behavior
+        return ghost.name in self._turns[self._turn % len(self._turns)].learners
+
+    def playing(self) -> set[str]:
+        """The actors that sit in a game or may be seated in the next round."""
+        return {*self._seated, *(name for draw in self._draws.values() for name in draw)}
+
+    def in_use(self) -> set[str]:
+        return self.playing()
+
+    def report(self, ghost: GhostTrainer, harvest: Harvest) -> None:
+        """Note that `ghost` has updated. The round is scored once, after the last member."""
+        self._reported.add(ghost.name)
+        if len(self._reported) < len(self._members):
+            return
+        self._reported.clear()
+        self.scoreboard.record(harvest.games)
+        self._seated = sorted(harvest.seated)
+        learning = [name for name, member in self._members.items() if self.is_learning(member)]
+        for behavior, draw in self._draws.items():
+            self._frozen_steps[behavior] += sum(harvest.decisions.get(name, 0) for name in draw if name not in learning)
+        for member in self._members.values():
+            member.tidy()
+
+    def readings(self, ghost: GhostTrainer) -> Metrics:
+        return {"Self-play/ELO": self.scoreboard.elo[ghost.name]}
+
+    def state_dict(self) -> State:
+        return {
+            "rng": self._rng.bit_generator.state,
+            "turn": self._turn,
+            "turn_began": dict(self._turn_began),
+            # As lists, since their order decides the draws to come.
+            "draws": {behavior: [list(pair) for pair in draw.items()] for behavior, draw in self._draws.items()},
+            "frozen_steps": dict(self._frozen_steps),
+            "seated": list(self._seated),
+            "scoreboard": self.scoreboard.state_dict(),
+        }
+
+    def load_state_dict(self, state: State) -> None:
+        self._rng.bit_generator.state = state["rng"]
+        self._turn, self._turn_began = state["turn"], dict(state["turn_began"])
+        self._draws = {behavior: dict(pairs) for behavior, pairs in state["draws"].items()}
+        self._frozen_steps, self._seated = dict(state["frozen_steps"]), list(state["seated"])
+        self.scoreboard.load_state_dict(state["scoreboard"])
+        self._turns = None
+
+    def _trainers(self, behavior: str) -> list[GhostTrainer]:
+        """The main trainer, then the exploiters."""
+        found = [member for member in self._members.values() if member.context.behavior == behavior]
+        return sorted(found, key=lambda member: (member.name != behavior, member.name))
+
+    def _league_sides(self) -> list[Side]:
+        return [side for side in self._sides if side[0] in self._members]
+
+    def _check_env(self) -> None:
+        if self._members and self._reports_results and len({team for _, team in self._sides}) == 1:
+            raise TrainerConfigError(
+                f"behaviors.{min(self._members)}.self_play: all agents of this environment are on one team, so there "
+                "is nobody to play against. Remove self_play, or give the agents teams under environment.agents."
+            )
+
+    def _arrange(self) -> None:
+        self._check_env()
+        self._turns, self._matchups = [], []
+        if len({team for _, team in self._sides}) > 1:
+            sides = self._league_sides()
+            names = {behavior: [member.name for member in self._trainers(behavior)] for behavior, _ in sides}
+            self._turns = list_turns(sides, names, change_seats=self._reports_results)
+
+    def _pass_turn_when_due(self, turns: list[Turn]) -> None:
+        def unfinished(turn: int) -> list[GhostTrainer]:
+            learners = (self._members[name] for name in turns[turn % len(turns)].learners)
+            return [learner for learner in learners if not learner.finished]
+
+        def is_due(learner: GhostTrainer) -> bool:
+            began = self._turn_began.setdefault(learner.name, learner.steps)
+            return learner.steps - began >= learner.self_play.team_change
+
+        due = [is_due(learner) for learner in unfinished(self._turn)]
+        if due and not any(due):
+            return
+        for turn in range(self._turn + 1, self._turn + 1 + len(turns)):
+            if learners := unfinished(turn):
+                self._turn = turn % len(turns)
+                self._turn_began = {learner.name: learner.steps for learner in learners}
+                self._draws, self._frozen_steps, self._matchups = {}, {}, []
+                return
+
+    def _draw_when_due(self, turn: Turn) -> None:
+        sides = self._league_sides()
+        opposing = turn.opposing(sides)
+        for behavior in opposing:
+            swap_steps = self._members[behavior].self_play.swap_steps
+            if self._frozen_steps.get(behavior, swap_steps) >= swap_steps:
+                self._draws[behavior] = self._draw(behavior, turn)
+                self._frozen_steps[behavior], self._matchups = 0, []
+        if not self._matchups:
+            opening_moves = max(self._members[name].self_play.opening_moves for name in turn.learners)
+            self._matchups = turn.matchups(sides, {name: self._draws[name] for name in opposing}, opening_moves)
+
+    def _draw(self, behavior: str, turn: Turn) -> dict[str, float]:
+        """A few opponents that, over many draws, are played as often as the matchmaker wants."""
+        if turn.exploiting:
+            return {behavior: 1.0}
+        main, candidates = self._members[behavior], self._candidates(behavior, turn)
+        matchmaker = main.self_play.matchmaker
+        chances = np.array(matchmaker.build(candidates, main.self_play.play_against_latest_model_ratio), float)
+        if chances.shape != (len(candidates),) or not (chances.min() >= 0 and 0 < chances.sum() < np.inf):
+            raise TrainerConfigError(
+                f"The matchmaker {matchmaker.type!r} must return {len(candidates)} weights, one for each candidate, "
+                f"none negative and not all zero. It returned {chances.tolist()}."
+            )
+        chances /= chances.sum()
+        draw: dict[str, float] = {}
+        if chances[0] > 0:
+            # Without results only one team may learn, so even the latest policy plays as a copy.
+            as_copy = not self._reports_results and behavior in turn.learners
+            draw[main.freeze() if as_copy else behavior] = float(chances[0])
+        if rest := float(chances[1:].sum()):
+            picks = self._rng.choice(len(candidates) - 1, main.self_play.max_opponents, p=chances[1:] / rest)
+            for pick, times in Counter(picks.tolist()).items():
+                name = candidates[1 + pick].name
+                draw[name] = draw.get(name, 0.0) + rest * times / len(picks)
+        return draw
+
+    def _candidates(self, behavior: str, turn: Turn) -> list[Candidate]:
+        main, *exploiters = self._trainers(behavior)
+
+        def score(name: str) -> float:
+            return self.scoreboard.score(turn.learners, name)
+
+        return [
+            Candidate(behavior, "latest", score(behavior)),
+            *(Candidate(name, "snapshot", score(name)) for name in main.window),
+            *(Candidate(name, "exploiter", score(name)) for each in exploiters for name in each.window if each.steps),
+        ]
