@@ -2,12 +2,22 @@
 
 import difflib
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
 
 from sparring.errors import TrainerConfigError
+
+# The plugins in Sparring's repository, by what they provide. Only used to suggest installing one.
+PROVIDERS = {
+    ("trainer", "a2c"): "sparring-baselines",
+    ("trainer", "dqn"): "sparring-baselines",
+    ("head", "dueling"): "sparring-baselines",
+    ("environment", "unity"): "sparring-unity",
+    ("exporter", "unity"): "sparring-unity",
+    ("demonstration_reader", "demo"): "sparring-unity",
+}
 
 
 @attrs.frozen
@@ -35,11 +45,21 @@ class Component:
             ) from error
 
 
+@attrs.frozen
+class Commands:
+    """The subcommands of one plugin, and the hook that adds them."""
+
+    distribution: str
+    names: tuple[str, ...]
+    add: Callable[..., object]
+
+
 class Registry:
     """What `sparring_register` fills. docs/plugins.md says how each kind's target is called."""
 
-    def __init__(self) -> None:
-        self.distribution = "this program"  # Whoever is registering now.
+    def __init__(self, distribution: str = "this program") -> None:
+        self.distribution = distribution  # Whoever is registering.
+        self.commands: list[Commands] = []
         self.problems: list[str] = []  # One line for each plugin that failed to load.
         self._components: dict[tuple[str, str], list[Component]] = {}
 
@@ -71,8 +91,17 @@ class Registry:
         self._add("demonstration_reader", name, settings, target)
 
     def _add(self, kind: str, name: str, settings: type | None, target: str) -> None:
+        if settings is not None and not (isinstance(settings, type) and attrs.has(settings)):
+            raise TypeError(f"the settings of the {kind} {name!r} must be an attrs class or None, not {settings!r}")
+        if not isinstance(target, str) or ":" not in target:
+            raise TypeError(f"the target of the {kind} {name!r} must be text like 'module:Class', not {target!r}")
         component = Component(kind, name.lower(), settings or NoSettings, target, self.distribution)
         self._components.setdefault((kind, component.name), []).append(component)
+
+    def include(self, other: "Registry") -> None:
+        self.commands += other.commands
+        for component in other:
+            self._components.setdefault((component.kind, component.name), []).append(component)
 
     def __iter__(self) -> Iterator[Component]:
         for key in sorted(self._components):
@@ -86,7 +115,16 @@ class Registry:
         if found:
             owners = " and ".join(sorted(component.distribution for component in found))
             raise TrainerConfigError(f"the {label} type {name!r} is registered by both {owners}. Uninstall one.")
-        installed = sorted(known for of_kind, known in self._components if of_kind == kind)
-        close = difflib.get_close_matches(name.lower(), installed, n=1)
-        hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise TrainerConfigError(f"no {label} type {name!r}.{hint} Installed: {', '.join(installed) or 'none'}.")
+        raise TrainerConfigError(f"no {label} type {name!r}.{self._advice(kind, name.lower())}")
+
+    def names(self, kind: str) -> list[str]:
+        return sorted(name for of_kind, name in self._components if of_kind == kind)
+
+    def _advice(self, kind: str, name: str) -> str:
+        advice = ""
+        if provider := PROVIDERS.get((kind, name.lstrip("."))):
+            advice = f" It comes with {provider}: in Sparring's repository, run `pip install ./plugins/{provider}`."
+        elif close := difflib.get_close_matches(name, self.names(kind), n=1):
+            advice = f" Did you mean {close[0]!r}?"
+        advice += f" Installed: {', '.join(self.names(kind)) or 'none'}."
+        return advice + "".join(f"\n  {problem}" for problem in self.problems)

@@ -9,6 +9,10 @@ from attrs.validators import ge, gt, le, optional
 from sparring.config.choice import Choice, choice_field
 from sparring.config.network import NetworkSettings
 from sparring.config.selfplay import SelfPlaySettings
+from sparring.errors import TrainerConfigError
+
+# What a run folder holds besides one folder for each behavior.
+RESERVED_NAMES = ("run_logs", "run_state", "configuration.yaml", "metrics.jsonl")
 
 
 @attrs.frozen(kw_only=True)
@@ -22,7 +26,7 @@ class RewardSignalSettings:
 
 @attrs.frozen(kw_only=True)
 class CloningSettings:
-    demo_path: Path
+    demo_path: Path = attrs.field(metadata={"must_exist": True})
     steps: int = attrs.field(default=0, validator=ge(0))
     strength: float = attrs.field(default=1.0, validator=gt(0))
     samples_per_update: int = attrs.field(default=0, validator=ge(0))
@@ -45,6 +49,33 @@ class TrainerSettings:
     keep_checkpoints: int = 5
     even_checkpoints: bool = False
     init_path: Path | None = None
-    threaded: bool = False
+    threaded: bool = attrs.field(default=False, metadata={"notice": "has no effect, as acting and learning take turns"})
     self_play: SelfPlaySettings | None = None
     behavioral_cloning: CloningSettings | None = None
+
+    def __attrs_post_init__(self) -> None:
+        memory, batch_size = self.network_settings.memory, getattr(self.hyperparameters, "batch_size", None)
+        if memory and batch_size and memory.sequence_length > batch_size:
+            raise ValueError(
+                f"network_settings.memory.sequence_length ({memory.sequence_length}) may not exceed "
+                f"hyperparameters.batch_size ({batch_size})"
+            )
+        if not self.reward_signals and self.needs_environment:
+            raise ValueError("reward_signals needs at least one signal, such as `extrinsic: {}`")
+        if self.even_checkpoints:
+            if self.keep_checkpoints < 1:
+                raise ValueError("even_checkpoints needs a keep_checkpoints of at least 1")
+            object.__setattr__(self, "checkpoint_interval", max(1, self.max_steps // self.keep_checkpoints))
+
+    @property
+    def needs_environment(self) -> bool:
+        """False for a dataset trainer, whose settings class says so with a ClassVar of this name."""
+        return getattr(self.hyperparameters, "needs_environment", True)
+
+
+def check_behavior_name(name: str) -> None:
+    """A behavior's name becomes a folder in the run folder, and must stay one."""
+    if not name.strip(". ") or "/" in name or "\\" in name or not name.isprintable() or len(name.encode()) > 200:
+        raise TrainerConfigError(f"the behavior name {name[:200]!r} cannot be the name of a folder. Choose another.")
+    if name.lower() in RESERVED_NAMES:
+        raise TrainerConfigError(f"the behavior name {name!r} is taken by a file of the run. Choose another.")

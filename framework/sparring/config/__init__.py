@@ -1,0 +1,32 @@
+"""Settings as frozen attrs classes, and the strict reader that builds them from YAML."""
+
+from sparring.config.behavior import CloningSettings, RewardSignalSettings, TrainerSettings, check_behavior_name
+from sparring.config.choice import Choice, choice_field
+from sparring.config.files import missing_files, require_files
+from sparring.config.loading import from_plain, load_config
+from sparring.config.network import NetworkSettings
+from sparring.config.parameters import CompletionCriteria, Lesson, Sampler
+from sparring.config.plain import dump_config, to_plain
+from sparring.config.run import RunConfig
+from sparring.config.selfplay import SelfPlaySettings
+
+__all__ = [
+    "Choice",
+    "CloningSettings",
+    "CompletionCriteria",
+    "Lesson",
+    "NetworkSettings",
+    "RewardSignalSettings",
+    "RunConfig",
+    "Sampler",
+    "SelfPlaySettings",
+    "TrainerSettings",
+    "check_behavior_name",
+    "choice_field",
+    "dump_config",
+    "from_plain",
+    "load_config",
+    "missing_files",
+    "require_files",
+    "to_plain",
+]

@@ -1,0 +1,84 @@
+"""From a file or plain data to checked settings.
+
+YAML and cattrs are imported on use: every plugin's entry module imports this package, so `--help` pays for it.
+"""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from sparring.config.nodes import Node, from_data
+from sparring.config.run import RunConfig
+from sparring.errors import TrainerConfigError
+from sparring.registry import Registry
+
+if TYPE_CHECKING:
+    from sparring.config.overrides import Overrides
+
+T = TypeVar("T")
+MAX_PROBLEMS = 20
+
+
+def load_config(
+    source: str | Path | Mapping[str, Any] | None, registry: Registry, overrides: "Overrides" = ()
+) -> RunConfig:
+    """Read a config from a file, from a mapping in the same layout, or from nothing but defaults.
+
+    Each of `overrides` is a `--set` text or a mapping of dotted keys to values; later ones win.
+    """
+    from sparring.config.overrides import apply_overrides
+    from sparring.config.reader import read_file
+
+    root = read_file(Path(source)) if isinstance(source, str | Path) else from_data(source or {}, "config")
+    check_layout(root)
+    root = apply_overrides(root, overrides)
+    if root.get("default_settings").value is None and (source is None or not root.get("behaviors").value):
+        if root.folder and root.get("environment").value is None and set(root.value) <= set(RunConfig.__annotations__):
+            raise TrainerConfigError(root.say("there is nothing to train. Add `behaviors` or `environment`."))
+        root = root.holding(root.value | {"default_settings": root.get("default_settings").holding({})})
+    config, warnings = structure(root, RunConfig, registry)
+    for warning in warnings:
+        logging.getLogger("sparring").warning("%s", warning)
+    return config
+
+
+def from_plain(data: Any, cls: type[T], registry: Registry, source: str) -> T:
+    """Rebuild settings from what `to_plain` gave. Errors name `source`; notices were given when it was first read."""
+    return structure(from_data(data, source), cls, registry)[0]
+
+
+def check_layout(root: Node) -> None:
+    if root.value is None:
+        raise TrainerConfigError(root.say("this config is empty. `sparring init TYPE:ID` prints one to start from."))
+    if not isinstance(root.value, dict):
+        raise TrainerConfigError(root.say(f"expected sections such as `behaviors:`, not {root.describe()}."))
+    for name, section in root.value.items():
+        if name not in RunConfig.__annotations__ and section.get("trainer").value is not None:
+            advice = "Convert it with `python -m mlagents.trainers.upgrade_config OLD NEW`."
+            raise TrainerConfigError(section.say(f"this is ML-Agents' old format, without `behaviors:`. {advice}"))
+
+
+def structure(root: Node, cls: type[T], registry: Registry) -> tuple[T, list[str]]:
+    from sparring.config.sections import ConfigStructurer
+    from sparring.config.structure import Refused
+
+    structurer = ConfigStructurer(registry)
+    try:
+        settings = structurer.build(root, cls)
+    except Refused as refusal:
+        if not structurer.problems:
+            raise AssertionError("A value was refused without a reason.") from refusal
+    # What `default_settings` says is read again for each behavior, hence the repeats.
+    problems, warnings = (list(dict.fromkeys(lines)) for lines in (structurer.problems, structurer.warnings))
+    if not problems:
+        return settings, warnings
+    lines = sorted(problems + [warning for warning in warnings if "unknown key" in warning], key=line_number)
+    if len(lines) > MAX_PROBLEMS:
+        lines = [*sorted(problems, key=line_number)[:MAX_PROBLEMS], "Mend these to see the rest."]
+    raise TrainerConfigError("\n".join(lines))
+
+
+def line_number(message: str) -> int:
+    digits = message.partition(": ")[0].rpartition(":")[2]
+    return int(digits) if digits.isdecimal() else 0
