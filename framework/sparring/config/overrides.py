@@ -9,11 +9,12 @@ from sparring.config.nodes import MAX_DEPTH, Bare, Keys, Node, from_data, overla
 from sparring.config.reader import read_text
 from sparring.errors import TrainerConfigError
 
-Overrides = Sequence[str | Mapping[str, Any]] | Mapping[str, Any]
+Values = Mapping[str, Any]  # By dotted key.
+Overrides = Values | Sequence[str | Values | tuple[str, Values]]
 
 
 def apply_overrides(root: Node, overrides: Overrides) -> Node:
-    """Each override is `KEY=YAML`, or a mapping of dotted keys to values. Later ones win."""
+    """Each override is `KEY=YAML`, or values, which may come after the flag to blame for them. Later ones win."""
     for override in [overrides] if isinstance(overrides, Mapping | str) else overrides:
         if isinstance(override, str):
             key, equals, text = override.partition("=")
@@ -24,9 +25,10 @@ def apply_overrides(root: Node, overrides: Overrides) -> Node:
             keys = split_key(root, key.strip())
             root = place(root, keys, read_text(text, "--set", keys))
         else:
-            for key, value in override.items():
+            source, values = override if isinstance(override, tuple) else ("option", override)
+            for key, value in values.items():
                 keys = split_key(root, key)
-                root = place(root, keys, from_data(value, "option", keys))
+                root = place(root, keys, from_data(value, source, keys))
     return root
 
 
