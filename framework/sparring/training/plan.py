@@ -51,10 +51,21 @@ class Game:
 class Episodes:
     """Finished episodes of single agents, oldest first, as columns."""
 
+    slot: np.ndarray
     arena: np.ndarray
     reward: np.ndarray  # The agent's own return.
     group_reward: np.ndarray
     length: np.ndarray  # Decisions.
+
+    def __len__(self) -> int:
+        return len(self.slot)
+
+    def __getitem__(self, rows: np.ndarray) -> "Episodes":
+        return Episodes(*(column[rows] for column in attrs.astuple(self, recurse=False)))
+
+    @classmethod
+    def join(cls, parts: Sequence["Episodes"]) -> "Episodes":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in attrs.fields(cls)))
 
 
 @attrs.frozen(kw_only=True, eq=False)

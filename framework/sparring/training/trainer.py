@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -37,12 +37,42 @@ class TrainerContext:
     make_env: Callable[[int], Env]  # Builds that many further copies of the run's env, apart from training.
 
 
-class Trainer(ABC):
-    """Something that learns in bounded pieces of work."""
+class Checkpointed:
+    """Saves the attributes named in `checkpointed`: objects with `state_dict`, NumPy generators, or plain data."""
+
+    checkpointed: tuple[str, ...] = ()
+
+    def _saved_names(self) -> tuple[str, ...]:
+        return self.checkpointed
+
+    def state_dict(self) -> State:
+        state = {}
+        for name in self._saved_names():
+            part = getattr(self, name)
+            if isinstance(part, np.random.Generator):
+                part = part.bit_generator.state
+            state[name] = part.state_dict() if hasattr(part, "state_dict") else part
+        return state
+
+    def load_state_dict(self, state: State) -> None:
+        for name in self._saved_names():
+            part = getattr(self, name)
+            if isinstance(part, np.random.Generator):
+                part.bit_generator.state = state[name]
+            elif hasattr(part, "load_state_dict"):
+                part.load_state_dict(state[name])
+            else:
+                setattr(self, name, state[name])
+
+
+class Trainer(Checkpointed, ABC):
+    """Something that learns in bounded pieces of work.
+
+    Its state is `steps`, `rng`, `network` and whatever `checkpointed` names. That must be everything that the next
+    update depends on, and may change only in rounds in which `steps` does.
+    """
 
     network: nn.Module  # What is averaged, exported and warm-started.
-    # Further attributes that a checkpoint holds. Each has `state_dict` and `load_state_dict`, or is plain data.
-    checkpointed: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, context: TrainerContext) -> None:
         self.context = context
@@ -69,35 +99,25 @@ class Trainer(ABC):
         """Score the network on held-out data. Online trainers are scored by playing instead."""
         raise TrainerConfigError(f"The trainer type {self.settings.trainer_type!r} has no evaluation of its own.")
 
-    def state_dict(self) -> State:
-        """Everything that the next update depends on. It may change only in rounds in which `steps` does."""
-        state = {"steps": self.steps, "rng": self.rng.bit_generator.state}
-        for name in ("network", *self.checkpointed):
-            part: Any = getattr(self, name)
-            state[name] = part.state_dict() if hasattr(part, "state_dict") else part
-        return state
-
-    def load_state_dict(self, state: State) -> None:
-        self.steps = state["steps"]
-        self.rng.bit_generator.state = state["rng"]
-        for name in ("network", *self.checkpointed):
-            part: Any = getattr(self, name)
-            if hasattr(part, "load_state_dict"):
-                part.load_state_dict(state[name])
-            else:
-                setattr(self, name, state[name])
+    def _saved_names(self) -> tuple[str, ...]:
+        return ("steps", "rng", "network", *self.checkpointed)
 
 
 class OnlineTrainer(Trainer):
     """A trainer that learns from play. Each round calls `plan`, then `observe`, then `update`."""
-
-    policy: Policy  # Part of `network`.
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         if context.spec is None:
             raise TrainerConfigError(f"{context.name}: {context.settings.trainer_type} needs an environment.")
         self.spec = context.spec
+        self.policy = self.make_policy(self.spec, self.settings).to(self.device)
+        self.network = nn.ModuleDict({"policy": self.policy})  # Add further modules with `add_module`.
+
+    @classmethod
+    def make_policy(cls, spec: BehaviorSpec, settings: TrainerSettings) -> Policy:
+        """Build the policy alone, as loading an agent, a fixed opponent or an export does."""
+        return Policy(spec, settings.network_settings)
 
     @abstractmethod
     def plan(self) -> Plan:

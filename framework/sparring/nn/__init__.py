@@ -1,0 +1,29 @@
+"""Network parts: layers, encoders, attention, heads, and the policy and critic made from them."""
+
+from sparring.nn.attention import MultiHeadAttention, SimpleTransformer
+from sparring.nn.body import Body, Features
+from sparring.nn.critic import Critic
+from sparring.nn.distributions import ActionDistribution
+from sparring.nn.encoders import EncoderShape
+from sparring.nn.heads import HeadShape, ValueHeads, ValueHeadsHyperNetwork
+from sparring.nn.layers import MLP, HyperNetwork, linear_layer
+from sparring.nn.normalizer import update_normalizers
+from sparring.nn.policy import Policy
+
+__all__ = [
+    "MLP",
+    "ActionDistribution",
+    "Body",
+    "Critic",
+    "EncoderShape",
+    "Features",
+    "HeadShape",
+    "HyperNetwork",
+    "MultiHeadAttention",
+    "Policy",
+    "SimpleTransformer",
+    "ValueHeads",
+    "ValueHeadsHyperNetwork",
+    "linear_layer",
+    "update_normalizers",
+]

@@ -1,0 +1,93 @@
+"""Attention over sets of entities. In every mask, a 1 hides a key."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sparring.nn.layers import MLP, linear_layer
+
+# Finite, so that a row with every key hidden has a softmax and gradients.
+HIDDEN_SCORE = -1e9
+
+
+class MultiHeadAttention(nn.Module):
+    """Scaled dot-product attention. `embedding_size` is per head. A query that sees no key gets zero weights."""
+
+    def __init__(
+        self, query_size: int, key_size: int, value_size: int, output_size: int, num_heads: int, embedding_size: int
+    ) -> None:
+        super().__init__()
+        self.num_heads, self.embedding_size = num_heads, embedding_size
+        width = num_heads * embedding_size
+        # Small queries and keys start with even attention, which is quicker to sharpen than a wrong focus is to undo.
+        self.query = linear_layer(query_size, width, gain=0.25)
+        self.key = linear_layer(key_size, width, gain=0.25)
+        self.value = linear_layer(value_size, width)
+        self.output = linear_layer(width, output_size, gain=0.25)
+
+    def forward(
+        self, query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Return the output [batch, queries, output_size] and the weights [batch, heads, queries, keys]."""
+        queries, keys, values, hidden = self._project(query, key, value, key_mask)
+        scores = queries @ keys.transpose(-1, -2) / math.sqrt(self.embedding_size)
+        if hidden is None:
+            weights = scores.softmax(-1)
+        else:
+            weights = scores.masked_fill(hidden, HIDDEN_SCORE).softmax(-1).masked_fill(hidden, 0.0)
+        return self._join(weights @ values), weights
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor | None = None) -> Tensor:
+        """The output of `forward` alone, from torch's fused kernel."""
+        queries, keys, values, hidden = self._project(query, key, value, key_mask)
+        bias = None if hidden is None else hidden.to(queries.dtype) * HIDDEN_SCORE
+        return self._join(F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias))
+
+    def _project(
+        self, query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        """Queries, keys and values [batch, heads, rows, embedding], and the mask as bool [batch, 1, 1, keys]."""
+        if key_mask is None:
+            return self._split(self.query(query)), self._split(self.key(key)), self._split(self.value(value)), None
+        hidden = (key_mask != 0).unsqueeze(-1)
+        # Zeroed, since even a weight of 0 would let a NaN through, and a fully hidden row is weighted evenly.
+        keys = self.key(key.masked_fill(hidden, 0.0))
+        values = self.value(value.masked_fill(hidden, 0.0)).masked_fill(hidden, 0.0)
+        return self._split(self.query(query)), self._split(keys), self._split(values), hidden.mT.unsqueeze(1)
+
+    def _split(self, rows: Tensor) -> Tensor:
+        return rows.unflatten(-1, (self.num_heads, self.embedding_size)).transpose(1, 2)
+
+    def _join(self, heads: Tensor) -> Tensor:
+        return self.output(heads.transpose(1, 2).flatten(2))
+
+
+class SimpleTransformer(nn.Module):
+    """Sums up lists of entities, as seen from `x_self`, in one vector that does not depend on their order."""
+
+    def __init__(
+        self, x_self_size: int, entities_sizes: Sequence[int], embedding_size: int, num_heads: int = 4
+    ) -> None:
+        super().__init__()
+        self.embeddings = nn.ModuleList(MLP(x_self_size + size, 2, embedding_size) for size in entities_sizes)
+        width, per_head = embedding_size, math.ceil(embedding_size / num_heads)
+        self.attention = MultiHeadAttention(width, width, width, width, num_heads, per_head)
+
+    def forward(self, x_self: Tensor, entities: Sequence[Tensor], key_masks: Sequence[Tensor]) -> Tensor:
+        """[batch, x_self_size], lists [batch, n, size] and their masks [batch, n] give [batch, embedding_size]."""
+        tokens = []
+        for embed, rows, mask in zip(self.embeddings, entities, key_masks, strict=True):
+            own = x_self.unsqueeze(1).expand(-1, rows.shape[1], -1)
+            tokens.append(embed(torch.cat([own, rows.masked_fill(mask.unsqueeze(-1) != 0, 0.0)], dim=-1)))
+        embedded, hidden = torch.cat(tokens, dim=1), torch.cat(list(key_masks), dim=1)
+        mixed = embedded + self.attention.attend(embedded, embedded, embedded, hidden)
+        present = (hidden == 0).to(mixed.dtype).unsqueeze(-1)
+        return (mixed * present).sum(1) / present.sum(1).clamp(min=1)
+
+    @staticmethod
+    def get_masks(entities: Sequence[Tensor]) -> list[Tensor]:
+        """For each list, [batch, n] with a 1 for each row that is exactly zero throughout."""
+        return [(rows.abs().sum(-1) == 0).to(rows.dtype) for rows in entities]

@@ -1,0 +1,95 @@
+"""Dense layers: plain, stacked, and generated from a goal."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from sparring.config.network import Activation, Initialization
+
+ACTIVATIONS: dict[str, type[nn.Module]] = {
+    "swish": nn.SiLU,
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "tanh": nn.Tanh,
+    "elu": nn.ELU,
+    "gelu": nn.GELU,
+}
+# The activations pass on about half of their input's variance, and this gain makes up for it.
+HIDDEN_GAIN = math.sqrt(2)
+
+
+def linear_layer(
+    input_size: int, output_size: int, initialization: Initialization = "kaiming", gain: float = 1.0, bias: bool = True
+) -> nn.Linear:
+    """A linear layer with zero bias, whose weights are drawn by `initialization` and multiplied by `gain`."""
+    layer = nn.Linear(input_size, output_size, bias)
+    match initialization:
+        case "kaiming":
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+        case "orthogonal":
+            nn.init.orthogonal_(layer.weight)
+        case "xavier":
+            nn.init.xavier_uniform_(layer.weight)
+        case "zero":
+            nn.init.zeros_(layer.weight)
+        case "uniform":
+            pass  # torch's own: within 1 / sqrt(input_size).
+        case _:
+            raise ValueError(f"No initialization {initialization!r}. Use kaiming, orthogonal, xavier, uniform or zero.")
+    with torch.no_grad():
+        layer.weight *= gain
+        if bias:
+            layer.bias.zero_()
+    return layer
+
+
+class MLP(nn.Sequential):
+    """`num_layers` linear layers, each followed by the activation. With none it passes its input on."""
+
+    def __init__(
+        self,
+        input_size: int,
+        num_layers: int,
+        hidden_size: int,
+        activation: Activation = "swish",
+        initialization: Initialization = "kaiming",
+    ) -> None:
+        super().__init__()
+        if activation not in ACTIVATIONS:
+            raise ValueError(f"No activation {activation!r}. Use one of {', '.join(ACTIVATIONS)}.")
+        sizes = [input_size] + [hidden_size] * num_layers
+        for size_in, size_out in pairwise(sizes):
+            self.append(linear_layer(size_in, size_out, initialization, HIDDEN_GAIN))
+            self.append(ACTIVATIONS[activation]())
+        self.output_size = sizes[-1]
+
+
+class HyperNetwork(nn.Module):
+    """A linear layer whose weights and bias a small network generates from each row's goal.
+
+    The generated weights are W(goal) = W[0] + sum over k of code(goal)[k] * W[k + 1]. Applying every W[k] first and
+    mixing afterwards gives the same result without ever holding a weight matrix per row.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        output_size: int,
+        goal_size: int,
+        layer_size: int = 16,
+        num_layers: int = 1,
+        gain: float = 1.0,
+    ) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.code = MLP(goal_size, num_layers, layer_size)
+        terms = self.code.output_size
+        self.shared = linear_layer(input_size, output_size, gain=gain / math.sqrt(2))
+        self.generated = linear_layer(input_size, terms * output_size, gain=gain / math.sqrt(2 * terms))
+
+    def forward(self, inputs: Tensor, goal: Tensor) -> Tensor:
+        """[batch, input_size] and [batch, goal_size] give [batch, output_size]."""
+        terms = self.generated(inputs).reshape(-1, self.code.output_size, self.output_size)
+        return self.shared(inputs) + torch.bmm(self.code(goal).unsqueeze(1), terms).squeeze(1)

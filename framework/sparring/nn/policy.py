@@ -1,0 +1,95 @@
+"""The network that acts."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.config import NetworkSettings
+from sparring.nn.body import Body, Features
+from sparring.nn.distributions import ActionDistribution
+from sparring.nn.heads import HeadShape
+from sparring.specs import Actions, BehaviorSpec, Observations
+
+# Without squashing, three units of the network's output span the env's range, as in ML-Agents.
+CLIPPED_SCALE = 1 / 3
+
+
+class Policy(nn.Module):
+    """A body and an action head. It keeps nothing about any agent.
+
+    Continuous actions are Gaussian with one learned deviation for all states, and are clipped on their way to the env.
+    With `squash` they go through tanh instead, and the deviation depends on the state.
+    """
+
+    def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, squash: bool = False) -> None:
+        super().__init__()
+        self.spec, self.squash, self.deterministic = spec, squash, settings.deterministic
+        self.body = Body(spec.observations, settings)
+        self.memory_size = self.body.memory_size
+        continuous = spec.actions.continuous
+        outputs = spec.actions.choices + continuous * (2 if squash else 1)
+        shape = HeadShape(["policy"], self.body.output_size, outputs, self.body.goal_size, gain=0.01)
+        self.head = settings.policy_head.build(shape)
+        self.log_std = nn.Parameter(torch.zeros(continuous)) if continuous and not squash else None
+
+    def forward(
+        self, obs: Sequence[Tensor], mask: Tensor | None = None, memory: Tensor | None = None
+    ) -> tuple[ActionDistribution, Features]:
+        features = self.body(obs, memory)
+        outputs = self.head(features.hidden, features.goal)["policy"]
+        if outputs.dim() == 1:
+            outputs = outputs.unsqueeze(1)
+        actions = self.spec.actions
+        if not actions.continuous:
+            mean = log_std = outputs.detach()[:, :0]
+            return ActionDistribution(actions, mean, log_std, outputs, mask), features
+        logits, rest = outputs[:, : actions.choices], outputs[:, actions.choices :]
+        if self.log_std is None:
+            mean, log_std = rest[:, : actions.continuous], rest[:, actions.continuous :].clamp(-20, 2)
+        else:
+            mean, log_std = rest * CLIPPED_SCALE, self.log_std + math.log(CLIPPED_SCALE)
+        return ActionDistribution(actions, mean, log_std, logits, mask, self.squash), features
+
+    def act(
+        self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray, rng: np.random.Generator
+    ) -> tuple[Actions, np.ndarray, np.ndarray]:
+        """Return the actions, their log-probabilities and the next memory."""
+        with torch.inference_mode():
+            distribution, memory = self._read(obs, mask, memory)
+            continuous, discrete = distribution.mode() if self.deterministic else distribution.sample(rng)
+            log_prob = distribution.log_prob(continuous, discrete)
+        return Actions(continuous.cpu().numpy(), discrete.cpu().numpy()), log_prob.cpu().numpy(), memory
+
+    def probabilities(self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray | None = None) -> np.ndarray:
+        """[agents, choices]: each branch's probabilities, side by side. Memory defaults to an episode's start."""
+        if memory is None:
+            memory = np.zeros((len(obs[0]), self.memory_size), np.float32)
+        with torch.inference_mode():
+            distribution, _ = self._read(obs, mask, memory)
+            return torch.cat(distribution.branches, dim=-1).exp().cpu().numpy()
+
+    def frozen(self) -> Self:
+        """A copy that shares no memory with this policy and never learns."""
+        return copy.deepcopy(self).requires_grad_(False).eval()
+
+    def greedy(self) -> Self:
+        """A frozen copy that always takes its likeliest action."""
+        twin = self.frozen()
+        twin.deterministic = True
+        return twin
+
+    def _read(
+        self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray
+    ) -> tuple[ActionDistribution, np.ndarray]:
+        device = next(self.parameters()).device
+        distribution, features = self(
+            [torch.from_numpy(part).to(device) for part in obs],
+            None if mask is None else torch.from_numpy(mask).to(device),
+            torch.from_numpy(memory).to(device) if self.memory_size else None,
+        )
+        return distribution, memory if features.memory is None else features.memory.cpu().numpy()

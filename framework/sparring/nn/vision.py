@@ -1,0 +1,85 @@
+"""Encoders for images [channels, height, width]."""
+
+from torch import Tensor, nn
+
+from sparring.builtin.networks import BoardSettings
+from sparring.errors import TrainerConfigError
+from sparring.nn.encoders import EncoderShape, StackEncoder
+from sparring.nn.layers import ACTIVATIONS
+
+SIMPLE_SMALLEST_SIDE = 20
+
+
+def simple(settings: object, shape: EncoderShape) -> nn.Module:
+    _require_image("simple", shape, SIMPLE_SMALLEST_SIDE)
+    return _convolutions(shape, [(16, 8, 4), (32, 4, 2)])
+
+
+def nature_cnn(settings: object, shape: EncoderShape) -> nn.Module:
+    _require_image("nature_cnn", shape, 36)
+    return _convolutions(shape, [(32, 8, 4), (64, 4, 2), (64, 3, 1)])
+
+
+def match3(settings: object, shape: EncoderShape) -> nn.Module:
+    _require_image("match3", shape, 5)
+    return _convolutions(shape, [(35, 3, 1), (144, 3, 1)])
+
+
+def fully_connected(settings: object, shape: EncoderShape) -> nn.Module:
+    return StackEncoder(shape)
+
+
+def board(settings: BoardSettings, shape: EncoderShape) -> nn.Module:
+    """Never strides or pools, since every cell of a board matters."""
+    kernel = settings.kernel_size
+    _require_image("board", shape, 1 if settings.padding else 1 + settings.num_layers * (kernel - 1))
+    stages = [(settings.channels, kernel, 1)] * settings.num_layers
+    return _convolutions(shape, stages, keep_size=settings.padding)
+
+
+def resnet(settings: object, shape: EncoderShape) -> nn.Module:
+    _require_image("resnet", shape, 15)
+    activation = ACTIVATIONS[shape.activation]
+    layers: list[nn.Module] = []
+    channels = shape.shape[0]
+    for filters in (16, 32, 32):
+        layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.MaxPool2d(3, stride=2)]
+        layers += [_ResidualBlock(filters, activation), _ResidualBlock(filters, activation)]
+        channels = filters
+    return StackEncoder(shape, *layers, activation())
+
+
+class _ResidualBlock(nn.Module):
+    def __init__(self, channels: int, activation: type[nn.Module]) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            activation(),
+            nn.Conv2d(channels, channels, 3, padding=1),
+            activation(),
+            nn.Conv2d(channels, channels, 3, padding=1),
+        )
+
+    def forward(self, image: Tensor) -> Tensor:
+        return image + self.layers(image)
+
+
+def _convolutions(shape: EncoderShape, stages: list[tuple[int, int, int]], keep_size: bool = False) -> nn.Module:
+    """`stages` holds filters, kernel and stride."""
+    layers: list[nn.Module] = []
+    channels = shape.shape[0]
+    for filters, kernel, stride in stages:
+        if keep_size and kernel % 2 == 0:  # An even kernel needs one more cell after the board than before it.
+            layers.append(nn.ZeroPad2d((0, 1, 0, 1)))
+        convolution = nn.Conv2d(channels, filters, kernel, stride, padding=(kernel - 1) // 2 if keep_size else 0)
+        nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+        layers += [convolution, ACTIVATIONS[shape.activation]()]
+        channels = filters
+    return StackEncoder(shape, *layers)
+
+
+def _require_image(name: str, shape: EncoderShape, smallest_side: int) -> None:
+    if len(shape.shape) != 3 or min(shape.shape[1:]) < smallest_side:
+        raise TrainerConfigError(
+            f"The encoder {name!r} needs an image of at least {smallest_side} x {smallest_side}, and this observation "
+            f"has the shape {list(shape.shape)}. For small images set `vis_encode_type` to board or fully_connected."
+        )

@@ -1,0 +1,42 @@
+"""What an algorithm is built from."""
+
+from sparring.training.actors import RandomActor
+from sparring.training.batch import Batch, for_all_rows, minibatches
+from sparring.training.collector import Collector
+from sparring.training.losses import averaged, clipped_policy_loss, move_toward, standardized, value_loss
+from sparring.training.onpolicy import OnPolicyTrainer
+from sparring.training.optimizer import Optimizer, scheduled
+from sparring.training.plan import Episodes, Game, Harvest, Matchup, Plan
+from sparring.training.play import play
+from sparring.training.restore import restore_policy
+from sparring.training.signals import RewardSignal, RewardSignals
+from sparring.training.trainer import Metrics, OnlineTrainer, Trainer, TrainerContext
+
+__all__ = [
+    "Batch",
+    "Collector",
+    "Episodes",
+    "Game",
+    "Harvest",
+    "Matchup",
+    "Metrics",
+    "OnPolicyTrainer",
+    "OnlineTrainer",
+    "Optimizer",
+    "Plan",
+    "RandomActor",
+    "RewardSignal",
+    "RewardSignals",
+    "Trainer",
+    "TrainerContext",
+    "averaged",
+    "clipped_policy_loss",
+    "for_all_rows",
+    "minibatches",
+    "move_toward",
+    "play",
+    "restore_policy",
+    "scheduled",
+    "standardized",
+    "value_loss",
+]

@@ -1,0 +1,41 @@
+"""The maths that several algorithms share, as pure functions."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def clipped_policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: float) -> Tensor:
+    """PPO's -min(r A, clip(r, 1 - epsilon, 1 + epsilon) A), with r the probability ratio. All are [rows]."""
+    ratio = (log_prob - old_log_prob).exp()
+    return -torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage)
+
+
+def value_loss(values: Mapping[str, Tensor], targets: Mapping[str, Tensor]) -> Tensor:
+    """The squared error [rows], averaged over the reward streams."""
+    errors = []
+    for name, target in targets.items():
+        if values[name].shape != target.shape:
+            raise ValueError(f"The {name} values are {list(values[name].shape)}, their targets {list(target.shape)}.")
+        errors.append((values[name] - target).square())
+    return errors[0] if len(errors) == 1 else torch.stack(errors).mean(0)
+
+
+def standardized(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`values`, shifted and scaled so that those in `rows` have mean 0 and deviation 1."""
+    return (values - values[rows].mean()) / (values[rows].std() + 1e-8)
+
+
+def averaged(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    """Each metric's mean over several gradient steps."""
+    with torch.no_grad():
+        return {tag: torch.stack([step[tag] for step in steps]).mean() for tag in (steps[0] if steps else ())}
+
+
+@torch.no_grad()
+def move_toward(target: torch.nn.Module, source: torch.nn.Module, rate: float) -> None:
+    """target += rate * (source - target), for every weight. Normalisers are not weights."""
+    for own, its in zip(target.parameters(), source.parameters(), strict=True):
+        own.lerp_(its, rate)

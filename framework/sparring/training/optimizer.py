@@ -1,0 +1,65 @@
+"""Adam, and the schedules that drive it."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from sparring.specs import State
+
+
+def scheduled(schedule: str, start: float, end: float, progress: float) -> float:
+    """`start` throughout, or falling linearly to `end` as `progress` goes from 0 to 1. It never rises."""
+    return start if schedule == "constant" else start + (min(start, end) - start) * progress
+
+
+class Optimizer:
+    """Fused Adam, with an optional limit on the gradient's norm.
+
+    It is given the learning rate at each step and does not save it, so a changed config takes effect on resume.
+    Unlike torch.optim's classes it does not import torch's compiler, which takes two seconds.
+    """
+
+    def __init__(self, parameters: Iterable[Tensor], max_grad_norm: float | None = None) -> None:
+        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self.max_grad_norm = max_grad_norm
+        self._state = {
+            "means": [torch.zeros_like(parameter) for parameter in self.parameters],
+            "squares": [torch.zeros_like(parameter) for parameter in self.parameters],
+            "steps": [torch.zeros((), device=parameter.device) for parameter in self.parameters],
+        }
+
+    def step(self, loss: Tensor, learning_rate: float) -> None:
+        """Descend `loss`. Only this optimiser's parameters are differentiated, and no `.grad` is touched."""
+        found = torch.autograd.grad(loss, self.parameters, allow_unused=True, materialize_grads=True)
+        gradients = [gradient.contiguous() for gradient in found]
+        if self.max_grad_norm is not None:
+            norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+            shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
+            gradients = [gradient * shrink for gradient in gradients]
+        with torch.no_grad():
+            adam(
+                self.parameters,
+                gradients,
+                self._state["means"],
+                self._state["squares"],
+                [],
+                self._state["steps"],
+                fused=True,
+                amsgrad=False,
+                beta1=0.9,
+                beta2=0.999,
+                lr=learning_rate,
+                weight_decay=0.0,
+                eps=1e-8,
+                maximize=False,
+            )
+
+    def state_dict(self) -> State:
+        return dict(self._state)
+
+    def load_state_dict(self, state: State) -> None:
+        for name, tensors in self._state.items():
+            for tensor, saved in zip(tensors, state[name], strict=True):
+                tensor.copy_(saved)
