@@ -1,0 +1,95 @@
+"""Gathers the agents of one behavior, one by one, into the columns of a Step."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sparring.envs.actions import flat_mask, stuck
+from sparring.envs.codec import native_of
+from sparring.envs.leaves import ObservationBuffer
+from sparring.envs.protocol import Agents
+from sparring.envs.roster import Role
+from sparring.errors import EnvError
+from sparring.specs import BehaviorSpec, Observations
+
+
+class Slots:
+    """What is fixed about each slot. The slot of a game's agent i is `arena * len(roles) + i`."""
+
+    def __init__(self, roles: Sequence[Role], copies: int) -> None:
+        self.roles = roles
+        self.arena = np.repeat(np.arange(copies), len(roles))
+        self.team = np.tile([role.team for role in roles], copies)
+        groups = np.tile([role.group for role in roles], copies)
+        self.group = np.where(groups > 0, self.arena * groups.max() + groups, 0)
+
+    def name(self, slot: int) -> str:
+        arena, index = divmod(int(slot), len(self.roles))
+        return f"{self.roles[index].name!r} in copy {arena} of the environment"
+
+
+class Rows:
+    """`add` copies what it is given, so the env may reuse its arrays. `take` checks the batch and starts a new one."""
+
+    def __init__(self, spec: BehaviorSpec, slots: Slots) -> None:
+        self.spec, self.slots, self.count = spec, slots, 0
+        native = native_of(spec)
+        self._action = native["action"]
+        self._buffer = ObservationBuffer(spec.observations, native["observations"], len(slots.arena))
+        self._mask = np.ones((len(slots.arena), spec.actions.choices), bool)
+        self._masked = False
+        self._numbers: list[float] = []  # Slot, reward, group reward and status of each row.
+
+    def add(self, slot: int, observation: Any, mask: Any, reward: float, group_reward: float, status: int) -> None:
+        try:
+            self._buffer.put(self.count, observation)
+            if mask is not None and self.spec.actions.branches:
+                self._mask[self.count] = flat_mask(mask, self.spec.actions, self._action)
+                self._masked = True
+        except (ValueError, TypeError) as error:
+            raise EnvError(f"The observation of {self.slots.name(slot)} does not fit its space: {error}.") from error
+        self._numbers += (slot, reward, group_reward, status)
+        self.count += 1
+
+    def take(self) -> Agents:
+        numbers = np.array(self._numbers, np.float64).reshape(-1, 4).T
+        slot, rewards = numbers[0].astype(np.int64), numbers[1:3].astype(np.float32, order="C")
+        obs, mask = self._arrays(slot)
+        self.clear()
+        if not np.isfinite(rewards).all():
+            self._blame(slot, ~np.isfinite(rewards).all(axis=0), "The reward of {} is NaN or infinite.")
+        for part in obs:
+            if part.dtype.kind == "f" and not np.isfinite(part).all():
+                faulty = ~np.isfinite(part).reshape(len(slot), -1).all(axis=1)
+                self._blame(slot, faulty, "The observation of {} holds NaN or infinity.")
+        if mask is not None and (faulty := stuck(mask, self.spec.actions)).any():
+            self._blame(slot, faulty, "The action mask of {} allows no action, though it has to decide.")
+        slots, status = self.slots, numbers[3].astype(np.int8)
+        return Agents(
+            slot, slots.arena[slot], slots.team[slot], slots.group[slot], obs, mask, rewards[0], rewards[1], status
+        )
+
+    def clear(self) -> None:
+        if self._masked:
+            self._mask[: self.count] = True
+        self._numbers, self.count, self._masked = [], 0, False
+
+    def _arrays(self, slot: np.ndarray) -> tuple[Observations, np.ndarray | None]:
+        try:
+            obs = self._buffer.take(self.count)
+        except ValueError as error:
+            name = self.slots.name(slot[self._first_misfit()])
+            raise EnvError(f"The observation of {name} does not fit its space: {error}.") from error
+        return obs, self._mask[: self.count].copy() if self._masked else None
+
+    def _first_misfit(self) -> int:
+        for row in range(self.count):
+            try:
+                self._buffer.take(row + 1)
+            except ValueError:
+                break
+        return row
+
+    def _blame(self, slot: np.ndarray, faulty: np.ndarray, message: str) -> None:
+        raise EnvError(message.format(self.slots.name(slot[faulty.argmax()])))
