@@ -28,6 +28,6 @@ class Histogram:
             self.squares += float(np.square(values).sum())
 
     def buckets(self) -> list[tuple[float, int]]:
-        """Each bucket's upper edge and count, from the lowest value's to the highest's."""
-        indices = range(min(self.counts, default=0), max(self.counts, default=-1) + 1)
+        """Upper edges and counts, in rising order. Empty buckets that lie side by side are merged."""
+        indices = sorted({*self.counts, *(index - 1 for index in sorted(self.counts)[1:])})
         return [(float(_EDGES[index]), self.counts[index]) for index in indices]

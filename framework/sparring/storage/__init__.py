@@ -1,6 +1,7 @@
 """Checkpoints, run folders and averaging."""
 
 from sparring.storage.atomic import atomic_file
+from sparring.storage.average import average_checkpoints
 from sparring.storage.checkpoint import Checkpoint, load_weights, read_checkpoint, write_checkpoint
 from sparring.storage.container import read_state, write_state
 from sparring.storage.layout import find_checkpoint, read_run_state, run_of, trainer_names
@@ -10,6 +11,7 @@ __all__ = [
     "Checkpoint",
     "RunFolder",
     "atomic_file",
+    "average_checkpoints",
     "find_checkpoint",
     "load_weights",
     "read_checkpoint",

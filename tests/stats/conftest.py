@@ -1,0 +1,23 @@
+import pytest
+
+from sparring.builtin.writers import sparring_register
+from sparring.config.choice import Choice
+from sparring.registry import Registry
+from sparring.stats import Reporter
+
+
+@pytest.fixture
+def reporter(tmp_path):
+    """Makes a reporter with the named writers and a trainer `a`, which is summarized every 10 of its 1,000 steps."""
+    registry, made = Registry(), []
+    sparring_register(registry)
+
+    def make(*writers, folder=tmp_path, steps=0, text="seed: 1"):
+        components = [registry.get("stats_writer", name) for name in writers]
+        made.append(Reporter([Choice(component, component.settings()) for component in components], folder, text))
+        made[-1].register("a", steps, 1000, 10)
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()

@@ -1,0 +1,42 @@
+import io
+import logging
+import re
+import sys
+
+VALUES = {"Environment/Cumulative Reward": 0.5, "Self-play/ELO": 1234, "Environment/Lesson Number/[wall]": 2}
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def test_a_pipe_gets_one_plain_line_for_each_summary(reporter, capsys):
+    stats = reporter("progress")
+    for steps in (5, 10, 15, 1000):
+        stats.tick("a", steps, VALUES)
+    first, last = capsys.readouterr().out.splitlines()
+    figures = r" +[\d,]+ steps/s  \d:\d\d:\d\d left  reward    0.500  rating 1234  \[wall\] lesson 2"
+    assert re.fullmatch("a  step    10/1,000" + figures, first)
+    assert re.fullmatch("a  step 1,000/1,000" + figures, last)
+
+
+def test_a_trainer_without_rewards_shows_its_loss(reporter, capsys):
+    reporter("progress").tick("a", 10, {"Losses/Loss": 0.25, "Policy/Learning Rate": 1})
+    assert capsys.readouterr().out.endswith("left  loss   0.2500\n")
+
+
+def test_in_a_terminal_a_log_message_erases_the_table_which_is_drawn_again_below(reporter, monkeypatch):
+    screen = Terminal()
+    handler = logging.StreamHandler(screen)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stdout", screen)
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(logging.getLogger("sparring"), "handlers", [handler])
+    stats = reporter("progress")
+    stats.tick("a", 5, VALUES)
+    logging.getLogger("sparring").warning("[/careful]")
+    stats.close()
+    before, after = screen.getvalue().split("\x1b[2K[/careful]\n")
+    assert all("rating 1234  [wall] lesson 2" in part for part in (before, after))
+    assert (handler.stream, sys.stdout) == (screen, screen)
