@@ -18,6 +18,7 @@ COMMANDS = (
     "train",
     "validate",
     "plugins",
+    "average",
 )
 INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 
