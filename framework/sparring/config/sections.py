@@ -2,12 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
 from sparring.config.behavior import RewardSignalSettings, TrainerSettings, check_behavior_name
+from sparring.config.network import NetworkSettings
 from sparring.config.nodes import Node, overlay, suggest
 from sparring.config.parameters import SAMPLER_PARAMETERS, Curriculum, Lesson, Sampler, SamplerType
 from sparring.config.run import CheckpointSettings, EngineSettings, EnvSettings, RunConfig
@@ -25,6 +25,19 @@ class ConfigStructurer(Structurer):
         self.converter.register_structure_hook(CheckpointSettings, self.checkpoints)
         self.converter.register_structure_hook(Sampler, self.sampler)
         self.converter.register_structure_hook_func(lambda hint: hint == Curriculum, self.curriculum)
+
+    def home_of(self, node: Node, key: str) -> str:
+        homes = [
+            ("behaviors.NAME", TrainerSettings),
+            ("behaviors.NAME.network_settings", NetworkSettings),
+            ("behaviors.NAME.reward_signals.extrinsic", RewardSignalSettings),
+            ("checkpoint_settings", CheckpointSettings),
+            *(("behaviors.NAME.hyperparameters", part.settings) for part in self.registry if part.kind == "trainer"),
+        ]
+        found = [section for section, cls in homes if key in attrs.fields_dict(cls)]
+        found += ["env_settings"] if key == "seed" else []
+        inside = found and found[0].rpartition(".")[2] in node.keys[-1:]  # A key of another trainer type, say.
+        return f" Did you mean {found[0]}.{key}?" if found and not inside else ""
 
     def run(self, root: Node, _: Any) -> RunConfig:
         defaults, behaviors = root.get("default_settings"), root.get("behaviors")
@@ -77,12 +90,19 @@ class ConfigStructurer(Structurer):
 
     def reward_signal(self, node: Node, cls: Any) -> RewardSignalSettings:
         settings = self.record(node, cls)
+        network = node.get("network_settings")
+        if cls is RewardSignalSettings and settings.network_settings != self.build(
+            network.holding(None), NetworkSettings
+        ):
+            self.warnings.append(network.say("has no effect, as this signal has no network."))
+        elif settings.network_settings.memory:
+            self.warnings.append(network.get("memory").say("has no effect in a reward signal."))
         size = getattr(settings, "encoding_size", None)
         if size is None:
             return settings
         if size < 1:
             self.refuse(node.get("encoding_size"), f"must be >= 1, not {size}.")
-        if node.get("network_settings").value is None:
+        if network.value is None:
             return attrs.evolve(settings, network_settings=attrs.evolve(settings.network_settings, hidden_units=size))
         if size != settings.network_settings.hidden_units:
             advice = "has no effect beside network_settings. Write network_settings.hidden_units instead."
@@ -135,7 +155,7 @@ class ConfigStructurer(Structurer):
                     self.problems.append(name.say(f"{name.value!r} is not listed under behaviors.{hint}"))
 
     def warn_of_unity_keys(self, root: Node, config: RunConfig) -> None:
-        instead: Mapping[str, str] = {"num_envs": " Set environment.copies or environment.workers instead."}
+        instead = {"num_envs": " Set environment.copies or environment.workers instead."}
         for section, usual in (("env_settings", EnvSettings()), ("engine_settings", EngineSettings())):
             for key, value in attrs.asdict(getattr(config, section), recurse=False).items():
                 if key != "seed" and value != getattr(usual, key):

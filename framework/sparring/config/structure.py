@@ -248,11 +248,16 @@ class Structurer:
             except (AttributeError, TypeError):
                 pass  # It needs the instance, and runs again when that is made.
 
+    def home_of(self, node: Node, key: str) -> str:
+        """Advice on a key that stands in the wrong section, if the schema knows a right one."""
+        return ""
+
     def check_keys(self, node: Node, known: Iterable[str]) -> None:
         unknown = [key for key in self.entries(node) if key not in known]
         lenient = bool(node.keys) and node.keys[-1] in LENIENT
         for key in unknown:
-            hint = suggest(key, known) or (f" Known keys: {', '.join(known)}." if known else " This takes no keys.")
+            listing = f" Known keys: {', '.join(known)}." if known else " This takes no keys."
+            hint = self.home_of(node, key) or suggest(key, known) or listing
             messages = self.warnings if lenient else self.problems
             messages.append(node.get(key).say(f"unknown key{', ignored' if lenient else ''}.{hint}"))
         if unknown and not lenient:
