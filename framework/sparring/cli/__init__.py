@@ -18,6 +18,7 @@ COMMANDS = (
     "train",
     "validate",
     "plugins",
+    "evaluate",
     "average",
 )
 INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
@@ -31,9 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             status = run_command(words)
             sys.stdout.flush()
             return status
-        except KeyboardInterrupt:
-            print("Interrupted.", file=sys.stderr)
-            return INTERRUPTED
+        except KeyboardInterrupt as stop:
+            print(str(stop) or "Interrupted.", file=sys.stderr)
+            return getattr(stop, "exit_status", INTERRUPTED)
         except Exception as error:
             if isinstance(error, BrokenPipeError) and reader_left():
                 return PIPE_CLOSED

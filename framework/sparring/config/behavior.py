@@ -35,6 +35,12 @@ class CloningSettings:
 
 
 @attrs.frozen(kw_only=True)
+class EvaluationSettings:
+    interval: int = attrs.field(default=50000, validator=ge(1))
+    episodes: int = attrs.field(default=20, validator=ge(1))
+
+
+@attrs.frozen(kw_only=True)
 class TrainerSettings:
     """How one behavior is trained."""
 
@@ -52,6 +58,8 @@ class TrainerSettings:
     threaded: bool = attrs.field(default=False, metadata={"notice": "has no effect, as acting and learning take turns"})
     self_play: SelfPlaySettings | None = None
     behavioral_cloning: CloningSettings | None = None
+    evaluation: EvaluationSettings | None = None
+    average_last: int = attrs.field(default=0, validator=ge(0))  # Checkpoints to average when the run ends.
 
     def __attrs_post_init__(self) -> None:
         memory, batch_size = self.network_settings.memory, getattr(self.hyperparameters, "batch_size", None)
@@ -62,6 +70,8 @@ class TrainerSettings:
             )
         if not self.reward_signals and self.needs_environment:
             raise ValueError("reward_signals needs at least one signal, such as `extrinsic: {}`")
+        if self.average_last > self.keep_checkpoints > 0:
+            raise ValueError(f"average_last may not exceed keep_checkpoints ({self.keep_checkpoints})")
         if self.even_checkpoints:
             if self.keep_checkpoints < 1:
                 raise ValueError("even_checkpoints needs a keep_checkpoints of at least 1")

@@ -43,6 +43,7 @@ class EngineSettings:
 class CheckpointSettings:
     run_id: str = "ppo"
     initialize_from: str | None = None  # Never set together with `resume`: the reader picks one.
+    initialize_partial: bool = False
     load_model: bool = attrs.field(default=False, metadata={"notice": "has no effect. To continue a run, use --resume"})
     resume: bool = False
     force: bool = False

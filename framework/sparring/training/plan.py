@@ -53,6 +53,7 @@ class Episodes:
 
     slot: np.ndarray
     arena: np.ndarray
+    grouped: np.ndarray  # bool
     reward: np.ndarray  # The agent's own return.
     group_reward: np.ndarray
     length: np.ndarray  # Decisions.

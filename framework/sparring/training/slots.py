@@ -54,7 +54,8 @@ class Slots:
 
     def vacate(self, slots: np.ndarray) -> Episodes:
         """End these agents' episodes."""
-        episodes = Episodes(slots, self.arena[slots], self.reward[slots], self.group_reward[slots], self.length[slots])
+        returns = self.reward[slots], self.group_reward[slots]
+        episodes = Episodes(slots, self.arena[slots], self.group[slots] != 0, *returns, self.length[slots])
         self.actor[slots] = VACANT
         self.recorded[slots] = self.length[slots] = self.memory[slots] = 0
         return episodes

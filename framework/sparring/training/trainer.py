@@ -96,8 +96,14 @@ class Trainer(Checkpointed, ABC):
         return {}
 
     def evaluate(self) -> Metrics:
-        """Score the network on held-out data. Online trainers are scored by playing instead."""
+        """Score the network on held-out data; the first metric, higher being better, picks the best checkpoint.
+
+        Online trainers are scored by playing instead.
+        """
         raise TrainerConfigError(f"The trainer type {self.settings.trainer_type!r} has no evaluation of its own.")
+
+    def weights_loaded(self) -> None:
+        """Called after a warm start has replaced the weights of `network`: bring any copies of them up to date."""
 
     def _saved_names(self) -> tuple[str, ...]:
         return ("steps", "rng", "network", *self.checkpointed)

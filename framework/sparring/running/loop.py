@@ -1,0 +1,173 @@
+"""The one loop, and what surrounds it."""
+
+import contextlib
+import logging
+import secrets
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from sparring.config import RunConfig, dump_config, load_config, require_files
+from sparring.discovery import discover
+from sparring.errors import EnvError, SparringError, TrainerConfigError
+from sparring.registry import Registry
+from sparring.running.changes import refuse_changed_env
+from sparring.running.hardware import borrowed_torch
+from sparring.running.interrupts import Interrupted, StopRequest
+from sparring.running.keeper import Keeper
+from sparring.running.session import Session
+from sparring.specs import State
+from sparring.storage import RunFolder, find_checkpoint, read_run_state, trainer_names
+from sparring.training import OnlineTrainer, Plan, Trainer
+
+logger = logging.getLogger("sparring")
+
+
+@attrs.frozen
+class Run:
+    """A run that has ended."""
+
+    path: Path
+    trainers: Mapping[str, Trainer] = attrs.field(repr=False)
+    metrics: Mapping[str, Mapping[str, float]] = attrs.field(repr=False)  # By trainer: each tag's last value.
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def loop(session: Session, keeper: Keeper, stop: StopRequest) -> None:
+    while not (session.finished or stop.signal_number):
+        harvest = session.collect(Plan.merge(trainer.plan() for trainer in session.online))
+        for trainer in session.trainers.values():
+            if isinstance(trainer, OnlineTrainer):
+                trainer.observe(harvest)
+                session.note(trainer, trainer.update())
+            elif trainer.progress < 1:
+                session.note(trainer, trainer.update())
+        session.advance_lessons(harvest)
+        keeper.evaluate_when_due()
+        session.report()
+        keeper.save_when_due()
+        session.meet_newcomers()
+
+
+def train(
+    config: str | Path | Mapping[str, Any],
+    *,
+    run_id: str | None = None,
+    results_dir: str | Path | None = None,
+    seed: int | None = None,
+    resume: bool = False,
+    force: bool = False,
+    initialize_from: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Run:
+    """Do what `sparring train` does. `config` is a YAML file or its content as a dict; `overrides` are as `--set`."""
+    given = {
+        "checkpoint_settings.run_id": run_id,
+        "checkpoint_settings.results_dir": results_dir and str(results_dir),
+        "env_settings.seed": seed,
+        "checkpoint_settings.resume": resume or None,
+        "checkpoint_settings.force": force or None,
+        "checkpoint_settings.initialize_from": initialize_from,
+    }
+    registry, flags = discover(), {key: value for key, value in given.items() if value is not None}
+    return run_training(load_config(config, registry, [overrides or {}, flags]), registry)
+
+
+def run_training(config: RunConfig, registry: Registry) -> Run:
+    require_files(config)
+    options = config.checkpoint_settings
+    path = options.results_dir / options.run_id
+    if options.inference:
+        return _infer(config, registry, path)
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(RunFolder.open(path, options.resume, options.force))
+        saved, shared = (folder.load_latest() if options.resume else None) or ({}, None)
+        for checkpoint in saved.values():
+            refuse_changed_env(checkpoint, config.environment, registry)
+        config = _with_seed(config, shared)
+        stack.enter_context(borrowed_torch(config.env_settings.seed))
+        session = stack.enter_context(contextlib.closing(Session(config, registry, path, saved)))
+        session.open(shared)
+
+        # All is known to fit, and only now are files touched.
+        stop = stack.enter_context(StopRequest())
+        folder.clear()
+        folder.write_configuration(dump_config(config))
+        if options.resume:
+            folder.discard_later()
+            session.reporter.load_state_dict(shared and shared["stats"])
+        _announce(session, resumed=shared is not None)
+        keeper = Keeper(session, folder, shared)
+        try:
+            loop(session, keeper, stop)
+        except EnvError:
+            with contextlib.suppress(SparringError):  # The env's fault is the one to report.
+                keeper.save(with_env=False)
+            raise
+        keeper.save()
+        if session.finished:  # After the save, so that a longer run resumed from here logs as an unbroken one.
+            session.reporter.finish()
+            keeper.average()
+        session.reporter.close()
+        keeper.export()
+        if not session.finished:
+            raise Interrupted(stop.signal_number, path)
+        logger.info("Done. The run is in %s.", path)
+        return _run_of(session)
+
+
+def _infer(config: RunConfig, registry: Registry, path: Path) -> Run:
+    """Play until a signal comes. Nothing is learned, and nothing is written."""
+    options, config = config.checkpoint_settings, _with_seed(config, None)
+    saved = [find_checkpoint(path, name) for name in trainer_names(path) or [None]] if options.resume else []
+    session = Session(config, registry, path, {checkpoint.name: checkpoint for checkpoint in saved})
+    with borrowed_torch(config.env_settings.seed), contextlib.closing(session):
+        session.open(read_run_state(path) if options.resume else None)
+        if not session.collector:
+            raise TrainerConfigError("--inference plays in an environment, and this config has none.")
+        if not (saved or options.initialize_from or any(each.settings.init_path for each in session.online)):
+            logger.warning("These weights are untrained. To play a trained run, add --resume or --initialize-from.")
+        logger.info("Playing without learning. Stop with Ctrl-C.")
+        decisions: Counter[str] = Counter()
+        with StopRequest() as stop:
+            while not stop.signal_number:
+                actors = {trainer.name: trainer.policy for trainer in session.online}
+                decisions.update(session.collect(Plan(actors=actors, seats={name: name for name in actors})).decisions)
+                for trainer in session.online:
+                    session.reporter.tick(trainer.name, trainer.steps + decisions[trainer.name], {})
+                session.meet_newcomers()
+        session.reporter.finish()
+        return _run_of(session)
+
+
+def _with_seed(config: RunConfig, shared: State | None) -> RunConfig:
+    seed = config.env_settings.seed
+    if shared is not None:
+        if seed not in (-1, shared["seed"]):
+            logger.warning("A resumed run keeps its seed, %d, so the seed %d is not used.", shared["seed"], seed)
+        seed = shared["seed"]
+    elif seed == -1:
+        seed = secrets.randbelow(10_000)
+    return attrs.evolve(config, env_settings=attrs.evolve(config.env_settings, seed=seed))
+
+
+def _announce(session: Session, resumed: bool) -> None:
+    config = session.config
+    if config.checkpoint_settings.resume and not resumed:
+        logger.info("%s has no checkpoint yet, so it starts again.", session.path)
+    what = ", ".join(
+        f"{name} ({trainer.settings.trainer_type}{f', from step {trainer.steps:,}' if resumed else ''})"
+        for name, trainer in session.trainers.items()
+    )
+    logger.info("Training %s on %s with seed %d.", what, session.factory.device, config.env_settings.seed)
+    if session.finished:
+        logger.info("It has reached max_steps already. Raise that to train further.")
+
+
+def _run_of(session: Session) -> Run:
+    return Run(session.path, session.trainers, {name: session.reporter.latest(name) for name in session.trainers})
