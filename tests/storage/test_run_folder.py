@@ -1,5 +1,7 @@
 import math
 import os
+import pathlib
+import shutil
 import signal
 import sys
 
@@ -208,3 +210,12 @@ def test_the_shared_state_can_be_read_while_the_run_is_locked(run, tmp_path):
     with RunFolder.open(run, resume=True):
         assert read_run_state(run) == {"round": 200}
     assert read_run_state(tmp_path) is None
+
+
+def test_files_of_format_version_1_open(tmp_path):
+    """Never write the stored files again: they stand for the runs that users have."""
+    run = shutil.copytree(pathlib.Path(__file__).with_name("version_1"), tmp_path / "run")
+    steps, shared = resumed(run)
+    assert shared.pop("actions").tolist() == [[1, 2]]
+    assert (steps, shared) == ({"a": 7}, {"seats": {0: ("a", 1)}, "best": -math.inf})
+    assert find_checkpoint(run).state["network"]["w"].tolist() == [1.5, -2]

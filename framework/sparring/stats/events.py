@@ -5,6 +5,7 @@ import textwrap
 import time
 import zlib
 from pathlib import Path
+from typing import TypeAlias
 
 from tensorboard.compat.proto import event_pb2, summary_pb2, tensor_pb2, types_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -13,7 +14,7 @@ from sparring.specs import State
 from sparring.stats.histogram import Histogram
 from sparring.stats.writer import StatsWriter, Summary, WriterContext
 
-Value = summary_pb2.Summary.Value
+Value: TypeAlias = summary_pb2.Summary.Value
 
 
 class TensorBoardWriter(StatsWriter):

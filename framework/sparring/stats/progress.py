@@ -31,16 +31,17 @@ class PlainLines(StatsWriter):
     """One line on standard output for each summary."""
 
     def __init__(self) -> None:
-        self._name_width = 0
+        self._name_width = self._steps_width = 0
 
     def show(self, statuses: Sequence[Status]) -> None:
         self._name_width = max((len(status.trainer) for status in statuses), default=0)
+        self._steps_width = max((len(_steps(status.step, status.max_steps)) for status in statuses), default=0)
 
     def write(self, summary: Summary) -> None:
         speed = summary.values["Time/Steps Per Second"]
         cells = [
             summary.trainer.ljust(self._name_width),
-            f"step {_steps(summary.step, summary.max_steps)}",
+            f"step {_steps(summary.step, summary.max_steps).rjust(self._steps_width)}",
             f"{speed:7,.0f} steps/s",
             _time_left(summary.step, summary.max_steps, speed),
             *_headlines(summary.values),

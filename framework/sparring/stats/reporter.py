@@ -1,6 +1,7 @@
 """Gathers each trainer's statistics into summaries and hands them to the writers."""
 
 import contextlib
+import copy
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,10 +26,10 @@ class _Tally:
     """What a checkpoint holds of one trainer's statistics."""
 
     logged: int  # The step of the last summary.
-    sums: dict[str, tuple[float, int]] = attrs.field(factory=dict, converter=dict)  # Total and count since then.
+    sums: dict[str, tuple[float, int]] = attrs.Factory(dict)  # Total and count since then.
     histograms: dict[str, Histogram] = attrs.Factory(dict)
-    summarized: dict[str, float] = attrs.field(factory=dict, converter=dict)  # Each tag's last summary value.
-    readings: dict[str, float] = attrs.field(factory=dict, converter=dict)
+    summarized: dict[str, float] = attrs.Factory(dict)  # Each tag's last summary value.
+    readings: dict[str, float] = attrs.Factory(dict)
 
     def means(self) -> dict[str, float]:
         return {tag: total / count for tag, (total, count) in self.sums.items()}
@@ -126,7 +127,7 @@ class Reporter:
         state = state or {"seconds": 0.0, "trainers": {}, "writers": {}}
         self._started = time.perf_counter() - state["seconds"]
         self._tallies = {name: _Tally(pace.steps) for name, pace in self._paces.items()}
-        for name, fields in state["trainers"].items():
+        for name, fields in copy.deepcopy(state["trainers"]).items():
             histograms = {tag: Histogram(**saved) for tag, saved in fields["histograms"].items()}
             self._tallies[name] = _Tally(**{**fields, "histograms": histograms})
         self._positions = dict(state["writers"])

@@ -27,7 +27,7 @@ class Checkpoint:
     environment: Any = None
     policy_prefix: str | None = None  # What the policy's keys start with in state["network"].
     state: State = attrs.field(repr=False)  # The trainer's state_dict. state["network"] holds the weights.
-    sources: tuple[str, ...] = attrs.field(default=(), converter=tuple)  # Of an average: its inputs' file names.
+    sources: tuple[str, ...] = ()  # Of an average: its inputs' file names.
 
 
 def check_finite(checkpoint: Checkpoint) -> None:
