@@ -15,6 +15,7 @@ from sparring.errors import InputError, SparringError
 from sparring.registry import Registry
 
 COMMANDS = (
+    "init",
     "train",
     "validate",
     "plugins",

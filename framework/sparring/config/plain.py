@@ -53,6 +53,12 @@ def plain_run(config: RunConfig) -> dict[str, Any]:
 
 def dump_config(config: RunConfig) -> str:
     """YAML to train from again. It leaves `force` and `resume` off, which were meant for one command only."""
+    data = to_plain(config)
+    data["checkpoint_settings"] |= {"force": False, "resume": False}
+    return dump_yaml(data)
+
+
+def dump_yaml(data: Any) -> str:
     import yaml
 
     class Dumper(yaml.SafeDumper):
@@ -61,6 +67,4 @@ def dump_config(config: RunConfig) -> str:
             return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if misread else None)
 
     Dumper.add_representer(str, Dumper.represent_text)
-    data = to_plain(config)
-    data["checkpoint_settings"] |= {"force": False, "resume": False}
-    return yaml.dump(data, Dumper=Dumper, sort_keys=False, width=120)
+    return yaml.dump(data, Dumper=Dumper, sort_keys=False, width=float('inf'))
