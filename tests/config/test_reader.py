@@ -93,8 +93,9 @@ def test_a_mapping_that_contains_itself_is_refused(registry):
 PATHS = """behaviors behaviors.A behaviors.A.hyperparameters behaviors.A.trainer_type behaviors.A.reward_signals
     behaviors.A.network_settings.value_head behaviors.A.self_play default_settings default_settings.hyperparameters
     default_settings.reward_signals environment environment_parameters environment_parameters.p stats_writers
-    environment_parameters.p.curriculum checkpoint_settings.results_dir env_settings.env_args""".split()
-WORDS = st.sampled_from("type ppo hyper extrinsic name value completion_criteria behavior sampler_type 1e3".split())
+    environment_parameters.p.curriculum checkpoint_settings.results_dir env_settings.env_args"""
+NAMES = "type ppo hyper extrinsic name value completion_criteria behavior sampler_type 1e3"
+WORDS = st.sampled_from(NAMES.split())
 DATA = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | WORDS | st.text(max_size=3),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS | st.integers(0, 1), inner, max_size=3),
@@ -103,7 +104,7 @@ DATA = st.recursive(
 
 
 @settings(derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck))
-@given(st.dictionaries(st.sampled_from(PATHS), DATA, max_size=3))
+@given(st.dictionaries(st.sampled_from(PATHS.split()), DATA, max_size=3))
 def test_any_data_gives_a_config_or_a_config_error(registry, overrides):
     with contextlib.suppress(TrainerConfigError):
         config = load_config({"behaviors": {"A": {}}}, registry, overrides)

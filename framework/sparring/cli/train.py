@@ -17,7 +17,12 @@ RUN_FLAGS = (
     ("--resume", "checkpoint_settings.resume", None, "continue the run from its last checkpoint"),
     ("--force", "checkpoint_settings.force", None, "replace the run if it exists"),
     ("--initialize-from", "checkpoint_settings.initialize_from", "RUN_ID", "start from another run's weights"),
-    ("--initialize-partial", "checkpoint_settings.initialize_partial", None, "take the weights that fit, list the rest"),
+    (
+        "--initialize-partial",
+        "checkpoint_settings.initialize_partial",
+        None,
+        "take the weights that fit, list the rest",
+    ),
     ("--inference", "checkpoint_settings.inference", None, "play without learning"),
     ("--torch-device", "torch_settings.device", "DEVICE", "cpu, cuda, cuda:1, ... (default: cuda if available)"),
     ("--load", "checkpoint_settings.load_model", None, argparse.SUPPRESS),

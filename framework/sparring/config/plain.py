@@ -67,4 +67,4 @@ def dump_yaml(data: Any) -> str:
             return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if misread else None)
 
     Dumper.add_representer(str, Dumper.represent_text)
-    return yaml.dump(data, Dumper=Dumper, sort_keys=False, width=float('inf'))
+    return yaml.dump(data, Dumper=Dumper, sort_keys=False, width=float("inf"))

@@ -147,7 +147,7 @@ class Structurer:
             self.problems += inner[0]
             raise Refused
         wanted = [reason[0].removeprefix(node.say("expected ")).partition(", not ")[0] for reason in reasons]
-        self.refuse(node, f"expected {' or '.join(dict.fromkeys(wanted))}, not {node.describe()}.")
+        return self.refuse(node, f"expected {' or '.join(dict.fromkeys(wanted))}, not {node.describe()}.")
 
     def sequence(self, node: Node, hint: Any) -> Any:
         if not isinstance(node.value, list):
