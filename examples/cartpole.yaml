@@ -1,0 +1,20 @@
+# PPO balances a pole: the smallest complete config.
+environment:
+  type: gymnasium
+  id: CartPole-v1
+  copies: 16
+
+behaviors:
+  cartpole:
+    trainer_type: ppo
+    hyperparameters:
+      batch_size: 256
+      buffer_size: 2048
+      num_epoch: 6
+      learning_rate: 1e-3
+      beta: 1e-3
+    network_settings:
+      hidden_units: 64
+      normalize: true
+    max_steps: 100_000
+    summary_freq: 10_000
