@@ -15,11 +15,12 @@
   - `discrete`: one discrete column plus `start`, as an int.
   - `multi_discrete`: discrete columns plus `starts` (a flat list); `shape`, `dtype`. MultiBinary is one too.
   - `tuple` of `parts`, and `dict` of `keys` and `parts`.
-- `openspiel`, for those games alone: `game`, `players`, and `tensor` (`information_state` or `observation`). The
-  leaves' paths are `observation`, for that tensor, and `seat`, for the player's number where it is an input.
+- `openspiel`, for those games alone: the `game` string, its short `name`, `players`, `tensor` (`information_state` or
+  `observation`), and `view`, the game's parameters that change that tensor and not the rules. The leaves' paths are
+  `observation`, for the tensor, and `seat`, for the player's number where it is an input.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,8 @@ class Codec:
         path = self._native["mask"]
         if path is None:
             return observation, mask
-        if not isinstance(observation, Mapping) and [leaf["path"] for leaf in self._native["observations"]] == [
-            ["observation"]
-        ]:
+        paths = [list(leaf["path"]) for leaf in self._native["observations"]]
+        if not isinstance(observation, Mapping) and paths == [["observation"]]:
             return {"observation": observation}, mask  # A PettingZoo board, taken out of its dict.
         return observation, follow(observation, path) if mask is None else mask
 
@@ -100,26 +100,50 @@ class _OpenSpielCodec(Codec):
             if player not in range(game["players"]):
                 raise ValueError(f"{game['game']} has no player {player!r}")
         if hasattr(observation, "current_player"):
-            state = observation
+            state = _as_in_training(observation, game)
             player = state.current_player() if player is None else player
             if player < 0:
                 raise ValueError("no single player is to move. At a simultaneous move, pass (state, player)")
-            try:
-                observation = getattr(state, game["tensor"] + "_tensor")(player)
-            except RuntimeError as error:
-                raise ValueError(f"it is not a state of {game['game']} ({error})") from error
+            observation = getattr(state, game["tensor"] + "_tensor")(player)
             mask = state.legal_actions_mask(player) if mask is None else mask
-        shape = self._native["observations"][0]["shape"]
+        shape = list(self._native["observations"][0]["shape"])
         tensor = np.asarray(observation, np.float32)
         if list(tensor.shape) not in (shape, [np.prod(shape)]):
             raise ValueError(f"the {game['tensor']} tensor of {game['game']} is {shape}, not {list(tensor.shape)}")
         tensor = tensor.reshape(shape)
         if player is None and len(self.spec.observations) > 1:
-            plane = _EMPTY_PLANES.get(game["game"].partition("(")[0])
+            plane = _EMPTY_PLANES.get(game["name"])
             if plane is None:
                 raise ValueError("this tensor does not show whose turn it is. Pass the state, or (tensor, player)")
             player = np.count_nonzero(tensor[plane] == 0) % 2
         return {"observation": tensor, "seat": player}, mask
+
+
+def _as_in_training(state: Any, trained: Mapping[str, Any]) -> Any:
+    """The same position in a game that shows it as the agent learned to see it."""
+    game = state.get_game()
+    if game.get_type().short_name != trained["name"]:
+        raise ValueError(f"it is a state of {game}, not of {trained['game']}")
+    if not trained["view"] or trained["view"].items() <= game.get_parameters().items():
+        return state
+    import pyspiel
+
+    *_, state = replay(pyspiel.load_game(trained["name"], game.get_parameters() | trained["view"]), state.history())
+    return state
+
+
+def replay(game: Any, history: Sequence[int]) -> Iterator[Any]:
+    """One state of an OpenSpiel game, at the start and after each move of `history`."""
+    state, done = game.new_initial_state(), 0
+    yield state
+    while done < len(history):
+        if state.is_simultaneous_node():
+            state.apply_actions(history[done : done + game.num_players()])
+            done += game.num_players()
+        else:
+            state.apply_action(history[done])
+            done += 1
+        yield state
 
 
 def codec_for(spec: BehaviorSpec) -> Codec:

@@ -16,20 +16,20 @@ class _Standing:
 
     lesson: int = 0
     returns: list[float] = attrs.field(factory=list)  # The last `min_lesson_length`, or the last one.
-    smoothed: float | None = None
+    measure: float | None = None  # Their mean, smoothed if that is asked for.
 
     def completes(self, criteria: CompletionCriteria, returns: Sequence[float], progress: float | None) -> bool:
-        self.returns = [*self.returns, *returns][-max(1, criteria.min_lesson_length) :]
-        if len(self.returns) < criteria.min_lesson_length:
-            return False
-        if criteria.measure == "progress":
-            return progress is not None and progress > criteria.threshold
-        if not returns:
-            return False
-        measure = sum(self.returns) / len(self.returns)
-        if criteria.signal_smoothing:  # From the first mean on: a start at 0 would pass any negative threshold early.
-            measure = self.smoothed = measure if self.smoothed is None else 0.25 * self.smoothed + 0.75 * measure
-        return measure > criteria.threshold
+        window = max(1, criteria.min_lesson_length)
+        keep = 0.25 if criteria.signal_smoothing else 0.0
+        for value in returns:  # Episode by episode, so that the size of a round does not change the measure.
+            self.returns.append(value)
+            del self.returns[:-window]
+            if len(self.returns) == window:
+                mean = sum(self.returns) / window
+                # Smoothing starts at the first mean: a start at 0 would pass a negative threshold early.
+                self.measure = mean if self.measure is None else mean + keep * (self.measure - mean)
+        measure = progress if criteria.measure == "progress" else self.measure
+        return len(self.returns) >= criteria.min_lesson_length and measure is not None and measure > criteria.threshold
 
 
 class EnvironmentParameterManager:

@@ -17,12 +17,9 @@ from sparring.envs.wrapped import WrappedArenas, mask_of
 from sparring.errors import EnvError, TrainerConfigError
 from sparring.specs import BehaviorSpec
 
-_NEEDED_BY = "The environment type pettingzoo"
-
 
 def make_env(settings: PettingZooSettings, context: EnvContext) -> WrappedArenas:
-    pettingzoo = require("pettingzoo", _NEEDED_BY, "sparring[games]")
-    envs = make_copies(_factory(pettingzoo, settings), settings, context, "pettingzoo.utils.wrappers")
+    envs = make_copies(_factory(settings), settings, context, "pettingzoo.utils.wrappers")
     if not getattr(envs[0], "possible_agents", None):
         raise TrainerConfigError(
             f"environment.id: {settings.id!r} gives a {type(envs[0]).__name__}, "
@@ -145,9 +142,10 @@ def _rivals(env: Any, context: EnvContext) -> bool | None:
     return any(behavior.self_play for behavior in behaviors.values()) or None
 
 
-def _factory(pettingzoo: Any, settings: PettingZooSettings) -> Callable[..., Any]:
+def _factory(settings: PettingZooSettings) -> Callable[..., Any]:
     if ":" in settings.id:
         return import_callable(settings.id, "environment.id")
+    pettingzoo = require("pettingzoo", "The environment type pettingzoo", "sparring[games]")
     name = _short(settings.id)
     if name.startswith("simple"):
         require("mpe2", f"environment.id: {settings.id!r}", "sparring[games]")  # Importing it registers its games.
