@@ -18,11 +18,15 @@ if TYPE_CHECKING:
     from sparring.running import train as train
     from sparring.selfplay import GhostController as GhostController
     from sparring.selfplay import GhostTrainer as GhostTrainer
+    from sparring.storage import DemoEpisode as DemoEpisode
     from sparring.storage import average_checkpoints as average_checkpoints
+    from sparring.storage import load_demonstration as load_demonstration
+    from sparring.storage import save_demonstration as save_demonstration
     from sparring.training import OnlineTrainer as OnlineTrainer
     from sparring.training import Trainer as Trainer
 
 _HOMES = {
+    "DemoEpisode": "storage",
     "EnvironmentParameterManager": "envs",
     "GhostController": "selfplay",
     "GhostTrainer": "selfplay",
@@ -35,7 +39,9 @@ _HOMES = {
     "average_checkpoints": "storage",
     "hookimpl": "hooks",
     "load_agent": "running",
+    "load_demonstration": "storage",
     "load_trainer": "running",
+    "save_demonstration": "storage",
     "train": "running",
 }
 __all__ = list(_HOMES)

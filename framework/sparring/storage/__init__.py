@@ -4,20 +4,24 @@ from sparring.storage.atomic import atomic_file
 from sparring.storage.average import average_checkpoints
 from sparring.storage.checkpoint import Checkpoint, load_weights, read_checkpoint, write_checkpoint
 from sparring.storage.container import read_state, write_state
+from sparring.storage.demonstrations import DemoEpisode, load_demonstration, save_demonstration
 from sparring.storage.layout import find_checkpoint, read_run_state, run_of, trainer_names
 from sparring.storage.run import RunFolder
 
 __all__ = [
     "Checkpoint",
+    "DemoEpisode",
     "RunFolder",
     "atomic_file",
     "average_checkpoints",
     "find_checkpoint",
+    "load_demonstration",
     "load_weights",
     "read_checkpoint",
     "read_run_state",
     "read_state",
     "run_of",
+    "save_demonstration",
     "trainer_names",
     "write_checkpoint",
     "write_state",

@@ -2,6 +2,7 @@
 
 from sparring.training.actors import RandomActor
 from sparring.training.batch import Batch, for_all_rows, minibatches
+from sparring.training.cloning import Cloning
 from sparring.training.collector import Collector
 from sparring.training.losses import averaged, clipped_policy_loss, move_toward, standardized, value_loss
 from sparring.training.onpolicy import OnPolicyTrainer
@@ -14,6 +15,7 @@ from sparring.training.trainer import Metrics, OnlineTrainer, Trainer, TrainerCo
 
 __all__ = [
     "Batch",
+    "Cloning",
     "Collector",
     "Episodes",
     "Game",

@@ -7,6 +7,7 @@ import numpy as np
 from sparring.experience import Rollout, advantages
 from sparring.nn import update_normalizers
 from sparring.training.batch import for_all_rows
+from sparring.training.cloning import Cloning
 from sparring.training.optimizer import scheduled
 from sparring.training.plan import Harvest, Plan
 from sparring.training.signals import RewardSignals
@@ -19,6 +20,7 @@ class OnPolicyTrainer(OnlineTrainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.signals = RewardSignals(context)
+        self.cloning = Cloning.for_trainer(self)
         self.rollout: Rollout | None = None
 
     def plan(self) -> Plan:
@@ -49,10 +51,10 @@ class OnPolicyTrainer(OnlineTrainer):
         return np.mean(list(gains.values()), axis=0), returns, metrics
 
     def finish_update(self, rollout: Rollout) -> Metrics:
-        """What follows the gradient steps: the normalisers see the rollout."""
+        """What follows the gradient steps: the normalisers see the rollout, and cloning takes its turn."""
         update_normalizers(self.network, [part[rollout.transitions] for part in rollout.obs])
         self.signals.observe(rollout)
-        return {}
+        return {} if self.cloning is None else self.cloning.update(self.steps - len(rollout.transitions))
 
     def _saved_names(self) -> tuple[str, ...]:
         return (*super()._saved_names(), "signals")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 import numpy as np
@@ -17,6 +17,9 @@ from sparring.nn import Policy
 from sparring.registry import Registry
 from sparring.specs import BehaviorSpec, State
 from sparring.training.plan import Harvest, Plan
+
+if TYPE_CHECKING:
+    from sparring.training.cloning import Cloning
 
 # By TensorBoard tag. A tensor has one element.
 Metrics: TypeAlias = Mapping[str, float | torch.Tensor]
@@ -112,6 +115,8 @@ class Trainer(Checkpointed, ABC):
 class OnlineTrainer(Trainer):
     """A trainer that learns from play. Each round calls `plan`, then `observe`, then `update`."""
 
+    cloning: "Cloning | None" = None  # A trainer that supports `behavioral_cloning` sets this, and calls its `update`.
+
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         if context.spec is None:
@@ -141,3 +146,11 @@ class OnlineTrainer(Trainer):
             seats={self.context.behavior: self.name},
             rows={self.name: min(rows, self.settings.max_steps)} if remaining else {},
         )
+
+    def state_dict(self) -> State:
+        return super().state_dict() | ({} if self.cloning is None else {"cloning": self.cloning.state_dict()})
+
+    def load_state_dict(self, state: State) -> None:
+        super().load_state_dict(state)
+        if self.cloning is not None and "cloning" in state:  # A resumed run may take up cloning, or give it up.
+            self.cloning.load_state_dict(state["cloning"])
