@@ -56,7 +56,7 @@ class MultiHeadAttention(nn.Module):
         # Zeroed, since even a weight of 0 would let a NaN through, and a fully hidden row is weighted evenly.
         keys = self.key(key.masked_fill(hidden, 0.0))
         values = self.value(value.masked_fill(hidden, 0.0)).masked_fill(hidden, 0.0)
-        return self._split(self.query(query)), self._split(keys), self._split(values), hidden.mT.unsqueeze(1)
+        return self._split(self.query(query)), self._split(keys), self._split(values), hidden.transpose(1, 2)[:, None]
 
     def _split(self, rows: Tensor) -> Tensor:
         return rows.unflatten(-1, (self.num_heads, self.embedding_size)).transpose(1, 2)
