@@ -26,6 +26,8 @@ class Policy(nn.Module):
     With `squash` they go through tanh instead, and the deviation depends on the state.
     """
 
+    _nothing: Tensor
+
     def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, squash: bool = False) -> None:
         super().__init__()
         self.spec, self.squash, self.deterministic = spec, squash, settings.deterministic
@@ -36,6 +38,7 @@ class Policy(nn.Module):
         shape = HeadShape(["policy"], self.body.output_size, outputs, self.body.goal_size, gain=0.01)
         self.head = settings.policy_head.build(shape)
         self.log_std = nn.Parameter(torch.zeros(continuous)) if continuous and not squash else None
+        self.register_buffer("_nothing", torch.zeros(0), persistent=False)  # Tells the device faster than a weight.
 
     def forward(
         self, obs: Sequence[Tensor], mask: Tensor | None = None, memory: Tensor | None = None
@@ -86,7 +89,7 @@ class Policy(nn.Module):
     def _read(
         self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray
     ) -> tuple[ActionDistribution, np.ndarray]:
-        device = next(self.parameters()).device
+        device = self._nothing.device
         distribution, features = self(
             [torch.from_numpy(part).to(device) for part in obs],
             None if mask is None else torch.from_numpy(mask).to(device),
