@@ -6,4 +6,4 @@ from sparring.registry import Registry
 
 @hookimpl
 def sparring_register(registry: Registry) -> None:
-    pass
+    registry.exporter("onnx", None, "sparring.storage.export_policy:export_policy")

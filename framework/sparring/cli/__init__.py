@@ -21,6 +21,7 @@ COMMANDS = (
     "plugins",
     "evaluate",
     "average",
+    "export",
 )
 INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 

@@ -5,6 +5,7 @@ from sparring.storage.average import average_checkpoints
 from sparring.storage.checkpoint import Checkpoint, load_weights, read_checkpoint, write_checkpoint
 from sparring.storage.container import read_state, write_state
 from sparring.storage.demonstrations import DemoEpisode, load_demonstration, save_demonstration
+from sparring.storage.export import write_onnx
 from sparring.storage.layout import find_checkpoint, read_run_state, run_of, trainer_names
 from sparring.storage.run import RunFolder
 
@@ -24,5 +25,6 @@ __all__ = [
     "save_demonstration",
     "trainer_names",
     "write_checkpoint",
+    "write_onnx",
     "write_state",
 ]
