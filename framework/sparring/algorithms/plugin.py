@@ -6,6 +6,7 @@ import attrs
 from attrs.validators import ge, gt, le, optional
 
 import sparring
+from sparring.config import OffPolicySettings
 
 Schedule = Literal["linear", "constant"]
 
@@ -34,6 +35,12 @@ class PPOSettings(ClippedSettings):
     shared_critic: bool = False
 
 
+@attrs.frozen(kw_only=True)
+class SACSettings(OffPolicySettings):
+    init_entcoef: float = attrs.field(default=1.0, validator=gt(0))
+
+
 @sparring.hookimpl
 def sparring_register(registry: sparring.Registry) -> None:
     registry.trainer("ppo", PPOSettings, "sparring.algorithms.ppo:PPOTrainer")
+    registry.trainer("sac", SACSettings, "sparring.algorithms.sac:SACTrainer")

@@ -5,6 +5,7 @@ from sparring.config.choice import Choice, choice_field
 from sparring.config.files import missing_files, require_files
 from sparring.config.loading import from_plain, load_config
 from sparring.config.network import NetworkSettings
+from sparring.config.offpolicy import OffPolicySettings
 from sparring.config.parameters import CompletionCriteria, Lesson, Sampler
 from sparring.config.plain import dump_config, to_plain
 from sparring.config.run import RunConfig
@@ -16,6 +17,7 @@ __all__ = [
     "CompletionCriteria",
     "Lesson",
     "NetworkSettings",
+    "OffPolicySettings",
     "RewardSignalSettings",
     "RunConfig",
     "Sampler",

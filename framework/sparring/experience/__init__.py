@@ -1,6 +1,7 @@
 """What agents lived through, as arrays, and the returns that follow from it. No torch here."""
 
+from sparring.experience.replay import Replay
 from sparring.experience.returns import advantages, discounted_sums
 from sparring.experience.rollout import Recorder, Rollout
 
-__all__ = ["Recorder", "Rollout", "advantages", "discounted_sums"]
+__all__ = ["Recorder", "Replay", "Rollout", "advantages", "discounted_sums"]

@@ -5,6 +5,7 @@ from sparring.training.batch import Batch, for_all_rows, minibatches
 from sparring.training.cloning import Cloning
 from sparring.training.collector import Collector
 from sparring.training.losses import averaged, clipped_policy_loss, move_toward, standardized, value_loss
+from sparring.training.offpolicy import OffPolicyTrainer
 from sparring.training.onpolicy import OnPolicyTrainer
 from sparring.training.optimizer import Optimizer, scheduled
 from sparring.training.plan import Episodes, Game, Harvest, Matchup, Plan
@@ -22,6 +23,7 @@ __all__ = [
     "Harvest",
     "Matchup",
     "Metrics",
+    "OffPolicyTrainer",
     "OnPolicyTrainer",
     "OnlineTrainer",
     "Optimizer",

@@ -1,0 +1,75 @@
+"""Soft actor-critic with a learned temperature (Haarnoja et al., 2018), for any mix of actions."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sparring.algorithms.plugin import SACSettings
+from sparring.algorithms.sac_networks import QNetwork, Temperatures
+from sparring.config import TrainerSettings
+from sparring.envs import BehaviorSpec
+from sparring.nn import Policy
+from sparring.training import Batch, Metrics, OffPolicyTrainer, Optimizer, TrainerContext, averaged, value_loss
+
+
+class SACTrainer(OffPolicyTrainer):
+    checkpointed = ("critic_optimizer", "policy_optimizer")
+    hyper: SACSettings
+
+    def __init__(self, context: TrainerContext) -> None:
+        super().__init__(context)
+        self.critics = nn.ModuleList(
+            QNetwork(self.spec, self.settings.network_settings, list(self.signals)) for _ in range(2)
+        )
+        self.temperatures = Temperatures(self.spec.actions, self.hyper.init_entcoef)
+        self.network.add_module("critics", self.critics.to(self.device))
+        self.network.add_module("temperatures", self.temperatures.to(self.device))
+        self.target_critics = self.make_target(self.critics)
+        self.critic_optimizer = Optimizer(self.critics.parameters())
+        self.policy_optimizer = Optimizer([*self.policy.parameters(), *self.temperatures.parameters()])
+
+    @classmethod
+    def make_policy(cls, spec: BehaviorSpec, settings: TrainerSettings) -> Policy:
+        return Policy(spec, settings.network_settings, squash=True)
+
+    def update(self) -> Metrics:
+        steps = []
+        for batch in self.batches():
+            targets = self.td_targets(batch, lambda rows: self.soft_values(self.target_critics, rows)[0])
+            taken = self.one_hot(batch)
+            q1_loss, q2_loss = (
+                batch.mean(value_loss(critic(batch, batch.continuous, taken), targets)) for critic in self.critics
+            )
+            self.critic_optimizer.step(q1_loss + q2_loss, self.learning_rate)
+
+            soft_values, entropies = self.soft_values(self.critics, batch)
+            values = {name: batch.mean(value) for name, value in soft_values.items()}
+            policy_loss = -sum(values.values()) / len(values)
+            temperature_loss = batch.mean(self.temperatures.loss(entropies, batch.mask))
+            self.policy_optimizer.step(policy_loss + temperature_loss, self.learning_rate)
+
+            losses = {"Losses/Q1 Loss": q1_loss, "Losses/Q2 Loss": q2_loss, "Losses/Policy Loss": policy_loss}
+            estimates = {f"Policy/{name.capitalize()} Value": value for name, value in values.items()}
+            metrics = {**losses, **estimates, "Policy/Entropy": batch.mean(entropies.detach().sum(1))}
+            steps.append({tag: value.detach() for tag, value in metrics.items()})
+        return {**averaged(steps), **(self.temperatures.metrics() if steps else {}), **self.finish_update()}
+
+    def soft_values(self, critics: nn.ModuleList, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
+        """Each stream's min(Q1, Q2) + temperature * entropy under the policy [rows], and the entropies [rows, parts].
+
+        The expectation is exact over discrete choices, and one draw over continuous actions.
+        """
+        actions, _ = self.policy(batch.obs, batch.mask, batch.memory)
+        chances = [branch.exp() for branch in actions.branches]
+        parts = [-(chance * branch).sum(1) for chance, branch in zip(chances, actions.branches, strict=True)]
+        continuous = actions.mean
+        if self.spec.actions.continuous:
+            continuous, log_density = actions.rsample(self.rng)
+            parts.append(-log_density)
+        entropies = torch.stack(parts, dim=1)
+        bonus = self.temperatures(entropies)
+        first, second = (critic(batch, continuous, chances) for critic in critics)
+        return {name: torch.minimum(first[name], second[name]) + bonus for name in first}, entropies
+
+    def one_hot(self, batch: Batch) -> list[Tensor]:
+        return [F.one_hot(batch.discrete[:, i], size) for i, size in enumerate(self.spec.actions.branches)]
