@@ -11,22 +11,23 @@ from sparring.registry import Registry
 
 
 @attrs.frozen(kw_only=True)
-class CuriositySettings(RewardSignalSettings):
+class LearnedSignalSettings(RewardSignalSettings):
     learning_rate: float = attrs.field(default=3e-4, validator=gt(0))
     encoding_size: int | None = None  # The config reader turns it into `network_settings.hidden_units`.
 
+    def __attrs_post_init__(self) -> None:
+        if not self.network_settings.num_layers:
+            raise ValueError("network_settings.num_layers must be at least 1 in a signal that learns")
+
 
 @attrs.frozen(kw_only=True)
-class RNDSettings(RewardSignalSettings):
+class RNDSettings(LearnedSignalSettings):
     learning_rate: float = attrs.field(default=1e-4, validator=gt(0))
-    encoding_size: int | None = None
 
 
 @attrs.frozen(kw_only=True)
-class GAILSettings(RewardSignalSettings):
+class GAILSettings(LearnedSignalSettings):
     demo_path: Path = attrs.field(metadata={"must_exist": True})
-    learning_rate: float = attrs.field(default=3e-4, validator=gt(0))
-    encoding_size: int | None = None
     use_actions: bool = False
     use_vail: bool = False
 
@@ -34,7 +35,7 @@ class GAILSettings(RewardSignalSettings):
 @hookimpl
 def sparring_register(registry: Registry) -> None:
     registry.reward_signal("extrinsic", RewardSignalSettings, "sparring.training.signals:ExtrinsicReward")
-    registry.reward_signal("curiosity", CuriositySettings, "sparring.training.novelty:Curiosity")
+    registry.reward_signal("curiosity", LearnedSignalSettings, "sparring.training.novelty:Curiosity")
     registry.reward_signal("rnd", RNDSettings, "sparring.training.novelty:RandomNetworkDistillation")
     registry.reward_signal("gail", GAILSettings, "sparring.training.gail:GAIL")
     registry.demonstration_reader("safetensors", None, "sparring.storage.demonstrations:read_own_format")

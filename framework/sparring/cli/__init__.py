@@ -20,6 +20,7 @@ COMMANDS = (
     "validate",
     "plugins",
     "evaluate",
+    "record",
     "average",
     "export",
 )

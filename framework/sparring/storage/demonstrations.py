@@ -1,6 +1,6 @@
 """Recorded play: episodes as arrays, the file that holds them, and reading any `demo_path`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +99,12 @@ class DemoEpisode:
 def _as_stored(part: np.ndarray) -> np.ndarray:
     part = part[:, None] if part.ndim == 1 else part
     return part if part.dtype == np.uint8 else part.astype(np.float32)
+
+
+def describe(episodes: Sequence[DemoEpisode]) -> str:
+    returns = [episode.rewards.sum() for episode in episodes if episode.rewards is not None]
+    earned = f", mean reward {np.mean(returns):.3f}" if returns else ""
+    return f"{len(episodes):,} episode{'s' * (len(episodes) != 1)}, {sum(map(len, episodes)):,} steps{earned}"
 
 
 def save_demonstration(path: str | Path, episodes: Iterable[DemoEpisode], *, force: bool = False) -> None:

@@ -64,8 +64,13 @@ class Batch:
         return values.mean() if self._counted is None else values[self._counted].mean()
 
     @cached_property
+    def is_transition(self) -> np.ndarray:
+        """bool [rows]: False for padding and for a segment's last row."""
+        return (self.rows >= 0) & (self.rollout.next[self.rows] >= 0)
+
+    @cached_property
     def _counted(self) -> Tensor | None:
-        counted = (self.rows >= 0) & (self.rollout.next[self.rows] >= 0)
+        counted = self.is_transition
         return None if counted.all() else torch.from_numpy(np.flatnonzero(counted)).to(self.device)
 
 

@@ -11,7 +11,7 @@ from sparring.experience import Rollout
 from sparring.registry import Registry
 from sparring.specs import BehaviorSpec
 from sparring.storage import DemoEpisode
-from sparring.storage.demonstrations import read_files
+from sparring.storage.demonstrations import describe, read_files
 
 logger = logging.getLogger("sparring")
 
@@ -24,9 +24,7 @@ def expert_rollout(path: Path, spec: BehaviorSpec, registry: Registry, memory_si
             if misfit := _misfit(episode, spec):
                 raise InputError(f"The demonstration {file} does not fit this behavior: {misfit}.")
         episodes += found
-    returns = [episode.rewards.sum() for episode in episodes if episode.rewards is not None]
-    earned = f", mean reward {np.mean(returns):.3f}" if returns else ""
-    logger.info("Imitating %s: %d episodes, %s steps%s.", path, len(episodes), f"{sum(map(len, episodes)):,}", earned)
+    logger.info("Imitating %s: %s.", path, describe(episodes))
     return _joined(episodes, spec, memory_size)
 
 

@@ -41,14 +41,16 @@ class OnPolicyTrainer(OnlineTrainer):
     ) -> tuple[np.ndarray, dict[str, np.ndarray], Metrics]:
         """The mean advantage over the reward streams, each stream's lambda return, and their metrics. All [rows]."""
         rewards = for_all_rows(self.signals.rewards, rollout, self.settings.network_settings, self.device)
-        gains, metrics = {}, {}
+        gains, metrics = {}, self.signals.episode_rewards(rollout, rewards)
         for name, signal in self.signals.items():
             gains[name] = advantages(
                 rollout, rewards[name], values[name], signal.gamma, lambd, self.settings.time_horizon, signal.episodic
             )
             metrics[f"Policy/{name.capitalize()} Value Estimate"] = values[name][rollout.transitions].mean()
         returns = {name: gain + values[name] for name, gain in gains.items()}
-        return np.mean(list(gains.values()), axis=0), returns, metrics
+        # A stream of strength 0 pays nothing, so its advantages are only its critic's errors.
+        advantage = np.mean([gain * bool(self.signals[name].strength) for name, gain in gains.items()], axis=0)
+        return advantage, returns, metrics
 
     def finish_update(self, rollout: Rollout) -> Metrics:
         """What follows the gradient steps: the normalisers see the rollout, and cloning takes its turn."""
