@@ -10,11 +10,12 @@ from sparring.config import TrainerSettings
 from sparring.errors import TrainerConfigError
 from sparring.seeds import derive_seed
 from sparring.selfplay.ghost import GhostTrainer
-from sparring.selfplay.matchmakers import Candidate
+from sparring.selfplay.matchmakers import Candidate, Kind
+from sparring.selfplay.referee import Referee
 from sparring.selfplay.scoreboard import Scoreboard
 from sparring.selfplay.turns import Turn, list_turns
 from sparring.specs import Side, State
-from sparring.training.plan import Harvest, Matchup, Plan
+from sparring.training.plan import Harvest, Matchup
 from sparring.training.trainer import Metrics
 
 
@@ -22,12 +23,14 @@ class GhostController:
     """One for each run. Every GhostTrainer joins it."""
 
     def __init__(self, seed: int) -> None:
-        self.seed = seed
         self.scoreboard = Scoreboard()
+        self.referee = Referee(derive_seed(seed, "referee"))
         self._members: dict[str, GhostTrainer] = {}
+        self._mains: dict[str, GhostTrainer] = {}  # By behavior.
         self._sides: list[Side] = []
         self._reports_results = True
-        self._turns: list[Turn] | None = None  # Worked out anew when sides or members arrive. Empty for solo play.
+        self._turns: list[Turn] = []  # Empty for solo play.
+        self._arranged = False
         self._matchups: list[Matchup] = []
         self._reported: set[str] = set()
 
@@ -47,33 +50,31 @@ class GhostController:
 
     def describe(self, sides: Sequence[Side], reports_results: bool) -> None:
         """Take the env's sides. Call it before the first plan, and again whenever they grow."""
-        self._sides, self._reports_results, self._turns = sorted(sides), reports_results, None
-        self._check_env()
+        self._sides, self._reports_results = sorted(sides), reports_results
+        self._arrange()
 
     def join(self, ghost: GhostTrainer) -> None:
         if not self._members:
             self.scoreboard.initial_elo = ghost.self_play.initial_elo
         self._members[ghost.name] = ghost
+        if not ghost.exploits:
+            self._mains[ghost.context.behavior] = ghost
         self.scoreboard.elo.setdefault(ghost.name, ghost.self_play.initial_elo)
-        self._turns = None
+        self._arranged = False
 
-    def plan(self, ghost: GhostTrainer) -> Plan:
-        """The seats and matchups that `ghost` is to publish."""
-        if self._turns is None:
+    def plan(self, ghost: GhostTrainer) -> Sequence[Matchup]:
+        """The matchups that `ghost` is to publish. One member publishes them for all."""
+        if not self._arranged:
             self._arrange()
+        self.referee.begin()
         if self._turns:
-            self._pass_turn_when_due(self._turns)
+            self._pass_turn_when_due()
             self._draw_when_due(self._turns[self._turn % len(self._turns)])
-        speaks_for_all = ghost.name == min(self._members)
-        return Plan(
-            actors={},
-            seats={ghost.name: ghost.name} if ghost.name == ghost.context.behavior else {},
-            matchups=self._matchups if speaks_for_all else (),
-        )
+        return self._matchups if ghost.name == min(self._members) else ()
 
     def is_learning(self, ghost: GhostTrainer) -> bool:
         if not self._turns:
-            return ghost.name == ghost.context.behavior
+            return not ghost.exploits
         return ghost.name in self._turns[self._turn % len(self._turns)].learners
 
     def playing(self) -> set[str]:
@@ -81,7 +82,7 @@ class GhostController:
         return {*self._seated, *(name for draw in self._draws.values() for name in draw)}
 
     def in_use(self) -> set[str]:
-        return self.playing()
+        return self.playing() | self.referee.snapshots()
 
     def report(self, ghost: GhostTrainer, harvest: Harvest) -> None:
         """Note that `ghost` has updated. The round is scored once, after the last member."""
@@ -94,11 +95,12 @@ class GhostController:
         learning = [name for name, member in self._members.items() if self.is_learning(member)]
         for behavior, draw in self._draws.items():
             self._frozen_steps[behavior] += sum(harvest.decisions.get(name, 0) for name in draw if name not in learning)
+        self.referee.end_round(len(harvest.games))
         for member in self._members.values():
             member.tidy()
 
     def readings(self, ghost: GhostTrainer) -> Metrics:
-        return {"Self-play/ELO": self.scoreboard.elo[ghost.name]}
+        return {"Self-play/ELO": self.scoreboard.elo[ghost.name], **self.referee.readings(ghost)}
 
     def state_dict(self) -> State:
         return {
@@ -110,6 +112,7 @@ class GhostController:
             "frozen_steps": dict(self._frozen_steps),
             "seated": list(self._seated),
             "scoreboard": self.scoreboard.state_dict(),
+            "referee": self.referee.state_dict(),
         }
 
     def load_state_dict(self, state: State) -> None:
@@ -118,32 +121,40 @@ class GhostController:
         self._draws = {behavior: dict(pairs) for behavior, pairs in state["draws"].items()}
         self._frozen_steps, self._seated = dict(state["frozen_steps"]), list(state["seated"])
         self.scoreboard.load_state_dict(state["scoreboard"])
-        self._turns = None
+        self.referee.load_state_dict(state["referee"])
+        self._matchups = []
 
     def _trainers(self, behavior: str) -> list[GhostTrainer]:
         """The main trainer, then the exploiters."""
         found = [member for member in self._members.values() if member.context.behavior == behavior]
-        return sorted(found, key=lambda member: (member.name != behavior, member.name))
+        return sorted(found, key=lambda member: (member.exploits, member.name))
 
     def _league_sides(self) -> list[Side]:
-        return [side for side in self._sides if side[0] in self._members]
-
-    def _check_env(self) -> None:
-        if self._members and self._reports_results and len({team for _, team in self._sides}) == 1:
-            raise TrainerConfigError(
-                f"behaviors.{min(self._members)}.self_play: all agents of this environment are on one team, so there "
-                "is nobody to play against. Remove self_play, or give the agents teams under environment.agents."
-            )
+        return [side for side in self._sides if side[0] in self._mains]
 
     def _arrange(self) -> None:
-        self._check_env()
-        self._turns, self._matchups = [], []
+        self._turns, self._matchups, self._arranged = [], [], True
+        if not self._mains or not self._sides:
+            return
+        for main in self._mains.values():
+            if main.self_play.opening_moves and not self._reports_results:
+                main.refuse("opening_moves", "this environment does not say when a game begins.")
+            for text in main.self_play.opponents:
+                main.fixed(text, "opponents")  # A fault should show now, not when it is first drawn.
         if len({team for _, team in self._sides}) > 1:
             sides = self._league_sides()
             names = {behavior: [member.name for member in self._trainers(behavior)] for behavior, _ in sides}
             self._turns = list_turns(sides, names, change_seats=self._reports_results)
+        elif self._reports_results:
+            raise TrainerConfigError(
+                f"behaviors.{min(self._members)}.self_play: all agents of this environment are on one team, so there "
+                "is nobody to play against. Remove self_play, or give the agents teams under environment.agents."
+            )
+        self.referee.prepare(self._mains, self._sides, self._reports_results)
 
-    def _pass_turn_when_due(self, turns: list[Turn]) -> None:
+    def _pass_turn_when_due(self) -> None:
+        turns = self._turns
+
         def unfinished(turn: int) -> list[GhostTrainer]:
             learners = (self._members[name] for name in turns[turn % len(turns)].learners)
             return [learner for learner in learners if not learner.finished]
@@ -166,7 +177,7 @@ class GhostController:
         sides = self._league_sides()
         opposing = turn.opposing(sides)
         for behavior in opposing:
-            swap_steps = self._members[behavior].self_play.swap_steps
+            swap_steps = self._mains[behavior].self_play.swap_steps
             if self._frozen_steps.get(behavior, swap_steps) >= swap_steps:
                 self._draws[behavior] = self._draw(behavior, turn)
                 self._frozen_steps[behavior], self._matchups = 0, []
@@ -176,10 +187,10 @@ class GhostController:
 
     def _draw(self, behavior: str, turn: Turn) -> dict[str, float]:
         """A few opponents that, over many draws, are played as often as the matchmaker wants."""
+        main = self._mains[behavior]
         if turn.exploiting:
-            return {behavior: 1.0}
-        main, candidates = self._members[behavior], self._candidates(behavior, turn)
-        matchmaker = main.self_play.matchmaker
+            return {main.name: 1.0}
+        matchmaker, candidates = main.self_play.matchmaker, self._candidates(behavior, turn)
         chances = np.array(matchmaker.build(candidates, main.self_play.play_against_latest_model_ratio), float)
         if chances.shape != (len(candidates),) or not (chances.min() >= 0 and 0 < chances.sum() < np.inf):
             raise TrainerConfigError(
@@ -190,8 +201,8 @@ class GhostController:
         draw: dict[str, float] = {}
         if chances[0] > 0:
             # Without results only one team may learn, so even the latest policy plays as a copy.
-            as_copy = not self._reports_results and behavior in turn.learners
-            draw[main.freeze() if as_copy else behavior] = float(chances[0])
+            as_copy = not self._reports_results and main.name in turn.learners
+            draw[main.freeze() if as_copy else main.name] = float(chances[0])
         if rest := float(chances[1:].sum()):
             picks = self._rng.choice(len(candidates) - 1, main.self_play.max_opponents, p=chances[1:] / rest)
             for pick, times in Counter(picks.tolist()).items():
@@ -201,12 +212,11 @@ class GhostController:
 
     def _candidates(self, behavior: str, turn: Turn) -> list[Candidate]:
         main, *exploiters = self._trainers(behavior)
-
-        def score(name: str) -> float:
-            return self.scoreboard.score(turn.learners, name)
-
-        return [
-            Candidate(behavior, "latest", score(behavior)),
-            *(Candidate(name, "snapshot", score(name)) for name in main.window),
-            *(Candidate(name, "exploiter", score(name)) for each in exploiters for name in each.window if each.steps),
-        ]
+        names: dict[Kind, list[str]] = {
+            "latest": [main.name],
+            "snapshot": main.window,
+            "exploiter": [name for each in exploiters for name in each.window if name != f"{each.name}@0"],
+            "fixed": main.opponents,
+        }
+        score = self.scoreboard.score
+        return [Candidate(name, kind, score(turn.learners, name)) for kind in names for name in names[kind]]

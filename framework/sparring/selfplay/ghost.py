@@ -1,12 +1,11 @@
 """The wrapper that turns any online trainer into a self-playing one."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
-import attrs
-
-from sparring.errors import TrainerConfigError
+from sparring.errors import InputError, TrainerConfigError
 from sparring.nn import Policy
-from sparring.specs import State
+from sparring.selfplay.opponents import EXPLOITER, build_opponent
+from sparring.specs import Actor, NativeActor, State
 from sparring.training.plan import Harvest, Plan
 from sparring.training.trainer import Metrics, OnlineTrainer
 
@@ -28,6 +27,8 @@ class GhostTrainer(OnlineTrainer):
         self.device, self.rng, self.spec = trainer.device, trainer.rng, trainer.spec
         self.network, self.policy = trainer.network, trainer.policy
         self.self_play = trainer.settings.self_play
+        self.exploits = self.name != self.context.behavior and bool(EXPLOITER.fullmatch(self.name))
+        self._fixed: dict[str, Actor | NativeActor] = {}  # Opponents and anchors of this behavior, by their text.
         self._saved = [trainer.steps]  # When each snapshot of the window was taken.
         self._frozen: dict[str, Policy] = {}  # The window, and other copies for as long as they are in use.
         self._planned_at = trainer.steps
@@ -52,6 +53,11 @@ class GhostTrainer(OnlineTrainer):
         return [f"{self.name}@{steps}" for steps in self._saved[-self.self_play.window :]]
 
     @property
+    def opponents(self) -> list[str]:
+        """The names of the fixed opponents that may be drawn."""
+        return [f"{self.name}/{text}" for text in self.self_play.opponents]
+
+    @property
     def _current(self) -> str:
         return f"{self.name}@{self.steps}"
 
@@ -66,16 +72,34 @@ class GhostTrainer(OnlineTrainer):
     def snapshot(self, name: str) -> Policy:
         return self._frozen[self.freeze() if name == self._current else name]
 
+    def fixed(self, text: str, key: str) -> Actor | NativeActor:
+        """The opponent that `text` names, under the setting `key`, as a player of this behavior."""
+        if text not in self._fixed:
+            context = self.context
+            try:
+                self._fixed[text] = build_opponent(text, context.behavior, self.spec, context.registry, self.device)
+            except InputError as error:
+                self.refuse(key, str(error))
+        return self._fixed[text]
+
+    def refuse(self, key: str, reason: str) -> NoReturn:
+        raise TrainerConfigError(f"behaviors.{self.name}.self_play.{key}: {reason}")
+
     def plan(self) -> Plan:
         self._planned_at = self.steps
-        orders, own = self.controller.plan(self), self.trainer.plan()
+        matchups, own = self.controller.plan(self), self.trainer.plan()
         if self.steps == self._saved[-1] or self._current in self.controller.in_use():
             self.freeze()  # Not sooner, since weights may be loaded after construction.
-        playing = self.controller.playing()
-        copies = {name: policy for name, policy in self._frozen.items() if name in playing}
-        return attrs.evolve(
-            orders,
-            actors={**own.actors, **copies, **orders.actors},
+        actors = dict(own.actors)
+        for name in sorted(self.controller.playing()):  # The actors' order decides who gets which random numbers.
+            if name in self._frozen:
+                actors[name] = self._frozen[name]
+            elif name.startswith(f"{self.name}/"):
+                actors[name] = self.fixed(name.removeprefix(f"{self.name}/"), "opponents")
+        return Plan(
+            actors=actors,
+            seats={} if self.exploits else own.seats,
+            matchups=matchups,
             rows=own.rows if self.controller.is_learning(self) else {},
         )
 

@@ -9,13 +9,15 @@ from typing import Any, Literal
 
 import attrs
 
+Kind = Literal["latest", "snapshot", "exploiter", "fixed"]
+
 
 @attrs.frozen
 class Candidate:
     """A possible opponent. The latest policy comes first; each trainer's snapshots come oldest first."""
 
     name: str
-    kind: Literal["latest", "snapshot", "exploiter", "fixed"]
+    kind: Kind
     score: float  # The learner's recent share of the points against it, above 0 and below 1. Unplayed is 0.5.
 
 
