@@ -36,6 +36,11 @@ class PPOSettings(ClippedSettings):
 
 
 @attrs.frozen(kw_only=True)
+class POCASettings(ClippedSettings):
+    pass
+
+
+@attrs.frozen(kw_only=True)
 class SACSettings(OffPolicySettings):
     init_entcoef: float = attrs.field(default=1.0, validator=gt(0))
 
@@ -43,4 +48,5 @@ class SACSettings(OffPolicySettings):
 @sparring.hookimpl
 def sparring_register(registry: sparring.Registry) -> None:
     registry.trainer("ppo", PPOSettings, "sparring.algorithms.ppo:PPOTrainer")
+    registry.trainer("poca", POCASettings, "sparring.algorithms.poca:POCATrainer")
     registry.trainer("sac", SACSettings, "sparring.algorithms.sac:SACTrainer")

@@ -99,8 +99,11 @@ class Recorder:
         self._chunks.append(chunk)
         self.transitions += np.count_nonzero(follows)
 
-    def cut(self) -> Rollout:
-        """Hand over all rows, and keep those of the agents that still wait for an outcome."""
+    def cut(self, recording: np.ndarray | None = None) -> Rollout:
+        """Hand over all rows, and keep those of the agents that still wait for an outcome.
+
+        `recording` (bool, by slot) is False for agents whose outcome will never come, as after a reset of the env.
+        """
         columns = self._joined()
         order = np.argsort(columns["slot"], kind="stable")
         columns = {name: column.take(order, axis=0) for name, column in columns.items()}
@@ -108,7 +111,7 @@ class Recorder:
         is_last = np.append(slot[1:] != slot[:-1], True)
         is_transition = ~is_last & np.roll(columns["follows"], -1)
 
-        waiting = is_last & (status == DECIDING)
+        waiting = is_last & (status == DECIDING) & (True if recording is None else recording[slot])
         self._chunks, self.transitions = [{name: column[waiting] for name, column in columns.items()}], 0
 
         if "mask" in columns:

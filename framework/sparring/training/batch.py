@@ -75,15 +75,28 @@ class Batch:
 
 
 def minibatches(
-    rollout: Rollout, batch_size: int, settings: NetworkSettings, rng: np.random.Generator, device: torch.device
+    rollout: Rollout,
+    batch_size: int,
+    settings: NetworkSettings,
+    rng: np.random.Generator,
+    device: torch.device,
+    together: np.ndarray | None = None,
 ) -> Iterator[Batch]:
-    """One shuffled pass over all transitions, in equal parts of about `batch_size`; with memory, in whole sequences."""
+    """One shuffled pass over all transitions, in equal parts of about `batch_size`; with memory, in whole sequences.
+
+    Rows that share a label in `together` [rows], and sequences that start on such rows, stay side by side.
+    """
     rows = rollout.transitions
     count = max(1, len(rows) // batch_size)
     if settings.memory:
         rows = rollout.sequences(settings.memory.sequence_length)
         rows = rows[rollout.next[rows[:, 0]] >= 0]
-    for part in np.array_split(rows[rng.permutation(len(rows))], min(count, len(rows))):
+    if together is None:
+        order = rng.permutation(len(rows))
+    else:
+        labels = together[rows[:, 0] if settings.memory else rows]
+        order = np.argsort(rng.permutation(together.max() + 1)[labels], kind="stable")
+    for part in np.array_split(rows[order], min(count, len(rows))):
         yield Batch(rollout, part, device)
 
 

@@ -36,7 +36,8 @@ class Collector:
         """Drop the running episodes and start new ones. Returns what the dropped ones had come to, by actor."""
         slots = self.slots
         dropped = {
-            name: slots.vacate(np.flatnonzero(slots.actor == slots.names.index(name))) for name in sorted(slots.seated())
+            name: slots.vacate(np.flatnonzero(slots.actor == slots.names.index(name)))
+            for name in sorted(slots.seated())
         }
         self.seating.clear()
         self.step = self.env.reset(derive_seed(self.seed, "env", self.tick))
@@ -75,7 +76,10 @@ class Collector:
 
         in_lineups = {name for lineup in self.seating.lineups.values() for name in lineup.seats.values()}
         return Harvest(
-            rollouts={name: self.recorders[name].cut() for name in complete},
+            rollouts={
+                name: self.recorders[name].cut(self.slots.recorded & (self.slots.actor == self._index[name]))
+                for name in complete
+            },
             episodes={name: Episodes.join(parts) for name, parts in self._episodes.items()},
             decisions=dict(self._decisions),
             games=[game for game in self._games if game is not None],
