@@ -54,13 +54,13 @@ def test_a_time_limit_truncates_and_both_apis_pay_the_same(make, act, api, steps
     assert step.results[0].scores == {0: pytest.approx(np.sum(paid) / 3)}
 
 
-@pytest.mark.parametrize(("rule", "share"), [("none", 0), ("mean", 1 / 3), ("sum", 1)])
-def test_the_group_reward_follows_its_rule(make, act, rule, share):
-    env = make("pettingzoo", "mpe/simple_spread-v4", group_reward=rule)
+def test_simple_spread_is_one_group_whose_members_keep_their_own_rewards(make, act):
+    env = make("pettingzoo", "mpe/simple_spread-v4")
     env.reset(0)
     agents = act(env, 0, 1, 2).deciding["agent"]
-    assert agents.reward.sum() < 0
-    assert agents.group_reward == pytest.approx([share * agents.reward.sum()] * 3)
+    assert (agents.team.tolist(), agents.group.tolist()) == ([0, 0, 0], [1, 1, 1])
+    assert agents.reward == pytest.approx(list(env.envs[0].unwrapped.rewards.values()))
+    assert agents.reward.all() and not agents.group_reward.any()
 
 
 def test_mpe_takes_continuous_actions_from_0_to_1(make):

@@ -61,7 +61,7 @@ def test_the_more_accurate_duellist_wins(make, act):
     [
         *[("gymnasium", f"sparring.testing:{name}", {}) for name in ANSWERS],
         *[("gymnasium", id, {}) for id in ("CartPole-v1", "Pendulum-v1", "Taxi-v4", "Blackjack-v1")],
-        ("pettingzoo", "sparring.testing:Teams", {"group_reward": "mean"}),
+        ("pettingzoo", "sparring.testing:Teams", {}),
         *[("pettingzoo", "sparring.testing:Duel", {"args": {"actions": kind}}) for kind in ("branches", "hybrid")],
         ("pettingzoo", "classic/tictactoe-v3", {}),
         ("pettingzoo", "classic/rps-v2", {}),

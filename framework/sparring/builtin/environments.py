@@ -8,8 +8,6 @@ from attrs.validators import ge, gt, le, min_len, optional
 from sparring.hooks import hookimpl
 from sparring.registry import Registry
 
-GroupReward = Literal["mean", "sum", "none"]
-
 
 @attrs.frozen(kw_only=True)
 class ObservationSettings:
@@ -54,7 +52,6 @@ class GymnasiumSettings(GameSettings):
 class PettingZooSettings(GymnasiumSettings):
     api: Literal["aec", "parallel"] | None = None  # None prefers parallel where the game has both.
     agents: dict[str, AgentSettings] = attrs.field(factory=dict)  # By name or glob pattern; later entries win.
-    group_reward: GroupReward = "none"
 
 
 @attrs.frozen(kw_only=True)
@@ -62,7 +59,6 @@ class OpenSpielSettings(GameSettings):
     tensor: Literal["information_state", "observation"] | None = None  # None prefers the first.
     seat: bool | None = None  # Whether the player's number is an input. None adds it if all get the same tensor.
     agents: dict[str, AgentSettings] = attrs.field(factory=dict)
-    group_reward: GroupReward = "none"
 
 
 @hookimpl

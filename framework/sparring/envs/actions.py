@@ -67,4 +67,4 @@ def stuck(mask: np.ndarray, spec: ActionSpec) -> np.ndarray:
     """For each row of a mask [agents, choices], whether some branch allows nothing."""
     if len(spec.branches) == 1:
         return np.logical_not(mask.any(axis=1))
-    return ~np.logical_or.reduceat(mask, np.cumsum((0, *spec.branches[:-1])), axis=1).all(axis=1)
+    return np.logical_not(np.logical_or.reduceat(mask, np.cumsum((0, *spec.branches[:-1])), axis=1).all(axis=1))

@@ -13,7 +13,7 @@ from sparring.envs.codec import native_of
 from sparring.envs.journal import Journal, Moves, episode
 from sparring.envs.protocol import DECIDING, Agents, Result, Step
 from sparring.envs.roster import Role
-from sparring.envs.rows import Rows, Slots
+from sparring.envs.rows import Rows, Slots, finite
 from sparring.errors import EnvError, SparringError
 from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, Side, State
@@ -26,24 +26,22 @@ class Arenas(ABC):
     """Copies of one game. A subclass plays them, and reports through `_pay`, `_ask`, `_end` and `_finish`."""
 
     reports_results = True
+    _parameters: list[dict[str, float]]  # By arena: the values that its running episode began with.
+    _last: Mapping[str, Agents]  # Who is deciding.
     _rows: ClassVar[type[Rows]] = Rows
 
-    def __init__(
-        self, roles: Sequence[Role], specs: Mapping[str, BehaviorSpec], copies: int, group_reward: str = "none"
-    ) -> None:
+    def __init__(self, roles: Sequence[Role], specs: Mapping[str, BehaviorSpec], copies: int) -> None:
         self.roles, self.specs, self.copies = roles, specs, copies
         self.sides: Sequence[Side] = list(dict.fromkeys((role.behavior, role.team) for role in roles))
         self._size = len(roles)
         self._slots = Slots(roles, copies)
         self._decoders = {name: decoder_for(native_of(spec)["action"]) for name, spec in specs.items()}
-        self._branches = {name: np.array(spec.actions.branches, np.int64) for name, spec in specs.items()}
+        self._branches = {name: np.array(spec.actions.branches, np.uint64) for name, spec in specs.items()}
+        self._offsets = {name: (sizes.cumsum() - sizes).astype(np.int64) for name, sizes in self._branches.items()}
         self._deciding = {name: self._rows(spec, self._slots) for name, spec in specs.items()}
         self._ended = {name: self._rows(spec, self._slots) for name, spec in specs.items()}
         self._deciding_rows = [self._deciding[role.behavior] for role in roles] * copies  # By slot.
-        self._teams = _members([role.team for role in roles])
-        groups = _members([role.group for role in roles])
-        self._groups = [members for group, members in groups.items() if group and group_reward != "none"]
-        self._group_reward = group_reward
+        self._teams = {team: [i for i, role in enumerate(roles) if role.team == team] for _, team in self.sides}
         self._samplers: Mapping[str, Sampler] = {}
         self._forget(0)
 
@@ -122,13 +120,13 @@ class Arenas(ABC):
     def _forget(self, seed: int) -> None:
         self._seed = int(seed)
         self._episodes = [-1] * self.copies
-        self._parameters: list[dict[str, float]] = [{}] * self.copies
+        self._parameters = [{}] * self.copies
         self._journal = Journal(self.copies)
-        self._last: Mapping[str, Agents] = {}
+        self._last = {}
         self._results: list[Result] = []
         # By slot. Lists, since one element of an array costs three times as much to reach.
         self._playing = [False] * (self.copies * self._size)  # Has decided in this episode, and has not ended.
-        self._owed, self._group_owed, self._returns = ([0.0] * len(self._playing) for _ in range(3))
+        self._owed, self._returns = [0.0] * len(self._playing), [0.0] * len(self._playing)
         for rows in (*self._deciding.values(), *self._ended.values()):
             rows.clear()
 
@@ -147,33 +145,25 @@ class Arenas(ABC):
         seed = derive_seed(self._seed if sampler.seed == -1 else sampler.seed, name, arena, self._episodes[arena])
         return float(sampler.draw(np.random.default_rng(seed)))
 
-    def _pay(self, arena: int, rewards: Mapping[int, float]) -> None:
-        """Take the rewards of one move, by the agents' index in the game."""
-        first = arena * self._size
-        for index, reward in rewards.items():
-            self._owed[first + index] += reward
-            self._returns[first + index] += reward
-        for members in self._groups:
-            if paid := [index for index in members if index in rewards]:
-                share = sum(rewards[index] for index in paid) / (len(paid) if self._group_reward == "mean" else 1)
-                for index in paid:
-                    self._group_owed[first + index] += share
+    def _pay(self, slot: int, reward: float) -> None:
+        self._owed[slot] += reward
+        self._returns[slot] += reward
 
     def _ask(self, slot: int, observation: Any, mask: Any) -> None:
         if self._playing[slot]:
-            self._deciding_rows[slot].add(slot, observation, mask, self._owed[slot], self._group_owed[slot], DECIDING)
-            self._owed[slot] = self._group_owed[slot] = 0.0
+            self._deciding_rows[slot].add(slot, observation, mask, self._owed[slot], DECIDING)
+            self._owed[slot] = 0.0
         else:  # What came before its first decision waits for the next row, so that transitions add up to the return.
-            self._deciding_rows[slot].add(slot, observation, mask, 0.0, 0.0, DECIDING)
+            self._deciding_rows[slot].add(slot, observation, mask, 0.0, DECIDING)
             self._playing[slot] = True
 
     def _end(self, slot: int, observation: Any, status: int) -> None:
         """An agent that never decided has no transition to close, and counts only in the Result."""
         if self._playing[slot]:
             rows = self._ended[self.roles[slot % self._size].behavior]
-            rows.add(slot, observation, None, self._owed[slot], self._group_owed[slot], status)
+            rows.add(slot, observation, None, self._owed[slot], status)
             self._playing[slot] = False
-        self._owed[slot] = self._group_owed[slot] = 0.0
+        self._owed[slot] = 0.0
 
     def _finish(self, arena: int) -> None:
         """All agents have ended. A team's score is the mean return of its members."""
@@ -181,7 +171,7 @@ class Arenas(ABC):
         returns = self._returns[own]
         scores = {team: sum([returns[i] for i in members]) / len(members) for team, members in self._teams.items()}
         self._results.append(Result(arena, scores))
-        self._returns[own] = self._owed[own] = self._group_owed[own] = [0.0] * self._size
+        self._returns[own] = self._owed[own] = [0.0] * self._size
         self._start(arena)
 
     def _checked(self, behavior: str, agents: Agents, actions: Mapping[str, Actions]) -> Actions:
@@ -194,13 +184,14 @@ class Arenas(ABC):
         wanted = (count, self.specs[behavior].actions.continuous), (count, len(branches))
         if (continuous.shape, discrete.shape) != wanted:
             raise EnvError(f"The actions of {behavior!r} have shapes {continuous.shape, discrete.shape}, not {wanted}.")
-        if continuous.size and not (finite := np.isfinite(continuous)).all():
-            raise EnvError(f"The action of {self._slots.name(agents.slot[finite.all(1).argmin()])} is NaN or infinite.")
+        if continuous.size and not finite(continuous):
+            row = np.isfinite(continuous).all(axis=1).argmin()
+            raise EnvError(f"The action of {self._slots.name(agents.slot[row])} is NaN or infinite.")
         if discrete.size:
-            legal = discrete.view(np.uint64) < branches.view(np.uint64)  # As unsigned, a negative number is too large.
-            if agents.mask is not None and legal.all():
-                legal = agents.mask[np.arange(count)[:, None], discrete + (branches.cumsum() - branches)]
-            if not legal.all():
+            legal = discrete.view(np.uint64) < branches  # As unsigned, a negative number is too large.
+            if agents.mask is not None and np.count_nonzero(legal) == legal.size:
+                legal = agents.mask[np.arange(count)[:, None], discrete + self._offsets[behavior]]
+            if np.count_nonzero(legal) < legal.size:
                 row = legal.all(axis=1).argmin()
                 raise EnvError(
                     f"The action {discrete[row].tolist()} of {self._slots.name(agents.slot[row])} is illegal."
@@ -226,12 +217,8 @@ class Arenas(ABC):
         return Step(ended, dict(self._last), results)
 
 
-def _members(labels: Sequence[int]) -> dict[int, list[int]]:
-    return {label: [index for index, its in enumerate(labels) if its == label] for label in dict.fromkeys(labels)}
-
-
 def _same(one: Agents, other: Agents) -> bool:
-    columns = ([part.slot, part.mask, part.reward, part.group_reward, *part.obs] for part in (one, other))
+    columns = ([part.slot, part.mask, part.reward, *part.obs] for part in (one, other))
     return all(map(np.array_equal, *columns))
 
 

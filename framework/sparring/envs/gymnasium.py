@@ -53,7 +53,7 @@ class GymnasiumEnv(WrappedArenas):
             else:
                 views[arena] = observation
                 mask = None if plain and not info else self._mask(arena, observation, info)
-                add(arena, observation, mask, reward, 0.0, DECIDING)
+                add(arena, observation, mask, reward, DECIDING)
 
     def _mask(self, arena: int, observation: Any, info: Any) -> Any:
         method = self._mask_methods[arena]

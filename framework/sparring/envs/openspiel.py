@@ -10,7 +10,7 @@ from sparring.builtin.environments import OpenSpielSettings
 from sparring.envs.arenas import Arenas
 from sparring.envs.leaves import convert
 from sparring.envs.making import require
-from sparring.envs.protocol import TERMINATED, EnvContext
+from sparring.envs.protocol import DECIDING, TERMINATED, EnvContext
 from sparring.envs.roster import assign_roles
 from sparring.envs.rows import Rows, Slots
 from sparring.envs.spiel_games import Observer, describe_game, load_game, tensor_name
@@ -33,10 +33,10 @@ class _TensorRows(Rows):
         self._seats = np.eye(len(slots.roles), dtype=np.float32)
         self.clear()
 
-    def add(self, slot: int, observation: Any, mask: Any, reward: float, group_reward: float, status: int) -> None:
+    def add(self, slot: int, observation: Any, mask: Any, reward: float, status: int) -> None:
         self._tensors += observation.tobytes()
         self._legal.append(mask)
-        self._numbers += (slot, reward, group_reward, status)
+        self._numbers += (slot, reward, status)
         self.count += 1
 
     def clear(self) -> None:
@@ -64,12 +64,15 @@ class OpenSpielEnv(Arenas):
         self.game = game = load_game(settings.id, settings.args)
         kind = game.get_type()
         tensor = tensor_name(kind, settings)
-        self._observer = Observer(game, tensor)
+        try:
+            self._observer = Observer(game, tensor)
+        except RuntimeError as error:
+            raise TrainerConfigError(f"environment.id: {settings.id!r} gives no {tensor} tensor: {error}") from error
         spec = describe_game(game, tensor, self._observer, settings)
         shapes = {f"player_{player}": None for player in range(game.num_players())}
         roles = assign_roles(shapes, settings.agents, rivals=kind.utility.name != "IDENTICAL")
         specs = {role.behavior: spec for role in roles}
-        super().__init__(roles, specs, context.copies or settings.copies, settings.group_reward)
+        super().__init__(roles, specs, context.copies or settings.copies)
         self._pays_early = kind.reward_model.name != "TERMINAL"
         self._simultaneous = kind.dynamics.name == "SIMULTANEOUS"
         self._states: list[Any] = [None] * self.copies
@@ -103,10 +106,19 @@ class OpenSpielEnv(Arenas):
         size, states, advance = self._size, self._states, self._advance
         moves = zip(slots, actions, strict=True)
         if not self._simultaneous:
+            observer, rows, playing, unpaid = self._observer, self._deciding_rows, self._playing, not self._pays_early
             for slot, action in moves:
-                state = states[slot // size]
+                arena = slot // size
+                state = states[arena]
                 state.apply_action(action)
-                advance(slot // size, state)
+                player = state.current_player()
+                if player >= 0 and unpaid:  # Most moves: `_advance` and `_ask`, with nothing to roll or to pay.
+                    slot = arena * size + player
+                    observer.set_from(state, player)
+                    rows[slot].add(slot, observer.tensor, state.legal_actions(), 0.0, DECIDING)
+                    playing[slot] = True
+                else:
+                    advance(arena, state)
             return
         for arena, own in itertools.groupby(moves, lambda move: move[0] // size):
             state, chosen = states[arena], {slot % size: action for slot, action in own}
@@ -122,9 +134,8 @@ class OpenSpielEnv(Arenas):
             state.apply_action(self._roll(arena, state.chance_outcomes()))
             player = state.current_player()
         if self._pays_early or player == _TERMINAL:
-            self._pay(
-                arena, {index: total - self._returns[first + index] for index, total in enumerate(state.returns())}
-            )
+            for slot, total in enumerate(state.returns(), first):
+                self._pay(slot, total - self._returns[slot])
         if player >= 0:
             observer.set_from(state, player)
             self._ask(first + player, observer.tensor, state.legal_actions())

@@ -44,7 +44,7 @@ class _PettingZooEnv(WrappedArenas):
                 example = functools.partial(self._example, env, agent)
                 specs[role.behavior] = describe(*shapes[role.name], settings.observations, example)
         check_overrides(settings.observations, specs.values())
-        super().__init__(envs, roles, specs, settings.group_reward)
+        super().__init__(envs, roles, specs)
 
     def _example(self, env: Any, agent: Any) -> Any:
         """A first observation; one of the space's own for an agent that joins later."""
@@ -58,7 +58,8 @@ class _PettingZooEnv(WrappedArenas):
         self._ask(slot, observation, mask_of(observation, info))
 
     def _pay_agents(self, arena: int, rewards: Mapping[Any, float]) -> None:
-        self._pay(arena, {self._index[agent]: float(reward) for agent, reward in rewards.items()})
+        for agent, reward in rewards.items():
+            self._pay(arena * self._size + self._index[agent], float(reward))
 
     def _game_over(self, arena: int) -> None:
         for slot in range(arena * self._size, (arena + 1) * self._size):

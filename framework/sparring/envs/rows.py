@@ -14,6 +14,10 @@ from sparring.errors import EnvError
 from sparring.specs import BehaviorSpec, Observations
 
 
+def finite(values: np.ndarray) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size  # On a small array, `all` takes three times as long.
+
+
 class Slots:
     """What is fixed about each slot. The slot of a game's agent i is `arena * len(roles) + i`."""
 
@@ -32,6 +36,8 @@ class Slots:
 class Rows:
     """`add` copies what it is given, so the env may reuse its arrays. `take` checks the batch and starts a new one."""
 
+    _layout: tuple[list[float], list[float]] | None = None  # The slots and statuses of the last batch.
+
     def __init__(self, spec: BehaviorSpec, slots: Slots) -> None:
         self.spec, self.slots, self.count = spec, slots, 0
         native = native_of(spec)
@@ -39,9 +45,9 @@ class Rows:
         self._buffer = ObservationBuffer(spec.observations, native["observations"], len(slots.arena))
         self._mask = np.ones((len(slots.arena), spec.actions.choices), bool)
         self._masked = False
-        self._numbers: list[float] = []  # Slot, reward, group reward and status of each row.
+        self._numbers: list[float] = []  # Slot, reward and status of each row.
 
-    def add(self, slot: int, observation: Any, mask: Any, reward: float, group_reward: float, status: int) -> None:
+    def add(self, slot: int, observation: Any, mask: Any, reward: float, status: int) -> None:
         try:
             self._buffer.put(self.count, observation)
             if mask is not None and self.spec.actions.branches:
@@ -49,26 +55,29 @@ class Rows:
                 self._masked = True
         except (ValueError, TypeError) as error:
             raise EnvError(f"The observation of {self.slots.name(slot)} does not fit its space: {error}.") from error
-        self._numbers += (slot, reward, group_reward, status)
+        self._numbers += (slot, reward, status)
         self.count += 1
 
     def take(self) -> Agents:
-        numbers = np.array(self._numbers, np.float64).reshape(-1, 4).T
-        slot, rewards = numbers[0].astype(np.int64), numbers[1:3].astype(np.float32, order="C")
+        numbers = self._numbers
+        if (layout := (numbers[0::3], numbers[2::3])) != self._layout:  # In most envs, the same agents step after step.
+            slot = np.array(layout[0], np.int64)
+            self._columns = slot, self.slots.arena[slot], self.slots.team[slot], self.slots.group[slot]
+            self._layout, self._status = layout, np.array(layout[1], np.int8)
+        slot = self._columns[0]
+        reward = np.array(numbers[1::3], np.float32)
         obs, mask = self._arrays(slot)
         self.clear()
-        if not np.isfinite(rewards).all():
-            self._blame(slot, ~np.isfinite(rewards).all(axis=0), "The reward of {} is NaN or infinite.")
+        if not finite(reward):
+            self._blame(slot, ~np.isfinite(reward), "The reward of {} is NaN or infinite.")
         for part in obs:
-            if part.dtype.kind == "f" and not np.isfinite(part).all():
+            if part.itemsize > 1 and not finite(part):
                 faulty = ~np.isfinite(part).reshape(len(slot), -1).all(axis=1)
                 self._blame(slot, faulty, "The observation of {} holds NaN or infinity.")
-        if mask is not None and (faulty := stuck(mask, self.spec.actions)).any():
+        if mask is not None and np.count_nonzero(faulty := stuck(mask, self.spec.actions)):
             self._blame(slot, faulty, "The action mask of {} allows no action, though it has to decide.")
-        slots, status = self.slots, numbers[3].astype(np.int8)
-        return Agents(
-            slot, slots.arena[slot], slots.team[slot], slots.group[slot], obs, mask, rewards[0], rewards[1], status
-        )
+        # These envs pay agents, never groups.
+        return Agents(*self._columns, obs, mask, reward, np.zeros(len(slot), np.float32), self._status)
 
     def clear(self) -> None:
         if self._masked:
@@ -91,5 +100,5 @@ class Rows:
                 break
         return row
 
-    def _blame(self, slot: np.ndarray, faulty: np.ndarray, message: str) -> None:
+    def _blame(self, slot: np.ndarray, faulty: Any, message: str) -> None:
         raise EnvError(message.format(self.slots.name(slot[faulty.argmax()])))

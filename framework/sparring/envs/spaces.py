@@ -43,7 +43,7 @@ def describe(
     branches: list[int] = []
     action = _action(action_space, continuous, branches)
     native = {"version": NATIVE_VERSION, "observations": leaves, "mask": mask, "action": action}
-    return BehaviorSpec(specs, ActionSpec(len(continuous), branches), native)
+    return BehaviorSpec(specs, ActionSpec(len(continuous), branches), native)  # type: ignore[arg-type]
 
 
 def check_overrides(overrides: Mapping[str, ObservationSettings], specs: Iterable[BehaviorSpec]) -> None:
@@ -82,6 +82,7 @@ def _observation(
             raise TrainerConfigError(f"environment.observations.{name}.{key}: it needs {needs}, and this is {space}.")
 
     scale, dtype = 1.0, "float32"
+    leaf: dict[str, Any]
     if isinstance(space, spaces.Sequence):
         kind = given.kind or "entities"
         require(kind != "image", "kind", "a Box of 2 to 4 dimensions")

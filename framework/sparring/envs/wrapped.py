@@ -13,10 +13,8 @@ if TYPE_CHECKING:
 
 
 class WrappedArenas(Arenas):
-    def __init__(
-        self, envs: Sequence[Any], roles: Sequence[Role], specs: Mapping[str, BehaviorSpec], group_reward: str = "none"
-    ) -> None:
-        super().__init__(roles, specs, len(envs), group_reward)
+    def __init__(self, envs: Sequence[Any], roles: Sequence[Role], specs: Mapping[str, BehaviorSpec]) -> None:
+        super().__init__(roles, specs, len(envs))
         self.envs = envs
         self._attributes = [Attributes(env) for env in envs]
         self._views: list[Any] = [None] * (len(envs) * len(roles))  # By slot: the latest observation, as it came.

@@ -148,7 +148,7 @@ def _check_columns(name: str, agents: Agents, spec: BehaviorSpec) -> None:
     count = len(agents)
     require(count, f"The behavior {name!r} has no agents in this Step, so it must be left out.")
     require(len(agents.obs) == len(spec.observations), f"{name}: obs needs one array for each ObservationSpec.")
-    columns = [(key, getattr(agents, key), (count,), dtype) for key, dtype in _COLUMNS.items()]
+    columns: list[tuple] = [(key, getattr(agents, key), (count,), dtype) for key, dtype in _COLUMNS.items()]
     for part, array in zip(spec.observations, agents.obs, strict=True):
         columns.append((f"the observation {part.name!r}", array, (count, *part.shape), part.dtype))
     if agents.mask is not None:
