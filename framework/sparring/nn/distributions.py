@@ -47,14 +47,17 @@ class ActionDistribution:
 
     def rsample(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """The continuous part alone and its log-density [rows], both with gradients."""
-        drawn = self._draw(rng)
-        return drawn.tanh() if self.squash else drawn, self._log_density(drawn)
+        noise = self._noise(rng.standard_normal, self.mean)
+        drawn = torch.addcmul(self.mean, self.log_std.exp(), noise)
+        return drawn.tanh() if self.squash else drawn, self._log_density(drawn, noise)
 
     def log_prob(self, continuous: Tensor, discrete: Tensor) -> Tensor:
         """[rows], of the whole action."""
         terms = [branch.gather(1, discrete[:, i : i + 1]).squeeze(1) for i, branch in enumerate(self.branches)]
         if self.spec.continuous:
-            terms.append(self._log_density(continuous.clamp(-1 + 1e-6, 1 - 1e-6).atanh() if self.squash else continuous))
+            terms.append(
+                self._log_density(continuous.clamp(-1 + 1e-6, 1 - 1e-6).atanh() if self.squash else continuous)
+            )
         return sum(terms[1:], terms[0])
 
     def entropy(self) -> Tensor:
@@ -77,8 +80,10 @@ class ActionDistribution:
         noise = torch.randn_like(self.mean) if rng is None else self._noise(rng.standard_normal, self.mean)
         return self.mean + self.log_std.exp() * noise
 
-    def _log_density(self, drawn: Tensor) -> Tensor:
-        density = -0.5 * ((drawn - self.mean) * (-self.log_std).exp()) ** 2 - self.log_std - HALF_LOG_TWO_PI
+    def _log_density(self, drawn: Tensor, noise: Tensor | None = None) -> Tensor:
+        if noise is None:
+            noise = (drawn - self.mean) * (-self.log_std).exp()
+        density = -0.5 * noise**2 - HALF_LOG_TWO_PI - self.log_std
         return (density - tanh_log_derivative(drawn) if self.squash else density).sum(-1)
 
     def _by_branch(self, choices: Tensor) -> list[Tensor]:

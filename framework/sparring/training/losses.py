@@ -1,6 +1,6 @@
 """The maths that several algorithms share, as pure functions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -35,7 +35,7 @@ def averaged(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def move_toward(target: torch.nn.Module, source: torch.nn.Module, rate: float) -> None:
-    """target += rate * (source - target), for every weight. Normalisers are not weights."""
-    for own, its in zip(target.parameters(), source.parameters(), strict=True):
-        own.lerp_(its, rate)
+def move_toward(targets: Iterable[Tensor], sources: Iterable[Tensor], rate: float) -> None:
+    """target += rate * (source - target), for each pair of weights."""
+    for target, source in zip(targets, sources, strict=True):
+        target.lerp_(source, rate)

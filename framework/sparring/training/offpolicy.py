@@ -45,7 +45,10 @@ class OffPolicyTrainer(OnlineTrainer):
         self.cloning = Cloning.for_trainer(self)
         self.target_networks = nn.ModuleList()
         self.unspent = {"networks": 0.0, "signals": 0.0}  # Steps that no gradient step has been taken for yet.
-        self._sources: list[nn.Module] = []
+        self._sources = nn.ModuleList()
+        # The weights of both, since listing them anew takes longer than moving them.
+        self._trailing: list[Tensor] = []
+        self._leading: list[Tensor] = []
         self._earned = 0  # This round's steps that count toward gradient steps.
         self._stepped = False  # Whether this round has taken one.
 
@@ -54,11 +57,12 @@ class OffPolicyTrainer(OnlineTrainer):
         target = copy.deepcopy(source).requires_grad_(False)
         self.target_networks.append(target)
         self._sources.append(source)
+        self._trailing += target.parameters()
+        self._leading += source.parameters()
         return target
 
     def weights_loaded(self) -> None:
-        for target, source in zip(self.target_networks, self._sources, strict=True):
-            target.load_state_dict(source.state_dict())
+        self.target_networks.load_state_dict(self._sources.state_dict())
 
     def plan(self) -> Plan:
         return self.solo_plan(min(self.settings.time_horizon, math.ceil(ROUND_UPDATES * self.hyper.steps_per_update)))
@@ -90,8 +94,7 @@ class OffPolicyTrainer(OnlineTrainer):
         for batch in self._due("networks", self.hyper.steps_per_update):
             yield batch
             self._stepped = True
-            for target, source in zip(self.target_networks, self._sources, strict=True):
-                move_toward(target, source, self.hyper.tau)
+            move_toward(self._trailing, self._leading, self.hyper.tau)
 
     @torch.no_grad()
     def td_targets(self, batch: Batch, values: Callable[[Batch], Mapping[str, Tensor]]) -> dict[str, Tensor]:
