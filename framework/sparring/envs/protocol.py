@@ -83,7 +83,8 @@ class Env(Protocol):
 
     Optional methods: `state_dict() -> State` and `load_state_dict(state) -> Step | None`, which brings the running
     episodes back and returns the agents that were deciding, or None if it cannot; `native_view(slot)`, the
-    observation of a deciding agent as `Agent.predict` takes it; `render(arena)`.
+    observation of a deciding agent as `Agent.predict` takes it; `render(arena)`. Optional attributes: `export_format`,
+    an exporter to run when training ends; `aggregations`, by tag in `Step.stats`: mean, sum, latest or histogram.
     """
 
     @property

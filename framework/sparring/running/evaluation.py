@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from sparring.envs import Env, EnvContext
@@ -20,6 +21,8 @@ from sparring.storage import Checkpoint, find_checkpoint, run_of, trainer_names
 from sparring.training import Episodes, Game, Matchup, Plan, RandomActor, play, restore_policy
 
 MOST_COPIES = 32
+# Steps given to an env without results: for all of its teams to appear, and at most for the behavior to be scored.
+USUAL_WAIT, LONGEST_WAIT = 100, 10_000
 
 
 def score(env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, seed: int) -> dict[str, Any]:
@@ -27,7 +30,7 @@ def score(env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, see
 
     Where the env has several teams, it plays equally often for each that it can, against random players.
     """
-    env.reset(seed)
+    _meet_sides(env, behavior, seed)
     if behavior not in env.specs:
         raise InputError(f"The environment has no behavior {behavior!r} to score; it has {', '.join(env.specs)}.")
     random_seats = {name: f"random/{name}" for name in env.specs}
@@ -39,7 +42,7 @@ def score(env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, see
         seats = {(name, number): name for name, number in env.sides if number == own and name in team}
         plan = Plan(actors=actors, seats=random_seats, matchups=[Matchup(seats)])
         share = len(range(place, episodes, len(own_teams)))
-        harvest = play(env, plan, episodes=share, seed=derive_seed(seed, "seat", own))
+        harvest = play(env, plan, episodes=share, seed=derive_seed(seed, "seat", own), counted=behavior)
         played += [harvest.episodes[behavior]] if behavior in harvest.episodes else []
         outcomes.update(_outcome(game, own) for game in harvest.games if len(game.scores) > 1)
     joined = Episodes.join(played)
@@ -55,6 +58,20 @@ def score(env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, see
     if outcomes:
         scores |= {outcome: outcomes[outcome] for outcome in ("wins", "draws", "losses")}
     return scores
+
+
+def _meet_sides(env: Env, behavior: str, seed: int) -> None:
+    """Reset the env. One without results may announce its sides late, so it is played at random for a while."""
+    step, rng = env.reset(seed), np.random.default_rng(seed)
+    for waited in range(0 if env.reports_results else LONGEST_WAIT):
+        if waited >= USUAL_WAIT and behavior in env.specs:
+            break
+        step = env.step(
+            {
+                name: RandomActor(env.specs[name]).act(agents.obs, agents.mask, np.zeros((len(agents), 0)), rng)[0]
+                for name, agents in step.deciding.items()
+            }
+        )
 
 
 def _outcome(game: Game, team: int) -> str:
@@ -91,7 +108,9 @@ def evaluate_run(
             team = {other.name: actor_of(other) for other in others if other.spec and other.name == other.behavior}
             scores = score(env, saved.behavior, {**team, saved.behavior: actor_of(saved)}, episodes, seed)
             if "opponent" in scores:  # A game need not be fair, so say what chance alone gets in the same seats.
-                chance = score(env, saved.behavior, {saved.behavior: RandomActor(env.specs[saved.behavior])}, episodes, seed)
+                chance = score(
+                    env, saved.behavior, {saved.behavior: RandomActor(env.specs[saved.behavior])}, episodes, seed
+                )
                 scores["random_mean_reward"] = chance["mean_reward"]
             results[saved.name] |= scores
     return results

@@ -19,8 +19,8 @@ from sparring.running.hardware import borrowed_torch
 from sparring.running.interrupts import Interrupted, StopRequest
 from sparring.running.keeper import Keeper
 from sparring.running.session import Session
-from sparring.specs import State
 from sparring.storage import RunFolder, find_checkpoint, read_run_state, trainer_names
+from sparring.storage.layout import CONFIGURATION
 from sparring.training import OnlineTrainer, Plan, Trainer
 
 logger = logging.getLogger("sparring")
@@ -89,7 +89,10 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
         saved, shared = (folder.load_latest() if options.resume else None) or ({}, None)
         for checkpoint in saved.values():
             refuse_changed_env(checkpoint, config.environment, registry)
-        config = _with_seed(config, shared)
+        drawn = shared["seed"] if shared else None
+        if options.resume and not shared and config.env_settings.seed == -1 and (path / CONFIGURATION).is_file():
+            drawn = load_config(path / CONFIGURATION, registry).env_settings.seed
+        config = _with_seed(config, drawn)
         stack.enter_context(borrowed_torch(config.env_settings.seed))
         session = stack.enter_context(contextlib.closing(Session(config, registry, path, saved)))
         session.open(shared)
@@ -105,9 +108,11 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
         keeper = Keeper(session, folder, shared)
         try:
             loop(session, keeper, stop)
-        except EnvError:
+        except (EnvError, TrainerConfigError):  # The second, when a behavior appears late that the config lacks.
             with contextlib.suppress(SparringError):  # The env's fault is the one to report.
                 keeper.save(with_env=False)
+                logger.info("%s is saved. Go on with --resume.", path)
+                keeper.export()
             raise
         keeper.save()
         if session.finished:  # After the save, so that a longer run resumed from here logs as an unbroken one.
@@ -145,12 +150,12 @@ def _infer(config: RunConfig, registry: Registry, path: Path) -> Run:
         return _run_of(session)
 
 
-def _with_seed(config: RunConfig, shared: State | None) -> RunConfig:
+def _with_seed(config: RunConfig, earlier: int | None) -> RunConfig:
     seed = config.env_settings.seed
-    if shared is not None:
-        if seed not in (-1, shared["seed"]):
-            logger.warning("A resumed run keeps its seed, %d, so the seed %d is not used.", shared["seed"], seed)
-        seed = shared["seed"]
+    if earlier is not None:
+        if seed not in (-1, earlier):
+            logger.warning("A resumed run keeps its seed, %d, so the seed %d is not used.", earlier, seed)
+        seed = earlier
     elif seed == -1:
         seed = secrets.randbelow(10_000)
     return attrs.evolve(config, env_settings=attrs.evolve(config.env_settings, seed=seed))

@@ -91,7 +91,9 @@ class Session:
             self.trainers[trainer.name] = trainer
             limit = None if self.config.checkpoint_settings.inference else trainer.settings.max_steps
             self.reporter.register(trainer.name, trainer.steps, limit, trainer.settings.summary_freq)
-        torch.set_num_threads(self.config.torch_settings.threads or suitable_threads(self.trainers.values(), self._cores))
+        torch.set_num_threads(
+            self.config.torch_settings.threads or suitable_threads(self.trainers.values(), self._cores)
+        )
 
     def _check_names(self, env: Env) -> None:
         listed = [name for name, settings in self.config.behaviors.items() if settings.needs_environment]
@@ -120,7 +122,7 @@ class Session:
     def collect(self, plan: Plan) -> Harvest:
         harvest = Harvest() if self.collector is None else self.collector.collect(plan)
         for name in self.trainers:
-            self.reporter.add(name, harvest.stats)
+            self.reporter.add(name, harvest.stats, getattr(self._env, "aggregations", None))
             if episodes := harvest.episodes.get(name):
                 stats = {"Cumulative Reward": episodes.reward, "Episode Length": episodes.length}
                 if episodes.grouped.any():

@@ -72,8 +72,11 @@ class Reporter:
         self._paces[name] = _Pace(steps, max_steps, summary_freq, mark, mark)
         self._tallies.setdefault(name, _Tally(steps))
 
-    def add(self, name: str, values: Mapping[str, Any]) -> None:
-        """Count numbers, one-element tensors and each element of arrays or sequences toward the period's means."""
+    def add(self, name: str, values: Mapping[str, Any], aggregations: Mapping[str, str] | None = None) -> None:
+        """Count numbers, one-element tensors and each element of arrays or sequences toward the period's means.
+
+        For a tag, `aggregations` may ask for the `sum` or the `latest` value instead, or for a `histogram` as well.
+        """
         tally = self._tallies[name]
         for tag, value in values.items():
             if isinstance(value, np.ndarray | Sequence):
@@ -83,9 +86,12 @@ class Reporter:
                 value = total = _number(value)
                 count = 1
             if count:
-                before = tally.sums.get(tag, (0.0, 0))
-                tally.sums[tag] = (before[0] + total, before[1] + count)
-                if tag in HISTOGRAM_TAGS:
+                before, how = tally.sums.get(tag, (0.0, 0)), aggregations and aggregations.get(tag)
+                if how == "latest":
+                    tally.sums[tag] = (float(np.ravel(value)[-1]), 1)
+                else:
+                    tally.sums[tag] = (before[0] + total, 1 if how == "sum" else before[1] + count)
+                if how == "histogram" or tag in HISTOGRAM_TAGS:
                     if tag not in tally.histograms:
                         tally.histograms[tag] = Histogram()
                     tally.histograms[tag].add(np.atleast_1d(value))

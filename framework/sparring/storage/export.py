@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +26,13 @@ def write_onnx(
     opset: int = 17,
     ir_version: int | None = None,
     metadata: Mapping[str, str] | None = None,
+    operators: Collection[str] | None = None,
 ) -> None:
     """Write `module`, weights included, for any batch size. If that fails, `path` stays as it was.
 
     `module(*inputs.values())` returns a tuple with one tensor for each name in `outputs`. The inputs are examples
     [batch, ...]; an output may lack the batch axis. `ir_version` defaults to the oldest that has this `opset`.
+    `operators`, if given, are the only ones that the file may use.
     """
     try:
         import onnx
@@ -51,6 +53,8 @@ def write_onnx(
     written = next(entry.version for entry in model.opset_import if not entry.domain)
     if written != opset:
         raise SparringError(f"ONNX opset {opset} was asked for, and torch {torch.__version__} wrote opset {written}.")
+    if operators is not None and (unlisted := {node.op_type for node in model.graph.node} - set(operators)):
+        raise SparringError(f"This network needs ONNX operators that the format lacks: {', '.join(sorted(unlisted))}.")
     model.ir_version = ir_version or model.ir_version
     for output in model.graph.output:  # Tracing leaves some sizes open that are in fact fixed.
         shape: list[Any] = list(for_pair[output.name].shape)

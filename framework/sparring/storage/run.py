@@ -19,6 +19,7 @@ logger = logging.getLogger("sparring")
 
 KEPT_STATES = 5
 SET_ASIDE = "set_aside"
+ENV_LOGS = "run_logs"  # An env writes here from its start, before the folder is cleared and even if the start fails.
 
 # The trainer files of one save: by trainer, its steps and its file's checksum.
 Members: TypeAlias = dict[str, tuple[int, str]]
@@ -46,7 +47,7 @@ class RunFolder:
         if resume and not path.is_dir():
             raise CheckpointError(f"There is no run to resume at {path}. Check --run-id, or leave out --resume.")
         folder = cls(path)
-        if any(entry.name != LOCK for entry in path.iterdir()):
+        if any(entry.name not in (LOCK, ENV_LOGS) for entry in path.iterdir()):
             if not layout.is_run(path):
                 folder.close()
                 raise InputError(f"{path} holds files that are not a Sparring run. Choose another --run-id.")
@@ -81,7 +82,7 @@ class RunFolder:
         states = self.path / layout.STATE_FOLDER
         states.mkdir(exist_ok=True)  # It stays, so that the folder is still known as a run if this is cut short.
         for entry in [*states.iterdir(), *self.path.iterdir()]:
-            if entry in (states, self.path / LOCK):
+            if entry in (states, self.path / LOCK, self.path / ENV_LOGS):
                 continue
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)

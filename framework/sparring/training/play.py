@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from sparring.envs import Env
+from sparring.errors import EnvError
 from sparring.training.actors import RandomActor
 from sparring.training.collector import Collector
 from sparring.training.plan import Episodes, Game, Harvest, Matchup, Plan
@@ -16,29 +17,34 @@ logger = logging.getLogger("sparring")
 MAX_EPISODE_STEPS = 10_000
 
 
-def play(env: Env, plan: Plan, *, episodes: int, seed: int, max_steps: int = MAX_EPISODE_STEPS) -> Harvest:
+def play(
+    env: Env, plan: Plan, *, episodes: int, seed: int, max_steps: int = MAX_EPISODE_STEPS, counted: str | None = None
+) -> Harvest:
     """Play `episodes` games, and return them with their agents' episodes.
 
     The env is reset for each wave, and only each arena's first game counts, so that short games are not favoured.
     A game that outlasts `max_steps` is cut: its episodes count as they stand, and it has no result. Where the env
-    reports no results, each agent's first episode counts as a game.
+    reports no results, each agent's first episode counts as a game, or only those that the actor `counted` plays.
     """
     collector = Collector(env, seed)
-    idlers = {behavior: f"(idle {behavior})" for behavior in env.specs}
-    actors = {**plan.actors, **{name: RandomActor(env.specs[behavior]) for behavior, name in idlers.items()}}
-    opening = Plan(actors=actors, seats={**idlers, **plan.seats}, matchups=plan.matchups or [Matchup({})])
-    # Once the counted games have their seats, any later game is played at random, which costs least.
-    later = Plan(actors=actors, seats=idlers) if env.reports_results else opening
     unit = "arena" if env.reports_results else "slot"
     games: list[Game] = []
     finished: dict[str, list[Episodes]] = defaultdict(list)
-    cut = 0
+    cut = known = 0
     while episodes > 0:
-        starters = {each for agents in collector.step.deciding.values() for each in getattr(agents, unit).tolist()}
-        running = set(sorted(starters)[:episodes])
-        episodes -= len(running)
+        met: set[int] = set()
+        running: set[int] = set()
         for step in range(max_steps):
+            if not known or known < len(env.specs):
+                known, (opening, later) = len(env.specs), _with_idlers(env, plan)
+            deciding = collector.step.deciding.values()
             harvest = collector.collect(later if step else opening, steps=1)
+            if not (step and env.reports_results):  # Without results, an agent may begin at any step.
+                starters = {each for agents in deciding for each in getattr(agents, unit).tolist()}
+                if not env.reports_results and counted is not None:
+                    starters &= _played_by(counted, collector, harvest)
+                joining = sorted(starters - met)[:episodes]
+                met, running, episodes = met | starters, running.union(joining), episodes - len(joining)
             for name, ended in harvest.episodes.items():
                 finished[name].append(ended[np.isin(getattr(ended, unit), list(running))])
             if env.reports_results:
@@ -46,8 +52,10 @@ def play(env: Env, plan: Plan, *, episodes: int, seed: int, max_steps: int = MAX
                 running -= {game.arena for game in harvest.games}
             else:
                 running -= {slot for ended in harvest.episodes.values() for slot in ended.slot.tolist()}
-            if not running:
+            if met and not running:
                 break
+        if not met:
+            raise EnvError(f"No agent to be scored asked for a decision in {max_steps:,} steps.")
         cut += len(running)
         for name, dropped in collector.restart().items():
             finished[name].append(dropped[np.isin(getattr(dropped, unit), list(running))])
@@ -56,3 +64,18 @@ def play(env: Env, plan: Plan, *, episodes: int, seed: int, max_steps: int = MAX
     return Harvest(
         episodes={name: Episodes.join(parts) for name, parts in finished.items() if name in plan.actors}, games=games
     )
+
+
+def _with_idlers(env: Env, plan: Plan) -> tuple[Plan, Plan]:
+    """The plans for a wave's first step and for the later ones. Random players take the seats that `plan` leaves."""
+    idlers = {behavior: f"(idle {behavior})" for behavior in env.specs}
+    actors = {**plan.actors, **{name: RandomActor(env.specs[behavior]) for behavior, name in idlers.items()}}
+    opening = Plan(actors=actors, seats={**idlers, **plan.seats}, matchups=plan.matchups or [Matchup({})])
+    # Once the counted games have their seats, any later game is played at random, which costs least.
+    return opening, Plan(actors=actors, seats=idlers) if env.reports_results else opening
+
+
+def _played_by(actor: str, collector: Collector, harvest: Harvest) -> set[int]:
+    """The slots that `actor` holds, or held until this step."""
+    held = np.flatnonzero(collector.slots.actor == collector.slots.names.index(actor)).tolist()
+    return {*held, *(harvest.episodes[actor].slot.tolist() if actor in harvest.episodes else ())}
