@@ -46,7 +46,12 @@ def _differences(path: str, old: Any, new: Any) -> Iterator[str]:
         for key in {**old, **new}:
             if not (key in FREE_KEYS and path.startswith("behaviors.")):
                 yield from _differences(f"{path}.{key}", old.get(key), new.get(key))
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new) and any(isinstance(x, dict) for x in old):
+    elif (
+        isinstance(old, list)
+        and isinstance(new, list)
+        and len(old) == len(new)
+        and any(isinstance(x, dict) for x in old)
+    ):
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from _differences(f"{path}[{index}]", *pair)
     elif old != new:

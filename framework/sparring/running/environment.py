@@ -9,6 +9,7 @@ from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
 from sparring.registry import Registry
 from sparring.specs import Actions, BehaviorSpec, Side
 from sparring.storage import find_checkpoint, read_run_state, run_of
+from sparring.storage.layout import CONFIGURATION
 
 T = TypeVar("T")
 
@@ -76,8 +77,8 @@ class _Renamed:
 def stored_config(source: str | Path, registry: Registry) -> RunConfig:
     """The config of the run that is or holds `source`. A checkpoint that left its run still knows its own part."""
     run = run_of(source)
-    if run is not None and (run / "configuration.yaml").is_file():
-        return load_config(run / "configuration.yaml", registry)
+    if run is not None and (run / CONFIGURATION).is_file():
+        return load_config(run / CONFIGURATION, registry)
     checkpoint = find_checkpoint(source)
     plain = {"environment": checkpoint.environment, "behaviors": {checkpoint.behavior: checkpoint.settings}}
     return from_plain(plain, RunConfig, registry, str(source))

@@ -29,7 +29,9 @@ def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
         weights = sum(parameter.numel() for parameter in trainer.network.parameters())
         return weights * getattr(trainer.settings.hyperparameters, "batch_size", 256)
 
-    return available if any(work(trainer) >= WORTH_THREADS or trainer.context.spec is None for trainer in trainers) else 1
+    return (
+        available if any(work(trainer) >= WORTH_THREADS or trainer.context.spec is None for trainer in trainers) else 1
+    )
 
 
 @contextlib.contextmanager

@@ -74,7 +74,11 @@ class Seating:
 
     def state_dict(self) -> State:
         lineups = {arena: (list(seats.items()), *rest) for arena, (seats, *rest) in self.lineups.items()}
-        return {"lineups": lineups, "openings": self.openings, "offers": [list(seats.items()) for seats in self._offers]}
+        return {
+            "lineups": lineups,
+            "openings": self.openings,
+            "offers": [list(seats.items()) for seats in self._offers],
+        }
 
     def load_state_dict(self, state: State) -> None:
         self.lineups = {arena: Lineup(dict(seats), *rest) for arena, (seats, *rest) in state["lineups"].items()}

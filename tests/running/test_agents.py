@@ -1,0 +1,73 @@
+import json
+import shutil
+
+import gymnasium
+import pyspiel
+import pytest
+
+import sparring
+from sparring.cli import main
+from sparring.envs.openspiel import as_policy
+from sparring.testing import Hybrid
+
+
+def evaluate(capsys, *arguments):
+    assert main(["evaluate", *map(str, arguments), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_an_agent_plays_the_env_itself_as_well_as_evaluate_says(config, train, capsys):
+    config["environment"] = {"type": "gymnasium", "id": "sparring.testing:Hybrid"}
+    run = train(changes={"max_steps": 4000, "hyperparameters.learning_rate": 0.01, "reward_signals.extrinsic.gamma": 0})
+    agent, env, total = sparring.load_agent(run), Hybrid(), 0.0
+    for seed in range(10):
+        observation, _ = env.reset(seed=seed)
+        for _ in range(4):
+            action = agent.predict(observation)
+            assert env.action_space.contains(action)
+            observation, reward, *_ = env.step(action)
+            total += reward / 10
+    assert total > 0.9
+    assert evaluate(capsys, run.path)["pole"]["mean_reward"] == pytest.approx(total, abs=0.03)
+
+
+def test_predict_is_greedy_unless_asked_and_obeys_a_mask(train):
+    agent = sparring.load_agent(train(changes={"max_steps": 1}), seed=0)
+    observation, _ = gymnasium.make("CartPole-v1").reset(seed=0)
+    assert {agent.predict(observation) for _ in range(30)} == {agent.probabilities(observation).argmax()}
+    assert {agent.predict(observation, deterministic=False) for _ in range(30)} == {0, 1}
+    assert {agent.predict(observation, mask=[0, 1], deterministic=False) for _ in range(30)} == {1}
+
+
+def test_memory_is_carried_until_reset(train):
+    agent = sparring.load_agent(train(changes={"network_settings.memory": {"sequence_length": 4, "memory_size": 8}}))
+    observation, _ = gymnasium.make("CartPole-v1").reset(seed=0)
+    fresh = agent.probabilities(observation).tolist()
+    agent.predict(observation)
+    assert agent.probabilities(observation).tolist() != fresh
+    agent.reset()
+    assert agent.probabilities(observation).tolist() == fresh
+
+
+def test_a_game_is_scored_from_both_seats_against_random_play(config, train, capsys):
+    config["environment"] = {"type": "openspiel", "id": "tic_tac_toe"}
+    run = train(changes={"max_steps": 1, "self_play": {}, "hyperparameters.learning_rate": 0})
+    scores = evaluate(capsys, run.path, "--episodes", 1001, "--stochastic")["pole"]
+    assert scores["wins"] + scores["draws"] + scores["losses"] == 1001
+    assert scores["mean_reward"] == pytest.approx((scores["wins"] - scores["losses"]) / 1001)
+    assert scores["mean_reward"] == pytest.approx(0, abs=0.1)  # From the first seat alone, random play gets 0.3.
+
+    game = pyspiel.load_game("tic_tac_toe")
+    chances = as_policy(sparring.load_agent(run), game).action_probabilities(game.new_initial_state().child(4))
+    assert chances == pytest.approx(dict.fromkeys([0, 1, 2, 3, 5, 6, 7, 8], 1 / 8), abs=0.01)
+
+
+def test_a_checkpoint_that_has_left_its_run_still_evaluates(train, capsys):
+    run = train()
+    shutil.copy(max(run.path.glob("pole/pole-*")), "alone.safetensors")
+    assert evaluate(capsys, "alone.safetensors", "--episodes", 3) == evaluate(capsys, run.path, "--episodes", 3)
+
+
+def test_evaluating_what_is_not_a_run_is_a_fault_in_the_input(capsys):
+    assert main(["evaluate", "nowhere"]) == 2
+    assert "nowhere does not exist" in capsys.readouterr().err
