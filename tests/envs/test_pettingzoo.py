@@ -99,7 +99,8 @@ def roles(names, **overrides):
         ("0 1", "agent:0:1 agent:0:1"),
         ("agent_0 agent_1'", "agent_0:0:1 agent_1:0:1"),
         ("speaker_0 listener_0'", "speaker:0:1 listener:0:1"),
-        ("cat mouse", "cat:0:0 mouse:1:0"),
+        ("alice bob", "alice:0:0 bob:1:0"),
+        ("eve_0 bob_0 alice_0", "eve:0:0 bob:1:1 alice:1:1"),
     ],
 )
 def test_roles_follow_from_names_and_spaces(names, expected):

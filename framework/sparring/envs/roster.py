@@ -12,8 +12,14 @@ from sparring.errors import TrainerConfigError
 
 # Stems that name a side of a symmetric game, not a role.
 _SIDES = frozenset({"first", "second", "third", "fourth", "black", "white", "red", "blue", "left", "right", "x", "o"})
-# Roles in Farama's games that play for another role's team.
-_ALLIES = {"listener": "speaker", "knight": "archer", "bob": "alice", "leadadversary": "adversary"}
+# The casts of Farama's games in which the first role plays for the second's team.
+_CASTS = (
+    ("listener", "speaker"),
+    ("knight", "archer"),
+    ("deposit", "collector"),
+    ("bob", "alice", "eve"),
+    ("leadadversary", "adversary", "agent"),
+)
 
 
 @attrs.frozen
@@ -37,7 +43,8 @@ def assign_roles(
             raise TrainerConfigError(f"environment.agents: {pattern!r} matches no agent. It has: {', '.join(shapes)}.")
     names = list(shapes)
     stems = [re.sub(r"[\W_]*\d+$", "", name) or "agent" for name in names]
-    sides = [_ALLIES[stem] if _ALLIES.get(stem) in stems else stem for stem in stems]
+    allies = {cast[0]: cast[1] for cast in _CASTS if set(cast) == set(stems)}
+    sides = [allies.get(stem, stem) for stem in stems]
     if len(set(stems)) == 1 and (stems[0].lower() == "player" if rivals is None else rivals):
         sides = names
     if len(set(stems)) > 1 and _SIDES.issuperset(map(str.lower, stems)) and _alike(list(shapes.values())):
