@@ -19,6 +19,7 @@ COMMANDS = (
     "train",
     "validate",
     "plugins",
+    "new_plugin",
     "evaluate",
     "record",
     "average",

@@ -8,7 +8,7 @@ from attrs.validators import ge
 from sparring.config.choice import Choice, choice_field
 
 Activation = Literal["swish", "relu", "leaky_relu", "tanh", "elu", "gelu"]
-Initialization = Literal["kaiming", "orthogonal", "xavier", "uniform", "zero"]
+Initialization = Literal["kaiming", "orthogonal", "xavier", "uniform"]
 
 
 @attrs.frozen(kw_only=True)

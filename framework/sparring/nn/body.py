@@ -1,17 +1,21 @@
 """From an agent's observations to features: encoders, dense layers, goal conditioning and memory."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import attrs
 import torch
 from torch import Tensor, nn
 
 from sparring.config import NetworkSettings
-from sparring.nn.encoders import EncoderShape, FlatEncoder
-from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork
+from sparring.errors import TrainerConfigError
+from sparring.nn.encoders import EncoderShape
+from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork, is_building_graph
 from sparring.nn.normalizer import ObservationInput
 from sparring.nn.vision import SIMPLE_SMALLEST_SIDE
 from sparring.specs import ObservationSpec
+
+ENCODER_KEYS = {"vector": "vector_encoder", "image": "vis_encode_type", "entities": "entity_encoder"}
 
 
 class Features(NamedTuple):
@@ -32,6 +36,10 @@ class Memory(nn.Module):
 
     def forward(self, rows: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """`rows` holds sequences of equal length one after another, and `memory` the state before each."""
+        if not is_building_graph() and len(rows) == len(memory):
+            # Acting takes one step, for which the cell alone is several times faster.
+            state = torch.lstm_cell(rows, memory.split(self.output_size, dim=-1), *self.lstm.all_weights[0])
+            return state[0], torch.cat(state, dim=-1)
         hidden, cell = memory.unsqueeze(0).split(self.output_size, dim=-1)
         sequences = rows.reshape(memory.shape[0], -1, rows.shape[-1])
         outputs, state = self.lstm(sequences, (hidden.contiguous(), cell.contiguous()))
@@ -50,22 +58,15 @@ class Body(nn.Module):
         self.goals: list[int] = []  # Positions in `encoders`.
         self.goal_size = size = 0
         self.first_list = sum(spec.kind != "entities" for spec in observations)
-        # Entity lists come last, since they are read in the context of all the rest.
         context_size = 0
+        # Entity lists come last, since they are read in the context of all the rest.
         for index, spec in sorted(enumerate(observations), key=lambda item: item[1].kind == "entities"):
-            shape = EncoderShape(spec.shape, settings.hidden_units, activation=settings.activation)
-            if spec.kind == "entities":
-                shape = EncoderShape(spec.shape, settings.hidden_units, context_size, settings.activation)
-                encoder = settings.entity_encoder.build(shape)
-            elif _is_flattened_board(spec, settings):
-                encoder = FlatEncoder(None, shape)
-            else:
-                encoder = (settings.vis_encode_type if spec.kind == "image" else settings.vector_encoder).build(shape)
-            is_vector = spec.kind == "vector" or _is_flattened_board(spec, settings)
+            key = _encoder_key(spec, settings)
+            encoder = _build_encoder(key, spec, settings, context_size if spec.kind == "entities" else 0)
             if spec.goal:
                 self.goals.append(len(self.encoders))
                 self.goal_size += encoder.output_size
-            self.inputs.append(ObservationInput(spec, index, settings.normalize and is_vector))
+            self.inputs.append(ObservationInput(spec, index, settings.normalize and key == "vector_encoder"))
             self.encoders.append(encoder)
             size += encoder.output_size
             context_size += 0 if spec.kind == "entities" else encoder.output_size
@@ -75,7 +76,11 @@ class Body(nn.Module):
         layers = settings.num_layers - conditioned
         self.dense = MLP(size + extra_size, layers, width, settings.activation, settings.initialization)
         size = self.dense.output_size
-        self.conditioned = HyperNetwork(size, width, self.goal_size, gain=HIDDEN_GAIN) if conditioned else None
+        self.conditioned = (
+            HyperNetwork(size, width, self.goal_size, gain=HIDDEN_GAIN, initialization=settings.initialization)
+            if conditioned
+            else None
+        )
         self.activation = ACTIVATIONS[settings.activation]()
         size = width if conditioned else size
         self.memory_size = settings.memory.memory_size if settings.memory else 0
@@ -93,14 +98,46 @@ class Body(nn.Module):
         if self.conditioned is not None:
             hidden = self.activation(self.conditioned(hidden, goal))
         if self.memory is not None:
+            if memory is None:
+                raise ValueError("This network has memory, so it needs the state before each sequence: batch.memory.")
             hidden, memory = self.memory(hidden, memory)
         return Features(hidden, goal, memory)
 
 
-def _is_flattened_board(spec: ObservationSpec, settings: NetworkSettings) -> bool:
+def network_notices(observations: Sequence[ObservationSpec], settings: NetworkSettings) -> list[str]:
+    """One line, starting with its key, for each setting that these observations leave without effect."""
+    used = {_encoder_key(spec, settings) for spec in observations}
+    defaults = attrs.fields_dict(NetworkSettings)
+    notices = []
+    for kind, key in ENCODER_KEYS.items():
+        choice = getattr(settings, key)
+        is_default = choice.type == defaults[key].metadata["default"] and choice.settings == choice.component.settings()
+        if key not in used and not is_default:
+            notices.append(f"{key}: has no effect, as no observation is of the kind {kind!r}.")
+    if settings.normalize and "vector_encoder" not in used:
+        notices.append("normalize: has no effect, as it is for vectors. Images and entity lists take a `scale`.")
+    if (
+        any(spec.goal for spec in observations)
+        and settings.goal_conditioning_type == "hyper"
+        and not settings.num_layers
+    ):
+        notices.append("goal_conditioning_type: has no effect, as num_layers is 0 and leaves no layer to generate.")
+    return notices
+
+
+def _encoder_key(spec: ObservationSpec, settings: NetworkSettings) -> str:
     """A board is too small for the default image encoder, and is read as a vector unless another is chosen."""
     too_small = spec.kind == "image" and min(spec.shape[1:]) < SIMPLE_SMALLEST_SIDE
-    return too_small and settings.vis_encode_type.type == "simple"
+    return ENCODER_KEYS["vector" if too_small and settings.vis_encode_type.type == "simple" else spec.kind]
+
+
+def _build_encoder(key: str, spec: ObservationSpec, settings: NetworkSettings, context_size: int) -> Any:
+    shape = EncoderShape(spec.shape, settings.hidden_units, context_size, settings.activation, settings.initialization)
+    try:
+        return getattr(settings, key).build(shape)
+    except TrainerConfigError as error:
+        where = f"network_settings.{key}, for the observation {spec.name!r} of shape {list(spec.shape)}"
+        raise TrainerConfigError(f"{where}: {error}") from error
 
 
 def _join(parts: list[Tensor]) -> Tensor:

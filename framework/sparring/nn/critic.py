@@ -21,9 +21,8 @@ class Critic(nn.Module):
     ) -> None:
         super().__init__()
         self.body = None if shared else Body(policy.spec.observations, settings)
-        self.head = settings.value_head.build(
-            HeadShape(stream_names, policy.body.output_size, goal_size=policy.body.goal_size)
-        )
+        body = policy.body if self.body is None else self.body
+        self.head = settings.value_head.build(HeadShape(stream_names, body.output_size, goal_size=body.goal_size))
         self._policy_body = [policy.body]  # In a list, so that its weights are not counted and saved twice.
 
     def forward(

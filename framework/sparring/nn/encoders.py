@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from sparring.builtin.networks import AttentionSettings, MLPSettings
-from sparring.config.network import Activation
+from sparring.config.network import Activation, Initialization
 from sparring.errors import TrainerConfigError
 from sparring.nn.attention import SimpleTransformer
-from sparring.nn.layers import MLP
+from sparring.nn.layers import MLP, is_building_graph
 
 
 @attrs.frozen
@@ -25,6 +25,7 @@ class EncoderShape:
     hidden_units: int
     context_size: int = 0
     activation: Activation = "swish"
+    initialization: Initialization = "kaiming"
 
 
 class FlatEncoder(nn.Module):
@@ -46,7 +47,7 @@ class StackEncoder(nn.Module):
         self.layers = nn.Sequential(*layers, nn.Flatten())
         with torch.no_grad():
             size = self.layers(torch.zeros(1, *shape.shape)).shape[1]
-        self.dense = MLP(size, dense_layers, shape.hidden_units, shape.activation)
+        self.dense = MLP(size, dense_layers, shape.hidden_units, shape.activation, shape.initialization)
         self.output_size = self.dense.output_size
 
     def forward(self, observation: Tensor, context: Tensor | None = None) -> Tensor:
@@ -63,12 +64,16 @@ class EntityEncoder(nn.Module):
     def __init__(self, settings: AttentionSettings, shape: EncoderShape) -> None:
         super().__init__()
         if len(shape.shape) != 2:
-            raise TrainerConfigError(
-                f"The encoder 'attention' reads lists [entities, features], not the shape {list(shape.shape)}."
-            )
+            raise TrainerConfigError("the encoder 'attention' reads only lists [entities, features].")
         self.output_size = settings.embedding_size
-        self.transformer = SimpleTransformer(shape.context_size, shape.shape[1:], self.output_size, settings.num_heads)
+        self.transformer = SimpleTransformer(
+            shape.context_size, shape.shape[1:], self.output_size, settings.num_heads, shape.activation
+        )
 
     def forward(self, observation: Tensor, context: Tensor | None = None) -> Tensor:
         x_self = observation[:, 0, :0] if context is None else context
+        if not is_building_graph():
+            # Attention costs the square of the length, and lists are often far shorter than their capacity.
+            used = observation.ne(0).any(2).any(0).nonzero()
+            observation = observation[:, : int(used[-1]) + 1 if len(used) else 1]
         return self.transformer(x_self, [observation], SimpleTransformer.get_masks([observation]))

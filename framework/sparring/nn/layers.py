@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -20,11 +21,29 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
 HIDDEN_GAIN = math.sqrt(2)
 
 
+def is_building_graph() -> bool:
+    """True under export or compilation, where a shortcut that suits one batch would be fixed for all."""
+    return torch.jit.is_tracing() or torch.compiler.is_compiling()
+
+
 def linear_layer(
-    input_size: int, output_size: int, initialization: Initialization = "kaiming", gain: float = 1.0, bias: bool = True
+    input_size: int,
+    output_size: int,
+    initialization: Initialization | Literal["zero"] = "kaiming",
+    gain: float = 1.0,
+    bias: bool = True,
 ) -> nn.Linear:
     """A linear layer with zero bias, whose weights are drawn by `initialization` and multiplied by `gain`."""
     layer = nn.Linear(input_size, output_size, bias)
+    initialize(layer, initialization, gain)
+    if bias:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+@torch.no_grad()
+def initialize(layer: nn.Linear | nn.Conv2d, initialization: Initialization | Literal["zero"], gain: float) -> None:
+    """Draw the weights of a layer that has just been made."""
     match initialization:
         case "kaiming":
             nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
@@ -38,11 +57,7 @@ def linear_layer(
             pass  # torch's own: within 1 / sqrt(input_size).
         case _:
             raise ValueError(f"No initialization {initialization!r}. Use kaiming, orthogonal, xavier, uniform or zero.")
-    with torch.no_grad():
-        layer.weight *= gain
-        if bias:
-            layer.bias.zero_()
-    return layer
+    layer.weight.mul_(gain)
 
 
 class MLP(nn.Sequential):
@@ -81,13 +96,14 @@ class HyperNetwork(nn.Module):
         layer_size: int = 16,
         num_layers: int = 1,
         gain: float = 1.0,
+        initialization: Initialization = "kaiming",
     ) -> None:
         super().__init__()
         self.output_size = output_size
         self.code = MLP(goal_size, num_layers, layer_size)
         terms = self.code.output_size
-        self.shared = linear_layer(input_size, output_size, gain=gain / math.sqrt(2))
-        self.generated = linear_layer(input_size, terms * output_size, gain=gain / math.sqrt(2 * terms))
+        self.shared = linear_layer(input_size, output_size, initialization, gain / math.sqrt(2))
+        self.generated = linear_layer(input_size, terms * output_size, initialization, gain / math.sqrt(2 * terms))
 
     def forward(self, inputs: Tensor, goal: Tensor) -> Tensor:
         """[batch, input_size] and [batch, goal_size] give [batch, output_size]."""

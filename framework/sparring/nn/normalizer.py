@@ -33,7 +33,7 @@ class Normalizer(nn.Module):
 
     def update(self, values: Tensor) -> None:
         """Merge the moments of `values` [rows, *shape] with those so far."""
-        values = values.double()
+        values = values.detach().double()
         self.count += len(values)
         share = len(values) / self.count.double()
         gap = values.mean(0) - self.mean

@@ -5,9 +5,11 @@ from torch import Tensor, nn
 from sparring.builtin.networks import BoardSettings
 from sparring.errors import TrainerConfigError
 from sparring.nn.encoders import EncoderShape, StackEncoder
-from sparring.nn.layers import ACTIVATIONS
+from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, initialize
 
 SIMPLE_SMALLEST_SIDE = 20
+# Small, since each of the six blocks adds to its input and nothing normalises the sum.
+RESIDUAL_GAIN = 0.6
 
 
 def simple(settings: object, shape: EncoderShape) -> nn.Module:
@@ -46,7 +48,11 @@ def resnet(settings: object, shape: EncoderShape) -> nn.Module:
         layers += [nn.Conv2d(channels, filters, 3, padding=1), nn.MaxPool2d(3, stride=2)]
         layers += [_ResidualBlock(filters, activation), _ResidualBlock(filters, activation)]
         channels = filters
-    return StackEncoder(shape, *layers, activation())
+    stages = nn.Sequential(*layers)
+    for layer in stages.modules():
+        if isinstance(layer, nn.Conv2d):
+            initialize(layer, shape.initialization, RESIDUAL_GAIN)
+    return StackEncoder(shape, stages, activation())
 
 
 class _ResidualBlock(nn.Module):
@@ -71,15 +77,17 @@ def _convolutions(shape: EncoderShape, stages: list[tuple[int, int, int]], keep_
         if keep_size and kernel % 2 == 0:  # An even kernel needs one more cell after the board than before it.
             layers.append(nn.ZeroPad2d((0, 1, 0, 1)))
         convolution = nn.Conv2d(channels, filters, kernel, stride, padding=(kernel - 1) // 2 if keep_size else 0)
-        nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+        initialize(convolution, shape.initialization, HIDDEN_GAIN)
         layers += [convolution, ACTIVATIONS[shape.activation]()]
         channels = filters
     return StackEncoder(shape, *layers)
 
 
 def _require_image(name: str, shape: EncoderShape, smallest_side: int) -> None:
-    if len(shape.shape) != 3 or min(shape.shape[1:]) < smallest_side:
+    if len(shape.shape) != 3:
+        raise TrainerConfigError(f"the encoder {name!r} reads only images.")
+    if min(shape.shape[1:]) < smallest_side:
+        advice = "Set padding: true" if name == "board" else "Use board or fully_connected"
         raise TrainerConfigError(
-            f"The encoder {name!r} needs an image of at least {smallest_side} x {smallest_side}, and this observation "
-            f"has the shape {list(shape.shape)}. For small images set `vis_encode_type` to board or fully_connected."
+            f"the encoder {name!r} needs an image of at least {smallest_side} x {smallest_side}. {advice}."
         )

@@ -6,10 +6,12 @@ from typing import Any, TypeVar, cast
 
 from sparring.config import RunConfig, from_plain, load_config
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
+from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 from sparring.specs import Actions, BehaviorSpec, Side
-from sparring.storage import find_checkpoint, read_run_state, run_of
+from sparring.storage import find_checkpoint, read_run_state, run_of, trainer_names
 from sparring.storage.layout import CONFIGURATION
+from sparring.training.restore import require_plugins
 
 T = TypeVar("T")
 
@@ -78,8 +80,14 @@ def stored_config(source: str | Path, registry: Registry) -> RunConfig:
     """The config of the run that is or holds `source`. A checkpoint that left its run still knows its own part."""
     run = run_of(source)
     if run is not None and (run / CONFIGURATION).is_file():
-        return load_config(run / CONFIGURATION, registry)
+        try:
+            return load_config(run / CONFIGURATION, registry)
+        except TrainerConfigError:  # Only a checkpoint knows which plugin a missing type came from.
+            for name in trainer_names(run):
+                require_plugins(find_checkpoint(run, name), registry)
+            raise
     checkpoint = find_checkpoint(source)
+    require_plugins(checkpoint, registry)
     plain = {"environment": checkpoint.environment, "behaviors": {checkpoint.behavior: checkpoint.settings}}
     return from_plain(plain, RunConfig, registry, str(source))
 

@@ -12,6 +12,7 @@ from sparring.config import RunConfig, TrainerSettings, check_behavior_name, to_
 from sparring.discovery import discover
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import CheckpointError, TrainerConfigError
+from sparring.nn.body import network_notices
 from sparring.registry import Registry
 from sparring.running.changes import refuse_changed_trainer
 from sparring.running.environment import open_env, stored_config, stored_parameters
@@ -21,7 +22,7 @@ from sparring.selfplay import GhostController, GhostTrainer
 from sparring.specs import BehaviorSpec
 from sparring.storage import Checkpoint, find_checkpoint, load_weights, read_run_state, run_of, trainer_names
 from sparring.training import OnlineTrainer, Trainer, TrainerContext
-from sparring.training.restore import restore_settings
+from sparring.training.restore import plugins_of, restore_settings
 
 logger = logging.getLogger("sparring")
 
@@ -78,6 +79,7 @@ class TrainerFactory:
             environment=to_plain(self.config.environment),
             policy_prefix=(paths[0] and f"{paths[0]}.") if paths else None,
             state=trainer.state_dict(),
+            plugins=plugins_of(trainer.settings, self.registry),
         )
 
     def _settings(self, name: str) -> TrainerSettings:
@@ -112,6 +114,9 @@ class TrainerFactory:
             raise TrainerConfigError(
                 f"behaviors.{behavior}.behavioral_cloning: the trainer type {settings.trainer_type!r} does not clone."
             )
+        if spec is not None and name == behavior and not saved:
+            for notice in network_notices(spec.observations, settings.network_settings):
+                logger.warning("behaviors.%s.network_settings.%s", name, notice)
         if saved is None:
             self._warm_start(trainer)
         if settings.self_play is not None:

@@ -1,16 +1,45 @@
 """A policy from a checkpoint, without its trainer."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
 import torch
 
-from sparring.config import TrainerSettings, from_plain
-from sparring.errors import CheckpointError
+from sparring.config import Choice, TrainerSettings, from_plain
+from sparring.errors import CheckpointError, TrainerConfigError
 from sparring.nn import Policy
-from sparring.registry import Registry
+from sparring.registry import Component, Registry
 from sparring.specs import BehaviorSpec
 from sparring.storage import Checkpoint, load_weights
 
 
+def plugins_of(settings: TrainerSettings, registry: Registry) -> tuple[tuple[str, str, str], ...]:
+    """What a checkpoint notes of the components that its settings take from plugins."""
+
+    def chosen(part: Any) -> list[Component]:
+        if isinstance(part, Choice):
+            return [part.component, *chosen(part.settings)]
+        part = attrs.asdict(part, recurse=False) if attrs.has(type(part)) else part
+        return [found for child in part.values() for found in chosen(child)] if isinstance(part, Mapping) else []
+
+    used = [registry.get("trainer", settings.trainer_type), *chosen(settings)]
+    return tuple(sorted({(one.kind, one.name, one.distribution) for one in used if one.distribution != "sparring"}))
+
+
+def require_plugins(checkpoint: Checkpoint, registry: Registry) -> None:
+    missing = [
+        f"The checkpoint of {checkpoint.name} needs the {kind.replace('_', ' ')} type {name!r}. "
+        f"Install the plugin {distribution}, which provided it."
+        for kind, name, distribution in checkpoint.plugins
+        if name not in registry.names(kind)
+    ]
+    if missing:
+        raise TrainerConfigError("\n".join([*missing, *registry.problems]))
+
+
 def restore_settings(checkpoint: Checkpoint, registry: Registry) -> TrainerSettings:
+    require_plugins(checkpoint, registry)
     return from_plain(checkpoint.settings, TrainerSettings, registry, f"the checkpoint of {checkpoint.name}")
 
 
