@@ -36,7 +36,7 @@ def test_measurements_are_normalized_and_codes_are_not(starter, name, normalize)
     assert settings.network_settings.normalize == normalize
 
 
-@pytest.mark.parametrize(("side", "encoder"), [(19, "board"), (20, "simple")])
+@pytest.mark.parametrize(("side", "encoder"), [(19, "fully_connected"), (20, "simple")])
 def test_the_encoder_fits_the_image_and_the_envs_own_output_stays_out(starter, monkeypatch, side, encoder):
     monkeypatch.setitem(gymnasium.registry, "Picture-v0", gymnasium.envs.registration.EnvSpec("Picture-v0", Picture))
     config = starter("gymnasium:Picture-v0", "--set", f"environment.args.side={side}")

@@ -57,6 +57,8 @@ REFUSED = {
         "c.yaml:4: behaviors.Größe.max_steps: this key is already written at c.yaml:3",
     ),
     "tab": ("behaviors:\n\tA: {}\n", "c.yaml:2: this is not valid YAML: found a tab"),
+    "fence": (f"```yaml\n{TEXT}```\n", "c.yaml:1: this is not valid YAML: found a Markdown fence"),
+    "no-break space": ("a:\u00a0b\nc: d\n", "no-break space"),
     "unclosed": ("behaviors: {A: {}\n\ndebug: true\n", "that starts on line 1"),
     "control character": ("behaviors:\n  A\x07: {}\n", "c.yaml:2: YAML does not allow the character U+0007"),
     "python tag": ("debug: !!python/name:os.getcwd ''\n", "c.yaml:1: the tag !!python/name:os.getcwd is not allowed"),

@@ -85,10 +85,10 @@ def behavior_lines(spec: "BehaviorSpec", normalize: bool, rivals: bool, taking_t
     ]
     if normalize and any(part.kind == "vector" for part in spec.observations):
         lines.append("  normalize: true  # The observations are measurements, each on its own scale.")
-    if sides:
-        lines.append(
-            f"  vis_encode_type: {'simple' if pixels else 'board  # Small convolutions that keep every cell.'}"
-        )
+    if pixels:
+        lines.append("  vis_encode_type: simple")
+    elif sides:
+        lines.append("  vis_encode_type: fully_connected  # `board` adds convolutions, which take longer on a CPU.")
     lines += ["reward_signals:", "  extrinsic:", "    gamma: 0.99  # Nearer to 1 looks further ahead."]
     if rivals:
         lines += ["self_play:  # Teams oppose each other, so each learns against snapshots.", "  save_steps: 20000"]

@@ -76,6 +76,8 @@ def from_data(data: Any, place: str, keys: Keys = (), budget: Budget | None = No
     budget = budget or Budget()
     budget.spend(place, keys)
     if isinstance(data, Mapping):
+        if not all(isinstance(key, str | int | float) for key in data):
+            raise TrainerConfigError(Node(None, place, keys).say("each key must be a name or a number."))
         data = {key: from_data(child, place, (*keys, key), budget) for key, child in data.items()}
     elif isinstance(data, list | tuple):
         data = [from_data(child, place, (*keys, index), budget) for index, child in enumerate(data)]

@@ -47,16 +47,26 @@ def read_text(text: str, source: str, keys: Keys = (), folder: Path | None = Non
     try:
         return composer.document(keys)
     except yaml.MarkedYAMLError as error:
-        problem = f"{error.problem}{f' {error.context}' if error.context else ''}"
-        if "'\\t'" in problem:
-            problem = "found a tab, where YAML allows only spaces"
-        elif error.context_mark and error.problem_mark and error.context_mark.line != error.problem_mark.line:
-            problem += f" that starts on line {error.context_mark.line + 1}"
         line = error.problem_mark.line if error.problem_mark else 0
+        problem = explain_syntax(error, nearby=text.splitlines()[max(0, line - 1) : line + 1])
         raise TrainerConfigError(f"{composer.place(line)}: this is not valid YAML: {problem}.") from error
     except yaml.reader.ReaderError as error:
         place = composer.place(text.count("\n", 0, error.position))
         raise TrainerConfigError(f"{place}: YAML does not allow the character U+{error.character:04X}.") from error
+
+
+def explain_syntax(error: yaml.MarkedYAMLError, nearby: list[str]) -> str:
+    """Name what pasting and editors leave behind, which is hard to see. Otherwise give the parser's words."""
+    if "'\\t'" in str(error.problem):
+        return "found a tab, where YAML allows only spaces"
+    if any(line.startswith("```") for line in nearby):
+        return "found a Markdown fence. Delete the lines with ```"
+    if any("\N{NO-BREAK SPACE}" in line for line in nearby):
+        return "this line or the one above has a no-break space (U+00A0). Replace it with a plain space"
+    problem = f"{error.problem} {error.context or ''}".strip()
+    if error.context_mark and error.problem_mark and error.context_mark.line != error.problem_mark.line:
+        problem += f" that starts on line {error.context_mark.line + 1}"
+    return problem
 
 
 class Composer:
