@@ -18,6 +18,7 @@ behaviors:
       init_entcoef: 0.2
     network_settings:
       hidden_units: 64
+      activation: relu
     reward_signals:
       extrinsic: {gamma: 0.98}
     max_steps: 12_000

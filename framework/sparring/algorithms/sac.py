@@ -1,11 +1,11 @@
 """Soft actor-critic with a learned temperature (Haarnoja et al., 2018), for any mix of actions."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from sparring.algorithms.plugin import SACSettings
-from sparring.algorithms.sac_networks import QNetwork, Temperatures
+from sparring.algorithms.sac_networks import Temperatures, TwinCritics
 from sparring.config import TrainerSettings
 from sparring.envs import BehaviorSpec
 from sparring.nn import Policy
@@ -18,9 +18,7 @@ class SACTrainer(OffPolicyTrainer):
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
-        self.critics = nn.ModuleList(
-            QNetwork(self.spec, self.settings.network_settings, list(self.signals)) for _ in range(2)
-        )
+        self.critics = TwinCritics(self.spec, self.settings.network_settings, list(self.signals))
         self.temperatures = Temperatures(self.spec.actions, self.hyper.init_entcoef)
         self.network.add_module("critics", self.critics.to(self.device))
         self.network.add_module("temperatures", self.temperatures.to(self.device))
@@ -36,10 +34,8 @@ class SACTrainer(OffPolicyTrainer):
         steps = []
         for batch in self.batches():
             targets = self.td_targets(batch, lambda rows: self.soft_values(self.target_critics, rows)[0])
-            taken = self.one_hot(batch)
-            q1_loss, q2_loss = (
-                batch.mean(value_loss(critic(batch, batch.continuous, taken), targets)) for critic in self.critics
-            )
+            twins = self.critics(batch, batch.continuous, self.one_hot(batch))
+            q1_loss, q2_loss = (batch.mean(value_loss(twin, targets)) for twin in twins)
             self.critic_optimizer.step(q1_loss + q2_loss, self.learning_rate)
 
             soft_values, entropies = self.soft_values(self.critics, batch)
@@ -54,7 +50,7 @@ class SACTrainer(OffPolicyTrainer):
             steps.append({tag: value.detach() for tag, value in metrics.items()})
         return {**averaged(steps), **(self.temperatures.metrics() if steps else {}), **self.finish_update()}
 
-    def soft_values(self, critics: nn.ModuleList, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
+    def soft_values(self, critics: TwinCritics, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
         """Each stream's min(Q1, Q2) + temperature * entropy under the policy [rows], and the entropies [rows, parts].
 
         The expectation is exact over discrete choices, and one draw over continuous actions.
@@ -68,7 +64,7 @@ class SACTrainer(OffPolicyTrainer):
             parts.append(-log_density)
         entropies = torch.stack(parts, dim=1)
         bonus = self.temperatures(entropies)
-        first, second = (critic(batch, continuous, chances) for critic in critics)
+        first, second = critics(batch, continuous, chances)
         return {name: torch.minimum(first[name], second[name]) + bonus for name in first}, entropies
 
     def one_hot(self, batch: Batch) -> list[Tensor]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import attrs
 import torch
 from torch import Tensor, nn
 
@@ -15,35 +16,49 @@ from sparring.training import Batch
 BRANCH_ENTROPY_SHARE = 0.2
 
 
-class QNetwork(nn.Module):
-    """Each stream's value of an action. Continuous actions are inputs; each branch adds one of its choices' outputs."""
+class TwinLayer(nn.Module):
+    """Two dense layers with weights of their own, computed as one batched product."""
+
+    def __init__(self, input_size: int, settings: NetworkSettings) -> None:
+        super().__init__()
+        twins = [MLP(input_size, 1, settings.hidden_units, settings.activation, settings.initialization) for _ in range(2)]
+        self.weight = nn.Parameter(torch.stack([twin.get_parameter("0.weight").T for twin in twins]))
+        self.bias = nn.Parameter(torch.zeros(2, 1, settings.hidden_units))
+        self.activation = twins[0][1]
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """[2, rows, input_size] gives [2, rows, hidden_units]."""
+        return self.activation(torch.baddbmm(self.bias, inputs, self.weight))
+
+
+class TwinCritics(nn.Module):
+    """Two estimates of each stream's Q-value, over one body that never sees the action.
+
+    Continuous actions are inputs to the twins' own layers. Each branch adds one of its choices' outputs.
+    """
 
     def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, stream_names: Sequence[str]) -> None:
         super().__init__()
-        continuous = spec.actions.continuous
-        # With memory the action joins after the LSTM, so that trying another one does not rewrite the later rows' past.
-        late = bool(continuous and settings.memory)
-        self.body = Body(spec.observations, settings, 0 if late else continuous)
-        size = self.body.output_size
-        self.mixer = None
-        if late:
-            self.mixer = MLP(size + continuous, 1, settings.hidden_units, settings.activation, settings.initialization)
-            size = self.mixer.output_size
-        shape = HeadShape(stream_names, size, max(1, spec.actions.choices), self.body.goal_size)
-        self.head = settings.value_head.build(shape)
+        # Memory and goal conditioning come after the dense layers, so with them those are shared, and the twins get
+        # one more. Otherwise only the encoders are shared.
+        has_goal = settings.goal_conditioning_type == "hyper" and any(part.goal for part in spec.observations)
+        shares_layers = bool(settings.memory) or has_goal
+        self.body = Body(spec.observations, settings if shares_layers else attrs.evolve(settings, num_layers=0))
+        sizes = [self.body.output_size + spec.actions.continuous]
+        sizes += [settings.hidden_units] * (1 if shares_layers else settings.num_layers)
+        self.layers = nn.Sequential(*(TwinLayer(size, settings) for size in sizes[:-1]))
+        shape = HeadShape(stream_names, sizes[-1], max(1, spec.actions.choices), self.body.goal_size)
+        self.heads = nn.ModuleList(settings.value_head.build(shape) for _ in range(2))
 
-    def forward(self, batch: Batch, continuous: Tensor, chances: Sequence[Tensor]) -> dict[str, Tensor]:
-        """Values [rows], expected under `chances`: one [rows, size] for each branch."""
-        if self.mixer is None:
-            hidden, goal, _ = self.body(batch.obs, batch.memory, continuous)
-        else:
-            hidden, goal, _ = self.body(batch.obs, batch.memory)
-            hidden = self.mixer(torch.cat([hidden, continuous], dim=1))
-        values = self.head(hidden, goal)
+    def forward(self, batch: Batch, continuous: Tensor, chances: Sequence[Tensor]) -> list[dict[str, Tensor]]:
+        """Each twin's values [rows], expected under `chances`: one [rows, size] for each branch."""
+        shared, goal, _ = self.body(batch.obs, batch.memory)
+        hidden = self.layers(torch.cat([shared, continuous], dim=1).expand(2, -1, -1))
+        twins = [head(own, goal) for head, own in zip(self.heads, hidden.unbind(), strict=True)]
         if not chances:
-            return values
+            return twins
         weights = torch.cat(list(chances), dim=1)
-        return {name: (value.reshape(weights.shape) * weights).sum(1) for name, value in values.items()}
+        return [{name: (q.reshape(weights.shape) * weights).sum(1) for name, q in twin.items()} for twin in twins]
 
 
 class Temperatures(nn.Module):
