@@ -1,0 +1,1 @@
+"""Train Unity ML-Agents scenes with Sparring."""
