@@ -36,6 +36,13 @@ class PPOSettings(ClippedSettings):
 
 
 @attrs.frozen(kw_only=True)
+class MMDSettings(PPOSettings):
+    normalize_advantages: bool = False  # So that `beta` and `kl_weight` are in the units of the game's rewards.
+    kl_weight: float = attrs.field(default=0.3, validator=ge(0))
+    magnet_rate: float = attrs.field(default=0.05, validator=[ge(0), le(1)])
+
+
+@attrs.frozen(kw_only=True)
 class POCASettings(ClippedSettings):
     pass
 
@@ -48,5 +55,6 @@ class SACSettings(OffPolicySettings):
 @sparring.hookimpl
 def sparring_register(registry: sparring.Registry) -> None:
     registry.trainer("ppo", PPOSettings, "sparring.algorithms.ppo:PPOTrainer")
+    registry.trainer("mmd", MMDSettings, "sparring.algorithms.mmd:MMDTrainer")
     registry.trainer("poca", POCASettings, "sparring.algorithms.poca:POCATrainer")
     registry.trainer("sac", SACSettings, "sparring.algorithms.sac:SACTrainer")

@@ -1,7 +1,7 @@
 """What may not differ between a checkpoint and the run that resumes it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sparring.config import Choice, RunConfig, TrainerSettings, from_plain, to_plain
@@ -25,6 +25,8 @@ def refuse_changed_trainer(
 ) -> None:
     """`was` holds the checkpoint's settings as this version reads them, with defaults for any newer keys."""
     _refuse(saved, _differences(f"behaviors.{saved.behavior}", _structure(was), _structure(settings)))
+    if was.self_play and settings.self_play and settings.self_play.exploiters < was.self_play.exploiters:
+        _refuse(saved, [f"self_play.exploiters was {was.self_play.exploiters}, and their snapshots are in the league"])
     if spec is not None and saved.spec is not None:
         old, new = (json.loads(json.dumps(each.to_dict())) for each in (BehaviorSpec.from_dict(saved.spec), spec))
         _refuse(saved, _differences("the environment's spec", old, new))
@@ -62,7 +64,7 @@ def _brief(value: Any) -> str:
     return "set" if isinstance(value, dict) else "not set" if value is None else repr(value)[:80]
 
 
-def _refuse(saved: Checkpoint, differences: Iterator[str]) -> None:
+def _refuse(saved: Checkpoint, differences: Iterable[str]) -> None:
     if found := list(differences):
         raise CheckpointError(
             f"{saved.name} cannot be resumed from step {saved.steps:,}: {'; '.join(found[:5])}. Undo the change, "

@@ -152,7 +152,11 @@ class Session:
             self.collector.restart()
 
     def report(self) -> None:
-        lessons = {f"Environment/Lesson Number/{name}": lesson for name, lesson in self.parameters.lessons().items()}
+        lessons = {
+            f"Environment/Lesson Number/{name}": lesson
+            for name, lesson in self.parameters.lessons().items()
+            if len(self.config.environment_parameters[name]) > 1
+        }
         for name, trainer in self.trainers.items():
             self.reporter.tick(name, trainer.steps, {**trainer.readings(), **lessons})
 
