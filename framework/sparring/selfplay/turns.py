@@ -28,7 +28,7 @@ class Turn:
     ) -> list[Matchup]:
         """Every seating. `opponents` gives, for each opposing behavior, the chance of each of its actors."""
         weights: dict[tuple[str, ...], float] = {}  # A mirror match is the same from every home.
-        for home, *chosen in itertools.product(self.homes, *opponents.values()):
+        for home, chosen in itertools.product(self.homes, itertools.product(*opponents.values())):
             away = dict(zip(opponents, chosen, strict=True))
             actors = tuple((self.lineup if team == home else away)[behavior] for behavior, team in sides)
             chance = math.prod(opponents[behavior][name] for behavior, name in away.items())
