@@ -51,6 +51,7 @@ class OffPolicyTrainer(OnlineTrainer):
         self._leading: list[Tensor] = []
         self._earned = 0  # This round's steps that count toward gradient steps.
         self._stepped = False  # Whether this round has taken one.
+        self._paid: Metrics = {}  # What the signals paid for the episodes that ended in this round.
 
     def make_target(self, source: Module) -> Module:
         """A copy of a part of `network` that is saved with the trainer, and trails it by `tau` after each batch."""
@@ -68,7 +69,7 @@ class OffPolicyTrainer(OnlineTrainer):
         return self.solo_plan(min(self.settings.time_horizon, math.ceil(ROUND_UPDATES * self.hyper.steps_per_update)))
 
     def observe(self, harvest: Harvest) -> None:
-        self._earned, self._stepped = 0, False
+        self._earned, self._stepped, self._paid = 0, False, {}
         if (rollout := harvest.rollouts.get(self.name)) is None:
             return
         if self.steps and not len(self.replay):
@@ -88,6 +89,7 @@ class OffPolicyTrainer(OnlineTrainer):
             update_normalizers(self.network, obs)
             update_normalizers(self.target_networks, obs)
         self.signals.observe(rollout)
+        self._paid = self.signals.episode_rewards(rollout)
 
     def batches(self) -> Iterator[Batch]:
         """One batch for each gradient step that is due. The target networks move after each."""
@@ -114,12 +116,12 @@ class OffPolicyTrainer(OnlineTrainer):
     def finish_update(self) -> Metrics:
         """What follows the gradient steps: the reward signals learn from batches of their own, and then cloning."""
         if not self._earned:
-            return {}
+            return self._paid
         steps = [
             self.signals.update(batch) for batch in self._due("signals", self.hyper.reward_signal_steps_per_update)
         ]
         cloned = self.cloning.update(self.steps - self._earned) if self.cloning and self._stepped else {}
-        return {**averaged(steps), **cloned, "Policy/Learning Rate": self.learning_rate}
+        return {**averaged(steps), **cloned, **self._paid, "Policy/Learning Rate": self.learning_rate}
 
     def _due(self, learner: str, steps_per_update: float) -> Iterator[Batch]:
         if self._earned:
