@@ -97,7 +97,10 @@ class GAIL(LearnedSignal):
         return self.head(hidden)[:, 0], kl
 
     def _gradient_penalty(self, own: list[Tensor], shown: list[Tensor]) -> Tensor:
-        """The mean of (|slope of D| - 1)^2, over all inputs together, at points between the two kinds of step."""
+        """D's mean squared slope, at points between the two kinds of step.
+
+        The slope is drawn to 0, since at 1 the reward would stay uneven even for a perfect copy of the demonstration.
+        """
         share = torch.from_numpy(self.rng.random(len(own[0]), np.float32)).to(self.device)
         between = [
             torch.lerp(start.float(), end.float(), share.view(-1, *[1] * (start.dim() - 1))).requires_grad_()
@@ -105,7 +108,8 @@ class GAIL(LearnedSignal):
         ]
         with sdpa_kernel(SDPBackend.MATH):  # The fused attention kernels have no second derivative.
             logit, _ = self._judge(between, self.rng)
-        slopes = torch.autograd.grad(logit.sigmoid().sum(), between, create_graph=True)
-        scales = [part.scale for part in self.spec.observations] + [1.0] * self.use_actions  # Pixels count from 0 to 1.
-        slope = torch.cat([part.flatten(1) / scale for part, scale in zip(slopes, scales, strict=True)], dim=1)
-        return ((slope.square().sum(1) + 1e-7).sqrt() - 1).square().mean()
+        slopes = list(torch.autograd.grad(logit.sigmoid().sum(), between, create_graph=True))
+        for prepare in self.body.inputs:  # Measured in the units that the network sees, not in the env's.
+            stretch = prepare.scale * (1 if prepare.normalizer is None else prepare.normalizer.factor)
+            slopes[prepare.index] = slopes[prepare.index] / stretch
+        return torch.cat([slope.flatten(1) for slope in slopes], dim=1).square().sum(1).mean()
