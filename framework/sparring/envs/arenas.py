@@ -43,6 +43,7 @@ class Arenas(ABC):
         self._deciding_rows = [self._deciding[role.behavior] for role in roles] * copies  # By slot.
         self._teams = {team: [i for i, role in enumerate(roles) if role.team == team] for _, team in self.sides}
         self._samplers: Mapping[str, Sampler] = {}
+        self._last_look: Callable[[int], None] | None = None
         self._forget(0)
 
     @abstractmethod
@@ -68,6 +69,10 @@ class Arenas(ABC):
 
     def set_parameters(self, values: Mapping[str, "Sampler"]) -> None:
         self._samplers = {**self._samplers, **values}
+
+    def before_restart(self, look: Callable[[int], None]) -> None:
+        """Call `look(arena)` whenever a game has ended, while its last position can still be rendered."""
+        self._last_look = look
 
     def state_dict(self) -> State:
         return {
@@ -172,6 +177,8 @@ class Arenas(ABC):
         scores = {team: sum([returns[i] for i in members]) / len(members) for team, members in self._teams.items()}
         self._results.append(Result(arena, scores))
         self._returns[own] = self._owed[own] = [0.0] * self._size
+        if self._last_look:
+            self._last_look(arena)
         self._start(arena)
 
     def _checked(self, behavior: str, agents: Agents, actions: Mapping[str, Actions]) -> Actions:

@@ -47,13 +47,17 @@ def _saved_policy(
     names = [name for name in trainer_names(path) if not EXPLOITER.fullmatch(name)]
     checkpoint = find_checkpoint(path, names[0] if len(names) == 1 else behavior)
     policy = restore_policy(checkpoint, registry, device)
-    saved, wanted = (([list(part.shape) for part in each.observations], each.actions) for each in (policy.spec, spec))
+    check_fit(str(path), policy.spec, behavior, spec)
+    return policy
+
+
+def check_fit(source: str, trained: BehaviorSpec, behavior: str, spec: BehaviorSpec) -> None:
+    saved, wanted = (([list(part.shape) for part in each.observations], each.actions) for each in (trained, spec))
     if saved != wanted:
         raise CheckpointError(
-            f"{path} cannot play {behavior!r}. It takes observations {saved[0]} and has {saved[1]}; "
+            f"{source} cannot play {behavior!r}. It takes observations {saved[0]} and has {saved[1]}; "
             f"this game has {wanted[0]} and {wanted[1]}."
         )
-    return policy
 
 
 class TreeSearch:
