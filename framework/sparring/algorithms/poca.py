@@ -46,7 +46,8 @@ class POCATrainer(OnPolicyTrainer):
         if signal := self.signals.get("extrinsic"):  # The group's. Other signals pay each agent for its own steps.
             reward, horizon = signal.strength * groups.reward, self.settings.time_horizon
             returns["extrinsic"] = groups.returns(reward, old_values["extrinsic"], signal.gamma, hyper.lambd, horizon)
-        advantage = np.mean([returns[name] - old_baselines[name] for name in returns], axis=0)
+        gains = [(returns[name] - old_baselines[name]) * bool(each.strength) for name, each in self.signals.items()]
+        advantage = np.mean(gains, axis=0)
         if hyper.normalize_advantages:
             advantage = standardized(advantage, rollout.transitions)
 
