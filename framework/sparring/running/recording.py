@@ -47,11 +47,12 @@ def record(
 ) -> list[DemoEpisode]:
     """The episodes of `behavior` that begin first, since those that end first would be the short ones."""
     collector = Collector(env, seed)
-    if behavior not in env.specs:
-        raise InputError(f"The environment has no behavior {behavior!r} to record; it has {', '.join(env.specs)}.")
     slots, ended, enough_at = collector.slots, 0, None
     while True:
-        seated = {name: actors.get(name) or RandomActor(spec) for name, spec in env.specs.items()}
+        # An env without results may announce the behavior late.
+        if behavior not in env.specs and (env.reports_results or collector.tick > max_steps):
+            raise InputError(f"The environment has no behavior {behavior!r} to record; it has {', '.join(env.specs)}.")
+        seated = {**{name: RandomActor(spec) for name, spec in env.specs.items()}, **actors}
         plan = Plan(actors=seated, seats={name: name for name in seated}, rows={behavior: sys.maxsize})
         ended += len(collector.collect(plan, steps=1).episodes.get(behavior, ()))
         began_at = slots.began_at[slots.actor == slots.names.index(behavior)]  # Of the running episodes.

@@ -1,5 +1,6 @@
 """Recorded play: episodes as arrays, the file that holds them, and reading any `demo_path`."""
 
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from sparring.discovery import discover
 from sparring.errors import CheckpointError, InputError, TrainerConfigError
 from sparring.registry import PROVIDERS, Registry
-from sparring.specs import Observations, State
+from sparring.specs import Observations
 from sparring.storage.container import read_state, write_state
 
 KIND = "demonstration"
@@ -70,7 +71,8 @@ class DemoEpisode:
             raise InputError("A demonstration's episode needs observations, and `continuous` or `discrete` actions.")
         for name, array in [*columns.items(), *(("observations", part) for part in seen)]:
             if len(array) != steps and (name, len(array)) != ("observations", steps + 1):
-                raise InputError(f"The demonstration's episode has {steps} actions, and {len(array)} rows of `{name}`.")
+                hint = " A tuple holds one array for each input." if name == "observations" and len(seen) > 1 else ""
+                raise InputError(f"The episode has {steps} actions, and {len(array)} rows of `{name}`.{hint}")
         continuous, discrete = (columns.get(name, np.zeros((steps, 0))) for name in ("continuous", "discrete"))
         if (largest := np.abs(continuous).max(initial=0)) > 1 + 1e-6:
             raise InputError(
@@ -117,14 +119,14 @@ def save_demonstration(path: str | Path, episodes: Iterable[DemoEpisode], *, for
 
 
 def refuse_to_replace(path: Path, force: bool) -> None:
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112  Path's own methods raise on a name that is too long.
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'play.safetensors'}.")
-    if path.exists() and not force:
+    if os.path.lexists(path) and not force:
         raise InputError(f"{path} exists. Choose another name, or replace it with --force (in Python, force=True).")
 
 
 def read_own_format(settings: object, path: Path) -> list[DemoEpisode]:
-    state: State = read_state(path, KIND)
+    state = read_state(path, KIND)
     if state["version"] > VERSION:
         raise CheckpointError(
             f"{path} is a demonstration of version {state['version']}, and this Sparring reads up to version "
