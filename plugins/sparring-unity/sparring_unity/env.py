@@ -197,9 +197,8 @@ def _check(context: EnvContext) -> None:
         return
     if config.env_settings.num_envs > 1:
         raise TrainerConfigError("--num-envs above 1 needs a build, since there is one Editor. Give one with --env.")
-    if context.copies or any(
-        each and each.evaluation for each in (config.default_settings, *config.behaviors.values())
-    ):
+    entries = (config.default_settings, *config.behaviors.values())
+    if context.copies or any(entry and entry.evaluation for entry in entries):
         raise TrainerConfigError(
             "Evaluation starts a player of its own, which the Editor cannot be. Train with a build (--env), or leave "
             "out `evaluation` and watch the run in the Editor with `sparring train --resume --inference`."

@@ -58,12 +58,10 @@ class Sensor:
             if channels > 4096:
                 raise MalformedError(f"{self._label} has {channels} channels")
             return [[0, 1, 2]] if channels == 1 else [[channel] for channel in range(channels)]
-        sources = [
-            [k for k, target in enumerate(mapping) if target == channel] for channel in sorted(set(mapping) - {-1})
-        ]
-        if len(sources) != channels or max(mapping) != channels - 1:
+        targets = sorted(set(mapping) - {-1})
+        if len(targets) != channels or targets != list(range(channels)):
             raise MalformedError(f"{self._label} has {channels} channels, and the channel mapping {mapping}")
-        return sources
+        return [[k for k, target in enumerate(mapping) if target == channel] for channel in targets]
 
     def _decode(self, data: bytes) -> np.ndarray:
         planes = [plane for file in _split_pngs(data) for plane in self._planes(file)]

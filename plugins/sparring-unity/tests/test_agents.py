@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+
+from sparring.envs import TERMINATED, TRUNCATED, Actions, ActionSpec
+from sparring.errors import EnvError
+
+
+def choose(*choices):
+    return Actions(np.zeros((len(choices), 0), np.float32), np.array(choices).reshape(-1, 1))
+
+
+def script(*steps, key="A?team=0", **plan):
+    return {"script": [{"agents": {key: agents}} for agents in steps], **plan}
+
+
+def test_an_id_may_end_and_decide_in_one_message_in_either_order(build):
+    again = [{"id": 7, "obs": [2]}, {"id": 7, "obs": [9], "reward": 1.5, "end": "final"}]
+    env = build.env(script([{"id": 7}, {"id": 8}], [*again, {"id": 8, "end": "time"}]))
+    slots = env.reset(0).deciding["A"].slot.tolist()
+    step = env.step({"A": choose(0, 1)})
+    ended, deciding = step.ended["A"], step.deciding["A"]
+    assert ended.slot.tolist() == slots
+    assert ended.status.tolist() == [TERMINATED, TRUNCATED]
+    assert (ended.reward[0], ended.obs[0][0, 0]) == (1.5, 9)
+    assert (deciding.slot.tolist(), deciding.obs[0].tolist()) == (slots[:1], [[2]])
+
+
+def test_an_end_without_a_decision_is_dropped_and_still_answered(build):
+    env = build.env(script([{"id": 1}], [{"id": 2, "end": "final"}], [{"id": 1, "reward": 3}]))
+    env.reset(0)
+    step = env.step({"A": choose(0)})
+    assert not step.ended and not step.deciding
+    assert env.step({}).deciding["A"].reward.tolist() == [3]
+    assert build.heard()[0][-1]["actions"] == {}
+
+
+def test_a_reset_forgets_the_running_episodes(build):
+    env = build.env(script([{"id": 1}], [{"id": 1, "end": "final"}, {"id": 1}]))
+    env.reset(0)
+    assert not env.reset(1).ended
+
+
+def test_slots_are_reused_when_agents_come_and_go(build):
+    steps = [[{"id": n - 1, "end": "final"}, {"id": n}, {"id": 0}] for n in range(2, 20)]
+    env = build.env(script([{"id": 1}, {"id": 0}], *steps))
+    env.reset(0)
+    assert {tuple(env.step({"A": choose(0, 0)}).deciding["A"].slot) for _ in steps} == {(0, 1)}
+
+
+def test_actions_go_back_to_each_player_and_team_in_order(build):
+    agents = {"A?team=0": [{"id": 5, "group": 1}, {"id": 1}], "Idle?team=0": [], "A?team=3": [{"id": 2, "group": 2}]}
+    plan = {"script": [{"agents": agents}], "actions": {"continuous": 1, "branches": [6]}}
+    env = build.env(plan, env_settings={"num_envs": 2, "num_areas": 4})
+    deciding = env.reset(10).deciding["A"]
+    assert (deciding.arena.tolist(), deciding.team.tolist()) == ([0, 0, 0, 1, 1, 1], [0, 0, 3] * 2)
+    assert len(set(deciding.slot)) == 6
+    assert deciding.group[[1, 4]].tolist() == [0, 0] and len(set(deciding.group[[0, 2, 3, 5]]) - {0}) == 4
+    assert env.sides == [("A", 0), ("A", 3)]
+
+    env.step({"A": Actions(np.arange(6, dtype=np.float32)[:, None] / 8, np.arange(6)[:, None])})
+    first, second = build.heard()
+    assert [(log[0]["seed"], log[0]["areas"]) for log in (first, second)] == [(10, 4), (11, 4)]
+    sent = {key: [(a["continuous"], a["discrete"]) for a in rows] for key, rows in second[-1]["actions"].items()}
+    assert sent == {"A?team=0": [([3 / 8], [3]), ([4 / 8], [4])], "A?team=3": [([5 / 8], [5])]}
+
+
+def test_true_on_the_wire_forbids_and_an_empty_mask_allows_all(build):
+    env = build.env(script([{"id": 0, "forbidden": [1, 0, 0, 0, 1]}, {"id": 1}], actions={"branches": [2, 3]}))
+    assert env.reset(0).deciding["A"].mask.tolist() == [[False, True, True, True, False], [True] * 5]
+
+
+@pytest.mark.parametrize(
+    ("actions", "spec", "action"),
+    [
+        ({"branches": [3]}, ActionSpec(0, [3]), choose(2)),
+        ({"continuous": 1}, ActionSpec(1), Actions(np.array([[2.0]], np.float32), np.zeros((1, 0), int))),
+    ],
+)
+def test_a_player_before_hybrid_actions_uses_the_old_fields(build, actions, spec, action):
+    env = build.env(script([{}], key="Plain", version="1.0.0", actions={**actions, "old": True}))
+    env.reset(0)
+    env.step({"Plain": action})
+    assert (env.specs["Plain"].actions, env.sides) == (spec, [("Plain", 0)])
+    assert build.heard()[0][-1]["actions"]["Plain"][0]["old"] == [2.0]
+
+
+def test_a_step_may_exceed_four_mebibytes(build):
+    env = build.env(script([{"sensors": [{"zeros": 2_000_000}]}]))
+    assert env.reset(0).deciding["A"].obs[0].shape == (1, 2_000_000)
+
+
+@pytest.mark.parametrize(
+    ("agents", "message"),
+    [
+        ([{"id": 1}, {"id": 4, "obs": [float("nan")]}], r"agent 4 of 'A': the observation 'sensor' holds NaN .* \[0\]"),
+        ([{"obs": [1, 2]}], "has 2 values, and its shape calls for 1"),
+        ([{"sensors": []}], "has 0 observations, and its behavior has 1"),
+        ([{"reward": float("inf")}], "reward is NaN or infinite"),
+        ([{"forbidden": [1, 1]}], "forbids every choice"),
+        ([{"forbidden": [1]}], "1 flags for 2 choices"),
+        ([{"id": 3}, {"id": 3}], "two decisions at once"),
+    ],
+)
+def test_a_malformed_agent_is_named_with_the_end_of_the_log(build, agents, message):
+    env = build.env(script([{}], agents))
+    env.reset(0)
+    with pytest.raises(EnvError, match=f"(?s)Unity player 0 .*{message}.*Fake player [0-9]+ is starting"):
+        env.step({"A": choose(0)})
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        (script([{}], undescribed=True), "never described"),
+        (script([{}], key="A?team=red"), "not a number"),
+        (script([{}], actions={"branches": []}), "0 continuous actions and the branches"),
+        ({"script": [{"agents": {"A?team=0": [{}], "A?team=1": [{"obs": [1, 2]}]}}]}, "differ in their sensors"),
+        ({"script": [{"agents": {}, "side": "00ff"}]}, "side channel record is cut short"),
+    ],
+)
+def test_a_malformed_behavior_is_named(build, plan, message):
+    with pytest.raises(EnvError, match=message):
+        build.env(plan).reset(0)
