@@ -1,0 +1,146 @@
+"""The three uses of `sparring play`: to take a seat, to watch, and to save a GIF."""
+
+import contextlib
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sparring.envs import EnvContext
+from sparring.errors import InputError
+from sparring.registry import Registry
+from sparring.running.animation import MOST_FRAMES, Animation
+from sparring.running.environment import open_env, stored_config, stored_parameters
+from sparring.running.hardware import borrowed_torch
+from sparring.running.narration import SpielNarrator
+from sparring.running.players import checkpoints_of
+from sparring.running.showing import Match, Person, Showing, one_by_one
+
+logger = logging.getLogger("sparring")
+
+SECONDS_PER_MOVE = 0.6  # For a game that names no frame rate.
+
+
+def take_a_seat(showing: Showing, registry: Registry) -> None:
+    with _match(showing, registry) as match:
+        narrator, behavior = match.narrator, match.behaviors[match.seat]
+        if reason := _why_not_playable(match, behavior):
+            raise InputError(f"You cannot take a seat in this game: {reason}. Try --watch, or --gif FILE.")
+        match.actors[match.seat] = Person(narrator, behavior)
+        match.env.before_restart(lambda arena: narrator.remember_the_end())
+        print(f"You are {match.names[match.seat]}. Type q to leave.")
+        try:
+            for number in range(showing.games):
+                for step in match.game(number, announce=narrator.shows_moves):
+                    for name, ended in one_by_one(step.ended):
+                        if ended.slot[0] == match.seat:
+                            print(f"\n{narrator.view(name, ended)}\n")
+                    for result in step.results:
+                        print(f"{_verdict(result.scores, match.team)} Result: {match.result(step)}.")
+        except EOFError:
+            print("\nYou left the game.")
+
+
+def _why_not_playable(match: Match, behavior: str) -> str | None:
+    spec = match.env.specs[behavior]
+    if len(match.names) < 2:
+        return "it has only one player"
+    if spec.actions.continuous or len(spec.actions.branches) != 1:
+        return "a move is not one choice from a list"
+    return None if match.narrator.can_show(spec) else "what a player sees is too large to print"
+
+
+def _verdict(scores: Mapping[int, float], team: int) -> str:
+    if len(scores) == 1:
+        return "The game is over."
+    lead = scores[team] - max(score for other, score in scores.items() if other != team)
+    return "You win." if lead > 0 else "You lose." if lead < 0 else "A draw."
+
+
+def watch(showing: Showing, registry: Registry) -> None:
+    """As text where the env has any, and otherwise in the env's own window."""
+    modes, seconds = _rendering(showing, registry)
+    has_display = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    mode = "ansi" if "ansi" in modes else "human" if "human" in modes and has_display else None
+    if mode is None and "text" not in modes:
+        reason = "there is no display for its window" if "human" in modes else "it renders no text and no window"
+        raise InputError(f"This game cannot be watched: {reason}.{' Try --gif FILE.' * ('rgb_array' in modes)}")
+
+    def show(rendered: Any, last: bool) -> None:
+        print(f"\n{rendered}\n", flush=True)
+        if sys.stdout.isatty():
+            time.sleep(seconds)
+
+    with _match(showing, registry, mode) as match:
+        _run_through(match, None if mode == "human" else show, announce=mode is None)  # A window draws itself.
+
+
+def save_gif(showing: Showing, registry: Registry, path: Path) -> None:
+    modes, seconds = _rendering(showing, registry)
+    if not {"rgb_array", "text"} & set(modes):
+        raise InputError("This game cannot be saved as a GIF, since it has no render mode rgb_array.")
+    animation = Animation(seconds)
+    with _match(showing, registry, "rgb_array" if "rgb_array" in modes else None) as match:
+        if not _run_through(match, animation.add, stop=lambda: animation.full):
+            logger.warning("The GIF is cut after %d frames.", MOST_FRAMES)
+    animation.save(path)
+    print(f"Saved {path}.")
+
+
+def _run_through(
+    match: Match, show: Callable[[Any, bool], None] | None, announce: bool = False, stop: Callable[[], bool] = bool
+) -> bool:
+    """Hand every position to `show`, and whether it ends a game. False if `stop` cut that short."""
+    env, narrator = match.env, match.narrator
+
+    def look(last: bool) -> None:
+        if show is not None:
+            rendered = env.render(0)
+            show(narrator.tidy(rendered) if isinstance(narrator, SpielNarrator) else rendered, last)
+
+    env.before_restart(lambda arena: look(last=True))
+    for number in range(match.showing.games):
+        for step in match.game(number, announce):
+            if step.results:
+                print(f"Game {number + 1}: {match.result(step)}.")
+                continue
+            if not stop():
+                look(last=False)
+            if stop():
+                return False
+    return True
+
+
+def _rendering(showing: Showing, registry: Registry) -> tuple[list[str], float]:
+    """The env's render modes, with "text" for OpenSpiel's, and the seconds for which it shows a frame."""
+    with _env(showing, registry) as env:
+        if not hasattr(env, "envs"):
+            return ["text"] * hasattr(env, "game"), SECONDS_PER_MOVE
+        metadata = getattr(env.envs[0], "metadata", None) or {}
+    rate = metadata.get("render_fps")
+    return list(metadata.get("render_modes", ())), 1 / rate if rate else SECONDS_PER_MOVE
+
+
+@contextlib.contextmanager
+def _env(showing: Showing, registry: Registry, render_mode: str | None = None) -> Iterator[Any]:
+    checkpoints_of([Path(showing.source)])  # A run without a policy has no env to open either.
+    config = stored_config(showing.source, registry)
+    if config.environment is None or config.environment.type == "unity":
+        raise InputError("A Unity game shows itself. Watch it with `sparring train CONFIG --resume --inference`.")
+    context = EnvContext(config=config, copies=1, render_mode=render_mode)
+    with contextlib.closing(open_env(context, registry, stored_parameters(showing.source, config))) as env:
+        if not hasattr(env, "before_restart"):
+            raise InputError(f"An environment of the type {config.environment.type} cannot be shown move by move.")
+        yield env
+
+
+@contextlib.contextmanager
+def _match(showing: Showing, registry: Registry, render_mode: str | None = None) -> Iterator[Match]:
+    with borrowed_torch(showing.seed), _env(showing, registry, render_mode) as env:
+        torch.set_num_threads(1)
+        yield Match(env, showing, registry)
