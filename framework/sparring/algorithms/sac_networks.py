@@ -21,7 +21,9 @@ class TwinLayer(nn.Module):
 
     def __init__(self, input_size: int, settings: NetworkSettings) -> None:
         super().__init__()
-        twins = [MLP(input_size, 1, settings.hidden_units, settings.activation, settings.initialization) for _ in range(2)]
+        twins = [
+            MLP(input_size, 1, settings.hidden_units, settings.activation, settings.initialization) for _ in range(2)
+        ]
         self.weight = nn.Parameter(torch.stack([twin.get_parameter("0.weight").T for twin in twins]))
         self.bias = nn.Parameter(torch.zeros(2, 1, settings.hidden_units))
         self.activation = twins[0][1]
