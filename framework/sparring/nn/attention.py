@@ -7,14 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sparring.config.network import Activation
 from sparring.nn.layers import MLP, linear_layer
 
-# Finite, so that a row with every key hidden has a softmax and gradients.
-HIDDEN_SCORE = -1e9
+# The root mean square that queries and keys are brought to. It bounds how sharp attention can get.
+RADIUS = 2.0
 
 
 class MultiHeadAttention(nn.Module):
-    """Scaled dot-product attention. `embedding_size` is per head. A query that sees no key gets zero weights."""
+    """Scaled dot-product attention. `embedding_size` is per head. A query that sees no key gets zero weights.
+
+    Queries and keys are normalised. A plain dot product favours long keys, and so cannot pick the nearest one.
+    """
 
     def __init__(
         self, query_size: int, key_size: int, value_size: int, output_size: int, num_heads: int, embedding_size: int
@@ -22,9 +26,12 @@ class MultiHeadAttention(nn.Module):
         super().__init__()
         self.num_heads, self.embedding_size = num_heads, embedding_size
         width = num_heads * embedding_size
-        # Small queries and keys start with even attention, which is quicker to sharpen than a wrong focus is to undo.
-        self.query = linear_layer(query_size, width, gain=0.25)
-        self.key = linear_layer(key_size, width, gain=0.25)
+        # Small weights around one shared bias start with even attention, which is quicker to sharpen than a wrong
+        # focus is to undo.
+        self.query = linear_layer(query_size, width, gain=0.05)
+        self.key = linear_layer(key_size, width, gain=0.05)
+        with torch.no_grad():
+            self.key.bias.copy_(self.query.bias.normal_(std=0.3))
         self.value = linear_layer(value_size, width)
         self.output = linear_layer(width, output_size, gain=0.25)
 
@@ -37,26 +44,27 @@ class MultiHeadAttention(nn.Module):
         if hidden is None:
             weights = scores.softmax(-1)
         else:
-            weights = scores.masked_fill(hidden, HIDDEN_SCORE).softmax(-1).masked_fill(hidden, 0.0)
+            weights = scores.masked_fill(hidden, _hidden_score(scores)).softmax(-1).masked_fill(hidden, 0.0)
         return self._join(weights @ values), weights
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor | None = None) -> Tensor:
         """The output of `forward` alone, from torch's fused kernel."""
         queries, keys, values, hidden = self._project(query, key, value, key_mask)
-        bias = None if hidden is None else hidden.to(queries.dtype) * HIDDEN_SCORE
+        bias = None if hidden is None else hidden.to(queries.dtype) * _hidden_score(queries)
         return self._join(F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias))
 
     def _project(
         self, query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
         """Queries, keys and values [batch, heads, rows, embedding], and the mask as bool [batch, 1, 1, keys]."""
+        queries = _normalized(self._split(self.query(query)))
         if key_mask is None:
-            return self._split(self.query(query)), self._split(self.key(key)), self._split(self.value(value)), None
+            return queries, _normalized(self._split(self.key(key))), self._split(self.value(value)), None
         hidden = (key_mask != 0).unsqueeze(-1)
         # Zeroed, since even a weight of 0 would let a NaN through, and a fully hidden row is weighted evenly.
         keys = self.key(key.masked_fill(hidden, 0.0))
         values = self.value(value.masked_fill(hidden, 0.0)).masked_fill(hidden, 0.0)
-        return self._split(self.query(query)), self._split(keys), self._split(values), hidden.transpose(1, 2)[:, None]
+        return queries, _normalized(self._split(keys)), self._split(values), hidden.transpose(1, 2)[:, None]
 
     def _split(self, rows: Tensor) -> Tensor:
         return rows.unflatten(-1, (self.num_heads, self.embedding_size)).transpose(1, 2)
@@ -65,15 +73,36 @@ class MultiHeadAttention(nn.Module):
         return self.output(heads.transpose(1, 2).flatten(2))
 
 
+def _normalized(rows: Tensor) -> Tensor:
+    return rows * (RADIUS * (rows.square().mean(-1, keepdim=True) + 0.01).rsqrt())
+
+
+def _hidden_score(like: Tensor) -> float:
+    """Finite in every precision, so that a row with all its keys hidden has a softmax and gradients."""
+    return max(-1e9, torch.finfo(like.dtype).min / 2)
+
+
 class SimpleTransformer(nn.Module):
     """Sums up lists of entities, as seen from `x_self`, in one vector that does not depend on their order."""
 
     def __init__(
-        self, x_self_size: int, entities_sizes: Sequence[int], embedding_size: int, num_heads: int = 4
+        self,
+        x_self_size: int,
+        entities_sizes: Sequence[int],
+        embedding_size: int,
+        num_heads: int = 4,
+        activation: Activation = "swish",
     ) -> None:
         super().__init__()
-        self.embeddings = nn.ModuleList(MLP(x_self_size + size, 2, embedding_size) for size in entities_sizes)
+        if not entities_sizes:
+            raise ValueError("entities_sizes must name at least one list. The list itself may be empty.")
         width, per_head = embedding_size, math.ceil(embedding_size / num_heads)
+        self.embeddings = nn.ModuleList(
+            nn.Sequential(
+                MLP(x_self_size + size, 1, width, activation), linear_layer(width, width, gain=0.2), nn.LayerNorm(width)
+            )
+            for size in entities_sizes
+        )
         self.attention = MultiHeadAttention(width, width, width, width, num_heads, per_head)
 
     def forward(self, x_self: Tensor, entities: Sequence[Tensor], key_masks: Sequence[Tensor]) -> Tensor:

@@ -41,7 +41,7 @@ class Trial:
         goal = trainer.steps + STAGE_STEPS * isinstance(trainer, OnlineTrainer)
         while advanced < STAGE_ROUNDS or trainer.steps < goal:
             before = trainer.steps
-            self._run_round()
+            self.run_round()
             require(isinstance(trainer.steps, numbers.Integral), f"`steps` must be an int, not {trainer.steps!r}.")
             advanced, idle = (advanced + 1, 0) if trainer.steps > before else (advanced, idle + 1)
             require(
@@ -49,7 +49,7 @@ class Trial:
                 f"`steps` must advance, or no run would end. It is {trainer.steps} after {advanced + idle} rounds.",
             )
 
-    def _run_round(self) -> None:
+    def run_round(self) -> None:
         trainer, before = self.trainer, self.trainer.steps
         if isinstance(trainer, OnlineTrainer):
             harvest = self.session.collect(trainer.plan())
