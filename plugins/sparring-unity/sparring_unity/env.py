@@ -37,6 +37,10 @@ class UnityEnv:
         self._roster = Roster()
         self._stats: dict[str, list[float]] = defaultdict(list)
         self._seed: int | None = None
+        # The latest step's rows, by behavior; and for each player and key, which of the deciding rows are its own.
+        self._ended: dict[str, list[Row]] = {}
+        self._deciding: dict[str, list[Row]] = {}
+        self._waiting: list[dict[str, tuple[str, slice]]] = []
         with contextlib.ExitStack() as stack:
             if context.folder is None:
                 logs = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sparring-unity-")))
@@ -92,10 +96,8 @@ class UnityEnv:
 
     def _gather(self, may_restart: bool) -> tuple[dict[str, Agents], dict[str, Agents]]:
         """Wait for every player, and return the agents that ended and those that decide."""
-        self._ended: dict[str, list[Row]] = defaultdict(list)
-        self._deciding: dict[str, list[Row]] = defaultdict(list)
-        # For each player, by key: the behavior, and which of its deciding rows these are.
-        self._waiting: list[dict[str, tuple[str, slice]]] = [{} for _ in self._players]
+        self._ended, self._deciding = defaultdict(list), defaultdict(list)
+        self._waiting = [{} for _ in self._players]
         for player in self._players:
             try:
                 output = player.receive()

@@ -37,20 +37,23 @@ class Player:
         self._parameters: dict[str, bytes] = {}
         self._unsent: dict[str, bytes] = {}
         self._restarts: list[float] = []  # When each took place.
-        self._connection: Connection | None = None
+        self._hybrid = True
+        self._link: Connection
+        self._listening = False
         self._process: Process | None = None
         self._responsive = False  # Whether it is worth waiting for it to quit.
 
     def launch(self) -> None:
-        self._connection = self._link = link = self._listen()
+        self._link = link = self._listen()
+        self._listening = True
         if self._executable is None:
             logger.info("Listening on port %d. Press Play in the Unity Editor to start.", link.port)
             return
         engine = self._context.config.engine_settings
         unseen = engine.no_graphics or (engine.no_graphics_monitor and (self.index > 0 or self._context.copies))
         command = [str(self._executable), *(["-nographics", "-batchmode"] if unseen else [])]
-        command += ["--mlagents-port", str(link.port), *(self._settings.env_args or ())]
-        self._process = Process(command, self._logs / f"Player-{self.index}", link.lose)
+        command += ["--mlagents-port", str(link.port)]
+        self._process = Process(command, self._settings.env_args or (), self._logs / f"Player-{self.index}", link.lose)
 
     def greet(self, seed: int) -> None:
         """Shake hands, up to where Unity waits for its first reset."""
@@ -127,18 +130,18 @@ class Player:
         return self.fault(f"sent something unusable: {error}.")
 
     def say_goodbye(self) -> None:
-        if self._connection is not None:
-            self._connection.say_goodbye()
+        if self._listening:
+            self._link.say_goodbye()
 
     def close(self) -> None:
         self.say_goodbye()
-        process, connection, self._process, self._connection = self._process, self._connection, None, None
+        process, listening, self._process, self._listening = self._process, self._listening, None, False
         try:
             if process is not None:
                 process.stop(SECONDS_TO_QUIT if self._responsive else 0)
         finally:
-            if connection is not None:
-                connection.close()
+            if listening:
+                self._link.close()
 
     def _command(self, kind: int) -> Message:
         envelope = Envelope()

@@ -34,25 +34,25 @@ def find_executable(env_path: str, platform: str = sys.platform) -> Path:
 
 
 class Process:
-    """A running player. Its log is `<stem>.log`, and what it prints goes to `<stem>.out`.
+    """A running player. It logs to `<stem>.log`, unless the user's `own_args` say where, and prints to `<stem>.out`.
 
     Beside it runs a guard, which waits on a pipe from the trainer. However the trainer ends, the pipe closes, and the
     guard kills the player with all that it has started.
     """
 
-    def __init__(self, command: Sequence[str], stem: Path, on_exit: Callable[[str], None]) -> None:
+    def __init__(self, command: list[str], own_args: Sequence[str], stem: Path, on_exit: Callable[[str], None]) -> None:
         self._log, self._printed = stem.with_suffix(".log"), stem.with_suffix(".out")
         stem.parent.mkdir(parents=True, exist_ok=True)
         for path in (self._log, self._printed):  # After a restart, the old log is the one that tells of the crash.
             with contextlib.suppress(FileNotFoundError):
                 path.replace(path.with_stem(f"{path.stem}-prev"))
-        words = [word.lower() for word in command]
+        words = [word.lower() for word in own_args]
         if "-logfile" not in words:
             command = [*command, "-logFile", str(self._log)]
-        elif own := command[words.index("-logfile") + 1 :]:
+        elif own := own_args[words.index("-logfile") + 1 :]:
             self._log = Path(own[0])
         try:
-            self._player, self._guard = self._launch(command)
+            self._player, self._guard = self._launch([*command, *own_args])
         except OSError as error:
             raise TrainerConfigError(
                 f"{command[0]} cannot be run: {error.strerror}. It must be executable, and built for this system."

@@ -69,7 +69,7 @@ def test_the_command_line_is_unitys_and_players_are_told_to_quit(build):
     env.close()
     (first, *_, last), (second, *_) = build.heard()
     assert first["argv"][0] == "--mlagents-port" and second["argv"][:2] == ["-nographics", "-batchmode"]
-    assert second["argv"][-2] == "-logFile" and second["argv"][-1].endswith("Player-1.log")
+    assert second["argv"][4::2] == ["-logFile", "--plan"] and second["argv"][5].endswith("Player-1.log")
     assert last == {"goodbye": True}
 
 
@@ -77,6 +77,19 @@ def test_it_listens_on_its_port_of_loopback_alone(build, free_port):
     build.env(ONE_AGENT, env_settings={"base_port": free_port}).reset(0)
     assert build.heard()[0][0]["argv"][1] == str(free_port)
     socket.create_server(("127.0.0.2", free_port)).close()  # Refused if every address were taken.
+
+
+def test_a_log_file_among_the_users_arguments_is_the_one_that_is_quoted(build):
+    arguments = ["--plan", str(build.folder / "plan.json"), "-logFile", str(build.folder / "own.txt")]
+    with pytest.raises(EnvError, match=r"The end of .*own\.txt:\n  Fake player"):
+        build.env({"fault": "at start"}, env_settings={"env_args": arguments}).reset(0)
+
+
+def test_another_address_can_be_listened_on(build, quick, capsys):
+    with socket.create_server(("127.0.0.2", 0)) as taken:
+        sections = {"environment": {"type": "unity", "host": "127.0.0.2"}, "behaviors": {"A": quick()}}
+        assert build.train(ONE_AGENT, "--base-port", str(taken.getsockname()[1]), **sections) == 2
+    assert "of 127.0.0.2 is taken" in capsys.readouterr().err
 
 
 def test_a_taken_port_is_named_unless_it_is_the_default(build, free_port, monkeypatch, caplog):

@@ -53,9 +53,10 @@ def test_a_failed_start_blocks_no_retry_and_force_keeps_the_new_log(build, quick
     assert build.train(PERIODS, behaviors={"Eco": quick()}) == 2
     assert "no entry for Echo" in capsys.readouterr().err
     assert build.train(PERIODS, behaviors={"Echo": quick(100)}) == 0
-    assert build.train(PERIODS, "--force", "--seed", "2", behaviors={"Echo": quick(100)}) == 0
-    pids = {str(log[0]["pid"]) for log in build.heard()}
-    assert (build.run / "run_logs" / "Player-0.log").read_text().split()[2] in pids
+    for earlier in build.folder.glob("heard-*"):
+        earlier.unlink()
+    assert build.train(PERIODS, "--force", behaviors={"Echo": quick(100)}) == 0
+    assert f"player {build.heard()[0][0]['pid']} is" in (build.run / "run_logs" / "Player-0.log").read_text()
 
 
 def test_a_late_behavior_without_an_entry_is_named_after_a_checkpoint(build, quick, capsys):
