@@ -13,10 +13,10 @@ def score(example, seed):
 
 def sac_speed(hidden_units, seed):
     """One gradient step of batch 256 for each step of one env. Acting and saving are included."""
-    steps, warm_up = 1500, 256
+    steps, warm_up = 1280, 256
     behavior = {
         "hyperparameters": {"batch_size": 256, "steps_per_update": 1, "buffer_init_steps": warm_up},
-        "network_settings": {"hidden_units": hidden_units},
+        "network_settings": {"hidden_units": hidden_units, "activation": "relu", "normalize": False},
         "max_steps": steps,
     }
     overrides = {"behaviors.pendulum": behavior, "environment.copies": 1, "torch_settings.threads": 1}

@@ -8,12 +8,15 @@ behaviors:
   cartpole:
     trainer_type: a2c
     hyperparameters:
-      batch_size: 256
-      buffer_size: 256
-      learning_rate: 3e-3
-      beta: 1e-3
+      batch_size: 512
+      buffer_size: 512
+      learning_rate: 5e-3
+      beta: 1e-2
     network_settings:
       hidden_units: 64
+      activation: tanh
       normalize: true
-    max_steps: 100_000
+    reward_signals:
+      extrinsic: {gamma: 0.98}
+    max_steps: 80_000
     summary_freq: 10_000

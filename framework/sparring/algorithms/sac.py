@@ -40,7 +40,7 @@ class SACTrainer(OffPolicyTrainer):
 
             soft_values, entropies = self.soft_values(self.critics, batch)
             values = {name: batch.mean(value) for name, value in soft_values.items()}
-            policy_loss = -sum(values.values()) / len(values)
+            policy_loss = -torch.stack(list(values.values())).mean()
             temperature_loss = batch.mean(self.temperatures.loss(entropies, batch.mask))
             self.policy_optimizer.step(policy_loss + temperature_loss, self.learning_rate)
 

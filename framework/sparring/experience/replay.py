@@ -73,7 +73,8 @@ class Replay:
             rows = np.concatenate([rows, drawn[self._opens_sequence(drawn)]])[:count]
         if self.sequence_length == 1:
             return rows
-        table, successor = [], self.rollout.next
+        table: list[np.ndarray] = []
+        successor = self.rollout.next
         while len(table) < self.sequence_length and (rows >= 0).any():
             table.append(rows)
             rows = np.where(successor[successor[rows]] >= 0, successor[rows], -1)

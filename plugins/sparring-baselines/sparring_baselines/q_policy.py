@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import attrs
 import numpy as np
 import torch
 from torch import Tensor
@@ -29,9 +28,10 @@ class QPolicy(Policy):
     ) -> tuple[ActionDistribution, Features]:
         features = self.body(obs, memory)
         total = torch.stack(list(self.q_values(features).values())).sum(0)
-        # The floor keeps the worst allowed choice above a forbidden one.
-        logits = (SHARPNESS * (total - total.amax(1, keepdim=True))).clamp(min=-1e8)
-        nothing = logits.detach()[:, :0]
+        nothing = total.detach()[:, :0]
+        # As log-probabilities first, which puts each branch's best allowed choice near 0 at any scale of rewards.
+        soft = ActionDistribution(self.spec.actions, nothing, nothing, total, mask)
+        logits = SHARPNESS * torch.cat(soft.branches, dim=1)
         return ActionDistribution(self.spec.actions, nothing, nothing, logits, mask), features
 
     def q_values(self, features: Features) -> Mapping[str, Tensor]:
@@ -40,16 +40,11 @@ class QPolicy(Policy):
         return {name: value.reshape(-1, self.spec.actions.choices) for name, value in values.items()}
 
 
-@attrs.frozen
 class Explorer:
     """An actor that replaces the share `epsilon` of a policy's actions by random allowed ones."""
 
-    policy: Policy
-    epsilon: float
-
-    @property
-    def memory_size(self) -> int:
-        return self.policy.memory_size
+    def __init__(self, policy: Policy, epsilon: float) -> None:
+        self.policy, self.epsilon, self.memory_size = policy, epsilon, policy.memory_size
 
     def act(
         self, obs: tuple[np.ndarray, ...], mask: np.ndarray | None, memory: np.ndarray, rng: np.random.Generator

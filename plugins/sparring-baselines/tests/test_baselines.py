@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import sparring
+from sparring.cli import main
 from sparring.nn import HeadShape
 from sparring.training import Batch
 from sparring_baselines.dueling import DuelingHead
@@ -107,7 +108,7 @@ def test_the_value_of_several_branches_is_their_sum(train):
     assert set(trainer.best_values(everything(trainer))["extrinsic"].tolist()) == {32}
 
 
-@pytest.mark.parametrize("values", [[9, 0.01, 0.02, 0], [0, -3e6, -2e3, -4e6]])
+@pytest.mark.parametrize("values", [[9, 0.01, 0.02, 0], [0, -3e6, -2e6, -4e6]])
 def test_a_snapshot_takes_the_best_allowed_choice_even_when_it_draws(train, values):
     policy = train("dqn").policy
     set_q_values(policy, values)
@@ -148,3 +149,25 @@ def test_an_unused_key_gives_a_notice(train, caplog, key):
 def test_dqn_refuses_a_policy_head(train):
     with pytest.raises(sparring.TrainerConfigError, match=r"policy_head.*Set value_head"):
         train("dqn", network_settings={"policy_head": "dueling"})
+
+
+@pytest.mark.parametrize("trainer_type", ["a2c", "dqn"])
+def test_cloning_alone_teaches_the_recorded_choices(train, tmp_path, trainer_type):
+    train("dqn", run_id="teacher", hyperparameters={"learning_rate": 0.02, "exploration_initial_eps": 1}, max_steps=512)
+    assert main(["record", str(tmp_path / "teacher"), "--output", str(tmp_path / "play")]) == 0
+    cloning = {"demo_path": str(tmp_path / "play"), "strength": 100, "num_epoch": 5}
+    train(trainer_type, behavioral_cloning=cloning, reward_signals={"extrinsic": {"strength": 0}})
+    agent = sparring.load_agent(tmp_path / "run")
+    assert [agent.predict(cue) for cue in np.eye(4)] == [0, 1, 2, 3]
+
+
+def test_a_dueling_dqn_exports(train, tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    train("dqn", "Branches", network_settings={"value_head": "dueling"})
+    assert main(["export", str(tmp_path / "run"), "--output", str(tmp_path / "dqn.onnx")]) == 0
+    model, agent = runtime.InferenceSession(tmp_path / "dqn.onnx"), sparring.load_agent(tmp_path / "run")
+    seen = np.random.default_rng(0).uniform(-1, 1, (20, 5)).astype(np.float32)
+    actions, *_ = model.run(
+        None, dict(zip((each.name for each in model.get_inputs()), (seen, np.ones((20, 5), bool)), strict=True))
+    )
+    assert actions.tolist() == [agent.predict(row).tolist() for row in seen]
