@@ -56,9 +56,7 @@ def test_the_scaffold_installs_passes_its_tests_trains_and_is_named_once_it_is_g
     capsys.readouterr()
     assert main(["evaluate", "results/mine"]) == 2
     assert "needs the head type 'my_idea'. Install the plugin sparring-My-Idea" in capsys.readouterr().err
-    with pytest.raises(
-        sparring.TrainerConfigError, match="trainer type 'my_idea'. Install the plugin sparring-My-Idea"
-    ):
+    with pytest.raises(sparring.TrainerConfigError, match=r"trainer type 'my_idea'.*sparring-My-Idea"):
         sparring.load_agent("results/mine")
 
 

@@ -80,6 +80,11 @@ def test_no_entities_at_all_give_finite_output_and_gradients(capacity):
     assert all(parameter.grad.isfinite().all() for parameter in transformer.parameters())
 
 
+def test_without_entities_the_agent_itself_still_counts():
+    output = SimpleTransformer(2, [], 8)(torch.eye(2), [], [])
+    assert output.shape == (2, 8) and not torch.allclose(*output)
+
+
 def test_the_order_of_entities_is_of_no_account():
     transformer, own, order = SimpleTransformer(2, [3, 4], 8), torch.randn(3, 2), [3, 0, 4, 2, 1]
     entities = [torch.randn(3, 5, 3), torch.randn(3, 5, 4)]

@@ -94,29 +94,40 @@ class SimpleTransformer(nn.Module):
         activation: Activation = "swish",
     ) -> None:
         super().__init__()
-        if not entities_sizes:
-            raise ValueError("entities_sizes must name at least one list. The list itself may be empty.")
+        self.x_self_size, own_size = x_self_size, max(1, x_self_size)
         width, per_head = embedding_size, math.ceil(embedding_size / num_heads)
-        self.embeddings = nn.ModuleList(
-            nn.Sequential(
-                MLP(x_self_size + size, 1, width, activation), linear_layer(width, width, gain=0.2), nn.LayerNorm(width)
-            )
-            for size in entities_sizes
-        )
+        self.own = linear_layer(own_size, width, gain=0.3)
+        self.embeddings = nn.ModuleList(_Embedding(own_size, size, width, activation) for size in entities_sizes)
         self.attention = MultiHeadAttention(width, width, width, width, num_heads, per_head)
 
     def forward(self, x_self: Tensor, entities: Sequence[Tensor], key_masks: Sequence[Tensor]) -> Tensor:
         """[batch, x_self_size], lists [batch, n, size] and their masks [batch, n] give [batch, embedding_size]."""
-        tokens = []
+        own = x_self.unsqueeze(1) if self.x_self_size else x_self.new_ones(x_self.shape[0], 1, 1)
+        # The agent is a token too, and one that is never hidden.
+        tokens, masks = [self.own(own)], [torch.zeros_like(own[..., 0])]
         for embed, rows, mask in zip(self.embeddings, entities, key_masks, strict=True):
-            own = x_self.unsqueeze(1).expand(-1, rows.shape[1], -1)
-            tokens.append(embed(torch.cat([own, rows.masked_fill(mask.unsqueeze(-1) != 0, 0.0)], dim=-1)))
-        embedded, hidden = torch.cat(tokens, dim=1), torch.cat(list(key_masks), dim=1)
+            tokens.append(embed(own, rows.masked_fill(mask.unsqueeze(-1) != 0, 0.0)))
+            masks.append(mask.to(own.dtype))
+        embedded, hidden = torch.cat(tokens, dim=1), torch.cat(masks, dim=1)
         mixed = embedded + self.attention.attend(embedded, embedded, embedded, hidden)
-        present = (hidden == 0).to(mixed.dtype).unsqueeze(-1)
-        return (mixed * present).sum(1) / present.sum(1).clamp(min=1)
+        present = (hidden[:, 1:] == 0).to(mixed.dtype).unsqueeze(-1)
+        return mixed[:, 0] + (mixed[:, 1:] * present).sum(1) / present.sum(1).clamp(min=1)
 
     @staticmethod
     def get_masks(entities: Sequence[Tensor]) -> list[Tensor]:
         """For each list, [batch, n] with a 1 for each row that is exactly zero throughout."""
         return [(rows.abs().sum(-1) == 0).to(rows.dtype) for rows in entities]
+
+
+class _Embedding(nn.Module):
+    """Nearly linear at first, which lets attention learn to compare entities soonest."""
+
+    def __init__(self, own_size: int, entity_size: int, width: int, activation: Activation) -> None:
+        super().__init__()
+        self.alone = linear_layer(entity_size, width, gain=0.3)
+        self.beside = nn.Sequential(
+            MLP(own_size + entity_size, 1, width, activation), linear_layer(width, width, gain=0.05)
+        )
+
+    def forward(self, own: Tensor, rows: Tensor) -> Tensor:
+        return self.alone(rows) + self.beside(torch.cat([own.expand(-1, rows.shape[1], -1), rows], dim=-1))

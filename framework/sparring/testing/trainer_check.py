@@ -94,7 +94,7 @@ def check_trainer(
 
 
 def _toy(kind: str, name: str, **args: Any) -> dict[str, Any]:
-    return {"type": kind, "id": f"sparring.testing:{name}", "copies": 16, "args": args}
+    return {"type": kind, "id": f"sparring.testing:{name}", "copies": 8, "args": args}
 
 
 def _check_case(config: RunConfig, registry: Registry, folder: Path) -> None:

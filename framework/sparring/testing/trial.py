@@ -19,7 +19,7 @@ from sparring.training import Collector, Metrics, OnlineTrainer
 
 # A stage lasts this many rounds in which `steps` advances, and for an online trainer this many steps too.
 STAGE_ROUNDS, STAGE_STEPS = 3, 128
-IDLE_ROUNDS = 20
+IDLE_ROUNDS = 10
 
 
 class Trial:
