@@ -1,6 +1,7 @@
 """`sparring play`."""
 
 import argparse
+import os
 import random
 from pathlib import Path
 
@@ -54,6 +55,7 @@ def play(arguments: argparse.Namespace) -> None:
         deterministic=arguments.deterministic,
     )
     if arguments.gif:
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # Or pygame looks for a display, and complains.
         save_gif(showing, arguments.registry, arguments.gif)
     else:
         (take_a_seat if seated else watch)(showing, arguments.registry)

@@ -14,16 +14,16 @@ if TYPE_CHECKING:
     from sparring.selfplay import Standings, Tally
 
 COLORS = ("#2563eb", "#ea580c", "#0d9488", "#c026d3", "#ca8a04", "#64748b", "#dc2626", "#0ea5e9", "#65a30d", "#78350f")
-RATING, EXPLOITABILITY = "Self-play/Rating", "Self-play/Exploitability"
+RATING, EXPLOITABILITY, ELO = "Self-play/Rating", "Self-play/Exploitability", "Self-play/ELO"
 SCORE, MARGIN = "Self-play/Score vs ", "Self-play/Margin vs "
 # By the start of a tag, in the page's order. These say how strong the agent is; all other tags are learning curves.
 STRENGTH = {
     RATING: "Elo points above {anchor}, fitted to all measured games. The band is the 95% interval.",
     SCORE: "The share of the points, from all seats. A draw is half a win. The band is the 95% interval.",
-    EXPLOITABILITY: "What a perfect opponent would gain from the agent's mistakes. 0 is unbeatable.",
+    EXPLOITABILITY: "What a perfect opponent would gain from the agent's mistakes. 0 is an equilibrium.",
     MARGIN: "The agent's return less the opponent's. Where stakes vary, this counts for more than the score.",
-    "Self-play/ELO": "The running rating from training games. It can climb while the agent goes in circles.",
 }
+CAPTIONS = {**STRENGTH, ELO: "The running rating from training games. It can climb while the agent goes in circles."}
 LEARNING = ("Environment/Cumulative", "Environment/Group", "Evaluation/", "Environment/", "Policy/Entropy", "Losses/")
 SCHEDULES = ("Policy/Learning Rate", "Policy/Beta", "Policy/Epsilon", "Time/")
 
@@ -37,8 +37,11 @@ class Chart:
 
     @property
     def title(self) -> str:
-        titles = {"Self-play/ELO": "Training Elo"}
-        return titles.get(self.tag) or re.sub("^(Self-play|Environment|Losses|Policy|Time)/", "", self.tag)
+        return (
+            "Training Elo"
+            if self.tag == ELO
+            else re.sub("^(Self-play|Environment|Policy|Time)/|^Losses/(?=.*Loss)", "", self.tag)
+        )
 
 
 class Pens:
@@ -63,7 +66,8 @@ def lines_of(run: RunLog, pens: Pens) -> dict[str, list[Line]]:
     for tag in ("Time/Seconds", f"{RATING} Low", f"{RATING} High"):
         lines.pop(tag, None)
     if run.standings is not None and not run.ahead_of_standings:
-        lines |= {tag: [line] for tag, line in _measured(run.standings, pens.of(run))}
+        measured = {tag: [line] for tag, line in _measured(run.standings, pens.of(run))}
+        lines = measured | lines | measured  # Their order of anchors, and their values.
     if run.standings is not None and not stakes_vary(run.standings):
         lines = {tag: found for tag, found in lines.items() if not tag.startswith(MARGIN)}  # They repeat the scores.
     return {tag: found for tag, found in lines.items() if found}
@@ -113,7 +117,7 @@ def charts_of(runs: Sequence[RunLog], lines: Sequence[dict[str, list[Line]]]) ->
     """The runs overlaid, in the sections "strength", "learning" and "schedules"."""
     anchors = list(dict.fromkeys(run.standings.anchor for run in runs if run.standings))
     anchor = anchors[0] if len(anchors) == 1 else "each run's own anchor"
-    order = (*STRENGTH, *LEARNING)
+    order = (*CAPTIONS, *LEARNING)
 
     def place(tag: str) -> int:
         return next((index for index, start in enumerate(order) if tag.startswith(start)), len(order))
@@ -121,9 +125,11 @@ def charts_of(runs: Sequence[RunLog], lines: Sequence[dict[str, list[Line]]]) ->
     sections: dict[str, list[Chart]] = {"strength": [], "learning": [], "schedules": []}
     for number, tag in enumerate(sorted(dict.fromkeys(tag for own in lines for tag in own), key=place)):
         overlaid = [line for own in lines for line in own.get(tag, ())]
-        caption = next((text.format(anchor=anchor) for start, text in STRENGTH.items() if tag.startswith(start)), "")
+        caption = next((text.format(anchor=anchor) for start, text in CAPTIONS.items() if tag.startswith(start)), "")
         level = 0.5 if tag.startswith(SCORE) else 0 if tag.startswith((RATING, EXPLOITABILITY, MARGIN)) else None
         svg = line_chart(f"curve {number}", overlaid, share=tag.startswith(SCORE), level=level)
-        section = "strength" if caption else "schedules" if tag.startswith(SCHEDULES) else "learning"
+        section = (
+            "strength" if tag.startswith(tuple(STRENGTH)) else "schedules" if tag.startswith(SCHEDULES) else "learning"
+        )
         sections[section].append(Chart(tag, caption, overlaid, svg))
     return sections

@@ -84,10 +84,10 @@ def line_chart(key: str, lines: Sequence[Line], *, share: bool = False, level: f
             axes.set(ylim=(-0.02, 1.02), yticks=np.linspace(0, 1, 5))
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         else:
-            axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+            axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
             ticks = axes.get_yticks()
             brief = np.abs(ticks).max() >= 1e4 and len(set(map(short, ticks))) == len(ticks)
-            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value) if brief else f"{value:.5g}"))
+            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value) if brief else f"{value:z.5g}"))
         axes.grid(axis="y")
         axes.set_axisbelow(True)
     return drawn[0]
@@ -98,13 +98,13 @@ def heat_map(key: str, rows: Sequence[str], columns: Sequence[str], values: np.n
     reach = float(np.nanmax(np.abs(values))) or 1.0
     scale = Normalize(0, 1) if share else Normalize(-reach, reach)
     colors = LinearSegmentedColormap.from_list("results", LOSING_TO_WINNING)
-    with _canvas(key, max(4.7, 0.9 + 0.43 * len(columns)), 1.0 + 0.36 * len(rows)) as (axes, drawn):
+    with _canvas(key, max(5.2, 0.9 + 0.48 * len(columns)), 0.9 + 0.33 * len(rows)) as (axes, drawn):
         axes.figure.set_layout_engine("constrained")
         axes.pcolormesh(np.ma.masked_invalid(values), cmap=colors, norm=scale, edgecolors="white", linewidth=1.5)
         for row, column in np.argwhere(np.isfinite(values)):
             value = values[row, column]
-            text = f"{100 * value:.0f}" if share else f"{value:+.{2 if reach < 10 else 0}f}"
-            ink = "white" if abs(scale(value) - 0.5) > 0.36 else INK
+            text = f"{100 * value:.0f}" if share else f"{value:+z.{2 if reach < 10 else 0}f}"
+            ink = "white" if abs(round(scale(value), 2) - 0.5) > 0.375 else INK
             axes.text(column + 0.5, row + 0.53, text, ha="center", va="center", color=ink, size=10 if share else 8.5)
         slanted = {"rotation": 40, "ha": "left", "rotation_mode": "anchor"}
         axes.xaxis.tick_top()

@@ -92,14 +92,16 @@ def _tiles(lines: dict[str, list[Line]]) -> Iterator[Tile]:
     if lines.keys().isdisjoint(tags):  # In self-play, the reward says little: the opponent improves too.
         tags = [REWARD, *(tag for tag in lines if tag.startswith("Evaluation/")), "Environment/Episode Length"]
     for tag in tags:
-        form = "{:+.0f}" if tag == RATING else "{:.0%}" if tag.startswith(SCORE) else "{:.4g}"
+        form = "{:.0%}" if tag.startswith(SCORE) else {RATING: "{:+z.0f}", EXPLOITABILITY: "{:.3f}"}.get(tag, "{:.4g}")
         for line in lines.get(tag, ()):
             last = np.flatnonzero(np.isfinite(line.values))[-1]
             label = tag.removeprefix("Self-play/").removeprefix("Environment/")
             details = [line.pen.label] if len(lines[tag]) > 1 else []
             if line.band is not None and np.isfinite(ends := [end[last] for end in line.band]).all():
                 details.append(" to ".join(map(form.format, ends)))
-            yield Tile(label, form.format(line.values[last]), ", ".join(details) or f"at {short(line.steps[last])}")
+            yield Tile(
+                label, form.format(line.values[last]), ", ".join(details) or f"at {short(line.steps[last])} steps"
+            )
 
 
 def _alerts(standings: "Standings") -> Iterator[Alert]:

@@ -9,8 +9,8 @@ from sparring.envs.making import require
 from sparring.errors import EnvError
 from sparring.storage import atomic_file
 
-MOST_FRAMES = 500
-LONGEST_SIDE = 480  # Pixels. With one byte for each, all frames stay within 120 MB.
+MOST_FRAMES = 600
+LONGEST_SIDE = 480  # Pixels. With one byte for each, all frames stay within 140 MB.
 CELL = (16, 30)  # Pixels for each character, in a game that renders as text.
 SHORTEST, REST = 20, 1500  # Milliseconds: browsers slow a shorter frame down; a game's last frame stays this long.
 
@@ -22,12 +22,9 @@ class Animation:
         self._frames: list[Any] = []
         self._durations: list[int] = []
 
-    def __len__(self) -> int:
-        return len(self._frames)
-
     @property
     def full(self) -> bool:
-        return len(self) >= MOST_FRAMES
+        return len(self._frames) >= MOST_FRAMES
 
     def add(self, rendered: Any, last: bool) -> None:
         if isinstance(rendered, str):

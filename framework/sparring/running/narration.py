@@ -59,6 +59,10 @@ class SpielNarrator(Narrator):
         state = self._end if agent.status[0] else self._state(player)
         if self.shows_moves:
             return self.tidy(str(state))
+        if self.kind.short_name == "kuhn_poker":  # Its own words are as terse as "2pb".
+            card, bets = re.split("(?<=[0-9])(?![0-9])", state.information_state_string(player))
+            said = ", ".join({"p": "pass", "b": "bet"}[letter] for letter in bets) or "nothing"
+            return f"Your card: {card}, of 0 to {state.num_players()}. The highest wins.\nSo far: {said}"
         if self.kind.provides_information_state_string:
             return self.tidy(state.information_state_string(player))
         if self.kind.provides_observation_string:

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -70,14 +70,11 @@ def watch(showing: Showing, registry: Registry) -> None:
     if mode is None and "text" not in modes:
         reason = "there is no display for its window" if "human" in modes else "it renders no text and no window"
         raise InputError(f"This game cannot be watched: {reason}.{' Try --gif FILE.' * ('rgb_array' in modes)}")
-
-    def show(rendered: Any, last: bool) -> None:
-        print(f"\n{rendered}\n", flush=True)
-        if sys.stdout.isatty():
-            time.sleep(seconds)
-
     with _match(showing, registry, mode) as match:
-        _run_through(match, None if mode == "human" else show, announce=mode is None)  # A window draws itself.
+        for text, _ in _positions(match, announce=mode is None, render=mode != "human"):  # A window draws itself.
+            if text is not None:
+                print(f"\n{text}\n", flush=True)
+                time.sleep(seconds * sys.stdout.isatty())
 
 
 def save_gif(showing: Showing, registry: Registry, path: Path) -> None:
@@ -86,34 +83,29 @@ def save_gif(showing: Showing, registry: Registry, path: Path) -> None:
         raise InputError("This game cannot be saved as a GIF, since it has no render mode rgb_array.")
     animation = Animation(seconds)
     with _match(showing, registry, "rgb_array" if "rgb_array" in modes else None) as match:
-        if not _run_through(match, animation.add, stop=lambda: animation.full):
-            logger.warning("The GIF is cut after %d frames.", MOST_FRAMES)
+        for rendered, last in _positions(match):
+            if animation.full:
+                logger.warning("The GIF is cut after %d frames.", MOST_FRAMES)
+                break
+            animation.add(rendered, last)
     animation.save(path)
     print(f"Saved {path}.")
 
 
-def _run_through(
-    match: Match, show: Callable[[Any, bool], None] | None, announce: bool = False, stop: Callable[[], bool] = bool
-) -> bool:
-    """Hand every position to `show`, and whether it ends a game. False if `stop` cut that short."""
-    env, narrator = match.env, match.narrator
+def _positions(match: Match, announce: bool = False, render: bool = True) -> Iterator[tuple[Any, bool]]:
+    """Play the games. Gives every position as the env renders it, and whether it ends a game."""
+    env, narrator, ends = match.env, match.narrator, []
 
-    def look(last: bool) -> None:
-        if show is not None:
-            rendered = env.render(0)
-            show(narrator.tidy(rendered) if isinstance(narrator, SpielNarrator) else rendered, last)
+    def look() -> Any:
+        rendered = env.render(0) if render else None
+        return narrator.tidy(rendered) if isinstance(narrator, SpielNarrator) else rendered
 
-    env.before_restart(lambda arena: look(last=True))
+    env.before_restart(lambda arena: ends.append(look()))
     for number in range(match.showing.games):
         for step in match.game(number, announce):
+            yield (ends.pop(), True) if step.results else (look(), False)
             if step.results:
                 print(f"Game {number + 1}: {match.result(step)}.")
-                continue
-            if not stop():
-                look(last=False)
-            if stop():
-                return False
-    return True
 
 
 def _rendering(showing: Showing, registry: Registry) -> tuple[list[str], float]:

@@ -41,6 +41,9 @@ def run_tournament(
 ) -> dict[str, Any]:
     """Every pair plays `games` games. Returns what `sparring tournament --json` prints."""
     config, parameters = _game(entrants, environment, registry)
+    played = to_plain(config.environment) or {"type": "unity"}
+    if played["type"] == "unity":  # Known before a player is launched and waited for.
+        raise InputError("A tournament needs a winner for each game, which Unity does not report.")
     share = math.ceil(games / 2)
     copies = math.ceil(share / math.ceil(share / COPIES))  # So that few copies stand idle.
     table, matches = Table(), []
@@ -49,7 +52,7 @@ def run_tournament(
         contextlib.closing(open_env(EnvContext(config=config, copies=copies), registry, parameters)) as env,
     ):
         torch.set_num_threads(1)
-        first_step, played = env.reset(seed), to_plain(config.environment) or {"type": "unity"}
+        first_step = env.reset(seed)
         if not env.reports_results or len({team for _, team in env.sides}) < 2:
             raise InputError(
                 f"A tournament needs two or more teams and a winner for each game, which {_title(played)} does not "
