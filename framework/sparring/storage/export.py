@@ -93,7 +93,7 @@ def _trace(
     batched: list[str],
     opset: int,
 ) -> bytes:
-    """By torch's TorchScript exporter: the default one is many times slower and cannot write the opsets of Unity."""
+    """By torch's TorchScript exporter: the default one is slower and cannot write the oldest opsets."""
     content: Any = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Its deprecation, and doubts about tracing that the trial run settles.

@@ -1,0 +1,23 @@
+# Three agents share one policy and learn to cover three landmarks without colliding. Random play gets about -27.
+environment:
+  type: pettingzoo
+  id: mpe/simple_spread-v4
+  copies: 32
+
+behaviors:
+  agent:
+    trainer_type: poca
+    hyperparameters:
+      batch_size: 400
+      buffer_size: 2400
+      num_epoch: 8
+      learning_rate: 3e-3
+      lambd: 0.8
+      beta: 0.01
+    network_settings:
+      hidden_units: 64
+      normalize: true
+    reward_signals:
+      extrinsic: {gamma: 0.9, strength: 0.1}  # Small returns are quicker for the critic to learn.
+    max_steps: 48_000
+    summary_freq: 9_600

@@ -1,0 +1,151 @@
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pytest
+import torch
+
+import sparring
+from sparring.experience import Groups
+from sparring.testing import Teams
+from sparring.training import Batch, Collector, minibatches
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "teams_poca.yaml"
+REWARD = "Environment/Cumulative Reward"
+BRIEF = {"max_steps": 256, "hyperparameters.buffer_size": 128, "hyperparameters.batch_size": 64}
+
+
+@pytest.fixture
+def train(tmp_path):
+    def train(changes=BRIEF, environment=None, **options):
+        overrides = {f"behaviors.agent.{key}": value for key, value in changes.items()} | {"stats_writers": []}
+        overrides |= {f"environment.{key}": value for key, value in (environment or {}).items()}
+        options = options if "resume" in options else {"force": True, **options}
+        return sparring.train(EXAMPLE, results_dir=tmp_path, seed=0, overrides=overrides, **options)
+
+    return train
+
+
+@pytest.fixture
+def trainer(train):
+    return train().trainers["agent"]
+
+
+@pytest.fixture
+def rollout(trainer):
+    trainer.steps = 0
+    return Collector(trainer.context.make_env(4), seed=0).collect(trainer.plan()).rollouts["agent"]
+
+
+def criticize(trainer, rollout, members, row):
+    """One row's value and baseline."""
+    estimates = trainer.critic(Batch(rollout, np.array([row]), trainer.device), members)
+    return [estimate["extrinsic"].item() for estimate in estimates]
+
+
+def weights(run):
+    return torch.nn.utils.parameters_to_vector(run.trainers["agent"].network.parameters())
+
+
+def test_an_agent_gives_itself_up_for_its_group_and_with_ppo_it_does_not(train):
+    quick = {"max_steps": 8000, "summary_freq": 1000, "hyperparameters.learning_rate": 0.01}
+    poca, ppo = (train({**quick, "trainer_type": name}).metrics["agent"] for name in ("poca", "ppo"))
+    assert poca[REWARD] > 0.95 * Teams.best
+    assert ppo[REWARD] == pytest.approx(Teams.selfish, abs=0.05)
+    # The group gets 2 within two steps, whether the agent stays for it or not.
+    assert poca["Policy/Extrinsic Value Estimate"] == pytest.approx(2, abs=0.2)
+    assert poca["Policy/Extrinsic Baseline Estimate"] == pytest.approx(2, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("column", "member", "changes"),
+    [("discrete", 0, [False, False]), ("discrete", 1, [False, True]), ("obs", 1, [True, True])],
+)
+def test_only_the_baseline_sees_actions_and_never_the_agents_own(trainer, rollout, column, member, changes):
+    members = Groups(rollout).members
+    altered = (rollout.obs[0] if column == "obs" else rollout.discrete).copy()
+    altered[members[0, member]] = 1 - altered[members[0, member]]
+    other = attrs.evolve(rollout, **{column: (altered,) if column == "obs" else altered})
+    assert (
+        np.not_equal(criticize(trainer, rollout, members, 0), criticize(trainer, other, members, 0)).tolist() == changes
+    )
+
+
+def test_the_critic_minds_neither_the_order_of_mates_nor_padding(trainer, rollout):
+    plain, shuffled, fewer = (
+        criticize(trainer, rollout, np.array([row]), 0) for row in ([0, 5, 9], [0, 9, -1, 5, -1], [0, 5])
+    )
+    assert shuffled == pytest.approx(plain, abs=1e-6)
+    assert fewer != pytest.approx(plain, abs=1e-3)
+
+
+def test_a_minibatch_holds_its_rows_mates_so_that_few_are_encoded_twice(trainer, rollout):
+    groups, seen = Groups(rollout), []
+    for batch in minibatches(
+        rollout, 32, trainer.settings.network_settings, trainer.rng, trainer.device, groups.moment
+    ):
+        mates = set(groups.members[batch.rows].ravel()) & set(rollout.transitions)
+        assert len(mates - set(batch.rows)) <= 2  # A pair may be parted at each end.
+        seen += batch.rows.tolist()
+    assert sorted(seen) == rollout.transitions.tolist()
+
+
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one_though_members_take_turns(train):
+    pytest.importorskip("mpe2")
+    turns = {"id": "mpe/simple_spread-v4", "api": "aec", "copies": 1}
+    # An update comes between one member's payment and the next member's.
+    settings = {**BRIEF, "hyperparameters.buffer_size": 40, "hyperparameters.learning_rate_schedule": "constant"}
+    settings["network_settings.memory"] = {"memory_size": 8, "sequence_length": 4}
+    assert len(train({**settings, "max_steps": 40}, turns).trainers["agent"].carried)
+    resumed = train({**settings, "max_steps": 120}, turns, resume=True)
+    assert torch.equal(weights(resumed), weights(train({**settings, "max_steps": 120}, turns)))
+
+
+@pytest.mark.parametrize(
+    ("toy", "network"),
+    [
+        ("Goals", {"value_head": "hyper"}),
+        ("Entities", {"hidden_units": 6}),
+        ("Vision", {}),
+        ("Hybrid", {"num_layers": 0}),
+    ],
+)
+def test_every_part_of_the_critic_learns_on_every_kind_of_input(train, toy, network):
+    environment = {"type": "gymnasium", "id": f"sparring.testing:{toy}"}
+    settings = {**BRIEF, **{f"network_settings.{key}": value for key, value in network.items()}}
+    still, moved = (
+        train({**settings, "hyperparameters.learning_rate": rate}, environment).trainers["agent"].critic
+        for rate in (0, 0.01)
+    )
+    for part in ("body", "seeing", "readout", "head"):  # A group of one has no use for the others.
+        pairs = zip(getattr(still, part).parameters(), getattr(moved, part).parameters(), strict=True)
+        assert all(after.isfinite().all() and not torch.equal(before, after) for before, after in pairs)
+
+
+def test_other_reward_signals_and_cloning_learn_beside_the_groups_reward(train, tmp_path):
+    demo = tmp_path / "stay.safetensors"
+    sparring.save_demonstration(
+        demo, [sparring.DemoEpisode(np.eye(5, dtype=np.float32), discrete=np.zeros((5, 1), int))]
+    )
+    extras = {"reward_signals": {"extrinsic": {}, "curiosity": {}}, "behavioral_cloning": {"demo_path": str(demo)}}
+    metrics = train({**BRIEF, **extras}).metrics["agent"]
+    tags = ["Policy/Curiosity Baseline Estimate", "Losses/Curiosity Forward Loss", "Losses/Pretraining Loss"]
+    assert np.isfinite([metrics[tag] for tag in tags]).all()
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("hyperparameters.num_epoch", 1),
+        ("hyperparameters.lambd", 0.5),
+        ("hyperparameters.beta", 0.5),
+        ("hyperparameters.epsilon", 0.0001),
+        ("hyperparameters.normalize_advantages", False),
+        ("hyperparameters.max_grad_norm", 0.001),
+        ("reward_signals.extrinsic.gamma", 0.5),
+        ("reward_signals.extrinsic.strength", 0.5),
+        ("time_horizon", 1),
+    ],
+)
+def test_each_setting_changes_what_is_learned(train, key, value):
+    assert not torch.equal(weights(train({**BRIEF, key: value})), weights(train()))
