@@ -2,6 +2,7 @@
 # The goal pays up to 1, less for each step taken, and lava ends the episode with nothing.
 # The control, which knows only which way it faces:
 #   --set 'environment.wrappers=[{id: FilterObservation, args: {filter_keys: [direction]}}]'
+#   --set environment.observations=null
 #   --set behaviors.agent.network_settings.vis_encode_type=simple
 environment:
   type: gymnasium
@@ -16,6 +17,7 @@ behaviors:
       batch_size: 128
       buffer_size: 512
       learning_rate: 2e-3
+      beta: 0.02
       shared_critic: true
     network_settings:
       hidden_units: 64
@@ -23,5 +25,5 @@ behaviors:
       vis_encode_type: {type: board, channels: 16, num_layers: 1}
     reward_signals:
       extrinsic: {gamma: 0.95}
-    max_steps: 25_000
-    summary_freq: 2_500
+    max_steps: 40_000
+    summary_freq: 4_000
