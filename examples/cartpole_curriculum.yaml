@@ -1,4 +1,4 @@
-# The pole starts long, which makes it slow to fall, and is shortened whenever the agent has learned to hold it.
+# The pole starts under low gravity, where it is slow to fall. Gravity rises whenever the agent has learned to hold it.
 environment:
   type: gymnasium
   id: CartPole-v1
@@ -22,15 +22,15 @@ behaviors:
     summary_freq: 5_000
 
 environment_parameters:
-  length:  # An attribute of Gymnasium's CartPole: half the pole's length, 0.5 unless it is set.
+  gravity:  # An attribute of Gymnasium's CartPole.
     curriculum:
-      - name: long
-        value: 1.0
+      - name: mars
+        value: 3.7
         completion_criteria: {behavior: cartpole, threshold: 100, min_lesson_length: 20}
       - name: mixed
         value:
           sampler_type: uniform
-          sampler_parameters: {min_value: 0.5, max_value: 1.0}
+          sampler_parameters: {min_value: 3.7, max_value: 9.8}
         completion_criteria: {behavior: cartpole, threshold: 200, min_lesson_length: 20}
-      - name: standard
-        value: 0.5
+      - name: earth
+        value: 9.8

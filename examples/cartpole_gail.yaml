@@ -21,6 +21,7 @@ behaviors:
         demo_path: cartpole_demo.safetensors
         strength: 0.1
         use_actions: true
-        network_settings: {hidden_units: 32}
-    max_steps: 50_000
+        learning_rate: 2e-3  # A quick discriminator notices a drifting cart before the episode ends.
+        network_settings: {hidden_units: 32, normalize: true}
+    max_steps: 100_000
     summary_freq: 10_000

@@ -80,11 +80,22 @@ def memory_demo():
     return "memory"
 
 
-def test_memory_is_handed_on_from_one_sequence_to_the_next(train, memory_demo, score):
-    network = {"hidden_units": 16, "memory": {"memory_size": 16, "sequence_length": 3}}
+def test_cloning_alone_teaches_what_must_be_remembered(train, memory_demo, score):
+    network = {"hidden_units": 16, "memory": {"memory_size": 16, "sequence_length": 4}}
     cloning = {"demo_path": memory_demo, "num_epoch": 60}
     run = train("Memory", network_settings=network, reward_signals=UNPAID, behavioral_cloning=cloning)
     assert score(run) == 1
+
+
+def test_a_sequence_starts_with_the_memory_that_the_one_before_ended_on(build):
+    seen = np.arange(10, dtype=np.float32).reshape(5, 2)
+    save_demonstration("play", [DemoEpisode(seen, discrete=[0] * 5)])
+    network = {"memory": {"memory_size": 4, "sequence_length": 3}}
+    trainer = build(network_settings=network, behavioral_cloning={"demo_path": "play", "num_epoch": 1})
+    _, after_three = trainer.policy([torch.from_numpy(seen[:3])], None, torch.zeros(1, 4))
+    trainer.cloning.update(0)
+    first, second = trainer.cloning.state_dict()["memory"]
+    assert (first.tolist(), second) == ([0] * 4, pytest.approx(after_three.memory[0].tolist(), abs=1e-6))
 
 
 def test_a_resumed_run_may_take_up_cloning_and_give_it_up(train, hybrid_demo):
