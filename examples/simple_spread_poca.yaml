@@ -10,7 +10,7 @@ behaviors:
     hyperparameters:
       batch_size: 400
       buffer_size: 2400
-      num_epoch: 8
+      num_epoch: 4
       learning_rate: 3e-3
       lambd: 0.8
       beta: 0.01
@@ -19,5 +19,5 @@ behaviors:
       normalize: true
     reward_signals:
       extrinsic: {gamma: 0.9, strength: 0.1}  # Small returns are quicker for the critic to learn.
-    max_steps: 48_000
-    summary_freq: 9_600
+    max_steps: 120_000
+    summary_freq: 12_000
