@@ -2,24 +2,28 @@
 environment:
   type: gymnasium
   id: CartPole-v1
-  copies: 8
+  copies: 32
 
 behaviors:
   cartpole:
     trainer_type: dqn
     hyperparameters:
-      batch_size: 128
-      buffer_size: 100_000
-      buffer_init_steps: 2_000
-      steps_per_update: 8
+      batch_size: 256
+      buffer_size: 200_000
+      buffer_init_steps: 4_000
+      steps_per_update: 20
       learning_rate: 2e-3
       learning_rate_schedule: linear
-      tau: 0.05
+      tau: 0.1
       exploration_initial_eps: 1.0
-      exploration_final_eps: 0.1
+      exploration_final_eps: 0.15
+      exploration_steps: 30_000
     network_settings:
       hidden_units: 64
       normalize: true
       value_head: {type: dueling}
-    max_steps: 60_000
-    summary_freq: 10_000
+    reward_signals:
+      extrinsic: {gamma: 0.995}  # Far-sighted enough to mind a slow drift off the track.
+    time_horizon: 160
+    max_steps: 140_000
+    summary_freq: 20_000
