@@ -1,7 +1,9 @@
 """The `sparring` command. Each subcommand is a module with `add_parser`, and imports what is heavy only when run."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import importlib
 import importlib.metadata
 import logging
@@ -34,6 +36,9 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0 on success, 2 for a fault in the user's input and 1 for any other."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:  # The process is ours. Searching torch's objects for cycles slows its start and its exit.
+        gc.set_threshold(10_000)
+        atexit.register(gc.freeze)
     with logging_to_stderr(debug="--debug" in words) as log:
         try:
             status = run_command(words)

@@ -1,6 +1,7 @@
 """Unity players, stepped side by side, as one environment. Each player is an arena."""
 
 import contextlib
+import importlib
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -37,6 +38,7 @@ class UnityEnv:
         self._roster = Roster()
         self._stats: dict[str, list[float]] = defaultdict(list)
         self._seed: int | None = None
+        self._training = context.folder is not None
         # The latest step's rows, by behavior; and for each player and key, which of the deciding rows are its own.
         self._ended: dict[str, list[Row]] = {}
         self._deciding: dict[str, list[Row]] = {}
@@ -88,6 +90,9 @@ class UnityEnv:
         self._seed = seed
         for player in self._players:
             player.launch()
+        if self._training:  # The export will need it. That takes a second, and now we would only wait.
+            with contextlib.suppress(ImportError):
+                importlib.import_module("onnx")
         for player in self._players:
             try:
                 player.greet(seed)
