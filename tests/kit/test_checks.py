@@ -155,9 +155,7 @@ class RefusesAll(PPOTrainer):
 )
 def test_a_broken_online_trainer_is_told_its_fault(registered, trainer, message):
     with pytest.raises(ContractError, match=message):
-        check_trainer(
-            "mine", {"hyperparameters": {"num_epoch": 1}}, registry=registered("trainer", PPOSettings, trainer)
-        )
+        check_trainer("mine", registry=registered("trainer", PPOSettings, trainer))
 
 
 @attrs.frozen

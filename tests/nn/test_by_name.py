@@ -38,7 +38,7 @@ def train(tmp_path, monkeypatch):
             return module
 
         known = attrs.fields_dict(REGISTRY.get("trainer", trainer).settings)
-        small = SMALL | {"batch_size": 16, "buffer_size": 16, "num_epoch": 1, "steps_per_update": 16}
+        small = SMALL | {"batch_size": 16, "buffer_size": 16, "steps_per_update": 16}
         entry = {
             "trainer_type": trainer,
             "hyperparameters": {key: value for key, value in small.items() if key in known},

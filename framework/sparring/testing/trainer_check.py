@@ -29,6 +29,7 @@ ACTION_TOYS = {"discrete": "Discrete", "branches": "Branches", "continuous": "Co
 SMALL = {
     "batch_size": 32,
     "buffer_size": 64,
+    "num_epoch": 1,
     "buffer_init_steps": 0,
     "steps_per_update": 32,
     "save_replay_buffer": True,
