@@ -104,6 +104,13 @@ class Session:
                 f"{', '.join(env.specs)}; the config's are {', '.join(listed)}. "
                 "Add or rename an entry under `behaviors`, or add `default_settings`."
             )
+        for parameter, lessons in self.config.environment_parameters.items():
+            for criteria in (lesson.completion_criteria for lesson in lessons[:-1]):
+                if criteria and env.reports_results and criteria.behavior not in env.specs:
+                    raise TrainerConfigError(
+                        f"environment_parameters.{parameter}: a lesson waits for the behavior {criteria.behavior!r}, "
+                        f"and the environment has only {', '.join(env.specs)}."
+                    )
         if unused := [name for name in listed if name not in env.specs]:
             logger.warning(
                 "The environment has shown no behavior %s, only %s. An entry without a behavior trains nothing.",
