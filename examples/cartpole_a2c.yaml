@@ -8,15 +8,15 @@ behaviors:
   cartpole:
     trainer_type: a2c
     hyperparameters:
-      batch_size: 512
-      buffer_size: 512
+      batch_size: 1024
+      buffer_size: 1024
       learning_rate: 5e-3
-      beta: 1e-2
+      beta: 0.1
     network_settings:
       hidden_units: 64
       activation: tanh
       normalize: true
     reward_signals:
-      extrinsic: {gamma: 0.98}
-    max_steps: 80_000
-    summary_freq: 10_000
+      extrinsic: {gamma: 0.99, strength: 0.02}  # Small returns, which the critic learns in few gradient steps.
+    max_steps: 150_000
+    summary_freq: 25_000
