@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.errors import SparringError
-from sparring.nn import Policy
+from sparring.nn import MultiHeadAttention, Policy
 from sparring.storage import write_onnx
 
 MODEL_VERSION = 3
@@ -35,8 +35,10 @@ def export(settings: object, policy: Policy, path: Path) -> None:
     inputs = model.example()
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         outputs = list(model.outputs(*inputs.values()))
-    with contextlib.suppress(SparringError):
-        return write_onnx(model, inputs, outputs, path, opset=USUAL_OPSET, operators=OPERATORS)
+    # Attention is not even tried, since torch prints the whole graph of an export that fails.
+    if not any(isinstance(module, MultiHeadAttention) for module in policy.modules()):
+        with contextlib.suppress(SparringError):
+            return write_onnx(model, inputs, outputs, path, opset=USUAL_OPSET, operators=OPERATORS)
     return write_onnx(model, inputs, outputs, path, opset=LATEST_OPSET, operators=OPERATORS)
 
 

@@ -93,14 +93,16 @@ def test_signatures_equal_those_of_the_official_models(tmp_path):
     [
         ([GOAL, VECTOR], {"normalize": True, "memory": {"memory_size": 8}}),
         ([CAMERA], {"vis_encode_type": "resnet"}),
-        ([LIST, VECTOR], {"squash": True}),
-        ([LIST], {"deterministic": True, "activation": "gelu"}),
+        ([VECTOR], {"squash": True, "activation": "gelu"}),
+        ([LIST, VECTOR], {}),
+        ([LIST], {"deterministic": True}),
     ],
 )
 @pytest.mark.parametrize("batch", [1, 50])
-def test_deterministic_outputs_are_the_policys(tmp_path, observations, options, batch):
+def test_deterministic_outputs_are_the_policys(tmp_path, observations, options, batch, capfd):
     policy, model, run = exported(tmp_path, observations, HYBRID, **options)
     assert model.opset_import[0].version <= 15 and model.ir_version <= 9
+    assert not capfd.readouterr().out
     rng, greedy = np.random.default_rng(0), policy.greedy()
     memory = np.zeros((batch, policy.memory_size), np.float32)
     carried = {"recurrent_in": memory[:, None]} if policy.memory_size else {}

@@ -4,7 +4,7 @@ import struct
 import pytest
 
 from sparring.cli import main
-from sparring.storage import find_checkpoint, read_run_state
+from sparring.storage import find_checkpoint
 
 PERIODS = {"scene": "periods"}
 SELF_PLAY = {"save_steps": 200, "swap_steps": 100, "team_change": 400, "window": 3}
@@ -91,4 +91,4 @@ def test_in_an_uneven_game_the_behaviors_take_turns(build, quick, capsys):
     assert build.train(plan, behaviors=behaviors) == 0
     assert all(1000 <= find_checkpoint(build.run, name).steps < 1200 for name in behaviors)
     assert all(scores["mean_reward"] > 0.35 for scores in evaluate(build.run, capsys, 200).values())
-    assert read_run_state(build.run)["league"]["scoreboard"]
+    assert all(len(set(build.metrics("Self-play/ELO", name))) > 1 for name in behaviors)
