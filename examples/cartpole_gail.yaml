@@ -12,16 +12,18 @@ behaviors:
       buffer_size: 2048
       num_epoch: 4
       learning_rate: 2e-3
-      beta: 1e-3
+      beta: 1e-2
+      lambd: 0.98
     network_settings:
       hidden_units: 64
       normalize: true
     reward_signals:
       gail:
         demo_path: cartpole_demo.safetensors
-        strength: 0.1
+        strength: 0.05
+        gamma: 0.995  # A drifting cart takes hundreds of steps to leave the track.
         use_actions: true
-        learning_rate: 2e-3  # A quick discriminator notices a drifting cart before the episode ends.
-        network_settings: {hidden_units: 32, normalize: true}
-    max_steps: 100_000
+        network_settings: {hidden_units: 32}
+    time_horizon: 128
+    max_steps: 60_000
     summary_freq: 10_000

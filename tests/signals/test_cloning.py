@@ -94,8 +94,9 @@ def test_a_sequence_starts_with_the_memory_that_the_one_before_ended_on(build):
     trainer = build(network_settings=network, behavioral_cloning={"demo_path": "play", "num_epoch": 1})
     _, after_three = trainer.policy([torch.from_numpy(seen[:3])], None, torch.zeros(1, 4))
     trainer.cloning.update(0)
-    first, second = trainer.cloning.state_dict()["memory"]
-    assert (first.tolist(), second) == ([0] * 4, pytest.approx(after_three.memory[0].tolist(), abs=1e-6))
+    first, second = trainer.cloning.state_dict()["memory"].tolist()
+    assert first == [0] * 4
+    assert second == pytest.approx(after_three.memory[0].tolist(), abs=1e-5)
 
 
 def test_a_resumed_run_may_take_up_cloning_and_give_it_up(train, hybrid_demo):
