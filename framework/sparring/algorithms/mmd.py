@@ -21,14 +21,22 @@ class MMDTrainer(PPOTrainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.magnet = self.policy.frozen()
+        self.optimizer.momentum = 0.0  # Momentum answers an opponent who has moved on, which widens the circle.
 
     def weights_loaded(self) -> None:
         self.magnet.load_state_dict(self.policy.state_dict())
 
-    def regularized(self, loss: Tensor, actions: ActionDistribution, batch: Batch) -> Tensor:
+    def regularized(self, loss: Tensor, actions: ActionDistribution, batch: Batch, beta: float) -> Tensor:
         with torch.no_grad():
             attracting, _ = self.magnet(batch.obs, batch.mask, batch.memory)
-        return loss + self.hyper.kl_weight * actions.kl(attracting)
+        loss = loss + self.hyper.kl_weight * actions.kl(attracting)
+        if not (actions.branches and self.hyper.barrier_ratio):
+            return loss
+        # Entropy stops pushing on a choice as its probability vanishes, and the lines of play behind it then go
+        # untrained. A log barrier keeps pushing.
+        log_probs = torch.cat(actions.branches, dim=-1)
+        allowed = log_probs if batch.mask is None else log_probs * batch.mask
+        return loss - self.hyper.barrier_ratio * beta * allowed.sum(-1)
 
     def finish_update(self, rollout: Rollout) -> Metrics:
         move_toward(self.magnet.parameters(), self.policy.parameters(), self.hyper.magnet_rate)

@@ -40,6 +40,7 @@ class MMDSettings(PPOSettings):
     normalize_advantages: bool = False  # So that `beta` and `kl_weight` are in the units of the game's rewards.
     kl_weight: float = attrs.field(default=0.3, validator=ge(0))
     magnet_rate: float = attrs.field(default=0.05, validator=[ge(0), le(1)])
+    barrier_ratio: float = attrs.field(default=0.0, validator=ge(0))  # The log barrier's weight, as a share of beta.
 
 
 @attrs.frozen(kw_only=True)

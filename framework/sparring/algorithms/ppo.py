@@ -49,7 +49,7 @@ class PPOTrainer(OnPolicyTrainer):
                 values = self.critic(batch.obs, batch.memory, features)
                 log_prob = actions.log_prob(batch.continuous, batch.discrete)
                 surrogate = clipped_policy_loss(log_prob, batch.take(rollout.log_prob), batch.take(advantage), epsilon)
-                policy_loss = batch.mean(self.regularized(surrogate, actions, batch))
+                policy_loss = batch.mean(self.regularized(surrogate, actions, batch, beta))
                 critic_loss = batch.mean(value_loss(values, {name: batch.take(returns[name]) for name in returns}))
                 entropy = batch.mean(actions.entropy())
                 self.optimizer.step(policy_loss + 0.5 * critic_loss - beta * entropy, learning_rate)
@@ -59,6 +59,6 @@ class PPOTrainer(OnPolicyTrainer):
         schedules = {"Policy/Learning Rate": learning_rate, "Policy/Beta": beta, "Policy/Epsilon": epsilon}
         return {**averaged(steps), **estimates, **schedules, **self.finish_update(rollout)}
 
-    def regularized(self, loss: Tensor, actions: ActionDistribution, batch: Batch) -> Tensor:
+    def regularized(self, loss: Tensor, actions: ActionDistribution, batch: Batch, beta: float) -> Tensor:
         """The policy loss [rows], to which a variant adds its own term."""
         return loss

@@ -4,6 +4,7 @@ from sparring.training.actors import RandomActor
 from sparring.training.batch import Batch, for_all_rows, minibatches
 from sparring.training.cloning import Cloning
 from sparring.training.collector import Collector
+from sparring.training.dataset import ShuffledRows, warm_up_then_decay
 from sparring.training.losses import averaged, clipped_policy_loss, move_toward, standardized, value_loss
 from sparring.training.offpolicy import OffPolicyTrainer
 from sparring.training.onpolicy import OnPolicyTrainer
@@ -31,6 +32,7 @@ __all__ = [
     "RandomActor",
     "RewardSignal",
     "RewardSignals",
+    "ShuffledRows",
     "Trainer",
     "TrainerContext",
     "averaged",
@@ -43,4 +45,5 @@ __all__ = [
     "scheduled",
     "standardized",
     "value_loss",
+    "warm_up_then_decay",
 ]

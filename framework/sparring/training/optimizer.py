@@ -21,9 +21,9 @@ class Optimizer:
     Unlike torch.optim's classes it does not import torch's compiler, which takes two seconds.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], max_grad_norm: float | None = None) -> None:
+    def __init__(self, parameters: Iterable[Tensor], max_grad_norm: float | None = None, momentum: float = 0.9) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.max_grad_norm = max_grad_norm
+        self.max_grad_norm, self.momentum = max_grad_norm, momentum
         self._state = {
             "means": [torch.zeros_like(parameter) for parameter in self.parameters],
             "squares": [torch.zeros_like(parameter) for parameter in self.parameters],
@@ -48,7 +48,7 @@ class Optimizer:
                 self._state["steps"],
                 fused=True,
                 amsgrad=False,
-                beta1=0.9,
+                beta1=self.momentum,
                 beta2=0.999,
                 lr=learning_rate,
                 weight_decay=0.0,
