@@ -2,20 +2,24 @@
 
 import argparse
 import json
+import logging
 from typing import Any
 
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
+
+EPISODES = 100
 
 
 def add_parser(commands: Subparsers) -> None:
     parser = commands.add_parser(
         "evaluate",
         help="score a trained policy",
-        description="Play a run's policies, against random opponents from every seat where the game has teams.",
+        description="Play a run's policies, against random opponents from every seat where the game has teams. "
+        "A trainer that learns from data is scored on its held-out examples.",
     )
     parser.add_argument("run", metavar="RUN", help="a run folder or a checkpoint")
-    parser.add_argument("--episodes", type=int, default=100, metavar="N", help="games to play (default: 100)")
+    parser.add_argument("--episodes", type=int, default=EPISODES, metavar="N", help="games to play (default: 100)")
     parser.add_argument("--name", help="the one trainer to score (default: all)")
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the episodes (default: 0)")
     parser.add_argument("--stochastic", action="store_true", help="draw actions, instead of taking the likeliest")
@@ -37,6 +41,9 @@ def evaluate(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         deterministic=not arguments.stochastic,
     )
+    played = any("episodes" in scores for scores in results.values())
+    if not played and (arguments.episodes != EPISODES or arguments.seed or arguments.stochastic):
+        logging.getLogger("sparring").warning("--episodes, --seed and --stochastic have no effect on held-out data.")
     if arguments.json:
         print(json.dumps(results, indent=2))
     else:

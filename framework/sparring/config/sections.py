@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from sparring.config.behavior import RewardSignalSettings, TrainerSettings, check_behavior_name
+from sparring.config.behavior import EvaluationSettings, RewardSignalSettings, TrainerSettings, check_behavior_name
 from sparring.config.network import NetworkSettings
 from sparring.config.nodes import Node, overlay, suggest
 from sparring.config.parameters import SAMPLER_PARAMETERS, Curriculum, Lesson, Sampler, SamplerType
@@ -54,6 +54,11 @@ class ConfigStructurer(Structurer):
         config = self.record(root, RunConfig)
         if not config.needs_environment or (config.environment and config.environment.type != "unity"):
             self.warn_of_unity_keys(root, config)
+        for key in () if config.needs_environment else ("environment", "environment_parameters"):
+            if getattr(config, key):
+                self.problems.append(root.get(key).say("every behavior listed learns from data. Remove this section."))
+        if not config.behaviors and config.default_settings and not config.default_settings.needs_environment:
+            self.refuse(defaults, "a trainer that learns from data needs an entry under `behaviors`.")
         return config
 
     def inherit(self, defaults: Node, entry: Node) -> Node:
@@ -86,7 +91,31 @@ class ConfigStructurer(Structurer):
             self.record(node.holding(entries), TrainerSettings)
             raise
         entries["trainer_type"] = name.holding(component.name)
-        return self.record(node.holding(entries), TrainerSettings, {"hyperparameters": component.settings})
+        settings = self.record(node.holding(entries), TrainerSettings, {"hyperparameters": component.settings})
+        if not settings.needs_environment:
+            self.check_dataset_trainer(node, settings)
+        return settings
+
+    def check_dataset_trainer(self, node: Node, settings: TrainerSettings) -> None:
+        """Name the keys that concern play. Defaults pass, since a run's stored config spells them all out."""
+        reason = f"as the trainer type {settings.trainer_type!r} learns from data"
+        for key in ("self_play", "behavioral_cloning"):
+            if getattr(settings, key):
+                self.problems.append(node.get(key).say(f"cannot be used, {reason}. Remove it."))
+        usual = self.record(node.holding({"hyperparameters": node.holding(None)}), TrainerSettings)
+        unused = [
+            node.get(key)
+            for key in ("time_horizon", "reward_signals")
+            if getattr(settings, key) and getattr(settings, key) != getattr(usual, key)
+        ]
+        if settings.evaluation and settings.evaluation.episodes != EvaluationSettings().episodes:
+            unused.append(node.get("evaluation").get("episodes"))
+        self.warnings += [child.say(f"has no effect, {reason}.") for child in unused]
+        read = getattr(settings.hyperparameters, "network_keys", ())
+        for key, value in attrs.asdict(settings.network_settings, recurse=False).items():
+            if key not in read and value != getattr(usual.network_settings, key):
+                advice = f"Of this section, {settings.trainer_type!r} reads {', '.join(read) or 'nothing'}."
+                self.warnings.append(node.get("network_settings").get(key).say(f"has no effect. {advice}"))
 
     def reward_signal(self, node: Node, cls: Any) -> RewardSignalSettings:
         settings = self.record(node, cls)

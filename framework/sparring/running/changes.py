@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import attrs
+
 from sparring.config import Choice, RunConfig, TrainerSettings, from_plain, to_plain
 from sparring.errors import CheckpointError
 from sparring.registry import Registry
@@ -32,13 +34,19 @@ def refuse_changed_trainer(
         _refuse(saved, _differences("the environment's spec", old, new))
 
 
+def refuse_changed_data(saved: Checkpoint | None, digest: str) -> None:
+    if saved is not None and saved.data_digest != digest:
+        _refuse(saved, ["its data set, or the part of it that is held out, has changed"])
+
+
 def _structure(settings: TrainerSettings) -> State:
-    plain = to_plain(settings)
+    plain, fields = to_plain(settings), attrs.fields(type(settings.hyperparameters))
+    fixed = ["shared_critic", *(field.alias for field in fields if field.metadata.get("fixed"))]
     return {
         "trainer_type": plain["trainer_type"],
         "network_settings": plain["network_settings"],
         "reward_signals": {name: signal["network_settings"] for name, signal in plain["reward_signals"].items()},
-        "hyperparameters": {"shared_critic": plain["hyperparameters"].get("shared_critic")},
+        "hyperparameters": {key: plain["hyperparameters"].get(key) for key in fixed},
         "self_play": "set" if settings.self_play else "not set",
     }
 

@@ -19,6 +19,8 @@ T = TypeVar("T")
 def open_env(context: EnvContext, registry: Registry, parameters: EnvironmentParameterManager | None = None) -> Env:
     """The config's env, with the present lessons' parameters. Without an `environment` section it is Unity."""
     config = context.config
+    if not config.needs_environment:
+        raise TrainerConfigError(f"{', '.join(config.behaviors)} learned from data, and has no environment to play in.")
     if config.environment is None:
         unity = registry.get("environment", "unity")
         env: Env = unity.load()(unity.settings(), context)
@@ -88,7 +90,8 @@ def stored_config(source: str | Path, registry: Registry) -> RunConfig:
             raise
     checkpoint = find_checkpoint(source)
     require_plugins(checkpoint, registry)
-    plain = {"environment": checkpoint.environment, "behaviors": {checkpoint.behavior: checkpoint.settings}}
+    environment = None if checkpoint.spec is None else checkpoint.environment
+    plain = {"environment": environment, "behaviors": {checkpoint.behavior: checkpoint.settings}}
     return from_plain(plain, RunConfig, registry, str(source))
 
 

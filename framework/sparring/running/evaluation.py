@@ -1,6 +1,7 @@
 """Scoring trained policies by playing, and dataset trainers on their held-out data."""
 
 import contextlib
+import logging
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +20,8 @@ from sparring.seeds import derive_seed
 from sparring.specs import Actor
 from sparring.storage import Checkpoint, find_checkpoint, run_of, trainer_names
 from sparring.training import Episodes, Game, Matchup, Plan, RandomActor, play, restore_policy
+
+logger = logging.getLogger("sparring")
 
 MOST_COPIES = 32
 # Steps given to an env without results: for all of its teams to appear, and at most for the behavior to be scored.
@@ -89,8 +92,10 @@ def evaluate_run(
     with borrowed_torch(seed), contextlib.ExitStack() as stack:
         for saved in scored:
             if saved.spec is None:
-                metrics = load_trainer(source, saved.name).evaluate()
-                results[saved.name] |= {tag: float(value) for tag, value in metrics.items()}
+                trainer = load_trainer(source, saved.name)
+                if trainer.data_digest() != saved.data_digest:
+                    logger.warning("The data set of %s has changed, so it may be scored on what it saw.", saved.name)
+                results[saved.name] |= {tag: float(value) for tag, value in trainer.evaluate().items()}
         if not (online := [saved for saved in scored if saved.spec is not None]):
             return results
 

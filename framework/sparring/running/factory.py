@@ -80,6 +80,7 @@ class TrainerFactory:
             policy_prefix=(paths[0] and f"{paths[0]}.") if paths else None,
             state=trainer.state_dict(),
             plugins=plugins_of(trainer.settings, self.registry),
+            data_digest=trainer.data_digest(),
         )
 
     def _settings(self, name: str) -> TrainerSettings:
@@ -92,6 +93,8 @@ class TrainerFactory:
         )
 
     def _generate(self, name: str, behavior: str, settings: TrainerSettings, spec: BehaviorSpec | None) -> Trainer:
+        if spec is not None and not settings.needs_environment:
+            raise TrainerConfigError(f"{name}: {settings.trainer_type} learns from data, so it cannot play.")
         trainer_class = self.registry.get("trainer", settings.trainer_type).load()
         saved = self._saved(name)
         if saved is not None and self.train_model:

@@ -128,13 +128,13 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
 
 def _infer(config: RunConfig, registry: Registry, path: Path) -> Run:
     """Play until a signal comes. Nothing is learned, and nothing is written."""
+    if not config.needs_environment:
+        raise TrainerConfigError("--inference plays in an environment, and this config has none. Use `evaluate`.")
     options, config = config.checkpoint_settings, _with_seed(config, None)
     saved = [find_checkpoint(path, name) for name in trainer_names(path) or [None]] if options.resume else []
     session = Session(config, registry, path, {checkpoint.name: checkpoint for checkpoint in saved})
     with borrowed_torch(config.env_settings.seed), contextlib.closing(session):
         session.open(read_run_state(path) if options.resume else None)
-        if not session.collector:
-            raise TrainerConfigError("--inference plays in an environment, and this config has none.")
         if not (saved or options.initialize_from or any(each.settings.init_path for each in session.online)):
             logger.warning("These weights are untrained. To play a trained run, add --resume or --initialize-from.")
         logger.info("Playing without learning. Stop with Ctrl-C.")

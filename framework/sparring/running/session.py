@@ -11,6 +11,7 @@ from sparring.config import RunConfig, dump_config
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import SparringError, TrainerConfigError
 from sparring.registry import Registry
+from sparring.running.changes import refuse_changed_data
 from sparring.running.environment import open_env
 from sparring.running.factory import TrainerFactory
 from sparring.running.hardware import suitable_threads
@@ -88,6 +89,7 @@ class Session:
 
     def _add(self, behavior: str, spec: BehaviorSpec | None) -> None:
         for trainer in self.factory.generate_all(behavior, spec):
+            refuse_changed_data(self._saved.get(trainer.name), trainer.data_digest())
             self.trainers[trainer.name] = trainer
             limit = None if self.config.checkpoint_settings.inference else trainer.settings.max_steps
             self.reporter.register(trainer.name, trainer.steps, limit, trainer.settings.summary_freq)

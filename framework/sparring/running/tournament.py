@@ -42,7 +42,7 @@ def run_tournament(
     """Every pair plays `games` games. Returns what `sparring tournament --json` prints."""
     config, parameters = _game(entrants, environment, registry)
     played = to_plain(config.environment) or {"type": "unity"}
-    if played["type"] == "unity":  # Known before a player is launched and waited for.
+    if played["type"] == "unity" and config.needs_environment:  # Known before a player is launched and waited for.
         raise InputError("A tournament needs a winner for each game, which Unity does not report.")
     share = math.ceil(games / 2)
     copies = math.ceil(share / math.ceil(share / COPIES))  # So that few copies stand idle.

@@ -107,10 +107,11 @@ def _time_left(step: int, max_steps: int | None, speed: float) -> str:
 
 
 def _headlines(values: Mapping[str, float]) -> list[str]:
-    """Reward, rating and lessons. A trainer that has no reward shows its losses instead."""
+    """Reward, rating and lessons. A trainer that has no reward shows its losses and evaluation instead."""
     cells = [f"{label} {values[tag]:{form}}" for tag, label, form in HEADLINES if tag in values]
     if not cells:
-        losses = [tag for tag in values if "loss" in tag.lower()][:2]
-        cells = [f"{tag.removeprefix('Losses/').lower()} {values[tag]:8.4f}" for tag in losses]
+        losses = [tag for tag in values if "loss" in tag.lower() and not tag.startswith("Evaluation/")][:2]
+        scores = [tag for tag in values if tag.startswith("Evaluation/") and "loss" not in tag.lower()][:2]
+        cells = [f"{tag.rpartition('/')[2].lower()} {values[tag]:8.4f}" for tag in losses + scores]
     lessons = {tag.removeprefix(LESSON): value for tag, value in values.items() if tag.startswith(LESSON)}
     return cells + [f"{parameter} lesson {number:.0f}" for parameter, number in lessons.items()]

@@ -28,6 +28,7 @@ class Checkpoint:
     policy_prefix: str | None = None  # What the policy's keys start with in state["network"].
     state: State = attrs.field(repr=False)  # The trainer's state_dict. state["network"] holds the weights.
     plugins: tuple[tuple[str, str, str], ...] = ()  # The kind, name and distribution of each component from a plugin.
+    data_digest: str = ""  # Of a dataset trainer's examples.
     sources: tuple[str, ...] = ()  # Of an average: its inputs' file names.
 
 

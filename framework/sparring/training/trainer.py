@@ -105,6 +105,13 @@ class Trainer(Checkpointed, ABC):
         """
         raise TrainerConfigError(f"The trainer type {self.settings.trainer_type!r} has no evaluation of its own.")
 
+    def data_digest(self) -> str:
+        """A hash of the examples that a dataset trainer learns from and holds out. If it changes, a resume is refused.
+
+        A run asks before it touches a file, and at every save. `load_trainer` does not, so data may be read lazily.
+        """
+        return ""
+
     def weights_loaded(self) -> None:
         """Called after a warm start has replaced the weights of `network`: bring any copies of them up to date."""
 
