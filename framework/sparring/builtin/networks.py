@@ -30,6 +30,7 @@ class BoardSettings:
     kernel_size: int = attrs.field(default=3, validator=ge(1))
     num_layers: int = attrs.field(default=2, validator=ge(1))
     padding: bool = True  # Keeps the board's size. Without it, only windows that lie wholly on the board count.
+    dense: bool = True  # Ends in a dense layer, as the other image encoders do.
 
 
 @hookimpl

@@ -32,6 +32,10 @@ class GymnasiumEnv(WrappedArenas):
         spec = describe(env.observation_space, env.action_space, settings.observations, lambda: env.reset(seed=0)[0])
         check_overrides(settings.observations, [spec])
         super().__init__(envs, [Role(BEHAVIOR, BEHAVIOR)], {BEHAVIOR: spec})
+        if isinstance(env.action_space, gymnasium.spaces.Discrete):
+            # As the space itself samples them. Its `contains`, which many envs call, is slow on Python's own ints.
+            start, kind = env.action_space.start, env.action_space.dtype
+            self._decoders[BEHAVIOR] = lambda actions: list((actions.discrete[:, 0] + start).astype(kind))
         self._mask_methods = [_mask_method(env) for env in envs]
 
     def _begin(self, arena: int) -> None:

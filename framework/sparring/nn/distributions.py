@@ -1,7 +1,6 @@
 """The distribution over hybrid actions. Written out, since torch.distributions costs more than a small network."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -41,19 +40,22 @@ class ActionDistribution:
         continuous = self._draw(rng) if self.spec.continuous else self.mean
         logits = self.logits
         if self.branches:  # The best choice under Gumbel noise is a draw from the softmax.
-            uniform = torch.rand_like(logits) if rng is None else self._noise(rng.random, logits)
-            logits = logits - (-uniform.clamp(1e-10, 1 - 1e-7).log()).log()
+            if rng is None:
+                logits = logits - (-torch.rand_like(logits).clamp(1e-10, 1 - 1e-7).log()).log()
+            else:
+                logits = logits + torch.from_numpy(rng.gumbel(size=logits.shape).astype(np.float32)).to(logits.device)
         return continuous.tanh() if self.squash else continuous, self._best(logits)
 
     def rsample(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """The continuous part alone and its log-density [rows], both with gradients."""
-        noise = self._noise(rng.standard_normal, self.mean)
+        noise = self._normal(rng)
         drawn = torch.addcmul(self.mean, self.log_std.exp(), noise)
         return drawn.tanh() if self.squash else drawn, self._log_density(drawn, noise)
 
     def log_prob(self, continuous: Tensor, discrete: Tensor) -> Tensor:
         """[rows], of the whole action."""
-        terms = [branch.gather(1, discrete[:, i : i + 1]).squeeze(1) for i, branch in enumerate(self.branches)]
+        picks = discrete.split(1, dim=1) if len(self.branches) > 1 else [discrete]
+        terms = [branch.gather(1, picks[i]).squeeze(1) for i, branch in enumerate(self.branches)]
         if self.spec.continuous:
             terms.append(
                 self._log_density(continuous.clamp(-1 + 1e-6, 1 - 1e-6).atanh() if self.squash else continuous)
@@ -77,7 +79,7 @@ class ActionDistribution:
         return sum(terms[1:], terms[0])
 
     def _draw(self, rng: np.random.Generator | None) -> Tensor:
-        noise = torch.randn_like(self.mean) if rng is None else self._noise(rng.standard_normal, self.mean)
+        noise = torch.randn_like(self.mean) if rng is None else self._normal(rng)
         return self.mean + self.log_std.exp() * noise
 
     def _log_density(self, drawn: Tensor, noise: Tensor | None = None) -> Tensor:
@@ -94,7 +96,6 @@ class ActionDistribution:
         picks = [part.argmax(-1, keepdim=True) for part in self._by_branch(scores)]
         return picks[0] if len(picks) == 1 else torch.cat(picks, dim=-1) if picks else scores.long()
 
-    @staticmethod
-    def _noise(draw: Callable[..., np.ndarray], like: Tensor) -> Tensor:
+    def _normal(self, rng: np.random.Generator) -> Tensor:
         """From NumPy, whose generators give the same numbers on every device and are saved as plain data."""
-        return torch.from_numpy(draw(tuple(like.shape), dtype=np.float32)).to(like.device)
+        return torch.from_numpy(rng.standard_normal(tuple(self.mean.shape), np.float32)).to(self.mean.device)

@@ -36,7 +36,7 @@ class FlatEncoder(nn.Module):
         self.output_size = math.prod(shape.shape)
 
     def forward(self, observation: Tensor, context: Tensor | None = None) -> Tensor:
-        return observation.flatten(1)
+        return observation if observation.dim() == 2 else observation.flatten(1)
 
 
 class StackEncoder(nn.Module):

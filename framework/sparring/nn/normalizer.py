@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from sparring.specs import ObservationSpec
 
+CLIP = 5.0  # Deviations.
+
 
 class Normalizer(nn.Module):
-    """Standardises by all data seen so far, clipped to 5 deviations. Only `update` changes it."""
+    """Standardises by all data seen so far, and clips. Only `update` changes it."""
 
     mean: Tensor
     variance: Tensor
@@ -29,7 +31,7 @@ class Normalizer(nn.Module):
         self.register_load_state_dict_post_hook(Normalizer._refresh)
 
     def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.shift) * self.factor).clamp(-5, 5)
+        return ((values - self.shift) * self.factor).clamp(-CLIP, CLIP)
 
     def update(self, values: Tensor) -> None:
         """Merge the moments of `values` [rows, *shape] with those so far."""

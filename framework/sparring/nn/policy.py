@@ -49,7 +49,7 @@ class Policy(nn.Module):
             outputs = outputs.unsqueeze(1)
         actions = self.spec.actions
         if not actions.continuous:
-            mean = log_std = outputs.detach()[:, :0]
+            mean = log_std = outputs.new_empty((outputs.shape[0], 0))
             return ActionDistribution(actions, mean, log_std, outputs, mask), features
         logits, rest = outputs[:, : actions.choices], outputs[:, actions.choices :]
         if self.log_std is None:
@@ -66,7 +66,7 @@ class Policy(nn.Module):
             distribution, memory = self._read(obs, mask, memory)
             continuous, discrete = distribution.mode() if self.deterministic else distribution.sample(rng)
             log_prob = distribution.log_prob(continuous, discrete)
-        return Actions(continuous.cpu().numpy(), discrete.cpu().numpy()), log_prob.cpu().numpy(), memory
+        return Actions(_array(continuous), _array(discrete)), _array(log_prob), memory
 
     def probabilities(self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray | None = None) -> np.ndarray:
         """[agents, choices]: each branch's probabilities, side by side. Memory defaults to an episode's start."""
@@ -74,7 +74,7 @@ class Policy(nn.Module):
             memory = np.zeros((len(obs[0]), self.memory_size), np.float32)
         with torch.inference_mode():
             distribution, _ = self._read(obs, mask, memory)
-            return torch.cat(distribution.branches, dim=-1).exp().cpu().numpy()
+            return _array(torch.cat(distribution.branches, dim=-1).exp())
 
     def frozen(self) -> Self:
         """A copy that shares no memory with this policy and never learns."""
@@ -95,4 +95,8 @@ class Policy(nn.Module):
             None if mask is None else torch.from_numpy(mask).to(device),
             torch.from_numpy(memory).to(device) if self.memory_size else None,
         )
-        return distribution, memory if features.memory is None else features.memory.cpu().numpy()
+        return distribution, memory if features.memory is None else _array(features.memory)
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.numpy() if tensor.is_cpu else tensor.cpu().numpy()  # Acting is mostly the overhead of such calls.

@@ -36,7 +36,7 @@ def board(settings: BoardSettings, shape: EncoderShape) -> nn.Module:
     kernel = settings.kernel_size
     _require_image("board", shape, 1 if settings.padding else 1 + settings.num_layers * (kernel - 1))
     stages = [(settings.channels, kernel, 1)] * settings.num_layers
-    return _convolutions(shape, stages, keep_size=settings.padding)
+    return _convolutions(shape, stages, keep_size=settings.padding, dense=settings.dense)
 
 
 def resnet(settings: object, shape: EncoderShape) -> nn.Module:
@@ -69,7 +69,9 @@ class _ResidualBlock(nn.Module):
         return image + self.layers(image)
 
 
-def _convolutions(shape: EncoderShape, stages: list[tuple[int, int, int]], keep_size: bool = False) -> nn.Module:
+def _convolutions(
+    shape: EncoderShape, stages: list[tuple[int, int, int]], keep_size: bool = False, dense: bool = True
+) -> nn.Module:
     """`stages` holds filters, kernel and stride."""
     layers: list[nn.Module] = []
     channels = shape.shape[0]
@@ -80,7 +82,7 @@ def _convolutions(shape: EncoderShape, stages: list[tuple[int, int, int]], keep_
         initialize(convolution, shape.initialization, HIDDEN_GAIN)
         layers += [convolution, ACTIVATIONS[shape.activation]()]
         channels = filters
-    return StackEncoder(shape, *layers)
+    return StackEncoder(shape, *layers, dense_layers=int(dense))
 
 
 def _require_image(name: str, shape: EncoderShape, smallest_side: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparring.envs import TERMINATED, Agents, Env, Step
 from sparring.experience import Recorder
+from sparring.nn.shortcut import Shortcut
 from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, State
 from sparring.training.actors import RandomActor
@@ -46,7 +47,8 @@ class Collector:
 
     def collect(self, plan: Plan, steps: int = ROUND_STEPS) -> Harvest:
         """Play until a learner has its rows, a behavior appears that the plan lacks, or `steps` are done."""
-        self._plan, self._actors = plan, list(plan.actors.values())
+        self._plan = plan
+        self._actors = [Shortcut(actor) if Shortcut.suits(actor) else actor for actor in plan.actors.values()]
         self._index = {name: index for index, name in enumerate(plan.actors)}
         self._decisions: Counter[str] = Counter()
         self._episodes: dict[str, list[Episodes]] = defaultdict(list)

@@ -5,12 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 def clipped_policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: float) -> Tensor:
     """PPO's -min(r A, clip(r, 1 - epsilon, 1 + epsilon) A), with r the probability ratio. All are [rows]."""
     ratio = (log_prob - old_log_prob).exp()
-    return -torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage)
+    with torch.no_grad():  # Where the clipped term wins it is a constant, so only the choice needs making.
+        clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
+        is_clipped = (ratio - clipped) * advantage > 0
+    return torch.where(is_clipped, clipped, ratio) * -advantage
 
 
 def value_loss(values: Mapping[str, Tensor], targets: Mapping[str, Tensor]) -> Tensor:
@@ -19,7 +23,7 @@ def value_loss(values: Mapping[str, Tensor], targets: Mapping[str, Tensor]) -> T
     for name, target in targets.items():
         if values[name].shape != target.shape:
             raise ValueError(f"The {name} values are {list(values[name].shape)}, their targets {list(target.shape)}.")
-        errors.append((values[name] - target).square())
+        errors.append(F.mse_loss(values[name], target, reduction="none"))
     return errors[0] if len(errors) == 1 else torch.stack(errors).mean(0)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from sparring.specs import State
 
@@ -27,32 +26,37 @@ class Optimizer:
         self._state = {
             "means": [torch.zeros_like(parameter) for parameter in self.parameters],
             "squares": [torch.zeros_like(parameter) for parameter in self.parameters],
-            "steps": [torch.zeros((), device=parameter.device) for parameter in self.parameters],
+            "steps": [torch.zeros((), device=self.parameters[0].device)],
         }
 
-    def step(self, loss: Tensor, learning_rate: float) -> None:
-        """Descend `loss`. Only this optimiser's parameters are differentiated, and no `.grad` is touched."""
-        found = torch.autograd.grad(loss, self.parameters, allow_unused=True, materialize_grads=True)
-        gradients = [gradient.contiguous() for gradient in found]
+    def step(self, loss: Tensor | Iterable[Tensor], learning_rate: float) -> None:
+        """Descend `loss`. Only this optimiser's parameters are differentiated, and no `.grad` is touched.
+
+        Several losses are summed. Given by a generator, each is differentiated before the next is computed.
+        """
+        gradients: list[Tensor] = []
+        for part in [loss] if isinstance(loss, Tensor) else loss:
+            found = torch.autograd.grad(part, self.parameters, allow_unused=True, materialize_grads=True)
+            gradients = [each.contiguous() for each in (map(torch.add, gradients, found) if gradients else found)]
         if self.max_grad_norm is not None:
             norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
             shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
             gradients = [gradient * shrink for gradient in gradients]
         with torch.no_grad():
-            adam(
+            # The kernel behind torch.optim.Adam(fused=True). On a small network, its wrappers cost more than it does.
+            torch._fused_adam_(
                 self.parameters,
                 gradients,
                 self._state["means"],
                 self._state["squares"],
                 [],
-                self._state["steps"],
-                fused=True,
-                amsgrad=False,
+                [self._state["steps"][0].add_(1)] * len(gradients),
+                lr=learning_rate,
                 beta1=self.momentum,
                 beta2=0.999,
-                lr=learning_rate,
                 weight_decay=0.0,
                 eps=1e-8,
+                amsgrad=False,
                 maximize=False,
             )
 

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import torch
+
+from sparring.config import NetworkSettings, from_plain
+from sparring.discovery import discover
+from sparring.envs import ActionSpec, BehaviorSpec, ObservationSpec
+from sparring.nn import Policy, update_normalizers
+from sparring.nn.shortcut import Shortcut
+
+OBSERVATIONS = [ObservationSpec("board", (2, 3, 3), "image", "uint8"), ObservationSpec("seat", (2,))]
+
+
+def make_policy(actions=None, **settings):
+    torch.manual_seed(0)
+    spec = BehaviorSpec(OBSERVATIONS, actions or ActionSpec(0, (5,)))
+    return Policy(spec, from_plain({"hidden_units": 16, **settings}, NetworkSettings, discover(), "test"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"activation": "relu", "normalize": True}, {"activation": "tanh", "deterministic": True}, {"num_layers": 0}],
+)
+def test_the_shortcut_acts_as_the_policy_does(settings):
+    policy, rng = make_policy(**settings), np.random.default_rng(0)
+    obs = (rng.integers(0, 3, (200, 2, 3, 3), np.uint8), rng.standard_normal((200, 2), np.float32))
+    mask, memory = (rng.random((200, 5)) < 0.5) | np.eye(5, dtype=bool)[0], np.zeros((200, 0), np.float32)
+    update_normalizers(policy, [part[:4] for part in obs])
+    with torch.no_grad():
+        for weight in policy.head.parameters():
+            weight.normal_(std=0.3)
+
+    assert Shortcut.suits(policy)
+    quick, slow = (actor.act(obs, mask, memory, np.random.default_rng(1)) for actor in (Shortcut(policy), policy))
+    assert quick[0].discrete.tolist() == slow[0].discrete.tolist()
+    assert quick[1].dtype == np.float32
+    assert quick[1] == pytest.approx(slow[1], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"memory": {}},
+        {"activation": "gelu"},
+        {"vis_encode_type": "board"},
+        {"actions": ActionSpec(1, (5,))},
+        {"actions": ActionSpec(0, (2, 3))},
+    ],
+)
+def test_any_other_policy_acts_for_itself(settings):
+    assert not Shortcut.suits(make_policy(**settings))
