@@ -1,0 +1,1 @@
+"""A transformer that predicts chess moves, as a plugin of Sparring."""
