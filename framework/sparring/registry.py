@@ -12,6 +12,7 @@ from sparring.errors import TrainerConfigError
 # The plugins in Sparring's repository, by what they provide. Only used to suggest installing one.
 PROVIDERS = {
     ("trainer", "a2c"): "sparring-baselines",
+    ("trainer", "chess"): "sparring-chess",
     ("trainer", "dqn"): "sparring-baselines",
     ("head", "dueling"): "sparring-baselines",
     ("environment", "unity"): "sparring-unity",

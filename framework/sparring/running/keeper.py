@@ -10,6 +10,7 @@ from sparring.running.session import Session
 from sparring.seeds import derive_seed
 from sparring.specs import Actor, State
 from sparring.storage import RunFolder, average_checkpoints
+from sparring.storage.layout import checkpoint_files
 from sparring.training import Metrics, OnlineTrainer, Trainer
 
 logger = logging.getLogger("sparring")
@@ -67,7 +68,9 @@ class Keeper:
         for name, trainer in self.session.trainers.items():
             if last := trainer.settings.average_last:
                 own = self.folder.path / name
-                average_checkpoints([own], own / "average.safetensors", last=last, force=True)
+                last = min(last, len(checkpoint_files(own)))  # A short run has fewer, which is no fault.
+                used = average_checkpoints([own], output := own / "average.safetensors", last=last, force=True)
+                logger.info("%s is the mean of the last %d of the checkpoints.", output, len(used))
 
     def export(self) -> None:
         """Write a model for each behavior if the env names an `export_format`. Checkpoints are saved by then."""
