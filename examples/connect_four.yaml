@@ -11,21 +11,21 @@ behaviors:
     hyperparameters:
       batch_size: 512
       buffer_size: 8192
-      num_epoch: 1
-      learning_rate: 2e-3
-      beta: 0.06
+      num_epoch: 3
+      learning_rate: 5e-3
+      beta: 0.08
       beta_final: 0.02
-      lambd: 0.7
+      lambd: 0.6
       shared_critic: true
     network_settings:
-      # One 4 x 4 window holds every line of four.
-      vis_encode_type: {type: board, channels: 48, kernel_size: 4, num_layers: 1, padding: false}
-      hidden_units: 128
-      num_layers: 1
+      # Every line of four lies in some 4 x 4 window. The heads read the windows directly: dense layers in between
+      # made threats much slower to learn.
+      vis_encode_type: {type: board, channels: 96, kernel_size: 4, num_layers: 1, padding: false, dense: false}
+      num_layers: 0
       activation: relu
     reward_signals:
-      extrinsic: {gamma: 0.97}  # A quick win beats a slow one.
-    max_steps: 4e6
+      extrinsic: {gamma: 0.95}  # A quick win beats a slow one.
+    max_steps: 4.5e6
     summary_freq: 250_000
     self_play:
       save_steps: 100_000
@@ -34,5 +34,5 @@ behaviors:
       max_opponents: 1
       opening_moves: 6
       anchors: [random, "mcts:100"]
-      measure_steps: 500_000
-      measure_games: 100
+      measure_steps: 250_000
+      measure_games: 60

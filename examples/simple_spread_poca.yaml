@@ -19,5 +19,5 @@ behaviors:
       normalize: true
     reward_signals:
       extrinsic: {gamma: 0.9, strength: 0.1}  # Small returns are quicker for the critic to learn.
-    max_steps: 120_000
-    summary_freq: 12_000
+    max_steps: 300_000
+    summary_freq: 30_000

@@ -14,6 +14,9 @@ PROVIDERS = {
     ("trainer", "a2c"): "sparring-baselines",
     ("trainer", "chess"): "sparring-chess",
     ("trainer", "dqn"): "sparring-baselines",
+    ("trainer", "sudoku"): "sparring-sudoku",
+    ("collector", "ray"): "sparring-ray",
+    ("sweep_launcher", "ray"): "sparring-ray",
     ("head", "dueling"): "sparring-baselines",
     ("environment", "unity"): "sparring-unity",
     ("exporter", "unity"): "sparring-unity",
@@ -90,6 +93,12 @@ class Registry:
 
     def demonstration_reader(self, name: str, settings: type | None, target: str) -> None:
         self._add("demonstration_reader", name, settings, target)
+
+    def collector(self, name: str, settings: type | None, target: str) -> None:
+        self._add("collector", name, settings, target)
+
+    def sweep_launcher(self, name: str, settings: type | None, target: str) -> None:
+        self._add("sweep_launcher", name, settings, target)
 
     def _add(self, kind: str, name: str, settings: type | None, target: str) -> None:
         if settings is not None and not (isinstance(settings, type) and attrs.has(settings)):

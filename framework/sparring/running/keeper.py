@@ -30,7 +30,8 @@ class Keeper:
     def evaluate_when_due(self) -> None:
         for name, trainer in self.session.trainers.items():
             if (settings := trainer.settings.evaluation) and self._crossed(trainer, settings.interval):
-                metrics = self._evaluate(trainer, settings.episodes)
+                with self.session.timed("measuring"):
+                    metrics = self._evaluate(trainer, settings.episodes)
                 self.session.note(trainer, {f"Evaluation/{tag}": value for tag, value in metrics.items()})
                 if (value := float(next(iter(metrics.values())))) >= self.best.get(name, -math.inf):
                     self.best[name] = value
@@ -58,11 +59,12 @@ class Keeper:
 
     def save(self, with_env: bool = True) -> None:
         trainers = self.session.trainers
-        self.folder.save(
-            [self.session.factory.checkpoint(trainer) for trainer in trainers.values()],
-            {**self.session.state_dict(with_env), "best": self.best},
-            {name: trainer.settings.keep_checkpoints for name, trainer in trainers.items()},
-        )
+        with self.session.timed("saving"):
+            self.folder.save(
+                [self.session.factory.checkpoint(trainer) for trainer in trainers.values()],
+                {**self.session.state_dict(with_env), "best": self.best},
+                {name: trainer.settings.keep_checkpoints for name, trainer in trainers.items()},
+            )
 
     def average(self) -> None:
         for name, trainer in self.session.trainers.items():

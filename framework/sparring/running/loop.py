@@ -41,12 +41,13 @@ class Run:
 def loop(session: Session, keeper: Keeper, stop: StopRequest) -> None:
     while not (session.finished or stop.signal_number):
         harvest = session.collect(Plan.merge(trainer.plan() for trainer in session.online))
-        for trainer in session.trainers.values():
-            if isinstance(trainer, OnlineTrainer):
-                trainer.observe(harvest)
-                session.note(trainer, trainer.update())
-            elif trainer.progress < 1:
-                session.note(trainer, trainer.update())
+        with session.timed("learning"):
+            for trainer in session.trainers.values():
+                if isinstance(trainer, OnlineTrainer):
+                    trainer.observe(harvest)
+                    session.note(trainer, trainer.update())
+                elif trainer.progress < 1:
+                    session.note(trainer, trainer.update())
         session.advance_lessons(harvest)
         keeper.evaluate_when_due()
         session.report()
@@ -122,7 +123,7 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
         keeper.export()
         if not session.finished:
             raise Interrupted(stop.signal_number, path)
-        logger.info("Done. The run is in %s.", path)
+        logger.info("Done. The run is in %s. Time went to %s.", path, session.timed.shares())
         return _run_of(session)
 
 

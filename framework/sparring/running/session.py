@@ -12,7 +12,7 @@ from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import SparringError, TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.changes import refuse_changed_data
-from sparring.running.environment import open_env
+from sparring.running.collecting import open_collector
 from sparring.running.factory import TrainerFactory
 from sparring.running.hardware import suitable_threads
 from sparring.specs import BehaviorSpec, State
@@ -41,6 +41,7 @@ class Session:
             registry=registry,
         )
         self.reporter = Reporter(config.stats_writers, None if options.inference else path, dump_config(config))
+        self.timed = self.factory.ghost_controller.timed = self.reporter.stopwatch
         self.trainers: dict[str, Trainer] = {}
         self.collector: Collector | None = None
         self._env: Env | None = None
@@ -56,8 +57,9 @@ class Session:
                 self._add(name, None)
         if self.config.needs_environment:
             folder = None if self.config.checkpoint_settings.inference else self.path
-            self._env = open_env(EnvContext(config=self.config, folder=folder), self.registry, self.parameters)
-            self.collector = Collector(self._env, self.config.env_settings.seed)
+            context, seed = EnvContext(config=self.config, folder=folder), self.config.env_settings.seed
+            self.collector = open_collector(context, self.registry, self.parameters, seed)
+            self._env = self.collector.env
             self._check_names(self._env)
             for saved in self._saved.values():  # Also those that the env has not announced yet.
                 if saved.spec is not None and saved.name == saved.behavior:
@@ -129,7 +131,11 @@ class Session:
         return bool(self.trainers) and all(trainer.progress >= 1 for trainer in self.trainers.values())
 
     def collect(self, plan: Plan) -> Harvest:
-        harvest = Harvest() if self.collector is None else self.collector.collect(plan)
+        if self.collector is None:
+            return Harvest()
+        with self.timed("acting"):
+            harvest = self.collector.collect(plan)
+            self.timed.credit("env", harvest.env_seconds)
         for name in self.trainers:
             self.reporter.add(name, harvest.stats, getattr(self._env, "aggregations", None))
             if episodes := harvest.episodes.get(name):

@@ -15,6 +15,7 @@ from sparring.selfplay.referee import Referee
 from sparring.selfplay.scoreboard import Scoreboard
 from sparring.selfplay.turns import Turn, list_turns
 from sparring.specs import Side, State
+from sparring.stats.stopwatch import Stopwatch
 from sparring.training.plan import Harvest, Matchup
 from sparring.training.trainer import Metrics
 
@@ -24,6 +25,7 @@ class GhostController:
 
     def __init__(self, seed: int) -> None:
         self.scoreboard = Scoreboard()
+        self.timed = Stopwatch()
         self.referee = Referee(derive_seed(seed, "referee"))
         self._members: dict[str, GhostTrainer] = {}
         self._mains: dict[str, GhostTrainer] = {}  # By behavior.
@@ -95,7 +97,8 @@ class GhostController:
         learning = [name for name, member in self._members.items() if self.is_learning(member)]
         for behavior, draw in self._draws.items():
             self._frozen_steps[behavior] += sum(harvest.decisions.get(name, 0) for name in draw if name not in learning)
-        self.referee.end_round(len(harvest.games))
+        with self.timed("measuring"):
+            self.referee.end_round(len(harvest.games))
         for member in self._members.values():
             member.tidy()
 

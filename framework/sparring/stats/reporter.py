@@ -15,6 +15,7 @@ from sparring.config.choice import Choice
 from sparring.errors import SparringError
 from sparring.specs import State
 from sparring.stats.histogram import Histogram
+from sparring.stats.stopwatch import Stopwatch
 from sparring.stats.writer import StatsWriter, Status, Summary, WriterContext
 
 HISTOGRAM_TAGS = ("Environment/Cumulative Reward", "Environment/Group Cumulative Reward")
@@ -65,6 +66,7 @@ class Reporter:
         self._positions: State = {}  # Includes writers that are switched off for now, so their logs survive.
         self._started = time.perf_counter()
         self._shown = -math.inf
+        self.stopwatch = Stopwatch()
 
     def register(self, name: str, steps: int, max_steps: int | None, summary_freq: int) -> None:
         """Announce a trainer, before or after `load_state_dict`."""
@@ -124,6 +126,7 @@ class Reporter:
                 self._positions[key] = writer.state_dict()
         return {
             "seconds": time.perf_counter() - self._started,
+            "phase_seconds": dict(self.stopwatch.seconds),
             "trainers": {name: attrs.asdict(tally) for name, tally in self._tallies.items()},
             "writers": dict(self._positions),
         }
@@ -132,6 +135,7 @@ class Reporter:
         """Go back to a checkpoint, or with None to the start, and cut the logs back to match."""
         state = state or {"seconds": 0.0, "trainers": {}, "writers": {}}
         self._started = time.perf_counter() - state["seconds"]
+        self.stopwatch.seconds = dict(state.get("phase_seconds", {}))
         self._tallies = {name: _Tally(pace.steps) for name, pace in self._paces.items()}
         for name, fields in copy.deepcopy(state["trainers"]).items():
             histograms = {tag: Histogram(**saved) for tag, saved in fields["histograms"].items()}
@@ -153,6 +157,7 @@ class Reporter:
         values = dict(sorted((tally.means() | tally.readings).items()))
         now = time.perf_counter()
         times = {"Time/Seconds": now - self._started, "Time/Steps Per Second": pace.speed_since(pace.summary_mark)}
+        times |= {f"Time/{phase.capitalize()} Seconds": spent for phase, spent in self.stopwatch.seconds.items()}
         summary = Summary(
             trainer=name, step=pace.steps, max_steps=pace.max_steps, values=values | times, histograms=tally.histograms
         )

@@ -1,5 +1,6 @@
 """Plays a plan: seats actors, steps the env, and records the learners' rows."""
 
+import time
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -58,6 +59,7 @@ class Collector:
         self.seating.follow(plan, self.env.sides, self.env.reports_results, self.tick)
 
         complete: list[str] = []
+        env_seconds = 0.0
         for _ in range(steps):
             if complete or not self.step.deciding.keys() <= plan.seats.keys():
                 break
@@ -65,7 +67,9 @@ class Collector:
             actions = {behavior: self._decide(behavior, agents) for behavior, agents in deciding.items()}
             if self.seating.openings:
                 self.seating.count_opening_move({a for agents in deciding.values() for a in agents.arena.tolist()})
+            start = time.perf_counter()
             self.step = self.env.step(actions)
+            env_seconds += time.perf_counter() - start
             self.tick += 1
             self._finish(self.step)
             for tag, values in self.step.stats.items():
@@ -87,6 +91,7 @@ class Collector:
             games=[game for game in self._games if game is not None],
             seated=frozenset(self.slots.seated() | in_lineups),
             stats=dict(stats),
+            env_seconds=env_seconds,
         )
 
     def _decide(self, behavior: str, agents: Agents) -> Actions:

@@ -79,3 +79,4 @@ class Harvest:
     games: Sequence[Game] = ()
     seated: frozenset[str] = frozenset()  # The actors in games that are still running.
     stats: Mapping[str, Sequence[float]] = attrs.field(factory=dict)  # The env's own statistics, by tag.
+    env_seconds: float = 0.0  # The part of the round that was spent waiting for the env.
