@@ -53,7 +53,7 @@ class BehaviorSpec:
 
     @classmethod
     def from_dict(cls, data: State) -> "BehaviorSpec":
-        observations = [ObservationSpec(**entry) for entry in data["observations"]]
+        observations = tuple(ObservationSpec(**entry) for entry in data["observations"])
         return cls(observations, ActionSpec(**data["actions"]), data["native"])
 
 

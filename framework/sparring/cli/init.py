@@ -37,7 +37,8 @@ def init(arguments: argparse.Namespace) -> None:
     if others := [text for text in arguments.set if not text.startswith("environment.")]:
         raise TrainerConfigError(f"--set {others[0]}: init takes only keys under `environment`. Edit the rest later.")
     chosen = ("init", {"environment": {"type": kind, "id": name}})
-    plain, config = (load_config(None, arguments.registry, [chosen, *extra]) for extra in ([], arguments.set))
+    plain = load_config(None, arguments.registry, [chosen])
+    config = load_config(None, arguments.registry, [chosen, *arguments.set])
     assert config.environment
     # What an env prints, such as pygame's greeting, must stay out of the config.
     with (

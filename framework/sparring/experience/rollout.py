@@ -97,7 +97,7 @@ class Recorder:
         if agents.mask is not None:
             chunk["mask"] = agents.mask
         self._chunks.append(chunk)
-        self.transitions += np.count_nonzero(follows)
+        self.transitions += int(np.count_nonzero(follows))
 
     def cut(self, recording: np.ndarray | None = None) -> Rollout:
         """Hand over all rows, and keep those of the agents that still wait for an outcome.

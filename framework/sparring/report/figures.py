@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 import attrs
 import matplotlib.style
@@ -69,7 +70,8 @@ def line_chart(key: str, lines: Sequence[Line], *, share: bool = False, level: f
         for line in lines:
             steps, values = _thinned(line.steps), _thinned(line.values)
             if line.band is not None:
-                axes.fill_between(steps, *map(_thinned, line.band), color=line.pen.color, alpha=0.16, linewidth=0)
+                low, high = map(_thinned, line.band)
+                axes.fill_between(steps, low, high, color=line.pen.color, alpha=0.16, linewidth=0)
             known = np.pad(np.isfinite(values), 1)
             alone = known[1:-1] & ~known[:-2] & ~known[2:]  # No stroke reaches such a point, so it gets a dot.
             style = "--" if line.pen.dashed else "-"
@@ -99,14 +101,14 @@ def heat_map(key: str, rows: Sequence[str], columns: Sequence[str], values: np.n
     scale = Normalize(0, 1) if share else Normalize(-reach, reach)
     colors = LinearSegmentedColormap.from_list("results", LOSING_TO_WINNING)
     with _canvas(key, max(5.2, 0.9 + 0.48 * len(columns)), 0.9 + 0.33 * len(rows)) as (axes, drawn):
-        axes.figure.set_layout_engine("constrained")
+        cast(Figure, axes.figure).set_layout_engine("constrained")
         axes.pcolormesh(np.ma.masked_invalid(values), cmap=colors, norm=scale, edgecolors="white", linewidth=1.5)
         for row, column in np.argwhere(np.isfinite(values)):
             value = values[row, column]
             text = f"{100 * value:.0f}" if share else f"{value:+z.{2 if reach < 10 else 0}f}"
             ink = "white" if abs(round(scale(value), 2) - 0.5) > 0.375 else INK
             axes.text(column + 0.5, row + 0.53, text, ha="center", va="center", color=ink, size=10 if share else 8.5)
-        slanted = {"rotation": 40, "ha": "left", "rotation_mode": "anchor"}
+        slanted: dict[str, Any] = {"rotation": 40, "ha": "left", "rotation_mode": "anchor"}
         axes.xaxis.tick_top()
         axes.set_xticks(np.arange(len(columns)) + 0.5, list(map(_label, columns)), **slanted)
         axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(_label, rows)))

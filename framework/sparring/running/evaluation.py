@@ -86,7 +86,7 @@ def evaluate_run(
     source: str | Path, registry: Registry, *, name: str | None, episodes: int, seed: int, deterministic: bool
 ) -> dict[str, dict[str, Any]]:
     """The scores of each trainer in a run, or of the one in a checkpoint, by name."""
-    names = [name] if name is not None else trainer_names(source) or [None]
+    names = (name is None and trainer_names(source)) or [name]
     scored = [find_checkpoint(source, each) for each in names]
     results: dict[str, dict[str, Any]] = {saved.name: {"steps": saved.steps} for saved in scored}
     with borrowed_torch(seed), contextlib.ExitStack() as stack:

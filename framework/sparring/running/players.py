@@ -31,7 +31,7 @@ def saved_parts(text: str) -> list[Path]:
 
 def checkpoints_of(parts: Sequence[Path]) -> dict[str, Checkpoint]:
     """By behavior. A run gives its main trainers' newest, and a later part replaces an earlier one."""
-    found = {}
+    found: dict[str, Checkpoint] = {}
     for path in parts:
         names = [name for name in trainer_names(path) if not EXPLOITER.fullmatch(name)]
         checkpoints = [find_checkpoint(path, name) for name in names] or [find_checkpoint(path)]

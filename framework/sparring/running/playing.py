@@ -97,7 +97,7 @@ def _positions(match: Match, announce: bool = False, render: bool = True) -> Ite
     env, narrator, ends = match.env, match.narrator, []
 
     def look() -> Any:
-        rendered = env.render(0) if render else None
+        rendered: Any = env.render(0) if render else None
         return narrator.tidy(rendered) if isinstance(narrator, SpielNarrator) else rendered
 
     env.before_restart(lambda arena: ends.append(look()))

@@ -95,7 +95,8 @@ class Match:
 
     def game(self, number: int, announce: bool = False) -> Iterator[Step]:
         """The steps of one game, from the first to the one with the result."""
-        step, memories = self.env.reset(derive_seed(self.showing.seed, "game", number)), {}
+        step = self.env.reset(derive_seed(self.showing.seed, "game", number))
+        memories: dict[int, np.ndarray] = {}
         for _ in range(MAX_EPISODE_STEPS):
             yield step
             if step.results:

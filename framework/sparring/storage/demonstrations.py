@@ -84,7 +84,7 @@ class DemoEpisode:
         if rewards is not None and columns["rewards"].shape[1] != 1:
             raise InputError("The demonstration's `rewards` must be one number for each step.")
         rows = np.arange(steps + 1)
-        self.__attrs_init__(  # type: ignore[attr-defined]
+        self.__attrs_init__(
             tuple(_as_stored(part).take(rows, axis=0, mode="clip") for part in seen),
             continuous.astype(np.float32),
             discrete.astype(np.int32),

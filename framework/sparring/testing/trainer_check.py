@@ -65,7 +65,7 @@ def check_trainer(
     passed, refusals = [], []
 
     def attempt(case: str, environment: Mapping[str, Any] | None, **further: Any) -> None:
-        data = {"environment": environment, "behaviors": {NAME: entry}, "stats_writers": []}
+        data: dict[str, Any] = {"environment": environment, "behaviors": {NAME: entry}, "stats_writers": []}
         layers = [{f"behaviors.{NAME}": part} for part in (further, settings) if part]
         config = load_config(data, registry, [*layers, {"env_settings.seed": SEED, "torch_settings.device": "cpu"}])
         try:

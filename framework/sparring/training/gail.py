@@ -1,7 +1,8 @@
 """Generative adversarial imitation (Ho and Ermon, 2016), optionally through a bottleneck (Peng et al., 2019)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import cast
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from sparring.builtin.signals import GAILSettings
 from sparring.nn import linear_layer
+from sparring.nn.normalizer import ObservationInput
 from sparring.seeds import derive_seed
 from sparring.training.batch import Batch
 from sparring.training.expert import expert_rollout
@@ -109,7 +111,8 @@ class GAIL(LearnedSignal):
         with sdpa_kernel(SDPBackend.MATH):  # The fused attention kernels have no second derivative.
             logit, _ = self._judge(between, self.rng)
         slopes = list(torch.autograd.grad(logit.sigmoid().sum(), between, create_graph=True))
-        for prepare in self.body.inputs:  # Measured in the units that the network sees, not in the env's.
+        # Measured in the units that the network sees, not in the env's.
+        for prepare in cast(Iterable[ObservationInput], self.body.inputs):
             stretch = prepare.scale * (1 if prepare.normalizer is None else prepare.normalizer.factor)
             slopes[prepare.index] = slopes[prepare.index] / stretch
         return torch.cat([slope.flatten(1) for slope in slopes], dim=1).square().sum(1).mean()

@@ -112,7 +112,7 @@ def _encode_once(path: Path, settings: ChessSettings) -> Encoded:
     cached = home / "sparring" / "chess" / f"{digest.hexdigest()[:32]}.safetensors"
     with contextlib.suppress(CheckpointError):  # It is absent or damaged.
         state = read_state(cached, CACHE_KIND)
-        return Encoded(**state | {"positions": Positions(*state["positions"])})
+        return Encoded(positions=Positions(*state.pop("positions")), **state)
 
     logger.info("Encoding %s (%.1f MB), once.", path, path.stat().st_size / 1e6)
     encoded = encode(((line, Game.parse(text)) for line, text in game_texts(path)), settings)

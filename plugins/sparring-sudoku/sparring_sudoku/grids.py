@@ -37,7 +37,7 @@ def repeats(digits: np.ndarray) -> np.ndarray:
 
 
 def is_solved(digits: np.ndarray) -> np.ndarray:
-    return digits.all(1) & ~repeats(digits).any(1)
+    return np.logical_and(digits.all(1), ~repeats(digits).any(1))
 
 
 def is_dead(planes: np.ndarray) -> np.ndarray:

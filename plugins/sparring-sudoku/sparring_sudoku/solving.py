@@ -72,7 +72,7 @@ def _backtrack(network: SudokuNetwork, planes: np.ndarray, trust: Trust) -> np.n
         if not asked:
             break
         indices, grids = list(asked), np.stack(list(asked.values()))
-        alive, holes = ~is_dead(grids), undecided(grids).any((1, 2))
+        alive, holes = ~is_dead(grids), undecided(grids).sum((1, 2)) > 0
         probabilities = np.zeros((len(grids), 81, 9))
         if (alive & holes).any():
             probabilities[alive] = probabilities_of(grids[alive], network(grids[alive]))

@@ -45,7 +45,7 @@ class Behavior:
         if not first.observations:
             raise MalformedError(f"the behavior {brain.key!r} observes nothing. Give its agents a sensor")
         self._sensors = [Sensor(observation, channels_last) for observation in first.observations]
-        self.spec = BehaviorSpec([sensor.spec for sensor in self._sensors], read_actions(brain))
+        self.spec = BehaviorSpec(tuple(sensor.spec for sensor in self._sensors), read_actions(brain))
         self._branch_starts = [0, *accumulate(self.spec.actions.branches)][:-1]
 
     def observations(self, infos: Sequence[Message]) -> tuple[np.ndarray, ...]:

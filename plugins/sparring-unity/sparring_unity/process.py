@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from sparring.errors import TrainerConfigError
 
@@ -77,7 +78,7 @@ class Process:
 
     def _launch(self, command: Sequence[str]) -> tuple[subprocess.Popen, subprocess.Popen]:
         with self._printed.open("wb") as printed:
-            streams: dict = {"stdin": subprocess.DEVNULL, "stdout": printed, "stderr": printed}
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": printed, "stderr": printed}
             if sys.platform == "win32":
                 apart = subprocess.CREATE_NEW_PROCESS_GROUP
                 player = subprocess.Popen(command, creationflags=apart, **streams)
@@ -85,7 +86,7 @@ class Process:
                 return player, subprocess.Popen(script, creationflags=apart, **streams | {"stdin": subprocess.PIPE})
             # The two share a process group of their own, so Ctrl-C reaches the trainer alone, which saves first.
             script = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -KILL 0"]
-            guard = subprocess.Popen(script, process_group=0, **streams | {"stdin": subprocess.PIPE})
+            guard = subprocess.Popen(script, process_group=0, stdin=subprocess.PIPE, stdout=printed, stderr=printed)
             try:
                 return subprocess.Popen(command, process_group=guard.pid, **streams), guard
             except BaseException:
