@@ -22,6 +22,7 @@ from sparring.selfplay import GhostController, GhostTrainer
 from sparring.specs import BehaviorSpec
 from sparring.storage import Checkpoint, find_checkpoint, load_weights, read_run_state, run_of, trainer_names
 from sparring.training import OnlineTrainer, Trainer, TrainerContext
+from sparring.training.ranks import ALONE
 from sparring.training.restore import plugins_of, restore_settings
 
 logger = logging.getLogger("sparring")
@@ -52,6 +53,7 @@ class TrainerFactory:
         self.registry = discover() if registry is None else registry
         self.device = pick_device(config.torch_settings.device)
         self.ghost_controller = GhostController(seed)
+        self.ranks = ALONE
 
     def generate(self, name: str, spec: BehaviorSpec | None = None) -> Trainer:
         """The trainer of the behavior `name`, inside a GhostTrainer if its settings have `self_play`."""
@@ -62,6 +64,11 @@ class TrainerFactory:
         further = self.ghost_controller.further_learners(name, self._settings(name)) if self.train_model else {}
         main = self.generate(name, spec)
         return [main, *(self._generate(other, name, settings, spec) for other, settings in further.items())]
+
+    def rebuild(self, saved: Checkpoint) -> Trainer:
+        """The trainer that `saved` describes, whatever the config says. `load_model` must give that checkpoint."""
+        spec = None if saved.spec is None else BehaviorSpec.from_dict(saved.spec)
+        return self._generate(saved.name, saved.behavior, restore_settings(saved, self.registry), spec)
 
     def make_env(self, copies: int) -> Env:
         """Further copies of the run's env, apart from those it trains on."""
@@ -96,6 +103,11 @@ class TrainerFactory:
         if spec is not None and not settings.needs_environment:
             raise TrainerConfigError(f"{name}: {settings.trainer_type} learns from data, so it cannot play.")
         trainer_class = self.registry.get("trainer", settings.trainer_type).load()
+        if self.ranks.count > 1 and not trainer_class.data_parallel:
+            raise TrainerConfigError(
+                f"behaviors.{behavior}.trainer_type: {settings.trainer_type!r} cannot learn on {self.ranks.count} "
+                "ranks, since it does not divide its batches among them. Train it without torchrun."
+            )
         saved = self._saved(name)
         if saved is not None and self.train_model:
             refuse_changed_trainer(saved, restore_settings(saved, self.registry), settings, spec)
@@ -109,6 +121,7 @@ class TrainerFactory:
             registry=self.registry,
             folder=self.output_path / name,
             make_env=self.make_env,
+            ranks=self.ranks,
         )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(self.seed, "weights", name))
@@ -178,8 +191,7 @@ def load_trainer(source: str | Path, name: str | None = None, device: str = "cpu
         param_manager=stored_parameters(source, config),
         registry=registry,
     )
-    spec = None if saved.spec is None else BehaviorSpec.from_dict(saved.spec)
-    trainer = factory._generate(saved.name, saved.behavior, restore_settings(saved, registry), spec)
+    trainer = factory.rebuild(saved)
     if isinstance(trainer, GhostTrainer) and run and (shared := read_run_state(run)):
         factory.ghost_controller.load_state_dict(shared["league"])
     return trainer

@@ -31,9 +31,13 @@ class StopRequest:
         for number, handler in self._previous.items():
             signal.signal(number, handler)
 
+    def request(self, number: int) -> None:
+        """Act as if that signal had come. 0 is none."""
+        if number and not self.signal_number:
+            self.signal_number, self._first = number, time.monotonic()
+
     def _note(self, number: int, _: object) -> None:
-        now = time.monotonic()
-        if not self.signal_number:
-            self.signal_number, self._first = number, now
-        elif number == signal.SIGINT and now - self._first > 1:  # Wrappers such as `timeout` send one signal twice.
+        # Wrappers such as `timeout` send one signal twice.
+        if self.signal_number and number == signal.SIGINT and time.monotonic() - self._first > 1:
             raise KeyboardInterrupt
+        self.request(number)

@@ -15,13 +15,15 @@ from sparring.discovery import discover
 from sparring.errors import EnvError, SparringError, TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.changes import refuse_changed_env
+from sparring.running.followers import follow, learn
 from sparring.running.hardware import borrowed_torch
 from sparring.running.interrupts import Interrupted, StopRequest
 from sparring.running.keeper import Keeper
 from sparring.running.session import Session
 from sparring.storage import RunFolder, find_checkpoint, read_run_state, trainer_names
 from sparring.storage.layout import CONFIGURATION
-from sparring.training import OnlineTrainer, Plan, Trainer
+from sparring.training import Plan, Trainer
+from sparring.training.ranks import Ranks, connected_ranks, launched_ranks
 
 logger = logging.getLogger("sparring")
 
@@ -42,12 +44,10 @@ def loop(session: Session, keeper: Keeper, stop: StopRequest) -> None:
     while not (session.finished or stop.signal_number):
         harvest = session.collect(Plan.merge(trainer.plan() for trainer in session.online))
         with session.timed("learning"):
+            session.followers.begin_round(harvest)
             for trainer in session.trainers.values():
-                if isinstance(trainer, OnlineTrainer):
-                    trainer.observe(harvest)
-                    session.note(trainer, trainer.update())
-                elif trainer.progress < 1:
-                    session.note(trainer, trainer.update())
+                session.note(trainer, learn(trainer, harvest))
+            session.followers.end_round(stop)
         session.advance_lessons(harvest)
         keeper.evaluate_when_due()
         session.report()
@@ -85,6 +85,16 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
     path = options.results_dir / options.run_id
     if options.inference:
         return _infer(config, registry, path)
+    with connected_ranks(config.torch_settings.device) as ranks:
+        if ranks.rank == 0:
+            return _lead(config, registry, path, ranks)
+        with borrowed_torch(0), StopRequest() as stop:
+            trainers = follow(config, registry, path, ranks, stop)
+        return Run(path, trainers, {name: {} for name in trainers})
+
+
+def _lead(config: RunConfig, registry: Registry, path: Path, ranks: Ranks) -> Run:
+    options = config.checkpoint_settings
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(RunFolder.open(path, options.resume, options.force))
         saved, shared = (folder.load_latest() if options.resume else None) or ({}, None)
@@ -95,7 +105,7 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
             drawn = load_config(path / CONFIGURATION, registry).env_settings.seed
         config = _with_seed(config, drawn)
         stack.enter_context(borrowed_torch(config.env_settings.seed))
-        session = stack.enter_context(contextlib.closing(Session(config, registry, path, saved)))
+        session = stack.enter_context(contextlib.closing(Session(config, registry, path, saved, ranks)))
         session.open(shared)
 
         # All is known to fit, and only now are files touched.
@@ -121,6 +131,7 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
             keeper.average()
         session.reporter.close()
         keeper.export()
+        session.followers.dismiss(0 if session.finished else stop.signal_number)
         if not session.finished:
             raise Interrupted(stop.signal_number, path)
         logger.info("Done. The run is in %s. Time went to %s.", path, session.timed.shares())
@@ -131,8 +142,12 @@ def _infer(config: RunConfig, registry: Registry, path: Path) -> Run:
     """Play until a signal comes. Nothing is learned, and nothing is written."""
     if not config.needs_environment:
         raise TrainerConfigError("--inference plays in an environment, and this config has none. Use `evaluate`.")
+    if launched_ranks() > 1:
+        raise TrainerConfigError("--inference learns nothing that ranks could share. Run it without torchrun.")
     options, config = config.checkpoint_settings, _with_seed(config, None)
-    saved = [find_checkpoint(path, name) for name in trainer_names(path) or [None]] if options.resume else []
+    saved = [find_checkpoint(path, name) for name in trainer_names(path)] if options.resume else []
+    if options.resume and not saved:
+        saved = [find_checkpoint(path)]  # Finds one in a renamed folder, or says why there is none.
     session = Session(config, registry, path, {checkpoint.name: checkpoint for checkpoint in saved})
     with borrowed_torch(config.env_settings.seed), contextlib.closing(session):
         session.open(read_run_state(path) if options.resume else None)
@@ -170,7 +185,9 @@ def _announce(session: Session, resumed: bool) -> None:
         f"{name} ({trainer.settings.trainer_type}{f', from step {trainer.steps:,}' if resumed else ''})"
         for name, trainer in session.trainers.items()
     )
-    logger.info("Training %s on %s with seed %d.", what, session.factory.device, config.env_settings.seed)
+    device, ranks = session.factory.device, session.factory.ranks.count
+    where = f"{ranks} {device} ranks" if ranks > 1 else device
+    logger.info("Training %s on %s with seed %d.", what, where, config.env_settings.seed)
     if session.finished:
         logger.info("It has reached max_steps already. Raise that to train further.")
 

@@ -14,11 +14,13 @@ from sparring.registry import Registry
 from sparring.running.changes import refuse_changed_data
 from sparring.running.collecting import open_collector
 from sparring.running.factory import TrainerFactory
+from sparring.running.followers import Followers
 from sparring.running.hardware import suitable_threads
 from sparring.specs import BehaviorSpec, State
 from sparring.stats import Reporter
 from sparring.storage import Checkpoint
 from sparring.training import Collector, Harvest, Metrics, OnlineTrainer, Plan, Trainer
+from sparring.training.ranks import ALONE, Ranks
 
 logger = logging.getLogger("sparring")
 
@@ -26,7 +28,9 @@ logger = logging.getLogger("sparring")
 class Session:
     """Trainers, collector, lessons and statistics. `saved` holds the checkpoints to resume from, by trainer."""
 
-    def __init__(self, config: RunConfig, registry: Registry, path: Path, saved: Mapping[str, Checkpoint]) -> None:
+    def __init__(
+        self, config: RunConfig, registry: Registry, path: Path, saved: Mapping[str, Checkpoint], ranks: Ranks = ALONE
+    ) -> None:
         options, seed = config.checkpoint_settings, config.env_settings.seed
         self.config, self.registry, self.path, self._saved = config, registry, path, saved
         self.parameters = EnvironmentParameterManager(config.environment_parameters, seed)
@@ -40,6 +44,8 @@ class Session:
             init_path=options.initialize_from and options.results_dir / options.initialize_from,
             registry=registry,
         )
+        self.factory.ranks = ranks
+        self.followers = Followers(self.factory)
         self.reporter = Reporter(config.stats_writers, None if options.inference else path, dump_config(config))
         self.timed = self.factory.ghost_controller.timed = self.reporter.stopwatch
         self.trainers: dict[str, Trainer] = {}
@@ -93,6 +99,7 @@ class Session:
         for trainer in self.factory.generate_all(behavior, spec):
             refuse_changed_data(self._saved.get(trainer.name), trainer.data_digest())
             self.trainers[trainer.name] = trainer
+            self.followers.add(trainer)
             limit = None if self.config.checkpoint_settings.inference else trainer.settings.max_steps
             self.reporter.register(trainer.name, trainer.steps, limit, trainer.settings.summary_freq)
         torch.set_num_threads(

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sparring.config import NetworkSettings
 from sparring.experience import Rollout
+from sparring.training.ranks import ALONE, Ranks
 
 
 class Batch:
@@ -21,9 +22,24 @@ class Batch:
     def __init__(self, rollout: Rollout, rows: np.ndarray, device: torch.device) -> None:
         self.rollout, self.device, self.table = rollout, device, rows
         self.rows = rows.reshape(-1)
+        self._whole: Batch | None = None  # Set if this is one rank's share.
+        self._weight = 1.0
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def share(self, ranks: Ranks) -> "Batch":
+        """This rank's part, in whole sequences. Averaged over the ranks, its `mean` is this batch's."""
+        if len(own := ranks.share(self.table)) == len(self.table):
+            return self
+        part = Batch(self.rollout, own, self.device)
+        part._whole, part._weight = self, float(ranks.count * part.is_transition.sum() / self.is_transition.sum())
+        return part
+
+    @property
+    def whole(self) -> "Batch":
+        """All ranks' rows together."""
+        return self if self._whole is None else self._whole
 
     def take(self, column: np.ndarray) -> Tensor:
         """This batch's part of any array with one entry per row of the rollout."""
@@ -61,7 +77,8 @@ class Batch:
         """The mean of `values` [rows] over the transitions, so that padding and last rows count for nothing."""
         if values.shape != self.rows.shape:
             raise ValueError(f"Expected one value for each of {len(self)} rows, not the shape {list(values.shape)}.")
-        return values.mean() if self._counted is None else values[self._counted].mean()
+        mean = values.mean() if self._counted is None else values[self._counted].mean()
+        return mean if self._weight == 1 else mean * self._weight
 
     @cached_property
     def is_transition(self) -> np.ndarray:
@@ -81,10 +98,12 @@ def minibatches(
     rng: np.random.Generator,
     device: torch.device,
     together: np.ndarray | None = None,
+    ranks: Ranks = ALONE,
 ) -> Iterator[Batch]:
     """One shuffled pass over all transitions, in equal parts of about `batch_size`; with memory, in whole sequences.
 
     Rows that share a label in `together` [rows], and sequences that start on such rows, stay side by side.
+    With `ranks`, each part is this rank's share of it.
     """
     rows = rollout.transitions
     count = max(1, len(rows) // batch_size)
@@ -97,17 +116,27 @@ def minibatches(
         labels = together[rows[:, 0] if settings.memory else rows]
         order = np.argsort(rng.permutation(together.max() + 1)[labels], kind="stable")
     for part in np.array_split(rows[order], min(count, len(rows))):
-        yield Batch(rollout, part, device)
+        yield Batch(rollout, part, device).share(ranks)
 
 
 @torch.no_grad()
 def for_all_rows(
-    function: Callable[[Batch], Mapping[str, Tensor]], rollout: Rollout, settings: NetworkSettings, device: torch.device
+    function: Callable[[Batch], Mapping[str, Tensor]],
+    rollout: Rollout,
+    settings: NetworkSettings,
+    device: torch.device,
+    ranks: Ranks = ALONE,
 ) -> dict[str, np.ndarray]:
     """Apply `function` to the whole rollout, piece by piece, and return each of its outputs as [rows, ...]."""
     rows = rollout.sequences(settings.memory.sequence_length) if settings.memory else np.arange(len(rollout))
+    own = ranks.share(rows)
     # Pieces of this size stay in the processor's cache, and bound the memory that images need.
-    pieces = np.array_split(rows, min(len(rows), 1 + rows.size // 1024))
+    pieces = np.array_split(own, min(len(own), 1 + own.size // 1024))
     outputs = [function(Batch(rollout, piece, device)) for piece in pieces]
     real = rows.reshape(-1) >= 0
-    return {name: torch.cat([output[name] for output in outputs]).cpu().numpy()[real] for name in outputs[0]}
+
+    def joined(name: str) -> Tensor:
+        values = torch.cat([output[name] for output in outputs]).unflatten(0, (len(own), -1))
+        return ranks.join(values, len(rows)).flatten(0, 1)
+
+    return {name: joined(name).cpu().numpy()[real] for name in outputs[0]}

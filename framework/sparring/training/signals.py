@@ -100,7 +100,8 @@ class RewardSignals(Mapping[str, RewardSignal]):
             signal.observe(rollout)
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        return {tag: value for signal in self._signals.values() for tag, value in signal.update(batch).items()}
+        """Every rank shows the signals the whole batch, so that a signal need know nothing of ranks."""
+        return {tag: value for signal in self._signals.values() for tag, value in signal.update(batch.whole).items()}
 
     def state_dict(self) -> State:
         running = [(place, dict(zip(self, totals, strict=True))) for place, totals in self._running.items()]

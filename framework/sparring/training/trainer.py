@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 import attrs
 import numpy as np
@@ -17,6 +17,7 @@ from sparring.nn import Policy
 from sparring.registry import Registry
 from sparring.specs import BehaviorSpec, State
 from sparring.training.plan import Harvest, Plan
+from sparring.training.ranks import ALONE, Ranks
 
 if TYPE_CHECKING:
     from sparring.training.cloning import Cloning
@@ -38,6 +39,7 @@ class TrainerContext:
     registry: Registry
     folder: Path  # This trainer's own; it may not exist yet.
     make_env: Callable[[int], Env]  # Builds that many further copies of the run's env, apart from training.
+    ranks: Ranks = ALONE  # The processes that learn together, under torchrun.
 
 
 class Checkpointed:
@@ -76,12 +78,14 @@ class Trainer(Checkpointed, ABC):
     """
 
     network: nn.Module  # What is averaged, exported and warm-started.
+    data_parallel: ClassVar[bool] = False  # Whether `update` divides its batches among `ranks`.
 
     def __init__(self, context: TrainerContext) -> None:
         self.context = context
         self.name = context.name
         self.settings = context.settings
         self.device = context.device
+        self.ranks = context.ranks
         self.rng = np.random.default_rng(context.seed)
         self.steps = 0
 
