@@ -11,10 +11,10 @@ import attrs
 import numpy as np
 import pytest
 
-from sparring.report import read_runs, render_page
 from sparring.report.charts import Pens, lines_of
 from sparring.report.figures import MOST_POINTS, Line, Pen, line_chart
-from sparring.report.runs import RunLog
+from sparring.report.page import render_page
+from sparring.report.runs import RunLog, read_runs
 from sparring.selfplay import Measurement, Standings, Table, Tally, read_standings
 
 REWARD = "Environment/Cumulative Reward"

@@ -19,6 +19,7 @@ from sparring.registry import Registry
 COMMANDS = (
     "init",
     "train",
+    "sweep",
     "validate",
     "plugins",
     "new_plugin",

@@ -49,6 +49,7 @@ class Line:
     steps: np.ndarray
     values: np.ndarray
     band: tuple[np.ndarray, np.ndarray] | None = None  # The low and high ends of an interval.
+    faint: bool = False  # One of many alike.
 
 
 def short(number: float) -> str:
@@ -63,10 +64,18 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else "\N{REPLACEMENT CHARACTER}" for c in str(text))
 
 
-def line_chart(key: str, lines: Sequence[Line], *, share: bool = False, level: float | None = None) -> str:
-    """With `share`, values run from 0 to 1. `level` is a value that the axis includes and marks."""
+def line_chart(
+    key: str,
+    lines: Sequence[Line],
+    *,
+    share: bool = False,
+    level: float | None = None,
+    span: Sequence[float] = (),
+) -> str:
+    """With `share`, values run from 0 to 1. The axis includes the values in `span`, and includes and marks `level`."""
     with _canvas(key, 4.7, 2.9) as (axes, drawn):
         axes.set_position((0.125, 0.165, 0.845, 0.8))
+        axes.update_datalim([(0, value) for value in span])
         for line in lines:
             steps, values = _thinned(line.steps), _thinned(line.values)
             if line.band is not None:
@@ -75,7 +84,8 @@ def line_chart(key: str, lines: Sequence[Line], *, share: bool = False, level: f
             known = np.pad(np.isfinite(values), 1)
             alone = known[1:-1] & ~known[:-2] & ~known[2:]  # No stroke reaches such a point, so it gets a dot.
             style = "--" if line.pen.dashed else "-"
-            axes.plot(steps, values, style, color=line.pen.color, linewidth=1.8, marker="o", ms=4, markevery=alone)
+            width = 0.9 if line.faint else 1.8
+            axes.plot(steps, values, style, color=line.pen.color, linewidth=width, marker="o", ms=4, markevery=alone)
         if level is not None:
             axes.axhline(level, color="#aab2bd", linewidth=0.9, zorder=1.6)
         axes.set_xlim(0, 1.02 * max(1, *(line.steps.max() for line in lines)))

@@ -1,6 +1,5 @@
 """The page: each run's headline figures, warnings and games, around the charts."""
 
-import importlib.resources
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -50,20 +49,26 @@ def render_page(runs: Sequence[RunLog]) -> str:
         }
         for number, (run, own) in enumerate(zip(runs, lines, strict=True))
     ]
+    return render(
+        "page.html",
+        runs=cards,
+        charts=charts_of(runs, lines),
+        several_games=len({run.game for run in runs}) > 1,
+        differences=_differences(runs),
+    )
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill a template of this package. Only what it marks as safe is taken for HTML."""
     templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("sparring.report", ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
-    return templates.from_string((importlib.resources.files(__package__) / "page.html").read_text("utf-8")).render(
-        generator=GENERATOR,
-        runs=cards,
-        charts=charts_of(runs, lines),
-        several_games=len({run.game for run in runs}) > 1,
-        differences=_differences(runs),
-    )
+    return templates.get_template(template).render(generator=GENERATOR, **values)
 
 
 def _facts(run: RunLog) -> list[str]:

@@ -65,12 +65,12 @@ def _read_run(folder: Path, name: str) -> RunLog:
         raise InputError(f"{folder} {'is not a run folder' if folder.exists() else 'does not exist'}. {hint}")
     run = RunLog(name)
     try:
-        run.settings = _flattened(read_file(folder / CONFIGURATION))
+        run.settings = flattened(read_file(folder / CONFIGURATION))
         run.configuration = decode((folder / CONFIGURATION).read_bytes(), folder)
     except TrainerConfigError as error:
         run.note(f"The config is left out. {error}")
     if (folder / METRICS).is_file():
-        _read_metrics(folder / METRICS, run)
+        read_metrics(folder / METRICS, run)
     if not run.steps:
         run.note(f"There are no learning curves: {METRICS} has no rows yet, or `stats_writers` lacks jsonl.")
     if not run.settings or any(".self_play." in key for key in run.settings):
@@ -82,10 +82,10 @@ def _is_run(folder: Path) -> bool:
     return (folder / METRICS).is_file() or (folder / "run_state").is_dir()
 
 
-def _flattened(node: Node, key: str = "") -> dict[str, str]:
+def flattened(node: Node, key: str = "") -> dict[str, str]:
     if not isinstance(node.value, dict):
         return {} if node.value is None else {key: _one_line(node)}
-    parts = (_flattened(child, f"{key}.{name}" if key else str(name)) for name, child in node.value.items())
+    parts = (flattened(child, f"{key}.{name}" if key else str(name)) for name, child in node.value.items())
     return {dotted: text for part in parts for dotted, text in part.items()}
 
 
@@ -95,7 +95,7 @@ def _one_line(node: Node) -> str:
     return f"[{', '.join(map(_one_line, node.value))}]" if isinstance(node.value, list) else str(node.value)
 
 
-def _read_metrics(path: Path, run: RunLog) -> None:
+def read_metrics(path: Path, run: RunLog) -> None:
     data, skipped = path.read_bytes(), []
     lines = data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     for number, line in enumerate(lines, 1):

@@ -1,0 +1,25 @@
+"""What a trial's process runs: `sparring train`, until it is done or its standard input closes."""
+
+import os
+import signal
+import sys
+import threading
+import time
+
+from sparring.cli import main
+from sparring.sweep.trial import GRACE, kill_group
+
+
+def stop_when_closed(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    signal.raise_signal(signal.SIGTERM)  # The loop saves at the end of its round.
+    time.sleep(GRACE)
+    kill_group(os.getpid())
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Before the loop starts, unwind and close the envs.
+    threading.Thread(target=stop_when_closed, args=(os.dup(0),), daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # An env that asks for input must not wait for ever.
+    sys.exit(main())
