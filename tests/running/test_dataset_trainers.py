@@ -118,6 +118,21 @@ def test_a_changed_network_or_data_set_is_refused_on_resume(capsys):
     assert "data set of A has changed" in capsys.readouterr().err
 
 
+def test_a_resume_names_the_plugin_that_is_gone(capsys):
+    train()
+    Path("count-1.dist-info/entry_points.txt").unlink()
+    Path("again.yaml").write_text("behaviors: {A: {trainer_type: count}}\ncheckpoint_settings: {run_id: run}")
+    named = "needs the trainer type 'count'. Install the plugin count,"
+    for config in ("results/run/configuration.yaml", "again.yaml"):
+        assert main(["train", config, "--resume"]) == 2
+        assert named in capsys.readouterr().err
+    with pytest.raises(TrainerConfigError, match=named):
+        train(resume=True)
+    for flags in (["--force"], ["--resume", "--run-id", "other"]):  # No checkpoint is asked for, or there is none.
+        assert main(["train", "again.yaml", *flags]) == 2
+        assert "again.yaml:1" in capsys.readouterr().err
+
+
 def test_progress_and_evaluate_show_its_own_metrics(capsys):
     train(evaluation={"interval": 2})
     assert "loss   2.0000  accuracy   0.2500" in capsys.readouterr().out

@@ -7,6 +7,8 @@ from typing import Any
 import attrs
 
 from sparring.config import RunConfig, TrainerSettings, load_config, require_files
+from sparring.config.loading import resumed_run
+from sparring.errors import TrainerConfigError
 from sparring.hooks import Subparsers
 
 # Flag, key, the name of its value (None for a switch) and help. The config's reader checks the values.
@@ -91,7 +93,15 @@ def read_arguments(arguments: argparse.Namespace) -> RunConfig:
         ("--debug", "debug", arguments.debug or None),
     ]
     flags = [(flag, {key: value}) for flag, key, value in typed if value is not None]
-    config = load_config(arguments.config, arguments.registry, [*arguments.set, *flags])
+    changes = [*arguments.set, *flags]
+    try:
+        config = load_config(arguments.config, arguments.registry, changes)
+    except TrainerConfigError:
+        if run := resumed_run(arguments.config, arguments.registry, changes):
+            from sparring.training.restore import require_plugins_of_run
+
+            require_plugins_of_run(run, arguments.registry)
+        raise
     if arguments.framework:
         logging.getLogger("sparring").warning("--torch and --tensorflow have no effect: PyTorch is the only framework.")
     if not arguments.deterministic:

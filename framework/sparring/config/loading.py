@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sparring.config.nodes import Node, from_data
-from sparring.config.run import RunConfig
+from sparring.config.run import CheckpointSettings, RunConfig
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 
@@ -27,12 +27,7 @@ def load_config(
 
     Each of `overrides` is a `--set` text or a mapping of dotted keys to values; later ones win.
     """
-    from sparring.config.overrides import apply_overrides
-    from sparring.config.reader import read_file
-
-    root = read_file(Path(source)) if isinstance(source, str | Path) else from_data(source or {}, "config")
-    check_layout(root)
-    root = apply_overrides(root, overrides)
+    root = read_tree(source, overrides)
     if root.get("default_settings").value is None and (source is None or not root.get("behaviors").value):
         if root.folder and root.get("environment").value is None and set(root.value) <= set(RunConfig.__annotations__):
             raise TrainerConfigError(root.say("there is nothing to train. Add `behaviors` or `environment`."))
@@ -41,6 +36,26 @@ def load_config(
     for warning in warnings:
         logging.getLogger("sparring").warning("%s", warning)
     return config
+
+
+def resumed_run(
+    source: str | Path | Mapping[str, Any] | None, registry: Registry, overrides: "Overrides"
+) -> Path | None:
+    """The folder of the run that a config asks to resume, if it does. Its other sections may be at fault."""
+    try:
+        options = structure(read_tree(source, overrides).get("checkpoint_settings"), CheckpointSettings, registry)[0]
+    except TrainerConfigError:
+        return None
+    return options.results_dir / options.run_id if options.resume else None
+
+
+def read_tree(source: str | Path | Mapping[str, Any] | None, overrides: "Overrides") -> Node:
+    from sparring.config.overrides import apply_overrides
+    from sparring.config.reader import read_file
+
+    root = read_file(Path(source)) if isinstance(source, str | Path) else from_data(source or {}, "config")
+    check_layout(root)
+    return apply_overrides(root, overrides)
 
 
 def from_plain(data: Any, cls: type[T], registry: Registry, source: str) -> T:

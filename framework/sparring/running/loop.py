@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from sparring.config import RunConfig, dump_config, load_config, require_files
+from sparring.config.loading import resumed_run
 from sparring.discovery import discover
 from sparring.errors import EnvError, SparringError, TrainerConfigError
 from sparring.registry import Registry
@@ -24,6 +25,7 @@ from sparring.storage import RunFolder, find_checkpoint, read_run_state, trainer
 from sparring.storage.layout import CONFIGURATION
 from sparring.training import Plan, Trainer
 from sparring.training.ranks import Ranks, connected_ranks, launched_ranks
+from sparring.training.restore import require_plugins_of_run
 
 logger = logging.getLogger("sparring")
 
@@ -76,7 +78,14 @@ def train(
         "checkpoint_settings.initialize_from": initialize_from,
     }
     registry, flags = discover(), {key: value for key, value in given.items() if value is not None}
-    return run_training(load_config(config, registry, [overrides or {}, flags]), registry)
+    changes = [overrides or {}, flags]
+    try:
+        loaded = load_config(config, registry, changes)
+    except TrainerConfigError:
+        if run := resumed_run(config, registry, changes):
+            require_plugins_of_run(run, registry)
+        raise
+    return run_training(loaded, registry)
 
 
 def run_training(config: RunConfig, registry: Registry) -> Run:

@@ -1,6 +1,8 @@
 """A policy from a checkpoint, without its trainer."""
 
+import contextlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -11,7 +13,7 @@ from sparring.errors import CheckpointError, TrainerConfigError
 from sparring.nn import Policy
 from sparring.registry import Component, Registry
 from sparring.specs import BehaviorSpec
-from sparring.storage import Checkpoint, load_weights
+from sparring.storage import Checkpoint, find_checkpoint, load_weights, trainer_names
 
 
 def plugins_of(settings: TrainerSettings, registry: Registry) -> tuple[tuple[str, str, str], ...]:
@@ -36,6 +38,13 @@ def require_plugins(checkpoint: Checkpoint, registry: Registry) -> None:
     ]
     if missing:
         raise TrainerConfigError("\n".join([*missing, *registry.problems]))
+
+
+def require_plugins_of_run(run: Path, registry: Registry) -> None:
+    """For when a run's config is refused: only its checkpoints know which plugin a missing type came from."""
+    for name in trainer_names(run):
+        with contextlib.suppress(CheckpointError):  # The config's fault is then the one to report.
+            require_plugins(find_checkpoint(run, name), registry)
 
 
 def restore_settings(checkpoint: Checkpoint, registry: Registry) -> TrainerSettings:
