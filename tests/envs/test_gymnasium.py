@@ -142,7 +142,7 @@ def test_a_factory_in_the_working_directory_is_found(make, tmp_path, monkeypatch
         ("gymnasium", "sparring.testing:Nothing", {}, "no class or function 'Nothing'"),
         ("gymnasium", "sparring.testing:Duel", {}, "Set environment.type to pettingzoo"),
         ("gymnasium", "CartPole-v1", {"wrappers": ["Nothing"]}, "environment.wrappers"),
-        ("gymnasium", "CartPole-v1", {"workers": 2}, "unknown key"),
+        ("gymnasium", "CartPole-v1", {"wrokers": 2}, "unknown key"),
         ("gymnasium", "CartPole-v1", {"observations": {"goal": {"goal": True}}}, "It has: observation"),
         ("pettingzoo", "sparring.testing:Memory", {}, "possible_agents"),
         ("pettingzoo", "simple_spread_v3", {}, "Did you mean 'mpe/simple_spread-v4'"),

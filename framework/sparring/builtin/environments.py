@@ -41,15 +41,36 @@ class GameSettings:
     copies: int = attrs.field(default=16, validator=[ge(1), le(65_536)])
     args: dict[str, Any] = attrs.field(factory=dict)
     observations: dict[str, ObservationSettings] = attrs.field(factory=dict)
+    # "free" keys change no result, so a resumed run may have other values.
+    workers: int = attrs.field(default=0, validator=[ge(0), le(256)], metadata={"free": True})
+    worker_timeout: float = attrs.field(default=120.0, validator=gt(0), metadata={"free": True})  # Seconds.
+
+    def __attrs_post_init__(self) -> None:
+        if self.workers > self.copies:
+            raise ValueError(
+                f"each worker needs a copy, so workers ({self.workers}) may not exceed copies ({self.copies})"
+            )
 
 
 @attrs.frozen(kw_only=True)
-class GymnasiumSettings(GameSettings):
+class WrappedSettings(GameSettings):
     wrappers: tuple[str | WrapperSettings, ...] = ()  # Innermost first.
 
 
 @attrs.frozen(kw_only=True)
-class PettingZooSettings(GymnasiumSettings):
+class GymnasiumSettings(WrappedSettings):
+    vectorized: bool = False  # Use the env's own VectorEnv.
+
+    def __attrs_post_init__(self) -> None:
+        if self.vectorized and self.workers:
+            raise ValueError(
+                "a vectorized env steps all its copies itself, so it takes no workers. Remove one of the keys"
+            )
+        super().__attrs_post_init__()
+
+
+@attrs.frozen(kw_only=True)
+class PettingZooSettings(WrappedSettings):
     api: Literal["aec", "parallel"] | None = None  # None prefers parallel where the game has both.
     agents: dict[str, AgentSettings] = attrs.field(factory=dict)  # By name or glob pattern; later entries win.
 
@@ -63,6 +84,6 @@ class OpenSpielSettings(GameSettings):
 
 @hookimpl
 def sparring_register(registry: Registry) -> None:
-    registry.environment("gymnasium", GymnasiumSettings, "sparring.envs.gymnasium:GymnasiumEnv")
+    registry.environment("gymnasium", GymnasiumSettings, "sparring.envs.gymnasium:make_env")
     registry.environment("pettingzoo", PettingZooSettings, "sparring.envs.pettingzoo:make_env")
-    registry.environment("openspiel", OpenSpielSettings, "sparring.envs.openspiel:OpenSpielEnv")
+    registry.environment("openspiel", OpenSpielSettings, "sparring.envs.openspiel:make_env")

@@ -27,17 +27,31 @@ def decoder_for(node: Node) -> Decoder:
         if start:
             return lambda actions: (actions.discrete[:, first] + start).tolist()
         return lambda actions: actions.discrete[:, first].tolist()
+    batch = batch_decoder_for(node)
+    return lambda actions: list(batch(actions))
+
+
+def batch_decoder_for(node: Node) -> Callable[[Actions], Any]:
+    """A function that gives the native actions of all rows as one batch, as a Gymnasium VectorEnv takes them."""
+    if node["type"] in ("dict", "tuple"):
+        parts = [batch_decoder_for(part) for part in node["parts"]]
+        if node["type"] == "tuple":
+            return lambda actions: tuple(part(actions) for part in parts)
+        return lambda actions: {key: part(actions) for key, part in zip(node["keys"], parts, strict=True)}
+    first = node["column"]
+    if node["type"] == "discrete":
+        return lambda actions: actions.discrete[:, first] + node["start"]
     dtype, shape = np.dtype(node["dtype"]), (-1, *node["shape"])
     columns = slice(first, first + int(np.prod(node["shape"])))
     if node["type"] == "multi_discrete":
         starts = np.array(node["starts"])
-        return lambda actions: list((actions.discrete[:, columns] + starts).astype(dtype).reshape(shape))
+        return lambda actions: (actions.discrete[:, columns] + starts).astype(dtype).reshape(shape)
     low, high = np.array(node["low"]), np.array(node["high"])
     middle, reach = (high + low) / 2, (high - low) / 2
 
-    def scale(actions: Actions) -> list[Any]:
+    def scale(actions: Actions) -> np.ndarray:
         values = np.minimum(np.maximum(middle + reach * actions.continuous[:, columns], low), high)
-        return list((values if dtype.kind == "f" else np.rint(values)).astype(dtype).reshape(shape))
+        return (values if dtype.kind == "f" else np.rint(values)).astype(dtype).reshape(shape)
 
     return scale
 

@@ -7,36 +7,50 @@ from typing import Any
 import gymnasium
 
 from sparring.builtin.environments import GymnasiumSettings
-from sparring.envs.attributes import layers
-from sparring.envs.making import import_callable, import_module, make_copies, require
-from sparring.envs.protocol import DECIDING, TERMINATED, TRUNCATED, EnvContext
+from sparring.envs.arenas import Share
+from sparring.envs.making import Maker, import_callable, import_module, require
+from sparring.envs.protocol import DECIDING, TERMINATED, TRUNCATED, Env, EnvContext
 from sparring.envs.roster import Role
 from sparring.envs.spaces import check_overrides, describe
-from sparring.envs.wrapped import WrappedArenas, mask_of
+from sparring.envs.vectorized import BEHAVIOR, VectorizedEnv
+from sparring.envs.workers import spread
+from sparring.envs.wrapped import WrappedArenas, first_look, mask_method, mask_of
 from sparring.errors import TrainerConfigError
 
-BEHAVIOR = "agent"
 # Ids that exist only once their package has been imported.
 _PACKAGES = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "ALE/": "ale_py"}
 
 
+def make_env(settings: GymnasiumSettings, context: EnvContext) -> Env:
+    found = _find(settings.id)
+    if settings.vectorized:
+        copies = context.copies or settings.copies
+        factory = functools.partial(found if callable(found) else functools.partial(_make_vec, found), num_envs=copies)
+        return VectorizedEnv(Maker(factory, settings, context, "gymnasium.wrappers.vector").one(), settings, copies)
+    single = found if callable(found) else functools.partial(gymnasium.make, found, disable_env_checker=True)
+    maker = Maker(single, settings, context, "gymnasium.wrappers")
+    return spread(functools.partial(GymnasiumEnv, maker, settings), settings, context)
+
+
 class GymnasiumEnv(WrappedArenas):
-    def __init__(self, settings: GymnasiumSettings, context: EnvContext) -> None:
-        envs = make_copies(_factory(settings.id), settings, context, "gymnasium.wrappers")
+    def __init__(self, maker: Maker, settings: GymnasiumSettings, share: Share) -> None:
+        envs = maker.many(len(share.arenas))
         env = envs[0]
         if not isinstance(getattr(env, "observation_space", None), gymnasium.Space) or hasattr(env, "num_envs"):
             hint = " Set environment.type to pettingzoo." if hasattr(env, "possible_agents") else ""
+            hint = " Set environment.vectorized to true." if hasattr(env, "num_envs") else hint
             raise TrainerConfigError(
                 f"environment.id: {settings.id!r} gives a {type(env).__name__}, not a single Gymnasium env.{hint}"
             )
-        spec = describe(env.observation_space, env.action_space, settings.observations, lambda: env.reset(seed=0)[0])
+        example = functools.partial(first_look, lambda env: env.reset(seed=0)[0], env, maker, share)
+        spec = describe(env.observation_space, env.action_space, settings.observations, example)
         check_overrides(settings.observations, [spec])
-        super().__init__(envs, [Role(BEHAVIOR, BEHAVIOR)], {BEHAVIOR: spec})
+        super().__init__(envs, [Role(BEHAVIOR, BEHAVIOR)], {BEHAVIOR: spec}, share)
         if isinstance(env.action_space, gymnasium.spaces.Discrete):
             # As the space itself samples them. Its `contains`, which many envs call, is slow on Python's own ints.
             start, kind = env.action_space.start, env.action_space.dtype
             self._decoders[BEHAVIOR] = lambda actions: list((actions.discrete[:, 0] + start).astype(kind))
-        self._mask_methods = [_mask_method(env) for env in envs]
+        self._mask_methods = [mask_method(env) for env in self.envs]
 
     def _begin(self, arena: int) -> None:
         observation, info = self._reset(arena)
@@ -45,7 +59,7 @@ class GymnasiumEnv(WrappedArenas):
 
     def _play(self, slots: list[int], actions: list[Any]) -> None:
         envs, returns, views, add = self.envs, self._returns, self._views, self._deciding[BEHAVIOR].add
-        plain = not self._mask_methods[0] and not isinstance(views[slots[0]], dict)
+        plain = not self._mask_methods[-1] and not isinstance(views[slots[0]], dict)
         for arena, action in zip(slots, actions, strict=True):
             observation, reward, terminated, truncated, info = envs[arena].step(action)
             reward = float(reward)
@@ -64,12 +78,8 @@ class GymnasiumEnv(WrappedArenas):
         return method() if method else mask_of(observation, info)
 
 
-def _mask_method(env: Any) -> Callable[[], Any] | None:
-    """`action_masks()`, as envs written for sb3-contrib have it."""
-    return next((layer.action_masks for layer in layers(env) if callable(getattr(layer, "action_masks", None))), None)
-
-
-def _factory(name: str) -> Callable[..., Any]:
+def _find(name: str) -> Callable[..., Any] | str:
+    """A factory, or an id whose package has been imported."""
     if ":" in name:  # A factory, or in Gymnasium's own form a module that registers the id.
         module, _, rest = name.partition(":")
         import_module(module, "environment.id")
@@ -79,4 +89,13 @@ def _factory(name: str) -> Callable[..., Any]:
     for prefix, package in _PACKAGES.items():
         if name.startswith(prefix):
             require(package, f"environment.id: {name!r}", package)
-    return functools.partial(gymnasium.make, name, disable_env_checker=True)
+    return name
+
+
+def _make_vec(name: str, /, **args: Any) -> Any:
+    if name in gymnasium.registry and gymnasium.registry[name].vector_entry_point is None:
+        raise TrainerConfigError(
+            f"environment.vectorized: {name!r} has no vector form of its own. Remove the key; "
+            "to use more cores, set environment.workers."
+        )
+    return gymnasium.make_vec(name, vectorization_mode="vector_entry_point", **args)

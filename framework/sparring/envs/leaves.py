@@ -52,6 +52,14 @@ class ObservationBuffer:
                 raise ValueError(f"{spec.name!r} has shape {list(shape)}, not {list(wanted)}")
             raw[row] = value if shape == wanted else np.reshape(value, wanted)
 
+    def put_batch(self, batch: Any, rows: np.ndarray) -> None:
+        """Fill the first rows with these `rows` of a batch that has the buffer's capacity, and no sequence."""
+        for spec, leaf, raw in self._parts:
+            values = np.asarray(follow(batch, leaf["path"]))
+            if values.shape != raw.shape:
+                raise ValueError(f"{spec.name!r} has shape {list(values.shape)}, not {list(raw.shape)}")
+            raw[: len(rows)] = values if len(rows) == len(raw) else values[rows]
+
     def take(self, count: int) -> Observations:
         """The first `count` rows, in new arrays."""
         return tuple(convert(leaf, raw[:count]).reshape(count, *spec.shape) for spec, leaf, raw in self._parts)

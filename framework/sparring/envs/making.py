@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from sparring.builtin.environments import GymnasiumSettings, WrapperSettings
+from sparring.builtin.environments import WrappedSettings, WrapperSettings
 from sparring.envs.protocol import EnvContext
 from sparring.errors import SparringError, TrainerConfigError
 
@@ -48,25 +48,37 @@ def import_callable(target: str, key: str) -> Callable[..., Any]:
     return found
 
 
-def make_copies(
-    factory: Callable[..., Any], settings: GymnasiumSettings, context: EnvContext, wrapper_home: str
-) -> list[Any]:
-    """Call `factory` with `args` for each copy, and wrap it. A wrapper's bare name is looked up in `wrapper_home`."""
-    args = {**settings.args, **({"render_mode": context.render_mode} if context.render_mode else {})}
-    wrappers = []
-    for entry in settings.wrappers:
-        wrapper = WrapperSettings(id=entry) if isinstance(entry, str) else entry
-        module, _, name = wrapper.id.rpartition(":" if ":" in wrapper.id else ".")
-        wrappers.append((wrapper, import_callable(f"{module or wrapper_home}:{name}", "environment.wrappers")))
-    envs = []
-    for _ in range(context.copies or settings.copies):
-        env = _call(f"environment: cannot make {settings.id!r}", factory, args)
-        for wrapper, wrap in wrappers:
+class Maker:
+    """Calls `factory` with `args`, and wraps what it gives. A wrapper's bare name is looked up in `wrapper_home`.
+
+    It holds the objects and not their names, so that a worker can be sent those of a script or a notebook.
+    """
+
+    def __init__(
+        self, factory: Callable[..., Any], settings: WrappedSettings, context: EnvContext, wrapper_home: str
+    ) -> None:
+        self._factory, self._id = factory, settings.id
+        self._args = {**settings.args, **({"render_mode": context.render_mode} if context.render_mode else {})}
+        self._wrappers = []
+        for entry in settings.wrappers:
+            wrapper = WrapperSettings(id=entry) if isinstance(entry, str) else entry
+            module, _, name = wrapper.id.rpartition(":" if ":" in wrapper.id else ".")
+            wrap = import_callable(f"{module or wrapper_home}:{name}", "environment.wrappers")
+            self._wrappers.append((wrapper, wrap))
+
+    def one(self) -> Any:
+        env = _call(f"environment: cannot make {self._id!r}", self._factory, self._args)
+        for wrapper, wrap in self._wrappers:
             env = _call(f"environment.wrappers: cannot apply {wrapper.id!r}", wrap, wrapper.args, env)
-        envs.append(env)
-    if len(set(map(id, envs))) < len(envs):
-        raise TrainerConfigError(f"environment.id: {settings.id!r} must make a new environment each time it is called.")
-    return envs
+        return env
+
+    def many(self, count: int) -> list[Any]:
+        envs = [self.one() for _ in range(count)]
+        if len(set(map(id, envs))) < len(envs):
+            raise TrainerConfigError(
+                f"environment.id: {self._id!r} must make a new environment each time it is called."
+            )
+        return envs
 
 
 def _call(failure: str, function: Callable[..., Any], args: Any, *first: Any) -> Any:

@@ -1,19 +1,21 @@
 """OpenSpiel games, with chance, simultaneous moves and hidden information."""
 
+import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparring.builtin.environments import OpenSpielSettings
-from sparring.envs.arenas import Arenas
+from sparring.envs.arenas import Arenas, Share
 from sparring.envs.leaves import convert
-from sparring.envs.making import require
-from sparring.envs.protocol import DECIDING, TERMINATED, EnvContext
+from sparring.envs.making import import_callable, require
+from sparring.envs.protocol import DECIDING, TERMINATED, Env, EnvContext
 from sparring.envs.roster import assign_roles
 from sparring.envs.rows import Rows, Slots
 from sparring.envs.spiel_games import Observer, describe_game, load_game, tensor_name
+from sparring.envs.workers import spread
 from sparring.errors import EnvError, TrainerConfigError
 from sparring.specs import BehaviorSpec, Observations
 
@@ -21,6 +23,11 @@ if TYPE_CHECKING:
     from sparring.config import Sampler
 
 _CHANCE, _TERMINAL = -1, -4  # What `current_player` gives in place of a player.
+
+
+def make_env(settings: OpenSpielSettings, context: EnvContext) -> Env:
+    factory = import_callable(settings.id, "environment.id") if ":" in settings.id.partition("(")[0] else None
+    return spread(functools.partial(OpenSpielEnv, factory, settings), settings, context)
 
 
 class _TensorRows(Rows):
@@ -60,8 +67,8 @@ class _TensorRows(Rows):
 class OpenSpielEnv(Arenas):
     _rows = _TensorRows
 
-    def __init__(self, settings: OpenSpielSettings, context: EnvContext) -> None:
-        self.game = game = load_game(settings.id, settings.args)
+    def __init__(self, factory: Callable[..., Any] | None, settings: OpenSpielSettings, share: Share) -> None:
+        self.game = game = load_game(settings.id, settings.args, factory)
         kind = game.get_type()
         tensor = tensor_name(kind, settings)
         try:
@@ -72,7 +79,7 @@ class OpenSpielEnv(Arenas):
         shapes = {f"player_{player}": None for player in range(game.num_players())}
         roles = assign_roles(shapes, settings.agents, rivals=kind.utility.name != "IDENTICAL")
         specs = {role.behavior: spec for role in roles}
-        super().__init__(roles, specs, context.copies or settings.copies)
+        super().__init__(roles, specs, share)
         self._pays_early = kind.reward_model.name != "TERMINAL"
         self._simultaneous = kind.dynamics.name == "SIMULTANEOUS"
         self._states: list[Any] = [None] * self.copies

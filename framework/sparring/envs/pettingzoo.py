@@ -9,17 +9,25 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sparring.builtin.environments import PettingZooSettings
-from sparring.envs.making import import_callable, import_module, make_copies, require
-from sparring.envs.protocol import TERMINATED, TRUNCATED, EnvContext
+from sparring.envs.arenas import Share
+from sparring.envs.making import Maker, import_callable, import_module, require
+from sparring.envs.protocol import TERMINATED, TRUNCATED, Env, EnvContext
 from sparring.envs.roster import assign_roles
 from sparring.envs.spaces import check_overrides, describe
-from sparring.envs.wrapped import WrappedArenas, mask_of
+from sparring.envs.workers import spread
+from sparring.envs.wrapped import WrappedArenas, first_look, mask_of
 from sparring.errors import EnvError, TrainerConfigError
 from sparring.specs import BehaviorSpec
 
 
-def make_env(settings: PettingZooSettings, context: EnvContext) -> WrappedArenas:
-    envs = make_copies(_factory(settings), settings, context, "pettingzoo.utils.wrappers")
+def make_env(settings: PettingZooSettings, context: EnvContext) -> Env:
+    maker = Maker(_factory(settings), settings, context, "pettingzoo.utils.wrappers")
+    self_play = any(behavior.self_play for behavior in getattr(context.config, "behaviors", {}).values())
+    return spread(functools.partial(_build, maker, settings, self_play), settings, context)
+
+
+def _build(maker: Maker, settings: PettingZooSettings, self_play: bool, share: Share) -> WrappedArenas:
+    envs = maker.many(len(share.arenas))
     if not getattr(envs[0], "possible_agents", None):
         raise TrainerConfigError(
             f"environment.id: {settings.id!r} gives a {type(envs[0]).__name__}, "
@@ -28,11 +36,13 @@ def make_env(settings: PettingZooSettings, context: EnvContext) -> WrappedArenas
     api = "aec" if hasattr(type(envs[0]), "agent_iter") else "parallel"
     if settings.api not in (None, api):
         raise TrainerConfigError(f"environment.api: {settings.id!r} gives a game with the {api} API. Remove the key.")
-    return (AECEnv if api == "aec" else ParallelEnv)(envs, settings, _rivals(envs[0], context))
+    return (AECEnv if api == "aec" else ParallelEnv)(envs, maker, settings, _rivals(envs[0], self_play), share)
 
 
 class _PettingZooEnv(WrappedArenas):
-    def __init__(self, envs: list[Any], settings: PettingZooSettings, rivals: bool | None) -> None:
+    def __init__(
+        self, envs: list[Any], maker: Maker, settings: PettingZooSettings, rivals: bool | None, share: Share
+    ) -> None:
         env = envs[0]
         self._agents = list(env.possible_agents)
         self._index = {agent: index for index, agent in enumerate(self._agents)}
@@ -41,12 +51,12 @@ class _PettingZooEnv(WrappedArenas):
         specs: dict[str, BehaviorSpec] = {}
         for agent, role in zip(self._agents, roles, strict=True):
             if role.behavior not in specs:
-                example = functools.partial(self._example, env, agent)
+                example = functools.partial(first_look, functools.partial(self._example, agent), env, maker, share)
                 specs[role.behavior] = describe(*shapes[role.name], settings.observations, example)
         check_overrides(settings.observations, specs.values())
-        super().__init__(envs, roles, specs)
+        super().__init__(envs, roles, specs, share)
 
-    def _example(self, env: Any, agent: Any) -> Any:
+    def _example(self, agent: Any, env: Any) -> Any:
         """A first observation; one of the space's own for an agent that joins later."""
         started = env.reset(seed=0)
         if agent not in env.agents:
@@ -135,12 +145,11 @@ def _status(terminated: bool) -> int:
     return TERMINATED if terminated else TRUNCATED
 
 
-def _rivals(env: Any, context: EnvContext) -> bool | None:
+def _rivals(env: Any, self_play: bool) -> bool | None:
     """Whether agents that differ only by number play against each other; None leaves it to their names."""
     if "hanabi" in str(getattr(env, "metadata", {}).get("name")):
         return False
-    behaviors = getattr(context.config, "behaviors", {})
-    return any(behavior.self_play for behavior in behaviors.values()) or None
+    return self_play or None
 
 
 def _factory(settings: PettingZooSettings) -> Callable[..., Any]:

@@ -1,7 +1,7 @@
 """Gathers the agents of one behavior, one by one, into the columns of a Step."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from sparring.envs.protocol import Agents
 from sparring.envs.roster import Role
 from sparring.errors import EnvError
 from sparring.specs import BehaviorSpec, Observations
+
+Columns: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Slot, arena, team and group.
 
 
 def finite(values: np.ndarray) -> bool:
@@ -27,6 +29,9 @@ class Slots:
         self.team = np.tile([role.team for role in roles], copies)
         groups = np.tile([role.group for role in roles], copies)
         self.group = np.where(groups > 0, self.arena * groups.max() + groups, 0)
+
+    def columns(self, slot: np.ndarray) -> Columns:
+        return slot, self.arena[slot], self.team[slot], self.group[slot]
 
     def name(self, slot: int) -> str:
         arena, index = divmod(int(slot), len(self.roles))
@@ -61,11 +66,23 @@ class Rows:
     def take(self) -> Agents:
         numbers = self._numbers
         if (layout := (numbers[0::3], numbers[2::3])) != self._layout:  # In most envs, the same agents step after step.
-            slot = np.array(layout[0], np.int64)
-            self._columns = slot, self.slots.arena[slot], self.slots.team[slot], self.slots.group[slot]
+            self._columns = self.slots.columns(np.array(layout[0], np.int64))
             self._layout, self._status = layout, np.array(layout[1], np.int8)
-        slot = self._columns[0]
-        reward = np.array(numbers[1::3], np.float32)
+        return self._agents(self._columns, np.array(numbers[1::3], np.float32), self._status)
+
+    def take_batch(self, slot: np.ndarray, observations: Any, masks: np.ndarray | None, reward: np.ndarray) -> Agents:
+        """In place of `add` and `take`: the deciding agents `slot`, from batches that have a row for every slot."""
+        try:
+            self._buffer.put_batch(observations, slot)
+        except (ValueError, TypeError) as error:
+            raise EnvError(f"The observations of the environment do not fit their space: {error}.") from error
+        self.count = len(slot)
+        if masks is not None:
+            self._mask[: self.count], self._masked = masks[slot], True
+        return self._agents(self.slots.columns(slot), reward[slot], np.zeros(len(slot), np.int8))
+
+    def _agents(self, columns: Columns, reward: np.ndarray, status: np.ndarray) -> Agents:
+        slot = columns[0]
         obs, mask = self._arrays(slot)
         self.clear()
         if not finite(reward):
@@ -77,7 +94,7 @@ class Rows:
         if mask is not None and np.count_nonzero(faulty := stuck(mask, self.spec.actions)):
             self._blame(slot, faulty, "The action mask of {} allows no action, though it has to decide.")
         # These envs pay agents, never groups.
-        return Agents(*self._columns, obs, mask, reward, np.zeros(len(slot), np.float32), self._status)
+        return Agents(*columns, obs, mask, reward, np.zeros(len(slot), np.float32), status)
 
     def clear(self) -> None:
         if self._masked:

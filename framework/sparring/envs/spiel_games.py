@@ -4,7 +4,7 @@ import contextlib
 import difflib
 import os
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.builtin.environments import ObservationSettings, OpenSpielSettings
-from sparring.envs.making import import_callable, require
+from sparring.envs.making import require
 from sparring.envs.spaces import check_overrides, describe
 from sparring.errors import TrainerConfigError
 from sparring.specs import BehaviorSpec
@@ -101,20 +101,20 @@ def describe_game(game: Any, tensor: str, observer: Observer, settings: OpenSpie
     return attrs.evolve(spec, native={**(spec.native or {}), "openspiel": about})
 
 
-def load_game(name: str, args: Mapping[str, Any]) -> Any:
-    """A game from a game string and further parameters, or from "package.module:factory"."""
+def load_game(name: str, args: Mapping[str, Any], factory: Callable[..., Any] | None) -> Any:
+    """A game from a game string and further parameters, or from the factory that `name` stands for."""
     pyspiel = require("pyspiel", _NEEDED_BY, "sparring[games]")
     short = name.partition("(")[0].strip()
     if short.startswith("python_"):
         require("open_spiel.python.games", _NEEDED_BY, "sparring[games]")  # Importing it registers these games.
-    if ":" not in short and short not in pyspiel.registered_names():
+    if factory is None and short not in pyspiel.registered_names():
         close = difflib.get_close_matches(short, pyspiel.registered_names(), n=1)
         hint = f"Did you mean {close[0]!r}?" if close else "pyspiel.registered_names() lists them."
         raise TrainerConfigError(f"environment.id: OpenSpiel has no game {short!r}. {hint}")
     try:
         with _quiet():
-            if ":" in short:
-                game = import_callable(name, "environment.id")(**args)
+            if factory is not None:
+                game = factory(**args)
             else:
                 parameters = pyspiel.game_parameters_from_string(name)
                 game = pyspiel.load_game(parameters.pop("name"), {**parameters, **args})

@@ -19,7 +19,10 @@ FREE_KEYS = {"deterministic", "initialization", "sequence_length"}
 def refuse_changed_env(saved: Checkpoint, environment: Choice | None, registry: Registry) -> None:
     # Read again, so that keys which a later version added have their defaults on both sides.
     was = from_plain({"environment": saved.environment}, RunConfig, registry, f"the checkpoint of {saved.name}")
-    _refuse(saved, _differences("environment", to_plain(was.environment), to_plain(environment)))
+    old, new = to_plain(was.environment), to_plain(environment)
+    if environment and isinstance(old, dict):
+        old |= {key.alias: new[key.alias] for key in attrs.fields(type(environment.settings)) if "free" in key.metadata}
+    _refuse(saved, _differences("environment", old, new))
 
 
 def refuse_changed_trainer(

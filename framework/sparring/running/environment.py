@@ -9,9 +9,9 @@ from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 from sparring.specs import Actions, BehaviorSpec, Side
-from sparring.storage import find_checkpoint, read_run_state, run_of, trainer_names
+from sparring.storage import find_checkpoint, read_run_state, run_of
 from sparring.storage.layout import CONFIGURATION
-from sparring.training.restore import require_plugins
+from sparring.training.restore import require_plugins, require_plugins_of_run
 
 T = TypeVar("T")
 
@@ -84,9 +84,8 @@ def stored_config(source: str | Path, registry: Registry) -> RunConfig:
     if run is not None and (run / CONFIGURATION).is_file():
         try:
             return load_config(run / CONFIGURATION, registry)
-        except TrainerConfigError:  # Only a checkpoint knows which plugin a missing type came from.
-            for name in trainer_names(run):
-                require_plugins(find_checkpoint(run, name), registry)
+        except TrainerConfigError:
+            require_plugins_of_run(run, registry)
             raise
     checkpoint = find_checkpoint(source)
     require_plugins(checkpoint, registry)
