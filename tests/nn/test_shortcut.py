@@ -11,15 +11,24 @@ from sparring.nn.shortcut import Shortcut
 OBSERVATIONS = [ObservationSpec("board", (2, 3, 3), "image", "uint8"), ObservationSpec("seat", (2,))]
 
 
-def make_policy(actions=None, **settings):
+def make_policy(actions=None, squash=False, **settings):
     torch.manual_seed(0)
     spec = BehaviorSpec(OBSERVATIONS, actions or ActionSpec(0, (5,)))
-    return Policy(spec, from_plain({"hidden_units": 16, **settings}, NetworkSettings, discover(), "test"))
+    return Policy(spec, from_plain({"hidden_units": 16, **settings}, NetworkSettings, discover(), "test"), squash)
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"activation": "relu", "normalize": True}, {"activation": "tanh", "deterministic": True}, {"num_layers": 0}],
+    [
+        {},
+        {"activation": "relu", "normalize": True},
+        {"activation": "tanh", "deterministic": True},
+        {"num_layers": 0},
+        {"hidden_units": 64},
+        {"actions": ActionSpec(2, ())},
+        {"actions": ActionSpec(2, ()), "deterministic": True},
+        {"actions": ActionSpec(2, ()), "squash": True, "normalize": True},
+    ],
 )
 def test_the_shortcut_acts_as_the_policy_does(settings):
     policy, rng = make_policy(**settings), np.random.default_rng(0)
@@ -28,13 +37,15 @@ def test_the_shortcut_acts_as_the_policy_does(settings):
     update_normalizers(policy, [part[:4] for part in obs])
     with torch.no_grad():
         for weight in policy.head.parameters():
-            weight.normal_(std=0.3)
+            weight.normal_(std=0.03 if policy.squash else 0.3)
+    mask = mask if policy.spec.actions.branches else None
 
     assert Shortcut.suits(policy)
     quick, slow = (actor.act(obs, mask, memory, np.random.default_rng(1)) for actor in (Shortcut(policy), policy))
     assert quick[0].discrete.tolist() == slow[0].discrete.tolist()
-    assert quick[1].dtype == np.float32
-    assert quick[1] == pytest.approx(slow[1], abs=1e-5)
+    assert quick[0].continuous == pytest.approx(slow[0].continuous, abs=1e-5)
+    assert quick[0].continuous.dtype == quick[1].dtype == np.float32
+    assert quick[1] == pytest.approx(slow[1], abs=1e-3 if policy.squash else 1e-5)
 
 
 @pytest.mark.parametrize(

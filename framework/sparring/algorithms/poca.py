@@ -22,13 +22,14 @@ from sparring.training import (
 
 class POCATrainer(OnPolicyTrainer):
     checkpointed: tuple[str, ...] = ("optimizer", "carried")
+    data_parallel = True
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.hyper: POCASettings = self.settings.hyperparameters
         self.critic = GroupCritic(self.policy, self.settings.network_settings, list(self.signals))
         self.network.add_module("critic", self.critic.to(self.device))
-        self.optimizer = Optimizer(self.network.parameters(), self.hyper.max_grad_norm)
+        self.optimizer = Optimizer(self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks)
         self.carried: np.ndarray | None = None
 
     def update(self) -> Metrics:
@@ -53,7 +54,9 @@ class POCATrainer(OnPolicyTrainer):
 
         steps = []
         for _ in range(hyper.num_epoch):
-            for batch in minibatches(rollout, hyper.batch_size, network, self.rng, self.device, groups.moment):
+            for batch in minibatches(
+                rollout, hyper.batch_size, network, self.rng, self.device, groups.moment, self.ranks
+            ):
                 actions, _ = self.policy(batch.obs, batch.mask, batch.memory)
                 values, baselines = self.critic(batch, groups.members)
                 log_prob = actions.log_prob(batch.continuous, batch.discrete)

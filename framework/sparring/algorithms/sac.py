@@ -2,14 +2,13 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from sparring.algorithms.plugin import SACSettings
 from sparring.algorithms.sac_networks import Temperatures, TwinCritics
 from sparring.config import TrainerSettings
 from sparring.envs import BehaviorSpec
 from sparring.nn import Policy
-from sparring.training import Batch, Metrics, OffPolicyTrainer, Optimizer, TrainerContext, averaged, value_loss
+from sparring.training import Batch, Metrics, OffPolicyTrainer, Optimizer, Tape, TrainerContext, value_loss
 
 
 class SACTrainer(OffPolicyTrainer):
@@ -25,30 +24,31 @@ class SACTrainer(OffPolicyTrainer):
         self.target_critics = self.make_target(self.critics)
         self.critic_optimizer = Optimizer(self.critics.parameters())
         self.policy_optimizer = Optimizer([*self.policy.parameters(), *self.temperatures.parameters()])
+        self.tape = Tape(self, self.signals)
 
     @classmethod
     def make_policy(cls, spec: BehaviorSpec, settings: TrainerSettings) -> Policy:
         return Policy(spec, settings.network_settings, squash=True)
 
     def update(self) -> Metrics:
-        steps = []
-        for batch in self.batches():
-            targets = self.td_targets(batch, lambda rows: self.soft_values(self.target_critics, rows)[0])
-            twins = self.critics(batch, batch.continuous, self.one_hot(batch))
-            q1_loss, q2_loss = (batch.mean(value_loss(twin, targets)) for twin in twins)
-            self.critic_optimizer.step(q1_loss + q2_loss, self.learning_rate)
+        losses = self.tape.average(self.step, self.batches())
+        return {**losses, **(self.temperatures.metrics() if losses else {}), **self.finish_update()}
 
-            soft_values, entropies = self.soft_values(self.critics, batch)
-            values = {name: batch.mean(value) for name, value in soft_values.items()}
-            policy_loss = -torch.stack(list(values.values())).mean()
-            temperature_loss = batch.mean(self.temperatures.loss(entropies, batch.mask))
-            self.policy_optimizer.step(policy_loss + temperature_loss, self.learning_rate)
+    def step(self, batch: Batch) -> dict[str, Tensor]:
+        targets = self.td_targets(batch, lambda rows: self.soft_values(self.target_critics, rows)[0])
+        twins = self.critics(batch, batch.continuous, self.one_hot(batch))
+        q1_loss, q2_loss = (batch.mean(value_loss(twin, targets)) for twin in twins)
+        self.critic_optimizer.step(q1_loss + q2_loss, self.learning_rate)
 
-            losses = {"Losses/Q1 Loss": q1_loss, "Losses/Q2 Loss": q2_loss, "Losses/Policy Loss": policy_loss}
-            estimates = {f"Policy/{name.capitalize()} Value": value for name, value in values.items()}
-            metrics = {**losses, **estimates, "Policy/Entropy": batch.mean(entropies.detach().sum(1))}
-            steps.append({tag: value.detach() for tag, value in metrics.items()})
-        return {**averaged(steps), **(self.temperatures.metrics() if steps else {}), **self.finish_update()}
+        soft_values, entropies = self.soft_values(self.critics, batch)
+        values = {name: batch.mean(value) for name, value in soft_values.items()}
+        policy_loss = -torch.stack(list(values.values())).mean()
+        temperature_loss = batch.mean(self.temperatures.loss(entropies, batch.mask))
+        self.policy_optimizer.step(policy_loss + temperature_loss, self.learning_rate)
+
+        losses = {"Losses/Q1 Loss": q1_loss, "Losses/Q2 Loss": q2_loss, "Losses/Policy Loss": policy_loss}
+        estimates = {f"Policy/{name.capitalize()} Value": value for name, value in values.items()}
+        return {**losses, **estimates, "Policy/Entropy": batch.mean(entropies.detach().sum(1))}
 
     def soft_values(self, critics: TwinCritics, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
         """Each stream's min(Q1, Q2) + temperature * entropy under the policy [rows], and the entropies [rows, parts].
@@ -68,4 +68,5 @@ class SACTrainer(OffPolicyTrainer):
         return {name: torch.minimum(first[name], second[name]) + bonus for name in first}, entropies
 
     def one_hot(self, batch: Batch) -> list[Tensor]:
-        return [F.one_hot(batch.discrete[:, i], size) for i, size in enumerate(self.spec.actions.branches)]
+        sizes = enumerate(self.spec.actions.branches)
+        return [batch.discrete[:, i, None] == torch.arange(size, device=self.device) for i, size in sizes]

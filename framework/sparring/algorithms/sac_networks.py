@@ -66,12 +66,15 @@ class TwinCritics(nn.Module):
 class Temperatures(nn.Module):
     """What a unit of entropy is worth in each part of an action: every branch, and then the continuous part."""
 
+    targets: Tensor
+
     def __init__(self, actions: ActionSpec, initial: float) -> None:
         super().__init__()
         self.actions = actions
-        self.targets = [BRANCH_ENTROPY_SHARE * math.log(size) for size in actions.branches]
-        self.targets += [-float(actions.continuous)] if actions.continuous else []
-        self.logarithms = nn.Parameter(torch.full((len(self.targets),), math.log(initial)))
+        targets = [BRANCH_ENTROPY_SHARE * math.log(size) for size in actions.branches]
+        targets += [-float(actions.continuous)] if actions.continuous else []
+        self.register_buffer("targets", torch.tensor(targets), persistent=False)
+        self.logarithms = nn.Parameter(torch.full((len(targets),), math.log(initial)))
 
     def forward(self, entropies: Tensor) -> Tensor:
         """The worth [rows] of `entropies` [rows, parts]. No gradient reaches the temperatures."""
@@ -79,7 +82,7 @@ class Temperatures(nn.Module):
 
     def loss(self, entropies: Tensor, mask: Tensor | None) -> Tensor:
         """[rows]. Descending it warms each part whose entropy is under its target, and cools the others."""
-        targets = entropies.new_tensor(self.targets)
+        targets = self.targets
         if mask is not None:  # Asking for entropy where there is no choice would raise a temperature without end.
             targets = targets.repeat(len(mask), 1)
             for index, allowed in enumerate(mask.split(list(self.actions.branches), dim=1)):

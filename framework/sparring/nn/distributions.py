@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from sparring.nn.kernels import fed
 from sparring.specs import ActionSpec
 
 # Finite, since minus infinity would make the entropy and its gradient NaN.
@@ -16,7 +17,7 @@ HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 def tanh_log_derivative(values: Tensor) -> Tensor:
     """log(1 - tanh(x)^2), in a form that stays finite where tanh saturates."""
-    return 2 * (math.log(2) - values - F.softplus(-2 * values))
+    return -2 * (values + F.softplus(-2 * values) - math.log(2))
 
 
 class ActionDistribution:
@@ -98,4 +99,5 @@ class ActionDistribution:
 
     def _normal(self, rng: np.random.Generator) -> Tensor:
         """From NumPy, whose generators give the same numbers on every device and are saved as plain data."""
-        return torch.from_numpy(rng.standard_normal(tuple(self.mean.shape), np.float32)).to(self.mean.device)
+        shape = tuple(self.mean.shape)
+        return torch.from_numpy(fed(lambda: rng.standard_normal(shape, np.float32))).to(self.mean.device)

@@ -17,6 +17,7 @@ from sparring.specs import Actions, BehaviorSpec, Observations
 
 # Without squashing, three units of the network's output span the env's range, as in ML-Agents.
 CLIPPED_SCALE = 1 / 3
+LOG_STD_RANGE = (-20, 2)
 
 
 class Policy(nn.Module):
@@ -51,9 +52,10 @@ class Policy(nn.Module):
         if not actions.continuous:
             mean = log_std = outputs.new_empty((outputs.shape[0], 0))
             return ActionDistribution(actions, mean, log_std, outputs, mask), features
-        logits, rest = outputs[:, : actions.choices], outputs[:, actions.choices :]
+        logits, rest = outputs[:, : actions.choices], outputs[:, actions.choices :] if actions.choices else outputs
         if self.log_std is None:
-            mean, log_std = rest[:, : actions.continuous], rest[:, actions.continuous :].clamp(-20, 2)
+            mean, log_std = rest.split([actions.continuous] * 2, dim=1)
+            log_std = log_std.clamp(*LOG_STD_RANGE)
         else:
             mean, log_std = rest * CLIPPED_SCALE, self.log_std + math.log(CLIPPED_SCALE)
         return ActionDistribution(actions, mean, log_std, logits, mask, self.squash), features

@@ -4,6 +4,7 @@ from sparring.training.actors import RandomActor
 from sparring.training.batch import Batch, for_all_rows, minibatches
 from sparring.training.cloning import Cloning
 from sparring.training.collector import Collector
+from sparring.training.context import CollectorContext
 from sparring.training.dataset import ShuffledRows, warm_up_then_decay
 from sparring.training.losses import averaged, clipped_policy_loss, move_toward, standardized, value_loss
 from sparring.training.offpolicy import OffPolicyTrainer
@@ -11,14 +12,17 @@ from sparring.training.onpolicy import OnPolicyTrainer
 from sparring.training.optimizer import Optimizer, scheduled
 from sparring.training.plan import Episodes, Game, Harvest, Matchup, Plan
 from sparring.training.play import play
+from sparring.training.ranks import Ranks
 from sparring.training.restore import restore_policy
 from sparring.training.signals import RewardSignal, RewardSignals
+from sparring.training.tape import Tape
 from sparring.training.trainer import Metrics, OnlineTrainer, Trainer, TrainerContext
 
 __all__ = [
     "Batch",
     "Cloning",
     "Collector",
+    "CollectorContext",
     "Episodes",
     "Game",
     "Harvest",
@@ -30,9 +34,11 @@ __all__ = [
     "Optimizer",
     "Plan",
     "RandomActor",
+    "Ranks",
     "RewardSignal",
     "RewardSignals",
     "ShuffledRows",
+    "Tape",
     "Trainer",
     "TrainerContext",
     "averaged",

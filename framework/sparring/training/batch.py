@@ -9,6 +9,7 @@ from torch import Tensor
 
 from sparring.config import NetworkSettings
 from sparring.experience import Rollout
+from sparring.nn.kernels import fed
 from sparring.training.ranks import ALONE, Ranks
 
 
@@ -43,7 +44,7 @@ class Batch:
 
     def take(self, column: np.ndarray) -> Tensor:
         """This batch's part of any array with one entry per row of the rollout."""
-        return torch.from_numpy(column.take(self.rows, axis=0)).to(self.device)
+        return torch.from_numpy(fed(lambda: column.take(self.rows, axis=0))).to(self.device)
 
     @cached_property
     def obs(self) -> list[Tensor]:
@@ -71,7 +72,8 @@ class Batch:
     @cached_property
     def next(self) -> "Batch":
         """The rows that followed these."""
-        return Batch(self.rollout, np.where(self.table < 0, -1, self.rollout.next[self.table]), self.device)
+        table = fed(lambda: np.where(self.table < 0, -1, self.rollout.next[self.table]))
+        return Batch(self.rollout, table, self.device)
 
     def mean(self, values: Tensor) -> Tensor:
         """The mean of `values` [rows] over the transitions, so that padding and last rows count for nothing."""

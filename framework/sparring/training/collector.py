@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs import TERMINATED, Agents, Env, Step
-from sparring.experience import Recorder
+from sparring.experience import Recorder, Rollout
 from sparring.nn.shortcut import Shortcut
 from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, State
@@ -82,10 +82,7 @@ class Collector:
 
         in_lineups = {name for lineup in self.seating.lineups.values() for name in lineup.seats.values()}
         return Harvest(
-            rollouts={
-                name: self.recorders[name].cut(self.slots.recorded & (self.slots.actor == self._index[name]))
-                for name in complete
-            },
+            rollouts={name: self.cut(name) for name in complete},
             episodes={name: Episodes.join(parts) for name, parts in self._episodes.items()},
             decisions=dict(self._decisions),
             games=[game for game in self._games if game is not None],
@@ -93,6 +90,10 @@ class Collector:
             stats=dict(stats),
             env_seconds=env_seconds,
         )
+
+    def cut(self, name: str) -> Rollout:
+        """Hand over the rows that a learner of the last plan has gathered."""
+        return self.recorders[name].cut(self.slots.recorded & (self.slots.actor == self._index[name]))
 
     def _decide(self, behavior: str, agents: Agents) -> Actions:
         slots, slot = self.slots, agents.slot

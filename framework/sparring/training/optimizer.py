@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from sparring.specs import State
+from sparring.training.ranks import ALONE, Ranks
 
 
 def scheduled(schedule: str, start: float, end: float, progress: float) -> float:
@@ -20,9 +21,15 @@ class Optimizer:
     Unlike torch.optim's classes it does not import torch's compiler, which takes two seconds.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], max_grad_norm: float | None = None, momentum: float = 0.9) -> None:
+    def __init__(
+        self,
+        parameters: Iterable[Tensor],
+        max_grad_norm: float | None = None,
+        momentum: float = 0.9,
+        ranks: Ranks = ALONE,
+    ) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.max_grad_norm, self.momentum = max_grad_norm, momentum
+        self.max_grad_norm, self.momentum, self.ranks = max_grad_norm, momentum, ranks
         self._state = {
             "means": [torch.zeros_like(parameter) for parameter in self.parameters],
             "squares": [torch.zeros_like(parameter) for parameter in self.parameters],
@@ -38,8 +45,9 @@ class Optimizer:
         for part in [loss] if isinstance(loss, Tensor) else loss:
             found = torch.autograd.grad(part, self.parameters, allow_unused=True, materialize_grads=True)
             gradients = [each.contiguous() for each in (map(torch.add, gradients, found) if gradients else found)]
+        self.ranks.average(gradients)
         if self.max_grad_norm is not None:
-            norm = torch.nn.utils.get_total_norm(gradients, foreach=True)
+            norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
             shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
             gradients = [gradient * shrink for gradient in gradients]
         with torch.no_grad():

@@ -1,0 +1,104 @@
+"""A replayed gradient step is the plain one, to the bit."""
+
+import numpy as np
+import pytest
+import torch
+
+import sparring
+from sparring.algorithms.ppo import PPOTrainer
+from sparring.nn import kernels
+from sparring.nn.kernels import Recording, fed
+from sparring.training import Tape
+
+HYPERPARAMETERS = {
+    "ppo": {"batch_size": 16, "buffer_size": 66, "max_grad_norm": 0.5},
+    "mmd": {"batch_size": 16, "buffer_size": 64, "barrier_ratio": 0.1},
+    "sac": {"batch_size": 16, "steps_per_update": 6},
+}
+
+
+@pytest.fixture
+def train(tmp_path):
+    def train(trainer_type, toy, **keys):
+        behavior = {
+            "trainer_type": trainer_type,
+            "hyperparameters": HYPERPARAMETERS[trainer_type],
+            "network_settings": {"hidden_units": 16, "normalize": toy != "Vision", **keys.pop("network", {})},
+            "max_steps": 192,
+            **keys,
+        }
+        environment = {"type": "gymnasium", "id": f"sparring.testing:{toy}", "copies": 6}
+        config = {"environment": environment, "behaviors": {"toy": behavior}, "stats_writers": []}
+        run = sparring.train(config, results_dir=tmp_path, seed=1, force=True)
+        trainer = run.trainers["toy"]
+        weights = {name: tensor.tolist() for name, tensor in trainer.network.state_dict().items()}
+        losses = {tag: value for tag, value in run.metrics["toy"].items() if tag.startswith("Losses/")}
+        return trainer.tape.replays, (weights, losses)
+
+    return train
+
+
+@pytest.mark.parametrize("trainer_type", HYPERPARAMETERS)
+@pytest.mark.parametrize(
+    ("toy", "network"),
+    [
+        ("Discrete", {"activation": "relu"}),
+        ("Continuous", {"activation": "tanh"}),
+        ("Hybrid", {}),
+        ("Goals", {"value_head": "hyper"}),
+    ],
+)
+def test_a_run_ends_the_same_with_and_without_replays(train, monkeypatch, trainer_type, toy, network):
+    monkeypatch.setattr(kernels, "SHARED_FROM_BYTES", 64)  # So that these small buffers are reused too.
+    replays, replayed = train(trainer_type, toy, network=network)
+    monkeypatch.setattr(kernels, "MOST_BYTES", 0)
+    none, plain = train(trainer_type, toy, network=network)
+    assert replays > 10
+    assert none == 0
+    assert replayed == plain
+
+
+@pytest.mark.parametrize(
+    ("toy", "keys"),
+    [
+        ("Entities", {}),  # The encoder trims each batch to its longest list.
+        ("Memory", {"network": {"memory": {"memory_size": 8, "sequence_length": 4}}}),
+        ("Discrete", {"reward_signals": {"rnd": {}}}),
+    ],
+)
+def test_steps_that_differ_from_batch_to_batch_are_not_replayed(train, toy, keys):
+    assert train("ppo", toy, **keys)[0] == 0
+
+
+def test_a_plugins_python_runs_at_every_step(tmp_path):
+    config = {"environment": {"type": "gymnasium", "id": "CartPole-v1"}, "behaviors": {"pole": {"max_steps": 8}}}
+    builtin = sparring.train(config | {"stats_writers": []}, results_dir=tmp_path).trainers["pole"]
+
+    class Variant(PPOTrainer):
+        pass
+
+    assert builtin.tape.usable
+    assert not Variant(builtin.context).tape.usable
+    builtin.network.add_module("extra", type("Extra", (torch.nn.Module,), {})())
+    assert not Tape(builtin, builtin.signals).usable
+
+
+def test_a_replay_draws_its_fed_data_anew():
+    numbers = iter([1.0, 2.0])
+    with Recording() as recording:
+        result = (torch.from_numpy(fed(lambda: np.full(3, next(numbers), np.float32))) * 10 + torch.ones(3)).sum()
+    assert result == 33
+    for call in recording.calls(result):
+        call()
+    assert result == 63
+
+
+@pytest.mark.parametrize(
+    "code",
+    [lambda x: x + torch.from_numpy(np.ones(2)), lambda x: x * float(x[0]), lambda x: x[x > 0], torch.rand_like],
+)
+def test_a_recording_knows_what_it_cannot_repeat(code):
+    values = torch.ones(2)
+    with Recording() as recording:
+        code(values)
+    assert not recording.repeatable
