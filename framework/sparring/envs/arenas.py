@@ -9,9 +9,9 @@ import numpy as np
 
 from sparring.envs.actions import decoder_for
 from sparring.envs.codec import native_of
-from sparring.envs.episodes import Episodes
 from sparring.envs.guards import guarded
 from sparring.envs.journal import Moves, episode
+from sparring.envs.journaled import JournaledEnv
 from sparring.envs.protocol import DECIDING, Agents, Result, Step
 from sparring.envs.roster import Role
 from sparring.envs.rows import Rows
@@ -27,7 +27,7 @@ class Share:
     copies: int
 
 
-class Arenas(Episodes):
+class Arenas(JournaledEnv):
     """Copies of one game. A subclass plays them, and reports through `_pay`, `_ask`, `_end` and `_finish`."""
 
     _rows: ClassVar[type[Rows]] = Rows

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sparring.envs.arenas import Arenas, Share
-from sparring.envs.episodes import Episodes
 from sparring.envs.journal import Moves
+from sparring.envs.journaled import JournaledEnv
 from sparring.envs.protocol import Agents, Result, Step
 from sparring.envs.workers.parcel import pack
 from sparring.envs.workers.process import Worker
@@ -26,7 +26,7 @@ START_SECONDS = 300  # At least this long for importing and building, however sh
 CLOSE_SECONDS, HASTY_CLOSE_SECONDS = 10, 1  # For the envs' own `close`: as a rule, and in the middle of a step.
 
 
-class WorkerPool(Episodes):
+class WorkerPool(JournaledEnv):
     """Each worker has a run of neighbouring arenas, so their rows in turn are in the order that one process gives."""
 
     def __init__(self, build: Callable[[Share], Arenas], copies: int, count: int, timeout: float) -> None:

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 
 from sparring.envs.arenas import Share
-from sparring.envs.protocol import Step
+from sparring.envs.protocol import Agents, Step
 from sparring.envs.workers.parcel import unpack
 from sparring.envs.workers.tables import Tables
 from sparring.errors import SparringError
@@ -85,6 +85,7 @@ class _Server:
     def __init__(self, connection: Connection, memory: int) -> None:
         self._connection, self._memory = connection, memory
         self._env: Any = None
+        self._deciding: Mapping[str, Agents] = {}
         self._pulsed = 0.0
 
     def build(self, parcel: bytes, share: Share) -> Any:

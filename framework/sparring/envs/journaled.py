@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sparring.config import Sampler
 
 
-class Episodes(ABC):
+class JournaledEnv(ABC):
     """An Env that resumes by replay. Its state does not tell whether this process or others played the copies."""
 
     reports_results = True
