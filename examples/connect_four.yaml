@@ -25,7 +25,7 @@ behaviors:
       activation: relu
     reward_signals:
       extrinsic: {gamma: 0.95}  # A quick win beats a slow one.
-    max_steps: 4.5e6
+    max_steps: 6.5e6
     summary_freq: 250_000
     self_play:
       save_steps: 100_000
@@ -34,5 +34,5 @@ behaviors:
       max_opponents: 1
       opening_moves: 6
       anchors: [random, "mcts:100"]
-      measure_steps: 250_000
+      measure_steps: 500_000
       measure_games: 60

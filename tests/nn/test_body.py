@@ -101,3 +101,13 @@ def test_the_goal_is_handed_on_for_heads(network):
     goal = torch.randn(5, 2)
     found = Body([LIST, GOAL, VECTOR], network())([torch.randn(5, 4, 2), goal, torch.randn(5, 3)]).goal
     assert torch.equal(found, goal)
+
+
+@pytest.mark.parametrize("padding", [True, False])
+def test_the_board_encoders_first_layer_is_a_convolution(network, padding):
+    board = {"type": "board", "channels": 5, "num_layers": 1, "padding": padding, "dense": False}
+    (encoder,) = Body([BOARD], network(vis_encode_type=board, activation="relu")).encoders
+    weight, bias = encoder.parameters()
+    images = torch.rand(4, *BOARD.shape)
+    convolved = torch.conv2d(images, weight.view(5, 2, 3, 3), bias, padding=int(padding)).relu()
+    torch.testing.assert_close(encoder(images), convolved.permute(0, 2, 3, 1).flatten(1))

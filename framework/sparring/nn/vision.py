@@ -1,11 +1,13 @@
 """Encoders for images [channels, height, width]."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from sparring.builtin.networks import BoardSettings
 from sparring.errors import TrainerConfigError
 from sparring.nn.encoders import EncoderShape, StackEncoder
-from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, initialize
+from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, initialize, linear_layer
 
 SIMPLE_SMALLEST_SIDE = 20
 # Small, since each of the six blocks adds to its input and nothing normalises the sum.
@@ -35,8 +37,48 @@ def board(settings: BoardSettings, shape: EncoderShape) -> nn.Module:
     """Never strides or pools, since every cell of a board matters."""
     kernel = settings.kernel_size
     _require_image("board", shape, 1 if settings.padding else 1 + settings.num_layers * (kernel - 1))
-    stages = [(settings.channels, kernel, 1)] * settings.num_layers
-    return _convolutions(shape, stages, keep_size=settings.padding, dense=settings.dense)
+    activation, channels = ACTIVATIONS[shape.activation], settings.channels
+    # An even kernel needs one more cell after the board than before it.
+    before, after = ((kernel - 1) // 2, kernel // 2) if settings.padding else (0, 0)
+    windows = _Windows(shape.shape, kernel, (before, after) * 2)
+    first = linear_layer(shape.shape[0] * kernel**2, channels, shape.initialization, HIDDEN_GAIN)
+    layers: list[nn.Module] = [windows, first, activation(), _Permuted(0, 3, 1, 2)]
+    for _ in range(settings.num_layers - 1):
+        convolution = nn.Conv2d(channels, channels, kernel)
+        initialize(convolution, shape.initialization, HIDDEN_GAIN)
+        layers += [nn.ZeroPad2d((before, after, before, after)), convolution, activation()]
+    return StackEncoder(shape, *layers, _Permuted(0, 2, 3, 1), dense_layers=int(settings.dense))
+
+
+class _Windows(nn.Module):
+    """Every kernel-sized window as a vector, [batch, height, width, cells].
+
+    A linear layer on these is a convolution, and for a board's few planes it takes two thirds of the time.
+    """
+
+    cells: Tensor
+
+    def __init__(self, shape: tuple[int, ...], kernel: int, padding: tuple[int, ...]) -> None:
+        super().__init__()
+        self.padding = padding
+        padded = F.pad(torch.empty(shape), padding)
+        windows = torch.arange(padded.numel()).view_as(padded).unfold(1, kernel, 1).unfold(2, kernel, 1)
+        cells = windows.permute(1, 2, 0, 3, 4).flatten(2)
+        self.shape = tuple(cells.shape)
+        self.register_buffer("cells", cells.flatten(), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        padded = F.pad(image, self.padding) if any(self.padding) else image
+        return padded.flatten(1).index_select(1, self.cells).reshape(-1, *self.shape)
+
+
+class _Permuted(nn.Module):
+    def __init__(self, *order: int) -> None:
+        super().__init__()
+        self.order = order
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values.permute(self.order)
 
 
 def resnet(settings: object, shape: EncoderShape) -> nn.Module:
@@ -69,20 +111,16 @@ class _ResidualBlock(nn.Module):
         return image + self.layers(image)
 
 
-def _convolutions(
-    shape: EncoderShape, stages: list[tuple[int, int, int]], keep_size: bool = False, dense: bool = True
-) -> nn.Module:
+def _convolutions(shape: EncoderShape, stages: list[tuple[int, int, int]]) -> nn.Module:
     """`stages` holds filters, kernel and stride."""
     layers: list[nn.Module] = []
     channels = shape.shape[0]
     for filters, kernel, stride in stages:
-        if keep_size and kernel % 2 == 0:  # An even kernel needs one more cell after the board than before it.
-            layers.append(nn.ZeroPad2d((0, 1, 0, 1)))
-        convolution = nn.Conv2d(channels, filters, kernel, stride, padding=(kernel - 1) // 2 if keep_size else 0)
+        convolution = nn.Conv2d(channels, filters, kernel, stride)
         initialize(convolution, shape.initialization, HIDDEN_GAIN)
         layers += [convolution, ACTIVATIONS[shape.activation]()]
         channels = filters
-    return StackEncoder(shape, *layers, dense_layers=int(dense))
+    return StackEncoder(shape, *layers)
 
 
 def _require_image(name: str, shape: EncoderShape, smallest_side: int) -> None:

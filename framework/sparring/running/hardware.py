@@ -1,6 +1,8 @@
 """Which device and how many threads a run uses."""
 
 import contextlib
+import ctypes
+import sys
 from collections.abc import Iterable, Iterator
 
 import torch
@@ -10,6 +12,7 @@ from sparring.training import Trainer
 
 # Weights times batch size. Below this, handing work to a second thread costs more than it saves.
 WORTH_THREADS = 2e7
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -34,9 +37,17 @@ def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
     )
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system at once, so each gradient step would fault their pages in anew."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(M_TRIM_THRESHOLD, 128 * 2**20)
+
+
 @contextlib.contextmanager
 def borrowed_torch(seed: int) -> Iterator[None]:
     """Seed torch's global generator, and afterwards give it and the thread count back as they were."""
+    _keep_freed_memory()
     threads = torch.get_num_threads()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
