@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import sys
 from collections.abc import Iterable, Iterator
 
@@ -10,8 +11,7 @@ import torch
 from sparring.errors import TrainerConfigError
 from sparring.training import Trainer
 
-# Weights times batch size. Below this, handing work to a second thread costs more than it saves.
-WORTH_THREADS = 2e7
+ONE_THREADS_WORK = 5_000_000  # Weights times batch size.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
@@ -28,13 +28,15 @@ def pick_device(name: str | None) -> torch.device:
 
 
 def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
-    def work(trainer: Trainer) -> int:
-        weights = sum(parameter.numel() for parameter in trainer.network.parameters())
-        return weights * getattr(trainer.settings.hyperparameters, "batch_size", 256)
+    """Each further thread costs at every kernel, so twice the threads need four times the work."""
 
-    return (
-        available if any(work(trainer) >= WORTH_THREADS or trainer.context.spec is None for trainer in trainers) else 1
-    )
+    def threads(trainer: Trainer) -> int:
+        if trainer.context.spec is None:  # A dataset trainer's rows may be whole boards or sequences.
+            return available
+        weights = sum(parameter.numel() for parameter in trainer.network.parameters())
+        return math.isqrt(weights * getattr(trainer.settings.hyperparameters, "batch_size", 256) // ONE_THREADS_WORK)
+
+    return min(available, max([1, *map(threads, trainers)]))
 
 
 def _keep_freed_memory() -> None:
