@@ -72,6 +72,7 @@ class RunConfig:
     """Everything that a config file, `--set` and the flags say, with every default filled in."""
 
     environment: Choice | None = choice_field("environment", None)  # None is Unity.
+    collector: Choice | None = choice_field("collector", None)  # None plays in the learner's process.
     default_settings: TrainerSettings | None = None  # Default PPO if there was no file, or no `behaviors` in it.
     behaviors: dict[str, TrainerSettings] = attrs.field(factory=dict)
     environment_parameters: dict[str, Curriculum] = attrs.field(factory=dict)
@@ -81,6 +82,10 @@ class RunConfig:
     torch_settings: TorchSettings
     stats_writers: tuple[Choice, ...] = choice_field("stats_writer", ["progress", "tensorboard", "jsonl"])
     debug: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if self.collector is not None and not self.needs_environment:
+            raise ValueError("a collector plays in an environment, and these trainers learn from data. Remove it")
 
     @property
     def needs_environment(self) -> bool:

@@ -1,5 +1,6 @@
 """Rows of experience: recorded as whole arrays, and sorted once into transitions."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import attrs
@@ -54,6 +55,30 @@ class Rollout:
         table = np.full((sequence[-1] + 1, place.max() + 1), -1)
         table[sequence, place] = np.arange(len(self))
         return table
+
+    @classmethod
+    def join(cls, parts: Sequence["Rollout"]) -> "Rollout":
+        """One rollout of all these rows, as if they had never been cut. The parts of any one slot come oldest first."""
+        slot = np.concatenate([part.slot for part in parts])
+        order = np.argsort(slot, kind="stable")
+
+        def column(name: str) -> np.ndarray:
+            return np.concatenate([getattr(part, name) for part in parts]).take(order, axis=0)
+
+        slot, tick, waits = slot[order], column("tick"), (column("next") < 0) & (column("status") == DECIDING)
+        repeated = waits & np.append((slot[1:] == slot[:-1]) & (tick[1:] == tick[:-1]), False)
+        order = order[~repeated]
+
+        mask = None
+        if widths := [part.mask.shape[1] for part in parts if part.mask is not None]:
+            masks = [np.ones((len(part), widths[0]), bool) if part.mask is None else part.mask for part in parts]
+            mask = np.concatenate(masks)[order]
+        return cls(
+            obs=tuple(np.concatenate(same)[order] for same in zip(*(part.obs for part in parts), strict=True)),
+            mask=mask,
+            next=np.where(column("next") >= 0, np.arange(1, len(order) + 1), -1),
+            **{name: column(name) for name in (*_UNCHANGED, "reward", "group_reward", "terminated")},
+        )
 
 
 class Recorder:

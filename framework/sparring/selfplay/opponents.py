@@ -93,9 +93,13 @@ class NativeFunction:
     """A user's `function(observation)`, which also gets `mask` and `rng` if it has parameters of these names."""
 
     def __init__(self, text: str, spec: BehaviorSpec) -> None:
-        self.text, self.actions, self._node = text, spec.actions, native_of(spec)["action"]
+        self.text, self._spec, self.actions, self._node = text, spec, spec.actions, native_of(spec)["action"]
         self._function = import_callable(text, f"the opponent {text}")
         self._wants = {"mask", "rng"} & set(inspect.signature(self._function).parameters)
+
+    def __reduce__(self) -> tuple[type, tuple[str, BehaviorSpec]]:
+        """Another process looks the function up as this one did, which includes the working directory."""
+        return NativeFunction, (self.text, self._spec)
 
     def choose(self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator) -> Actions:
         branches = np.array(self.actions.branches, np.int64)

@@ -1,0 +1,1 @@
+"""Collecting experience and running sweeps on Ray."""

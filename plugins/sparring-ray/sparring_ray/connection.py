@@ -1,0 +1,86 @@
+"""Joining a Ray cluster, or starting a Ray that nothing outside this machine hears of."""
+
+import contextlib
+import logging
+import os
+import re
+import signal
+import socket
+import threading
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import ray
+from ray._private import node, ray_constants
+from ray.exceptions import RayError, RayTaskError
+
+from sparring.errors import SparringError, TrainerConfigError
+
+# Where Ray finds a TPU, it asks the cloud's metadata server about it.
+LOCAL_NODE: dict[str, Any] = {"include_dashboard": False, "resources": {"TPU": 0}}
+
+
+@contextlib.contextmanager
+def loopback_only() -> Iterator[None]:
+    """A Ray node that is started within, with the options `LOCAL_NODE`, listens and connects on loopback alone."""
+    # Despite its name, this variable makes Ray take 127.0.0.1 for the node's address on every system.
+    variables = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    with (
+        mock.patch.dict(os.environ, variables),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # This process has read it already.
+        # Even with dashboard and reports turned off, Ray starts this server, and it probes three clouds' metadata
+        # addresses. No option stops that. If Ray renames the method, this line raises before anything is started.
+        mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def connected(address: str | None, local_cpus: int | None) -> Iterator[None]:
+    """Be connected to the Ray at `address`, or to a new one. A connection that the program has made is left open."""
+    if ray.is_initialized():
+        if address not in (None, "auto", present := ray.get_runtime_context().gcs_address):
+            raise TrainerConfigError(f"This program is connected to the Ray at {present}, so it cannot join {address}.")
+        yield
+        return
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    try:
+        try:
+            if address is None:
+                with loopback_only():
+                    ray.init("local", num_cpus=local_cpus, logging_level=logging.ERROR, **LOCAL_NODE)
+            else:
+                _join(address)
+        finally:  # Ray's own handler would exit without saving.
+            if on_sigterm is not None and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_sigterm)
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _join(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    try:
+        if host:  # Ray itself would keep trying for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        # Left to itself, Ray swaps a loopback address for this machine's outward one.
+        with loopback_only() if host in ("127.0.0.1", "localhost", "[::1]") else contextlib.nullcontext():
+            ray.init(address, logging_level=logging.ERROR)
+    except (OSError, RuntimeError, UnicodeError) as error:
+        raise TrainerConfigError(
+            f"Cannot join the Ray at the address {address}: {str(error).rstrip('.')}. Run this on a machine of the "
+            "cluster, after `ray start`. Without an address, a Ray is started on this machine."
+        ) from error
+
+
+def explain(error: RayError) -> str:
+    """Where and why a remote call failed, as the end of a sentence."""
+    if not isinstance(error, RayTaskError):
+        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("\t")]
+        return f": {' '.join(lines).rstrip('.')}."
+    cause = error.cause
+    text = str(cause) if isinstance(cause, SparringError) else f"{type(cause).__name__}: {cause}"
+    machine = re.search(r"ip=([^,)]+)", str(error))  # Ray has it nowhere but in this text.
+    return f"{f' on {machine[1]}' if machine else ''}: {text.strip().rstrip('.')}."

@@ -1,0 +1,82 @@
+"""Settings, packing, and the Ray that the plugin starts by itself."""
+
+import ipaddress
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+
+import pytest
+import torch
+
+import sparring
+from sparring.config import load_config
+from sparring.discovery import discover
+from sparring_ray.connection import connected
+from sparring_ray.parcels import pack
+
+CARTPOLE = {"type": "gymnasium", "id": "CartPole-v1"}
+# In a process of its own, since a process can be connected to one Ray only.
+SURVEY = """
+import signal, ray, psutil  # Ray brings psutil.
+from sparring_ray.connection import connected
+with connected(None, 1):
+    ray.get(ray.remote(lambda: 1).remote())
+    print("handler", int(signal.getsignal(signal.SIGTERM)))
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    for process in family:
+        print("command", *process.cmdline()[1:2])
+        for link in process.net_connections():
+            print("address", link.laddr.ip)
+print("left", len(psutil.wait_procs(family[1:], timeout=30)[1]))
+"""
+
+
+def test_the_local_ray_stays_on_loopback_has_no_dashboard_server_and_leaves_nothing_behind():
+    lines = subprocess.run([sys.executable, "-c", SURVEY], capture_output=True, text=True, check=True).stdout
+    found = [line.partition(" ")[::2] for line in lines.splitlines()]
+    addresses = [ipaddress.ip_address(text.removeprefix("::ffff:")) for kind, text in found if kind == "address"]
+    assert len(addresses) > 5
+    assert all(address.is_loopback for address in addresses)
+    assert "dashboard.py" not in lines
+    assert ("handler", str(int(signal.SIG_DFL))) in found
+    assert ("left", "0") in found
+
+
+def test_an_address_where_nobody_listens_is_refused():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(sparring.TrainerConfigError, match=f"Cannot join .* {address}"), connected(address, 1):
+            pass
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("address", "head"), ("address", "ray://head:10001"), ("address", "head:99999"), ("actors", 0), ("cpus", 0)],
+)
+def test_a_wrong_setting_is_named(key, value):
+    with pytest.raises(sparring.TrainerConfigError, match=key):
+        load_config({"environment": CARTPOLE, "collector": {"type": "ray", key: value}}, discover())
+
+
+def test_a_collector_is_refused_where_nothing_plays():
+    with pytest.raises(sparring.TrainerConfigError, match="learn from data"):
+        load_config({"behaviors": {"grids": {"trainer_type": "sudoku"}}, "collector": "ray"}, discover())
+
+
+def test_packed_bytes_follow_the_values_and_load_back():
+    module = torch.nn.ModuleList([torch.nn.LSTM(2, 3), torch.nn.BatchNorm1d(2).bfloat16()])
+    module.register_buffer("nothing", torch.zeros(0, 2))
+    before = pack("toy", module)
+    assert pack("toy", module) == before
+    module[1].running_mean += 1
+    assert (after := pack("toy", module)) != before
+    torch.testing.assert_close(pickle.loads(after).state_dict(), module.state_dict(), rtol=0, atol=0)
+
+
+def test_a_player_that_cannot_travel_is_named():
+    with pytest.raises(sparring.TrainerConfigError, match="bot cannot play on Ray"):
+        pack("bot", threading.Lock())

@@ -1,0 +1,211 @@
+"""Real actors on real nodes. Each actor takes seconds to import torch, so each test gets much out of few."""
+
+import contextlib
+import copy
+import json
+import logging
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+import sparring
+from sparring.cli import main
+from sparring.config import Sampler, load_config
+from sparring.discovery import discover
+from sparring.envs import EnvContext, EnvironmentParameterManager
+from sparring.errors import EnvError, SparringError
+from sparring.nn import Policy
+from sparring.registry import Registry
+from sparring.running.collecting import open_collector
+from sparring.selfplay import build_opponent
+from sparring.storage import find_checkpoint
+from sparring.training import Plan, RandomActor
+from sparring_ray.connection import LOCAL_NODE, loopback_only
+from sparring_ray.plugin import MOST_ACTORS, CollectorSettings
+
+SMALL = {"hidden_units": 8, "normalize": True}
+ON_POLICY = {"batch_size": 16, "buffer_size": 32, "num_epoch": 1, "learning_rate_schedule": "constant"}
+ON_POLICY |= {"beta_schedule": "constant", "epsilon_schedule": "constant"}
+OFF_POLICY = {"batch_size": 16, "buffer_size": 200, "steps_per_update": 16}
+MIRROR = {"type": "gymnasium", "id": "ray_toys:Mirror", "copies": 2}
+
+
+def config_for(cluster, environment, behaviors, **keys):
+    collector = {"type": "ray", "actors": 2, "address": cluster.address, **keys}
+    return {"collector": collector, "environment": environment, "behaviors": behaviors, "stats_writers": ["jsonl"]}
+
+
+def entry(max_steps, **keys):
+    return {"hyperparameters": ON_POLICY, "network_settings": SMALL, "max_steps": max_steps, "summary_freq": 32, **keys}
+
+
+def opened(config, registry=None):
+    registry = registry or discover()
+    config = load_config(config, registry)
+    parameters = EnvironmentParameterManager(config.environment_parameters)
+    return open_collector(EnvContext(config=config), registry, parameters, seed=1)
+
+
+def at_random(collector, rows):
+    return Plan(actors={"toy": RandomActor(collector.env.specs["toy"])}, seats={"toy": "toy"}, rows={"toy": rows})
+
+
+def actors_in(rollout):
+    return set((rollout.slot % MOST_ACTORS).tolist())
+
+
+def test_every_online_trainer_learns_in_one_run(cluster, logged):
+    behaviors = {
+        "ppo": entry(200),
+        "memory": entry(200, network_settings={**SMALL, "memory": {"memory_size": 4, "sequence_length": 2}}),
+        "poca": entry(200, trainer_type="poca", hyperparameters={**ON_POLICY, "buffer_size": 80}),
+        "sac": entry(200, trainer_type="sac", hyperparameters=OFF_POLICY, time_horizon=16),
+        "dqn": entry(200, trainer_type="dqn", hyperparameters=OFF_POLICY, time_horizon=24),
+    }
+    config = config_for(cluster, {"type": "pettingzoo", "id": "ray_toys:Fair", "copies": 2}, behaviors)
+    trainers = sparring.train(config, run_id="run", seed=1).trainers
+    for name in behaviors:
+        assert trainers[name].steps >= 200
+        assert trainers[name].policy.body.inputs[0].normalizer.count == trainers[name].steps
+    assert trainers["sac"].replay.seen == trainers["sac"].steps
+    assert set(logged("Ray/Actors")) == {2}
+
+
+def test_a_league_resumes_exactly_and_also_with_other_actors_or_none(cluster, caplog):
+    caplog.set_level(logging.INFO, "sparring")
+    league = {"save_steps": 64, "swap_steps": 16, "opponents": ["random", "ray_toys:first_legal"]}
+    environment = {"type": "pettingzoo", "id": "sparring.testing:Duel", "copies": 3}
+
+    def train(run_id, max_steps, resume=False, actors=2):
+        config = config_for(cluster, environment, {"player": entry(max_steps, self_play=league)}, actors=actors)
+        config["collector"] = config["collector"] if actors else None
+        return sparring.train(config, run_id=run_id, seed=1, resume=resume).trainers["player"]
+
+    unbroken = train("unbroken", 640)
+    train("run", 300)
+    resumed = train("run", 640, resume=True)
+    torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0)
+    assert resumed.controller.scoreboard.elo == unbroken.controller.scoreboard.elo
+    assert len(resumed.window) > 5
+    assert "start again" not in caplog.text
+
+    assert train("run", 700, resume=True, actors=0).steps >= 700
+    assert caplog.text.count("start again") == 1
+    assert train("run", 800, resume=True, actors=1).steps >= 800
+    assert "saved with 0 Ray actors, and goes on with 1" in caplog.text
+
+
+def test_rounds_are_shared_merged_versioned_and_not_awaited_for_ever(cluster):
+    config = config_for(cluster, MIRROR, {"toy": entry(1)})
+    config["environment_parameters"] = {
+        "level": {"sampler_type": "uniform", "sampler_parameters": {"min_value": 1, "max_value": 2}}
+    }
+    collector = opened(config)
+    with contextlib.closing(collector.env):
+        # Four envs take 128 steps in each of two rounds, and the rollout is whole again.
+        assert not collector.collect(at_random(collector, 1020)).rollouts
+        saved = copy.deepcopy(collector.state_dict())
+        rollout = collector.collect(at_random(collector, 1020)).rollouts["toy"]
+        assert len(rollout.transitions) == 1020
+        assert len(rollout) == 4 * 51 * 6  # Six rows for each episode of five steps.
+        assert actors_in(rollout) == {0, 1}
+        assert len(set(rollout.obs[0][rollout.position == 0, 0].tolist())) == 4 * 52  # No level is drawn twice.
+
+        assert collector.load_state_dict(saved)
+        again = collector.collect(at_random(collector, 1020)).rollouts["toy"]
+        assert again.discrete.tolist() == rollout.discrete.tolist()
+
+        collector.env.set_parameters({"level": Sampler(sampler_type="constant", value=7, seed=0)})
+        collector.restart()
+        rollout = collector.collect(at_random(collector, 8)).rollouts["toy"]
+        assert rollout.reward[rollout.transitions].tolist() == [7] * 8
+
+        spec, settings = collector.env.specs["toy"], load_config(config, discover()).behaviors["toy"]
+        policy = Policy(spec, settings.network_settings)
+        snapshot, fixed = policy.frozen(), build_opponent("ray_toys:first_legal", "toy", spec, discover())
+
+        def play(**others):
+            harvest = collector.collect(Plan(actors={"toy": policy, **others}, seats={"toy": "toy"}, rows={"toy": 8}))
+            rollout = harvest.rollouts["toy"]
+            return harvest.stats["Ray/Policy Bytes"][0], rollout.discrete[rollout.transitions, 0].tolist()
+
+        one_policy = play()[0]
+        assert play()[0] == 0
+        assert play(old=snapshot, fixed=fixed)[0] > one_policy
+        assert play()[0] == 0
+        assert play(old=snapshot, fixed=fixed)[0] == 0  # They were kept while they sat out.
+        for action in (0, 1):
+            policy.head.layer.bias.data[:] = 100 * torch.eye(2)[action]
+            sent, actions = play(old=snapshot)
+            assert sent == one_policy
+            assert actions[-1] == action
+
+        # Only now a short limit, since it also holds for the start.
+        collector._crew.settings = CollectorSettings(max_restarts=0, timeout=2)
+        Path("hang").touch()
+        collector.collect(at_random(collector, 8))
+        assert None in collector.state_dict()["ray"]["actors"]  # Saving still works.
+        with pytest.raises(EnvError, match="no answer in 2 s"):
+            collector.collect(at_random(collector, 8))
+
+
+def test_the_run_goes_on_when_its_second_node_is_killed(cluster, caplog):
+    with loopback_only():
+        second = cluster.add_node(num_cpus=2, **LOCAL_NODE)
+    collector = opened(config_for(cluster, MIRROR, {"toy": entry(1)}, cpus=2))  # So one actor on each node.
+    with contextlib.closing(collector.env):
+        plan = at_random(collector, 64)
+        before = collector.collect(plan).rollouts["toy"]
+        assert actors_in(before) == {0, 1}
+
+        cluster.remove_node(second, allow_graceful=False)
+        collector.collect(plan)
+        assert "was lost" in caplog.text
+        rollout = collector.collect(plan).rollouts["toy"]
+        assert (len(rollout.transitions), len(actors_in(rollout))) == (64, 1)
+
+        with loopback_only():
+            third = cluster.add_node(num_cpus=2, **LOCAL_NODE)
+        for _ in range(1200):
+            if len(actors_in(rollout := collector.collect(plan).rollouts["toy"])) == 2:
+                break
+            time.sleep(0.1)
+        assert actors_in(rollout) == {0, 1}
+        assert rollout.tick.min() > before.tick.max()  # No row can be taken for one of the lost actor's.
+    cluster.remove_node(third)
+
+
+def test_an_actor_that_keeps_dying_ends_the_run_with_its_error_after_a_checkpoint(cluster, caplog):
+    Path("exit").touch()
+    Path("raise").touch()
+    config = config_for(cluster, MIRROR, {"toy": entry(64)}, actors=1, max_restarts=1)
+    with pytest.raises(EnvError, match=r"max_restarts is 1\. It was lost on 127\.0\.0\.1: .*the mirror cracked"):
+        sparring.train(config, run_id="run", seed=1)
+    assert caplog.text.count("another actor is started") == 1
+    assert find_checkpoint("results/run").steps == 0
+    assert sparring.train({**config, "collector": None}, run_id="run", resume=True).trainers["toy"].steps == 64
+
+
+def test_a_plugin_that_a_worker_lacks_is_named(cluster):
+    registry, only_here = discover(), Registry("sparring-maze")
+    only_here.environment("maze", None, "sparring_maze:Maze")
+    registry.include(only_here)
+    with pytest.raises(sparring.TrainerConfigError, match=r"on 127\.0\.0\.1: The plugin sparring-maze, which .*'maze'"):
+        opened(config_for(cluster, "maze", {"toy": entry(1)}, actors=1), registry)
+
+
+def test_a_cluster_that_is_too_small_is_reported(cluster):
+    with pytest.raises(SparringError, match=r"Only 0 of 1 Ray actors .* need 50 free CPUs"):
+        opened(config_for(cluster, MIRROR, {"toy": entry(1)}, actors=1, cpus=50, timeout=0.2))
+
+
+def test_a_sweep_runs_its_trials_on_ray_and_outlives_one_that_fails(cluster, capsys):
+    Path("toy.yaml").write_text(json.dumps({"environment": MIRROR, "behaviors": {"toy": entry(64)}}))
+    launcher = json.dumps({"type": "ray", "address": cluster.address})
+    grid = "environment.id=ray_toys:Mirror,ray_toys:Missing"
+    assert main(["sweep", "toy.yaml", "--seeds", "1", "--grid", grid, "--launcher", launcher]) == 1
+    assert "1 of 2 trials failed" in capsys.readouterr().err
+    steps = [find_checkpoint(path.parent).steps for path in Path("results").rglob("metrics.jsonl")]
+    assert steps == [64]
