@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 from typing import Any
 
 import attrs
@@ -76,6 +77,8 @@ def add_set_option(parser: argparse.ArgumentParser) -> None:
 
 
 def train(arguments: argparse.Namespace) -> None:
+    if "WORLD_SIZE" in os.environ and os.environ.get("RANK", "0") != "0" and not arguments.debug:
+        logging.getLogger("sparring").setLevel(logging.ERROR)  # Under torchrun, rank 0 says it all once.
     config = read_arguments(arguments)
     require_files(config)  # Before the seconds that importing torch takes.
     if config.debug:

@@ -140,11 +140,11 @@ def _lead(config: RunConfig, registry: Registry, path: Path, ranks: Ranks) -> Ru
             keeper.average()
         session.reporter.close()
         keeper.export()
-        session.followers.dismiss(0 if session.finished else stop.signal_number)
-        if not session.finished:
-            raise Interrupted(stop.signal_number, path)
-        logger.info("Done. The run is in %s. Time went to %s.", path, session.timed.shares())
-        return _run_of(session)
+    session.followers.dismiss(0 if session.finished else stop.signal_number)
+    if not session.finished:
+        raise Interrupted(stop.signal_number, path)
+    logger.info("Done. The run is in %s. Time went to %s.", path, session.timed.shares())
+    return _run_of(session)
 
 
 def _infer(config: RunConfig, registry: Registry, path: Path) -> Run:

@@ -46,7 +46,8 @@ class Cloning(Checkpointed):
             raise TrainerConfigError(f"{trainer.name}: cloning needs a trainer with a learning_rate and a batch_size.")
         self.settings, self.policy, self.device = settings, trainer.policy, trainer.device
         self.learning_rate = settings.strength * hyper.learning_rate
-        self.optimizer = Optimizer(self.policy.parameters())
+        # Every rank takes the whole batch. Averaging keeps them identical where a GPU's gradients vary in rounding.
+        self.optimizer = Optimizer(self.policy.parameters(), ranks=trainer.ranks)
         self.rng = np.random.default_rng(derive_seed(trainer.context.seed, "cloning"))
         self.expert = expert_rollout(
             settings.demo_path, trainer.spec, trainer.context.registry, self.policy.memory_size

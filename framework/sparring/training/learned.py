@@ -30,6 +30,7 @@ class LearnedSignal(RewardSignal):
             raise TrainerConfigError(f"{context.name}: reward signals need an environment.")
         self.spec, self.device, self.learning_rate = context.spec, context.device, settings.learning_rate
         self.action_size = self.spec.actions.continuous + self.spec.actions.choices
+        self._ranks = context.ranks
         self._name, self._network_settings = context.name, attrs.evolve(settings.network_settings, memory=None)
 
     def earned(self, batch: Batch) -> Tensor:
@@ -44,7 +45,7 @@ class LearnedSignal(RewardSignal):
 
     def adopt(self, **modules: nn.Module) -> None:
         self.network = nn.ModuleDict(modules).to(self.device)
-        self.optimizer = Optimizer(self.network.parameters())
+        self.optimizer = Optimizer(self.network.parameters(), ranks=self._ranks)  # As in Cloning.
 
     def actions(self, batch: Batch) -> Tensor:
         """[rows, action_size]: the continuous part as the env got it, then each branch one-hot."""

@@ -25,6 +25,7 @@ class ChessTrainer(Trainer):
 
     network: MoveTransformer
     checkpointed = ("optimizer",)
+    data_parallel = True
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
@@ -37,7 +38,7 @@ class ChessTrainer(Trainer):
             )
         self.network = MoveTransformer(shape.hidden_units, shape.num_layers, num_heads, self.options.move_head)
         self.network.to(self.device)
-        self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=1.0)
+        self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=1.0, ranks=self.ranks)
 
     @functools.cached_property
     def data(self) -> Dataset:
@@ -56,15 +57,16 @@ class ChessTrainer(Trainer):
     def update(self) -> Metrics:
         options, parts = self.options, self.options.batches_per_update
         metrics = {"Losses/Move Loss": 0.0, "Policy/Accuracy": 0.0}
+        weight = self.ranks.weight(options.batch_size)
 
         def losses() -> Iterator[Tensor]:  # One at a time, so that memory holds a single batch's activations.
             for _ in range(parts):
-                rows = self.data.training[self.order.take(options.batch_size)]
+                rows = self.data.training[self.ranks.share(self.order.take(options.batch_size))]
                 boards, played = self.data.positions.batch(rows, self.device)
                 log_probs = self.network(boards)
-                loss = smoothed_loss(log_probs, boards.legal, played, options.label_smoothing) / parts
+                loss = smoothed_loss(log_probs, boards.legal, played, options.label_smoothing) * weight / parts
                 metrics["Losses/Move Loss"] += loss.item()
-                metrics["Policy/Accuracy"] += (log_probs.argmax(1) == played).float().mean().item() / parts
+                metrics["Policy/Accuracy"] += (log_probs.argmax(1) == played).float().mean().item() * weight / parts
                 yield loss
 
         rate = warm_up_then_decay(

@@ -24,6 +24,7 @@ class SudokuTrainer(Trainer):
 
     network: SudokuNetwork
     checkpointed = ("optimizer",)
+    data_parallel = True
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
@@ -32,7 +33,7 @@ class SudokuTrainer(Trainer):
         if shape.num_layers < 1:
             raise TrainerConfigError(f"behaviors.{self.name}.network_settings.num_layers: sudoku needs at least 1.")
         self.network = SudokuNetwork(shape.hidden_units, shape.num_layers).to(self.device)
-        self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=1.0)
+        self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=1.0, ranks=self.ranks)
         self.trust = Trust(self.options.place_above, self.options.rule_out_below)
         self._saved_buffer: dict[str, Any] | None = None
 
@@ -51,7 +52,8 @@ class SudokuTrainer(Trainer):
     def update(self) -> Metrics:
         options = self.options
         grids, solutions = (part.bool().numpy() for part in self.buffer.take(options.batch_size))
-        logits = self.network(grids)  # [batch, 81, 9]
+        # Every rank gets all the logits [batch, 81, 9], so that all keep the same queue.
+        logits = self.ranks.join(self.network(self.ranks.share(grids)), len(grids))
         loss = _loss(logits, grids, solutions)
         rate = warm_up_then_decay(
             options.learning_rate_schedule,
