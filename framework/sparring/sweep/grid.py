@@ -70,7 +70,7 @@ def expand(
             try:
                 config = load_config(source, registry, [*overrides, ("--grid", typed)])
                 require_files(config)
-                _check_config(config)
+                _check_config(config, registry)
             except TrainerConfigError as error:
                 if not grid:
                     raise
@@ -145,7 +145,9 @@ def _check_behaviors(base: RunConfig, grid: Mapping[str, Any]) -> None:
             raise InputError(f"--grid {key}: the config has no such behavior. It has: {', '.join(base.behaviors)}.")
 
 
-def _check_config(config: RunConfig) -> None:
+def _check_config(config: RunConfig, registry: Registry) -> None:
+    if config.environment is None and config.needs_environment:
+        registry.get("environment", "unity")
     if "jsonl" not in (writer.type for writer in config.stats_writers):
         raise TrainerConfigError("stats_writers: a sweep reads its scores from metrics.jsonl. Add jsonl.")
     if config.checkpoint_settings.inference:

@@ -65,6 +65,7 @@ def _ranking(results: Results, trainer: str, number: int) -> dict[str, Any]:
         ],
         "ends": (figure(low), figure(high)),
         "lines": lines,
+        "more": sum(bool(row.curves) for row in rows) > len(lines),
         "chart": lines and line_chart(f"sweep {number}", lines),
         "seeds": [
             (own[0].pen, line_chart(f"seeds {number} {index}", own, span=span)) for index, own in enumerate(seeds)

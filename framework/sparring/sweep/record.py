@@ -21,7 +21,7 @@ VERSION = 1  # Of the folder's layout and of RECORD.
 RECORD, CONFIG = "sweep.json", "config.yaml"
 # What a trial learns depends on these. Where it runs and what it logs may change from one start to the next.
 FIXED_KEYS = (
-    "environment",
+    "environment",  # And environment_parameters.
     "default_settings",
     "behaviors",
     "env_settings.env_path",
@@ -84,10 +84,12 @@ def refuse_changed_config(folder: Path, setting: Setting, config: RunConfig, reg
     # Read again, so that keys which a later version added have their defaults on both sides.
     stored, _ = structure(read_file(own / CONFIG), RunConfig, registry)
     old, new = (flattened(from_data(to_plain(each), "config")) for each in (stored, config))
+    env_fields = attrs.fields(type(config.environment.settings)) if config.environment else ()
+    free = [f"environment.{field.alias}" for field in env_fields if field.metadata.get("free")]
     if changes := [
         f"{key} was {old.get(key, 'not set')} and is now {new.get(key, 'not set')}"
         for key in old | new
-        if key.startswith(FIXED_KEYS) and old.get(key) != new.get(key)
+        if key.startswith(FIXED_KEYS) and key not in free and old.get(key) != new.get(key)
     ]:
         raise CheckpointError(
             f"{folder} has trials of {label(setting.values)} with another config: {'; '.join(changes[:5])}. "

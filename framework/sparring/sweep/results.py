@@ -1,6 +1,6 @@
 """From the trials' logs to a ranking of the settings."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from sparring.sweep.statistics import bootstrap_interval, interquartile_mean
 
 VERSION = 1  # Of `Results.to_plain`.
 LAST_SHARE = 0.1  # Of a trial's steps, over which its score is averaged.
-FEW_SEEDS = 10  # With fewer, the interval is clearly too narrow.
+FEW_SEEDS = 5  # With fewer, the interval is far too narrow. See benchmarks/sweep_interval.py.
 # By the start of a tag. In self-play, the reward says little: the opponent improves too.
 DEFAULT_METRICS = (
     "Self-play/Exploitability",
@@ -51,7 +51,7 @@ class Results:
     def method(self) -> str:
         order = "Lowest" if _lower_is_better(self.metric or "") else "Highest"
         return (
-            f"A trial's score is its mean over the last {LAST_SHARE:.0%} of its steps. "
+            f"A trial's score is its mean over the last {LAST_SHARE:.0%} of its steps.\n"
             f"IQM is the interquartile mean over seeds, with its bootstrap interval. {order} first."
         )
 
@@ -113,7 +113,7 @@ def read_results(folder: Path, record: Record) -> Results:
     for name, setting, seed in record.trials():
         if record.status(folder, name) == "finished":
             read_metrics(folder / name / METRICS, logs.setdefault((setting.name, seed), RunLog(name)))
-    metric = _pick_metric(record.metric, sorted({tag for log in logs.values() for tag in log.curves}))
+    metric = _pick_metric(record.metric, list(logs.values()))
     curves = {key: log.curves.get(metric or "", {}) for key, log in logs.items()}
     trainers = dict.fromkeys(name for own in curves.values() for name in own if "-exploiter-" not in name)
     rankings, sign = {}, 1 if _lower_is_better(metric or "") else -1
@@ -126,14 +126,17 @@ def read_results(folder: Path, record: Record) -> Results:
     return Results(folder, record, metric, rankings)
 
 
-def _pick_metric(wanted: str | None, tags: Collection[str]) -> str | None:
+def _pick_metric(wanted: str | None, logs: Sequence[RunLog]) -> str | None:
+    tags = sorted({tag for log in logs for tag in log.curves})
     if wanted is not None and tags and wanted not in tags:
         raise InputError(
             f"--metric: no trial has logged {wanted!r}.{suggest(wanted, tags)} The trials are kept, so the same "
             f"command with one of these costs no training: {', '.join(tags)}."
         )
-    ranked = sorted(tags, key=_lower_is_better)  # Of a trainer's own evaluation, a score says more than its loss.
-    return wanted or next((tag for start in DEFAULT_METRICS for tag in ranked if tag.startswith(start)), None)
+    tags.sort(key=_lower_is_better)  # Of a trainer's own evaluation, a score says more than its loss.
+    usual = [tag for start in DEFAULT_METRICS for tag in tags if tag.startswith(start)]
+    shared = [tag for tag in usual if all(tag in log.curves for log in logs) and not tag.startswith("Losses/")]
+    return wanted or next(iter(shared + usual), None)
 
 
 def _lower_is_better(tag: str) -> bool:

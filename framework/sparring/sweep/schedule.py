@@ -82,7 +82,7 @@ def run_trials(
                 record.outcomes[trial.name] = error
                 store(folder / RECORD, record.to_json())
                 done += 1
-                what = f"failed: {error} See {log_path(folder / trial.name)}" if error else f"took {seconds:,.0f} s."
+                what = f"failed: {error}\n  See {log_path(folder / trial.name)}" if error else f"took {seconds:,.0f} s."
                 logger.info("[%d/%d] %s %s", done, total, trial.name, what)
         if waiting or started:
             logger.info("Stopping: the running trials save first. Another Ctrl-C ends them at once.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import attrs
 
+ERROR = re.compile(r"error: |[\w.]*(Error|Exception): ")  # Starts a message of ours, or ends a traceback.
 GRACE = 60  # Seconds that a trial gets to finish its round and save, before it is killed.
 
 
@@ -50,7 +52,7 @@ class TrialProcess:
                 self._log_start = log.tell()
                 self._process = subprocess.Popen(
                     # As for the `sparring` command, -P keeps files in the working directory from hiding modules.
-                    [sys.executable, "-P", "-m", "sparring.sweep.child", "train", *trial._arguments, start],
+                    [sys.executable, "-P", "-m", "sparring.cli.trial", "train", *trial._arguments, start],
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
@@ -94,11 +96,11 @@ class TrialProcess:
         if status < 0:
             hint = " Memory may have run out: try fewer --jobs." if status == -signal.SIGKILL else ""
             return f"It was ended by signal {-status} ({signal.strsignal(-status)}).{hint}"
-        lines = []
+        lines: list[str] = []
         with contextlib.suppress(OSError), self._log.open("rb") as log:
             log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - 8192))
             lines = log.read().decode(errors="replace").strip().splitlines()
-        said = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")] or lines
+        said = [line.removeprefix("error: ") for line in lines if ERROR.match(line)] or lines
         return said[-1].strip() if said else f"It ended with status {status}."
 
 
