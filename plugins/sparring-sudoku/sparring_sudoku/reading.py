@@ -1,5 +1,6 @@
 """Puzzle files. The form of a text file is told from its lines, not from its name or its header."""
 
+import io
 import re
 import zipfile
 import zlib
@@ -21,6 +22,8 @@ CELL_VALUES = bytes(
 )
 WORD_BYTES = bytes(code < 128 and (chr(code).isalnum() or chr(code) in "._*?") for code in range(256))
 LONG_WORD = re.compile(rf"[A-Za-z0-9._*?]{{{LONG},}}")
+# How a spreadsheet writes a number of some 81 digits: with an exponent, or in groups of three.
+AS_NUMBER = re.compile(r"\d[.,]\d+[eE]\+?[4-8]\d(?!\w)|\d(?:[,' \xa0\u202f]\d{3}){20}")
 AS_TEXT = "A spreadsheet may have taken it for a number: format the column as text, and import it again."
 
 
@@ -40,9 +43,9 @@ def read_puzzles(path: str | Path) -> PuzzleFile:
     """All puzzles of a file, in order. Raises InputError at a malformed one, or at one whose digits clash."""
     path = Path(path)
     try:
-        with path.open("rb") as file:
-            start = file.read(4)
-        found = _read_npz(path) if start == b"PK\3\4" or path.suffix == ".npz" else _TextReader(path).read(start)
+        with path.open("rb") as file:  # Only once: it may be a pipe.
+            is_npz = file.peek(4).startswith(b"PK\3\4") or path.suffix == ".npz"
+            found = _read_npz(path, file) if is_npz else _TextReader(path).read(file)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     if not len(found.quizzes):
@@ -65,9 +68,9 @@ def _check(found: PuzzleFile, part: slice) -> None:
         found.refuse(part.start + index, f"the solution {fault} in row {cell // 9 + 1}, column {cell % 9 + 1}.")
 
 
-def _read_npz(path: Path) -> PuzzleFile:
+def _read_npz(path: Path, file: io.BufferedReader) -> PuzzleFile:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = {name: np.asarray(archive[name]) for name in ("quizzes", "solutions") if name in archive}
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not an .npz file of plain arrays: {error}") from error
@@ -100,9 +103,9 @@ class _TextReader:
         self.rows: list[tuple[int, str]] = []  # The lines of the grid that is being read. An empty row is "".
         self.has_grids = False
 
-    def read(self, start: bytes) -> PuzzleFile:
-        encoding = "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        with self.path.open(encoding=encoding, errors="replace") as file:
+    def read(self, source: io.BufferedReader) -> PuzzleFile:
+        encoding = "utf-16" if source.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        with io.TextIOWrapper(source, encoding, errors="replace") as file:
             while block := file.read(BLOCK) + file.readline():
                 if not self.take_block(block):
                     for text in block.removesuffix("\n").split("\n"):
@@ -139,9 +142,11 @@ class _TextReader:
     def take_line(self, text: str) -> None:
         if "\0" in text:
             self.refuse("this is not plain text. Unpack the file, or save it as CSV in UTF-8.")
-        if text.lstrip("\ufeff\"' \t").startswith("#"):
+        if text.lstrip("\ufeff\"' \t").startswith(("#", "```")):
             return
         if words := LONG_WORD.findall(text):
+            if len(words) == 1 and AS_NUMBER.search(text):
+                self.refuse(f"a grid on this line is not written as 81 characters. {AS_TEXT}")
             self.end_grid()
             self.add(words, self.line)
             return
@@ -201,6 +206,7 @@ class _TextReader:
         self.per_line = self.per_line or min(len(grids), 2)
         if len(grids) != self.per_line:
             wanted = "a puzzle and its solution" if self.per_line == 2 else "one puzzle"
-            self.refuse(f"each line must hold {wanted}, but this has {len(grids)} of 81 characters.", line)
+            like = f", as line {np.frombuffer(self.lines[:8], np.int64)[0]} does" if self.lines else ""
+            self.refuse(f"each line must hold {wanted}{like}, but this has {len(grids)} of 81 characters.", line)
         self.cells += "".join(grids).encode().translate(CELL_VALUES)
         self.lines += np.int64(line).tobytes()

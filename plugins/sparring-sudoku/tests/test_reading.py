@@ -1,3 +1,4 @@
+import os
 import re
 
 import numpy as np
@@ -56,7 +57,8 @@ def test_every_form_gives_the_same_puzzles(read, pairs, lines, form, encoding, n
     [
         (lambda q, s: f"{q[:80]},{s}", "81 cells, but this has 80"),
         (lambda q, s: f"{q[:80]}x,{s}", "'x' is not a digit"),
-        (lambda q, s: f"4.30E+78,{s}", "a puzzle and its solution, but this has 1"),
+        (lambda q, s: f"{q},", "a puzzle and its solution, as line 2 does, but this has 1"),
+        (lambda q, s: f"4.30E+78,{s}", "format the column as text"),
         (lambda q, s: "4.30E+78,8.64E+80", "format the column as text"),
         (lambda q, s: "oops", "no puzzle"),
         (lambda q, s: f"{'5' + '0' * 8 + '5' + '0' * 71},{s}", "puzzle has the same digit twice in column 1"),
@@ -70,6 +72,24 @@ def test_a_faulty_puzzle_is_named_by_line(read, lines, spoil, message):
     text[9] = spoil(lines[0][8], lines[1][8])
     with pytest.raises(InputError, match=rf"p\.txt:10: .*{message}"):
         read("\n".join(text))
+
+
+@pytest.mark.parametrize("form", ["{:,}", "{:.5E}"])
+def test_solutions_that_a_spreadsheet_made_numbers_are_not_dropped_in_silence(read, lines, form):
+    with pytest.raises(InputError, match=r"p\.txt:1: .*format the column as text"):
+        read(f'{lines[0][0]},"{form.format(int(lines[1][0]))}"\n')
+
+
+def test_a_pipe_loses_no_puzzle(pairs, lines):
+    reader, writer = os.pipe()
+    os.write(writer, "\n".join(lines[0]).encode())
+    os.close(writer)
+    assert np.array_equal(read_puzzles(f"/dev/fd/{reader}").quizzes, pairs[0])
+    os.close(reader)
+
+
+def test_a_markdown_fence_is_passed_over(read, lines):
+    assert read(f"```csv\n{lines[0][0]}\n{lines[0][1]}\n```\n").lines.tolist() == [2, 3]
 
 
 def test_a_grid_that_lacks_a_row_does_not_borrow_from_the_next(read, lines):
