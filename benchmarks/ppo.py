@@ -38,6 +38,6 @@ if __name__ == "__main__":
             "cartpole": scored("cartpole", 50),
             "lunar_lander": scored("lunar_lander", 100),
             "pettingzoo_tic_tac_toe": scored("pettingzoo_tic_tac_toe", 400),
-            "simple_tag": scored("simple_tag", 100),
+            "simple_tag": scored("simple_tag", 300),
         }
     )

@@ -11,13 +11,13 @@ behaviors:
       batch_size: 400
       buffer_size: 2400
       num_epoch: 4
-      learning_rate: 3e-3
-      lambd: 0.8
+      learning_rate: 6e-3
+      lambd: 0.5  # Leans on the critic, which sees the whole group and so has little left to guess.
       beta: 0.01
     network_settings:
       hidden_units: 64
       normalize: true
     reward_signals:
-      extrinsic: {gamma: 0.9, strength: 0.1}  # Small returns are quicker for the critic to learn.
-    max_steps: 300_000
-    summary_freq: 30_000
+      extrinsic: {gamma: 0.8, strength: 0.1}  # Small returns are quicker for the critic to learn.
+    max_steps: 200_000
+    summary_freq: 20_000

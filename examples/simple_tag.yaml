@@ -11,18 +11,20 @@ default_settings:
     buffer_size: 2048
     num_epoch: 6
     learning_rate: 2e-3
+    lambd: 0.9
   network_settings:
     hidden_units: 64
-    normalize: true
+    num_layers: 1
+    activation: relu
   reward_signals:
-    extrinsic: {gamma: 0.9, strength: 0.1}
+    extrinsic: {gamma: 0.95, strength: 0.1}
 
 behaviors:
-  adversary:  # Three agents, so it takes three steps for each of the runner's.
-    max_steps: 120_000
-    summary_freq: 24_000
-    self_play: {save_steps: 12_000, team_change: 24_000}
+  adversary:  # Three agents share these steps, and they are paid only for a rare catch.
+    max_steps: 450_000
+    summary_freq: 45_000
+    self_play: {save_steps: 45_000, team_change: 150_000}
   agent:
-    max_steps: 40_000
-    summary_freq: 8_000
-    self_play: {save_steps: 4_000, team_change: 8_000}
+    max_steps: 60_000
+    summary_freq: 10_000
+    self_play: {save_steps: 10_000, team_change: 20_000}
