@@ -1,6 +1,6 @@
 """What an agent sees and does, and what it takes to play."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import attrs
@@ -39,11 +39,15 @@ class ActionSpec:
         return sum(self.branches)
 
 
+def _as_tuple(observations: Iterable[ObservationSpec]) -> tuple[ObservationSpec, ...]:
+    return tuple(observations)
+
+
 @attrs.frozen
 class BehaviorSpec:
     """What all agents of one behavior have in common."""
 
-    observations: tuple[ObservationSpec, ...] = attrs.field(converter=tuple)
+    observations: tuple[ObservationSpec, ...] = attrs.field(converter=_as_tuple)
     actions: ActionSpec
     # Plain data from which the env's own spaces can be rebuilt: key order, offsets and bounds.
     native: Mapping[str, Any] | None = attrs.field(default=None, hash=False)

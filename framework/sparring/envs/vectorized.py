@@ -215,7 +215,7 @@ class VectorizedEnv:
         if getattr(given, "shape", None) == (self.copies, actions.choices):
             return np.asarray(given, bool) | unasked[:, None]
         masks = np.ones((self.copies, actions.choices), bool)
-        for arena in np.flatnonzero(~unasked):
+        for arena in np.flatnonzero(~unasked).tolist():
             try:
                 masks[arena] = flat_mask(_row(given, arena), actions, native_of(self._spec)["action"])
             except (ValueError, TypeError, IndexError) as error:

@@ -86,8 +86,8 @@ def evaluate_run(
     source: str | Path, registry: Registry, *, name: str | None, episodes: int, seed: int, deterministic: bool
 ) -> dict[str, dict[str, Any]]:
     """The scores of each trainer in a run, or of the one in a checkpoint, by name."""
-    names = (name is None and trainer_names(source)) or [name]
-    scored = [find_checkpoint(source, each) for each in names]
+    names: list[str | None] = [*trainer_names(source)] if name is None else []
+    scored = [find_checkpoint(source, each) for each in names or [name]]
     results: dict[str, dict[str, Any]] = {saved.name: {"steps": saved.steps} for saved in scored}
     with borrowed_torch(seed), contextlib.ExitStack() as stack:
         for saved in scored:

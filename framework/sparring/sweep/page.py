@@ -48,7 +48,7 @@ def _ranking(results: Results, trainer: str, number: int) -> dict[str, Any]:
     shown = [(row, pen) for row, pen in zip(rows[:MOST_CURVES], pens, strict=False) if row.curves]
     lines = [_middle_line(row, pen) for row, pen in shown]
     seeds = [[Line(pen, *_columns(curve), faint=True) for curve in row.curves.values()] for row, pen in shown]
-    values = np.concatenate([line.values for own in seeds for line in own] or [[0.0]])
+    values = np.concatenate([line.values for own in seeds for line in own] or [np.zeros(1)])
     span = (float(values.min()), float(values.max()))
     return {
         "trainer": trainer,
