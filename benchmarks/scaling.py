@@ -88,13 +88,13 @@ def lost_node(seed: int) -> dict[str, Any]:
 
 
 def sleepy(seed: int) -> dict[str, Any]:
-    """Each actor has one CartPole that sleeps 5 ms a step, and a rollout has 1,000 rows."""
+    """The example, with each of an actor's 8 CartPoles sleeping 5 ms a step."""
     found: dict[str, Any] = {}
     for actors in (1, 8):
         changes = {
             "collector.actors": actors,
-            "environment": {"copies": 1, "wrappers": ["scaling:Sleepy"]},
-            "behaviors.cartpole": {"max_steps": 2000 * actors + 2000, "hyperparameters": {"buffer_size": 1000}},
+            "environment.wrappers": ["scaling:Sleepy"],
+            "behaviors.cartpole.max_steps": 2048 * (actors + 1),
         }
         with metered() as rounds:
             train_example("cartpole_ray", seed, changes)

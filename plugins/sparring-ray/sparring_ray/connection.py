@@ -24,8 +24,11 @@ LOCAL_NODE: dict[str, Any] = {"include_dashboard": False, "resources": {"TPU": 0
 @contextlib.contextmanager
 def loopback_only() -> Iterator[None]:
     """A Ray node that is started within, with the options `LOCAL_NODE`, listens and connects on loopback alone."""
-    # Despite its name, this variable makes Ray take 127.0.0.1 for the node's address on every system.
-    variables = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+    variables = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this makes 127.0.0.1 the node's address.
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_worker_niceness": "0",  # At Ray's 15, any other busy program would hold up every round.
+    }
     with (
         mock.patch.dict(os.environ, variables),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # This process has read it already.

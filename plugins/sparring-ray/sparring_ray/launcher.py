@@ -1,6 +1,7 @@
 """A sweep's trials as Ray tasks."""
 
 import contextlib
+import signal
 
 import ray
 from ray.exceptions import RayError
@@ -48,4 +49,10 @@ class RayLauncher:
 
 
 def _run(trial: Trial) -> str | None:
-    return trial.run()
+    # ray.cancel only sets a flag, which Python does not read during a blocking wait unless some signal ends that.
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
+    try:
+        return trial.run()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)

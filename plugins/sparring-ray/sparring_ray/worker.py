@@ -49,10 +49,10 @@ class Worker:
         collector = self.collector
         harvest = collector.collect(attrs.evolve(plan, actors={name: self.players[name] for name in seated}))
         # Other actors' rows may complete the rollout, and none may stay here to be learned from an update late.
-        rollouts, slots = dict(harvest.rollouts), collector.slots
+        rollouts = dict(harvest.rollouts)
         for name, recorder in collector.recorders.items():
             if name in plan.rows and recorder.transitions:
-                rollouts[name] = recorder.cut(slots.recorded & (slots.actor == slots.names.index(name)))
+                rollouts[name] = collector.cut(name)
         known, self.description = self.description, self._describe()
         news = None if self.description == known else self.description
         return Yield(self._renumbered(attrs.evolve(harvest, rollouts=rollouts)), collector.tick, news)

@@ -73,7 +73,8 @@ def test_packed_bytes_follow_the_values_and_load_back():
     before = pack("toy", module)
     assert pack("toy", module) == before
     module[1].running_mean += 1
-    assert (after := pack("toy", module)) != before
+    after = pack("toy", module)
+    assert after != before
     torch.testing.assert_close(pickle.loads(after).state_dict(), module.state_dict(), rtol=0, atol=0)
 
 

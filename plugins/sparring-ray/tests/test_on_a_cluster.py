@@ -21,9 +21,11 @@ from sparring.registry import Registry
 from sparring.running.collecting import open_collector
 from sparring.selfplay import build_opponent
 from sparring.storage import find_checkpoint
+from sparring.sweep import Trial
 from sparring.training import Plan, RandomActor
 from sparring_ray.connection import LOCAL_NODE, loopback_only
-from sparring_ray.plugin import MOST_ACTORS, CollectorSettings
+from sparring_ray.launcher import RayLauncher
+from sparring_ray.plugin import MOST_ACTORS, CollectorSettings, LauncherSettings
 
 SMALL = {"hidden_units": 8, "normalize": True}
 ON_POLICY = {"batch_size": 16, "buffer_size": 32, "num_epoch": 1, "learning_rate_schedule": "constant"}
@@ -111,7 +113,7 @@ def test_rounds_are_shared_merged_versioned_and_not_awaited_for_ever(cluster):
         assert len(rollout.transitions) == 1020
         assert len(rollout) == 4 * 51 * 6  # Six rows for each episode of five steps.
         assert actors_in(rollout) == {0, 1}
-        assert len(set(rollout.obs[0][rollout.position == 0, 0].tolist())) == 4 * 52  # No level is drawn twice.
+        assert len(set(rollout.obs[0][rollout.position == 0, 0].tolist())) == 4 * 51  # No level is drawn twice.
 
         assert collector.load_state_dict(saved)
         again = collector.collect(at_random(collector, 1020)).rollouts["toy"]
@@ -209,3 +211,13 @@ def test_a_sweep_runs_its_trials_on_ray_and_outlives_one_that_fails(cluster, cap
     assert "1 of 2 trials failed" in capsys.readouterr().err
     steps = [find_checkpoint(path.parent).steps for path in Path("results").rglob("metrics.jsonl")]
     assert steps == [64]
+
+
+def test_closing_the_launcher_lets_a_running_trial_save(cluster):
+    Path("toy.yaml").write_text(json.dumps({"environment": MIRROR, "behaviors": {"toy": entry(10**9)}}))
+    with contextlib.closing(RayLauncher(LauncherSettings(address=cluster.address))) as launcher:
+        launcher.start(Trial("long", 1, ("toy.yaml", "--run-id", "long"), Path("long").absolute(), Path.cwd()))
+        while not any(path.stat().st_size for path in Path("results").rglob("metrics.jsonl")):
+            assert not launcher.poll()
+            time.sleep(0.1)
+    assert 0 < find_checkpoint("results/long").steps < 500_000  # So before the first periodic checkpoint.
