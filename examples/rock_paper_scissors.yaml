@@ -10,10 +10,10 @@ behaviors:
     trainer_type: mmd
     hyperparameters:
       batch_size: 256
-      buffer_size: 512
-      learning_rate: 0.01
+      buffer_size: 1024
+      learning_rate: 1e-3
     network_settings:
-      hidden_units: 16
+      hidden_units: 64
     max_steps: 150_000
     summary_freq: 15_000
     self_play:

@@ -14,7 +14,7 @@ EVERY_CELL = "\n".join("012345678" * 9) + "\n"  # Those that are taken are refus
 def test_a_game_is_played_to_its_end_and_the_last_board_is_shown(command, trained):
     printed = command("play", trained("noughts"), typed=EVERY_CELL)
     board, verdict = printed.strip().split("\n\n")[-2:]
-    cells = np.array([row.split() for row in board.splitlines()])
+    cells = np.array([row.split() for row in board.splitlines()[-3:]])
     lines = {"".join(line) for line in (*cells, *cells.T, cells.diagonal(), cells[::-1].diagonal())}
     assert verdict.startswith("You win." if "xxx" in lines else "You lose." if "ooo" in lines else "A draw.")
     assert {"xxx", "ooo"} & lines or "." not in cells

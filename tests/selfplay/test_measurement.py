@@ -131,10 +131,11 @@ def test_the_table_stays_bounded_and_evenly_spread():
 
 def test_latest_only_self_play_goes_in_circles_on_rock_paper_scissors(league, caplog):
     run = league(
-        {"type": "openspiel", "id": "matrix_rps", "copies": 128},
+        {"type": "openspiel", "id": "matrix_rps", "copies": 256},
         {"matchmaker": "latest"},
-        hyperparameters={"batch_size": 512, "buffer_size": 512, "learning_rate": 0.01},
-        max_steps=100_000,
+        hyperparameters={"batch_size": 256, "buffer_size": 1024, "learning_rate": 1e-3},
+        network_settings={"hidden_units": 64},
+        max_steps=150_000,
     )
     assert any("cycle" in run.standings.history[-1].warnings for _ in run.rounds())
     assert "Self-play is going in circles" in caplog.text

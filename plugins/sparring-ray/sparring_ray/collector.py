@@ -69,7 +69,8 @@ class RayCollector:
         if not (ready := self._crew.ready):
             return Harvest()
         self._depot.stock(plan.actors)
-        parcels, sent = self._depot.parcels, []
+        parcels = self._depot.parcels
+        sent: list[int] = []
         shares = {name: max(1, math.ceil(self._lacking(name, rows) / len(ready))) for name, rows in plan.rows.items()}
         order = attrs.evolve(plan, actors={}, rows=shares)
 

@@ -61,7 +61,8 @@ class Crew:
             logger.warning("The actors need %g CPUs and the cluster has %g. Waiting for more.", needed, free)
         for member in self.members:
             self._hire(member)
-        deadline, found = time.monotonic() + settings.timeout, {}
+        deadline = time.monotonic() + settings.timeout
+        found: dict[int, Any] = {}
         while waiting := {member.opening: member for member in self.members if member.opening is not None}:
             done, _ = ray.wait(list(waiting), timeout=max(0, deadline - time.monotonic()))
             if not done:
