@@ -16,9 +16,14 @@ def test_a_pipe_gets_one_plain_line_for_each_summary(reporter, capsys):
     for steps in (5, 10, 15, 1000):
         stats.tick("a", steps, VALUES)
     first, last = capsys.readouterr().out.splitlines()
-    figures = r" +[\d,]+ steps/s  \d:\d\d:\d\d left  reward    0.500  rating 1234  \[wall\] lesson 2"
+    figures = r" +[\d,]+ steps/s  \d:\d\d:\d\d left  reward    0.500  elo 1234  \[wall\] lesson 2"
     assert re.fullmatch("a  step    10/1,000" + figures, first)
     assert re.fullmatch("a  step 1,000/1,000" + figures, last)
+
+
+def test_the_measured_figures_are_told_from_the_training_elo(reporter, capsys):
+    reporter("progress").tick("a", 10, {"Self-play/ELO": 1234, "Self-play/Rating": 56, "Self-play/Exploitability": 0.5})
+    assert capsys.readouterr().out.endswith("left  elo 1234  rating   +56  exploitability 0.500\n")
 
 
 def test_a_trainer_without_rewards_shows_its_loss(reporter, capsys):
@@ -38,5 +43,5 @@ def test_in_a_terminal_a_log_message_erases_the_table_which_is_drawn_again_below
     logging.getLogger("sparring").warning("[/careful]")
     stats.close()
     before, after = screen.getvalue().split("\x1b[2K[/careful]\n")
-    assert all("rating 1234  [wall] lesson 2" in part for part in (before, after))
+    assert all("elo 1234  [wall] lesson 2" in part for part in (before, after))
     assert (handler.stream, sys.stdout) == (screen, screen)

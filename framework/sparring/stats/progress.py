@@ -18,7 +18,9 @@ LESSON = "Environment/Lesson Number/"
 HEADLINES = (  # Tag, label, format.
     ("Environment/Cumulative Reward", "reward", "8.3f"),
     ("Environment/Group Cumulative Reward", "group reward", "8.3f"),
-    ("Self-play/ELO", "rating", "4.0f"),
+    ("Self-play/ELO", "elo", "4.0f"),
+    ("Self-play/Rating", "rating", "+5.0f"),
+    ("Self-play/Exploitability", "exploitability", ".3f"),
 )
 
 
@@ -107,7 +109,7 @@ def _time_left(step: int, max_steps: int | None, speed: float) -> str:
 
 
 def _headlines(values: Mapping[str, float]) -> list[str]:
-    """Reward, rating and lessons. A trainer that has no reward shows its losses and evaluation instead."""
+    """Reward, ratings and lessons. A trainer that has no reward shows its losses and evaluation instead."""
     cells = [f"{label} {values[tag]:{form}}" for tag, label, form in HEADLINES if tag in values]
     if not cells:
         losses = [tag for tag in values if "loss" in tag.lower() and not tag.startswith("Evaluation/")][:2]
