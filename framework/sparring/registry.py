@@ -8,20 +8,7 @@ from typing import Any
 import attrs
 
 from sparring.errors import TrainerConfigError
-
-# The plugins in Sparring's repository, by what they provide. Only used to suggest installing one.
-PROVIDERS = {
-    ("trainer", "a2c"): "sparring-baselines",
-    ("trainer", "chess"): "sparring-chess",
-    ("trainer", "dqn"): "sparring-baselines",
-    ("trainer", "sudoku"): "sparring-sudoku",
-    ("collector", "ray"): "sparring-ray",
-    ("sweep_launcher", "ray"): "sparring-ray",
-    ("head", "dueling"): "sparring-baselines",
-    ("environment", "unity"): "sparring-unity",
-    ("exporter", "unity"): "sparring-unity",
-    ("demonstration_reader", "demo"): "sparring-unity",
-}
+from sparring.installing import PROVIDERS, plugin_advice
 
 
 @attrs.frozen
@@ -131,10 +118,9 @@ class Registry:
         return sorted(name for of_kind, name in self._components if of_kind == kind)
 
     def _advice(self, kind: str, name: str) -> str:
-        advice = ""
+        advice = f" Installed: {', '.join(self.names(kind)) or 'none'}."
         if provider := PROVIDERS.get((kind, name.lstrip("."))):
-            advice = f" It comes with {provider}: in Sparring's repository, run `pip install ./plugins/{provider}`."
+            advice += f" {name!r} comes with {provider}. {plugin_advice(provider)}"
         elif close := difflib.get_close_matches(name, self.names(kind), n=1):
-            advice = f" Did you mean {close[0]!r}?"
-        advice += f" Installed: {', '.join(self.names(kind)) or 'none'}."
+            advice = f" Did you mean {close[0]!r}?{advice}"
         return advice + "".join(f"\n  {problem}" for problem in self.problems)

@@ -91,7 +91,7 @@ def test_a_clash_names_both_distributions(install, capsys, name):
     [("trainer", "DQN", "baselines"), ("environment", "unity", "unity"), ("demonstration_reader", ".demo", "unity")],
 )
 def test_a_type_of_a_known_plugin_says_how_to_install_it(kind, name, plugin):
-    with pytest.raises(TrainerConfigError, match=f"pip install ./plugins/sparring-{plugin}"):
+    with pytest.raises(TrainerConfigError, match=f"-m pip install .*plugins/sparring-{plugin}"):
         Registry().get(kind, name)
 
 

@@ -16,6 +16,7 @@ from sparring.config import Choice, RunConfig, choice_field
 from sparring.config.run import CheckpointSettings
 from sparring.errors import InputError, SparringError
 from sparring.hooks import Subparsers
+from sparring.installing import pip_command
 from sparring.registry import Registry
 
 if TYPE_CHECKING:
@@ -90,7 +91,7 @@ def sweep(arguments: argparse.Namespace) -> None:
             store(page := folder / "report.html", render_sweep(results))
             logger.info("Wrote %s. Open it in a browser: %s", page, page.absolute().as_uri())
         else:
-            logger.info("For a page with the curves: pip install 'sparring[report]', then sparring report %s", folder)
+            logger.info("`sparring report %s` draws the curves, after: %s", folder, pip_command("sparring[report]"))
     print(as_json if arguments.json else describe(results))
     if failed := results.with_status("failed"):
         raise SparringError(

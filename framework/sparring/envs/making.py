@@ -10,13 +10,14 @@ from typing import Any
 from sparring.builtin.environments import WrappedSettings, WrapperSettings
 from sparring.envs.protocol import EnvContext
 from sparring.errors import SparringError, TrainerConfigError
+from sparring.installing import pip_command
 
 
 def require(module: str, needed_by: str, package: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise TrainerConfigError(f"{needed_by} needs {module} ({error}). Run: pip install '{package}'") from error
+        raise TrainerConfigError(f"{needed_by} needs {module} ({error}). Run: {pip_command(package)}") from error
 
 
 def import_module(name: str, key: str) -> ModuleType:

@@ -10,7 +10,8 @@ import numpy as np
 
 from sparring.discovery import discover
 from sparring.errors import CheckpointError, InputError, TrainerConfigError
-from sparring.registry import PROVIDERS, Registry
+from sparring.installing import PROVIDERS
+from sparring.registry import Registry
 from sparring.specs import Observations
 from sparring.storage.container import read_state, write_state
 

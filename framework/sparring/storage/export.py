@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.errors import InputError, SparringError
+from sparring.installing import pip_command
 from sparring.storage.atomic import atomic_file
 
 BATCH = "batch"
@@ -38,7 +39,7 @@ def write_onnx(
         import onnx
         import onnxruntime
     except ImportError as error:
-        raise InputError(f"ONNX export needs the package {error.name}. Run `pip install 'sparring[onnx]'`.") from error
+        raise InputError(f"ONNX export needs {error.name}. Run: {pip_command('sparring[onnx]')}") from error
 
     # From a batch of one, the size of an LSTM's state would be taken for a constant.
     pair, triple = (tuple(rows[torch.arange(size) % len(rows)] for rows in inputs.values()) for size in (2, 3))

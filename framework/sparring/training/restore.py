@@ -10,6 +10,7 @@ import torch
 
 from sparring.config import Choice, TrainerSettings, from_plain
 from sparring.errors import CheckpointError, TrainerConfigError
+from sparring.installing import PROVIDERS, plugin_advice
 from sparring.nn import Policy
 from sparring.registry import Component, Registry
 from sparring.specs import BehaviorSpec
@@ -33,6 +34,7 @@ def require_plugins(checkpoint: Checkpoint, registry: Registry) -> None:
     missing = [
         f"The checkpoint of {checkpoint.name} needs the {kind.replace('_', ' ')} type {name!r}. "
         f"Install the plugin {distribution}, which provided it."
+        + (f" {plugin_advice(distribution)}" if distribution in PROVIDERS.values() else "")
         for kind, name, distribution in checkpoint.plugins
         if name not in registry.names(kind)
     ]
