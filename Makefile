@@ -7,6 +7,8 @@ PIP := $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
 demo: $(VENV)/.sparring
 	$(VENV)/bin/sparring train examples/tic_tac_toe.yaml --run-id demo --force
 	$(VENV)/bin/sparring evaluate results/demo --episodes 1000
+	$(VENV)/bin/sparring report results/demo --output results/demo.html
+	@echo "To play against it: $(VENV)/bin/sparring play results/demo"
 
 test: $(VENV)/.tox
 	$(VENV)/bin/tox
