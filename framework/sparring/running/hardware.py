@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 import torch
 
 from sparring.errors import TrainerConfigError
+from sparring.nn.shortcut import Shortcut
 from sparring.training import Trainer
 
 ONE_THREADS_WORK = 5_000_000  # Weights times batch size.
@@ -37,6 +38,20 @@ def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
         return math.isqrt(weights * getattr(trainer.settings.hyperparameters, "batch_size", 256) // ONE_THREADS_WORK)
 
     return min(available, max([1, *map(threads, trainers)]))
+
+
+@contextlib.contextmanager
+def acting_threads(actors: Iterable[object]) -> Iterator[None]:
+    """One thread while only dense policies act. Others would spin between their small products, and slow the env."""
+    threads = torch.get_num_threads()
+    lowered = threads > 1 and all(Shortcut.suits(actor) for actor in actors if isinstance(actor, torch.nn.Module))
+    if lowered:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        if lowered:
+            torch.set_num_threads(threads)
 
 
 def _keep_freed_memory() -> None:

@@ -15,7 +15,7 @@ from sparring.running.changes import refuse_changed_data
 from sparring.running.collecting import open_collector
 from sparring.running.factory import TrainerFactory
 from sparring.running.followers import Followers
-from sparring.running.hardware import suitable_threads
+from sparring.running.hardware import acting_threads, suitable_threads
 from sparring.specs import BehaviorSpec, State
 from sparring.stats import Reporter
 from sparring.storage import Checkpoint
@@ -140,7 +140,7 @@ class Session:
     def collect(self, plan: Plan) -> Harvest:
         if self.collector is None:
             return Harvest()
-        with self.timed("acting"):
+        with self.timed("acting"), acting_threads(plan.actors.values()):
             harvest = self.collector.collect(plan)
             self.timed.credit("env", harvest.env_seconds)
         for name in self.trainers:
