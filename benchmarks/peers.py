@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import venv
 from pathlib import Path
 from statistics import median
@@ -99,6 +100,16 @@ def run(work: dict[str, Any], library: str, threads: int, seed: int) -> dict[str
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def product_limit() -> float:
+    """One core's GFLOP/s on the largest product of ppo_128."""
+    import torch
+
+    torch.set_num_threads(1)
+    rows, weights, result = torch.rand(1024, 128), torch.rand(128, 128), torch.empty(1024, 128)
+    seconds = min(timeit.repeat(lambda: torch.mm(rows, weights, out=result), number=50, repeat=20)) / 50
+    return round(2 * 1024 * 128 * 128 / seconds / 1e9)
+
+
 def compare(case: str, libraries: list[str], threads: list[int], seeds: list[int]) -> None:
     runs: dict[tuple[str, int], list[dict[str, float]]] = {(name, count): [] for count in threads for name in libraries}
     for seed in seeds:  # In turn, so that a slow minute hits every side.
@@ -126,3 +137,5 @@ if __name__ == "__main__":
         else:
             usual = ["sparring", "sb3"], [1], [1, 2, 3, 4, 5]
         compare(case, given.libraries or usual[0], given.threads or usual[1], given.seeds or usual[2])
+    # Last, since a child process starts with its parent's peak memory.
+    print(json.dumps({"product_gflops": product_limit()}))
