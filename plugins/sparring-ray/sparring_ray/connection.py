@@ -9,7 +9,6 @@ import socket
 import threading
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import ray
 from ray._private import node, ray_constants
@@ -29,14 +28,22 @@ def loopback_only() -> Iterator[None]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_worker_niceness": "0",  # At Ray's 15, any other busy program would hold up every round.
     }
-    with (
-        mock.patch.dict(os.environ, variables),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),  # This process has read it already.
+    # If Ray renames either of these, this line raises before anything is started.
+    in_cluster, start_api_server = ray_constants.ENABLE_RAY_CLUSTER, node.Node.start_api_server
+    earlier = {name: os.environ[name] for name in variables if name in os.environ}
+    try:
+        os.environ.update(variables)
+        ray_constants.ENABLE_RAY_CLUSTER = False  # This process has read the variable already.
         # Even with dashboard and reports turned off, Ray starts this server, and it probes three clouds' metadata
-        # addresses. No option stops that. If Ray renames the method, this line raises before anything is started.
-        mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None),
-    ):
+        # addresses. No option stops that.
+        node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
         yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = in_cluster
+        node.Node.start_api_server = start_api_server  # type: ignore[method-assign]
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(earlier)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Settings, packing, and the Ray that the plugin starts by itself."""
 
 import ipaddress
+import os
 import pickle
 import signal
 import socket
@@ -10,11 +11,12 @@ import threading
 
 import pytest
 import torch
+from ray._private import node, ray_constants
 
 import sparring
 from sparring.config import load_config
 from sparring.discovery import discover
-from sparring_ray.connection import connected
+from sparring_ray.connection import connected, loopback_only
 from sparring_ray.parcels import pack
 
 CARTPOLE = {"type": "gymnasium", "id": "CartPole-v1"}
@@ -43,6 +45,26 @@ def test_the_local_ray_stays_on_loopback_has_no_dashboard_server_and_leaves_noth
     assert "dashboard.py" not in lines
     assert ("handler", str(int(signal.SIG_DFL))) in found
     assert ("left", "0") in found
+
+
+def test_loopback_only_leaves_ray_and_the_environment_as_they_were(monkeypatch):
+    def state():
+        return dict(os.environ), ray_constants.ENABLE_RAY_CLUSTER, node.Node.start_api_server
+
+    monkeypatch.setenv("RAY_worker_niceness", "7")
+    monkeypatch.delenv("RAY_USAGE_STATS_ENABLED", raising=False)
+    before = state()
+    with pytest.raises(ZeroDivisionError), loopback_only():
+        assert all(new != old for new, old in zip(state()[::2], before[::2], strict=True))
+        assert not ray_constants.ENABLE_RAY_CLUSTER
+        raise ZeroDivisionError
+    assert state() == before
+
+
+def test_nothing_starts_once_ray_has_renamed_its_server(monkeypatch):
+    monkeypatch.delattr(node.Node, "start_api_server")
+    with pytest.raises(AttributeError, match="start_api_server"), loopback_only():
+        pytest.fail("Ray would have been started with its dashboard server.")
 
 
 def test_an_address_where_nobody_listens_is_refused():
