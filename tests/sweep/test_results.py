@@ -9,6 +9,7 @@ import pytest
 from sparring.sweep.statistics import bootstrap_interval, interquartile_mean
 
 REWARD = "Environment/Cumulative Reward"
+GROUP_REWARD = "Environment/Group Cumulative Reward"
 GRID = ("--grid", "behaviors.pole.time_horizon=1,2")
 HOSTILE = "<script>alert(1)</script>"
 
@@ -74,6 +75,12 @@ def test_the_default_metric_is_one_that_every_setting_has(sweep, launcher):
     extra = {"time_horizon=1": {"Self-play/Exploitability": 0}, "time_horizon=2": {}}
     launcher.script = lambda setting, seed: [{"step": 1, "Self-play/Rating": 0, **extra[setting]}]
     assert json.loads(sweep(*GRID, "--seeds", 1, "--json").out)["metric"] == "Self-play/Rating"
+
+
+@pytest.mark.parametrize(("paid", "metric"), [(0, REWARD), (1, GROUP_REWARD)])
+def test_a_group_reward_that_is_never_paid_ranks_nothing(sweep, launcher, paid, metric):
+    launcher.script = lambda setting, seed: [{"step": 1, GROUP_REWARD: paid * seed, REWARD: 5}]
+    assert json.loads(sweep("--seeds", 2, "--json").out)["metric"] == metric
 
 
 def test_a_misspelt_metric_costs_no_training(sweep, launcher):

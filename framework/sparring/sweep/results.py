@@ -17,12 +17,13 @@ from sparring.sweep.statistics import bootstrap_interval, interquartile_mean
 VERSION = 1  # Of `Results.to_plain`.
 LAST_SHARE = 0.1  # Of a trial's steps, over which its score is averaged.
 FEW_SEEDS = 5  # With fewer, the interval is far too narrow. See benchmarks/sweep_interval.py.
+GROUP_REWARD = "Environment/Group Cumulative Reward"
 # By the start of a tag. In self-play, the reward says little: the opponent improves too.
 DEFAULT_METRICS = (
     "Self-play/Exploitability",
     "Self-play/Rating",
     "Evaluation/Mean Reward",
-    "Environment/Group Cumulative Reward",
+    GROUP_REWARD,
     "Environment/Cumulative Reward",
     "Evaluation/",
     "Losses/",
@@ -133,6 +134,8 @@ def _pick_metric(wanted: str | None, logs: Sequence[RunLog]) -> str | None:
             f"--metric: no trial has logged {wanted!r}.{suggest(wanted, tags)} The trials are kept, so the same "
             f"command with one of these costs no training: {', '.join(tags)}."
         )
+    if not any(any(curve.values()) for log in logs for curve in log.curves.get(GROUP_REWARD, {}).values()):
+        tags = [tag for tag in tags if tag != GROUP_REWARD]  # Many envs have groups and pay only their members.
     tags.sort(key=_lower_is_better)  # Of a trainer's own evaluation, a score says more than its loss.
     usual = [tag for start in DEFAULT_METRICS for tag in tags if tag.startswith(start)]
     shared = [tag for tag in usual if all(tag in log.curves for log in logs) and not tag.startswith("Losses/")]
