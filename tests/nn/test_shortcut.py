@@ -60,3 +60,9 @@ def test_the_shortcut_acts_as_the_policy_does(settings):
 )
 def test_any_other_policy_acts_for_itself(settings):
     assert not Shortcut.suits(make_policy(**settings))
+
+
+def test_a_policy_with_a_hook_acts_for_itself():
+    policy = make_policy()
+    policy.head.layer.register_forward_hook(lambda layer, inputs, logits: 2 * logits)
+    assert not Shortcut.suits(policy)

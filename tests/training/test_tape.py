@@ -8,7 +8,7 @@ import sparring
 from sparring.algorithms.ppo import PPOTrainer
 from sparring.nn import kernels
 from sparring.nn.kernels import Recording, fed
-from sparring.training import Tape
+from sparring.training import Tape, tape
 
 HYPERPARAMETERS = {
     "ppo": {"batch_size": 16, "buffer_size": 66, "max_grad_norm": 0.5},
@@ -28,6 +28,7 @@ def train(tmp_path):
             **keys,
         }
         environment = {"type": "gymnasium", "id": f"sparring.testing:{toy}", "copies": 6}
+        environment["args"] = {"size": 4} if toy == "Vision" else {}
         config = {"environment": environment, "behaviors": {"toy": behavior}, "stats_writers": []}
         run = sparring.train(config, results_dir=tmp_path, seed=1, force=True)
         trainer = run.trainers["toy"]
@@ -46,12 +47,13 @@ def train(tmp_path):
         ("Continuous", {"activation": "tanh"}),
         ("Hybrid", {}),
         ("Goals", {"value_head": "hyper"}),
+        ("Vision", {"activation": "gelu", "vis_encode_type": {"type": "board", "channels": 2}}),
     ],
 )
 def test_a_run_ends_the_same_with_and_without_replays(train, monkeypatch, trainer_type, toy, network):
     monkeypatch.setattr(kernels, "SHARED_FROM_BYTES", 64)  # So that these small buffers are reused too.
     replays, replayed = train(trainer_type, toy, network=network)
-    monkeypatch.setattr(kernels, "MOST_BYTES", 0)
+    monkeypatch.setattr(tape, "has_hooks", lambda network: True)  # Then not even a first step is recorded.
     none, plain = train(trainer_type, toy, network=network)
     assert replays > 10
     assert none == 0
@@ -79,6 +81,8 @@ def test_a_plugins_python_runs_at_every_step(tmp_path):
 
     assert builtin.tape.usable
     assert not Variant(builtin.context).tape.usable
+    with builtin.critic.head.register_forward_hook(lambda *_: None):
+        assert not Tape(builtin, builtin.signals).usable
     builtin.network.add_module("extra", type("Extra", (torch.nn.Module,), {})())
     assert not Tape(builtin, builtin.signals).usable
 
@@ -101,4 +105,23 @@ def test_a_recording_knows_what_it_cannot_repeat(code):
     values = torch.ones(2)
     with Recording() as recording:
         code(values)
+    assert not recording.repeatable
+
+
+def test_a_recording_gives_up_beyond_its_share_of_memory(monkeypatch):
+    monkeypatch.setattr(kernels, "MOST_BYTES", 8)
+    with Recording() as recording:
+        values = torch.ones(2)
+        assert recording.repeatable
+        values + 1
+    assert not recording.repeatable
+
+
+def test_a_view_that_turns_out_to_be_a_copy_is_not_repeated():
+    with torch.inference_mode():  # Only here does `reshape` reach a recording as one kernel.
+        values = torch.ones(2, 3)
+        with Recording() as recording:
+            values.reshape(-1)
+            assert recording.repeatable
+            values.T.reshape(-1)
     assert not recording.repeatable

@@ -73,7 +73,9 @@ class Recording(TorchDispatchMode):
             self.repeatable &= not result.numel() or result.data_ptr() in self.fed
         elif role == "unrepeatable":
             self.repeatable = False
-        elif role != "views" and self.repeatable:
+        elif role == "views":  # Some may copy instead, as `reshape` does.
+            self.repeatable &= not isinstance(result, Tensor) or _address(result) == _address(args[0])
+        elif self.repeatable:
             outputs = () if role == "mutates" else result if isinstance(result, tuple) else (result,)
             self.steps.append(Kernel(op, args, kwargs or {}, outputs))
             self.repeatable = all(isinstance(output, Tensor) for output in outputs)

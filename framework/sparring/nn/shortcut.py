@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from sparring.nn.distributions import FORBIDDEN_LOGIT, HALF_LOG_TWO_PI
 from sparring.nn.encoders import FlatEncoder
 from sparring.nn.heads import ValueHeads
+from sparring.nn.layers import has_hooks
 from sparring.nn.normalizer import CLIP, Normalizer
 from sparring.nn.policy import CLIPPED_SCALE, LOG_STD_RANGE, Policy
 from sparring.specs import Actions, Observations
@@ -56,6 +57,7 @@ class Shortcut:
             and type(body.activation) in ACTIVATIONS
             and type(policy.head) is ValueHeads
             and policy.head.layer.weight.is_cpu
+            and not has_hooks(policy)
         )
 
     def act(

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sparring.nn.kernels import Recording
+from sparring.nn.layers import has_hooks
 from sparring.training.batch import Batch
 from sparring.training.signals import ExtrinsicReward, RewardSignals
 from sparring.training.trainer import Trainer
@@ -33,6 +34,7 @@ class Tape:
         parts = [trainer, *trainer.network.modules()]
         self.usable = (
             all(type(part).__module__.partition(".")[0] in ("sparring", "torch") for part in parts)
+            and not has_hooks(trainer.network)
             and all(type(signal) is ExtrinsicReward for signal in signals.values())
             and trainer.device.type == "cpu"
             and trainer.ranks.count == 1
