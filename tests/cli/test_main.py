@@ -121,7 +121,7 @@ def test_env_args_takes_the_rest_of_the_line():
 
 def test_deterministic_reaches_listed_and_unlisted_behaviors():
     config = train_config("c.yaml", "--deterministic", "--set", "default_settings={}")
-    assert all(config.settings_for(name, False)[1].network_settings.deterministic for name in ("A", "B"))
+    assert all(config.settings_for(name).network_settings.deterministic for name in ("A", "B"))
 
 
 @pytest.mark.parametrize("flag", ["--load", "--train", "--torch", "--tensorflow"])

@@ -202,16 +202,11 @@ def test_a_run_stays_inside_the_results_folder(registry, run_id):
 
 
 def test_which_entry_trains_a_behavior(load, registry):
-    def entry(config, only):
-        return (config.settings_for("env", only) or [None])[0]
-
-    assert entry(load("behaviors: {A: {}, env: {}}"), only=True) == "env"
-    assert entry(load("behaviors: {A: {}}"), only=True) == "A"
-    assert entry(load("behaviors: {A: {}}"), only=False) is None
-    assert entry(load("behaviors: {A: {}, B: {}}"), only=True) is None
-    assert load("behaviors: {A: {}}\ndefault_settings: {max_steps: 3}").settings_for("env", False)[1].max_steps == 3
+    config = load("behaviors: {A: {max_steps: 2}}\ndefault_settings: {max_steps: 3}")
+    assert [config.settings_for(name).max_steps for name in ("A", "B")] == [2, 3]
+    assert load("behaviors: {A: {}}").settings_for("B") is None
     for config in (load_config(None, registry), load("environment: {type: gymnasium, id: CartPole-v1}")):
-        assert config.settings_for("env", False) == ("env", from_plain({}, TrainerSettings, registry, "nothing"))
+        assert config.settings_for("B") == from_plain({}, TrainerSettings, registry, "nothing")
 
 
 def test_only_dataset_trainers_need_no_environment(load):

@@ -23,7 +23,7 @@ def lessons(manager, *rounds):
 def test_a_lesson_needs_its_own_episodes_and_a_mean_above_the_threshold():
     manager = EnvironmentParameterManager({"p": curriculum(threshold=1, min_lesson_length=2)})
     assert lessons(manager, [2], [0], [3], [9], [], [9], [9, 9]) == [0, 0, 1, 1, 1, 2, 2]
-    assert (manager.samplers()["p"].value, manager.lesson_names()) == (2, {"p": "L2"})
+    assert manager.samplers()["p"].value == 2
 
 
 def test_each_parameter_has_a_window_of_its_own():

@@ -92,11 +92,6 @@ class RunConfig:
         """False if only dataset trainers are listed."""
         return not self.behaviors or any(settings.needs_environment for settings in self.behaviors.values())
 
-    def settings_for(self, behavior: str, only: bool) -> tuple[str, TrainerSettings] | None:
-        """The name and settings of the entry that trains `behavior`. `only` says that the env has no other."""
-        if behavior in self.behaviors:
-            return behavior, self.behaviors[behavior]
-        online = [(name, settings) for name, settings in self.behaviors.items() if settings.needs_environment]
-        if only and len(online) == 1:
-            return online[0]
-        return None if self.default_settings is None else (behavior, self.default_settings)
+    def settings_for(self, behavior: str) -> TrainerSettings | None:
+        """The behavior's own entry, or else `default_settings`."""
+        return self.behaviors.get(behavior, self.default_settings)

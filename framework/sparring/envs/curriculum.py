@@ -53,9 +53,6 @@ class EnvironmentParameterManager:
         """Each parameter's current lesson, counted from 0."""
         return {name: standing.lesson for name, standing in self._standings.items()}
 
-    def lesson_names(self) -> dict[str, str]:
-        return {name: self.parameters[name][number].name for name, number in self.lessons().items()}
-
     def advance(self, returns: Mapping[str, np.ndarray], progress: Mapping[str, float]) -> tuple[bool, bool]:
         """Take a round's episode returns and the fractions of `max_steps` done, both by behavior.
 

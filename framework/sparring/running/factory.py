@@ -92,8 +92,8 @@ class TrainerFactory:
 
     def _settings(self, name: str) -> TrainerSettings:
         check_behavior_name(name)
-        if found := self.config.settings_for(name, only=False):
-            return found[1]
+        if settings := self.config.settings_for(name):
+            return settings
         raise TrainerConfigError(
             f"The config has no entry for the behavior {name!r}; it has {', '.join(self.config.behaviors)}. "
             "Add one under `behaviors`, rename one, or add `default_settings`."

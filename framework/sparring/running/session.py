@@ -108,7 +108,7 @@ class Session:
 
     def _check_names(self, env: Env) -> None:
         listed = [name for name, settings in self.config.behaviors.items() if settings.needs_environment]
-        missing = [name for name in env.specs if self.config.settings_for(name, only=False) is None]
+        missing = [name for name in env.specs if self.config.settings_for(name) is None]
         if missing:
             raise TrainerConfigError(
                 f"The config has no entry for {', '.join(missing)}. The environment's behaviors are "
