@@ -11,24 +11,14 @@ from sparring.config.plain import dump_config, to_plain
 from sparring.config.run import RunConfig
 from sparring.config.selfplay import SelfPlaySettings
 
+# Public. The other names above are for the core alone.
 __all__ = [
     "Choice",
-    "CloningSettings",
-    "CompletionCriteria",
-    "Lesson",
     "NetworkSettings",
     "OffPolicySettings",
     "RewardSignalSettings",
     "RunConfig",
     "Sampler",
-    "SelfPlaySettings",
     "TrainerSettings",
-    "check_behavior_name",
     "choice_field",
-    "dump_config",
-    "from_plain",
-    "load_config",
-    "missing_files",
-    "require_files",
-    "to_plain",
 ]

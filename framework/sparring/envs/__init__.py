@@ -1,6 +1,6 @@
 """Environments behind one batched interface. The adapters, and the libraries they need, load on first use."""
 
-from sparring.envs.codec import Codec, codec_for
+from sparring.envs.codec import codec_for
 from sparring.envs.curriculum import EnvironmentParameterManager
 from sparring.envs.protocol import DECIDING, TERMINATED, TRUNCATED, Agents, Env, EnvContext, Result, Step
 from sparring.specs import Actions, ActionSpec, BehaviorSpec, ObservationSpec
@@ -13,7 +13,6 @@ __all__ = [
     "Actions",
     "Agents",
     "BehaviorSpec",
-    "Codec",
     "Env",
     "EnvContext",
     "EnvironmentParameterManager",

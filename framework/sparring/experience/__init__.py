@@ -5,4 +5,5 @@ from sparring.experience.replay import Replay
 from sparring.experience.returns import advantages, discounted_sums
 from sparring.experience.rollout import Recorder, Rollout
 
-__all__ = ["Groups", "Recorder", "Replay", "Rollout", "advantages", "discounted_sums"]
+# Public. The other names above are for the core alone.
+__all__ = ["Groups", "Replay", "Rollout", "advantages"]

@@ -10,19 +10,16 @@ from sparring.selfplay.ratings import Rating, fit_ratings
 from sparring.selfplay.standings import Measurement, Standings, read_standings
 from sparring.selfplay.table import Table, Tally
 
+# Public. The other names above are for the core alone.
 __all__ = [
     "Candidate",
-    "GameTree",
     "GhostController",
     "GhostTrainer",
     "Measurement",
-    "Player",
     "Rating",
     "Standings",
     "Table",
     "Tally",
-    "build_opponent",
     "fit_ratings",
-    "play_match",
     "read_standings",
 ]

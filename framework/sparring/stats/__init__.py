@@ -4,4 +4,5 @@ from sparring.stats.histogram import Histogram
 from sparring.stats.reporter import Reporter
 from sparring.stats.writer import StatsWriter, Status, Summary, WriterContext
 
-__all__ = ["Histogram", "Reporter", "StatsWriter", "Status", "Summary", "WriterContext"]
+# Public. The other names above are for the core alone.
+__all__ = ["Histogram", "StatsWriter", "Status", "Summary", "WriterContext"]

@@ -9,22 +9,13 @@ from sparring.storage.export import write_onnx
 from sparring.storage.layout import find_checkpoint, read_run_state, run_of, trainer_names
 from sparring.storage.run import RunFolder
 
+# Public. The other names above are for the core alone.
 __all__ = [
-    "Checkpoint",
     "DemoEpisode",
-    "RunFolder",
-    "atomic_file",
     "average_checkpoints",
-    "find_checkpoint",
     "load_demonstration",
-    "load_weights",
-    "read_checkpoint",
-    "read_run_state",
     "read_state",
-    "run_of",
     "save_demonstration",
-    "trainer_names",
-    "write_checkpoint",
     "write_onnx",
     "write_state",
 ]

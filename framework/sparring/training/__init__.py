@@ -18,6 +18,7 @@ from sparring.training.signals import RewardSignal, RewardSignals
 from sparring.training.tape import Tape
 from sparring.training.trainer import Metrics, OnlineTrainer, Trainer, TrainerContext
 
+# Public. The other names above are for the core alone.
 __all__ = [
     "Batch",
     "Cloning",
@@ -47,7 +48,6 @@ __all__ = [
     "minibatches",
     "move_toward",
     "play",
-    "restore_policy",
     "scheduled",
     "standardized",
     "value_loss",
