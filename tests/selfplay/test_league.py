@@ -66,6 +66,14 @@ def test_no_more_than_max_opponents_are_drawn_at_once(league):
     assert max(len(opponents(plan)) for plan, _ in rounds) == 3
 
 
+def test_a_league_does_not_grow_once_its_window_is_full(league):
+    settings = {"save_steps": 1, "swap_steps": 1, "window": 2}
+    run = league("matrix_rps", UNMEASURED | settings, max_steps=4000)
+    sizes = [len(run.stored(run.state())) for _ in run.rounds()]
+    assert len(sizes) > 20
+    assert max(sizes[10:]) < 1.1 * max(sizes[:10])
+
+
 def test_a_snapshot_outlives_the_window_only_until_its_games_end(league):
     run = league("connect_four", UNMEASURED | {"save_steps": 1, "swap_steps": 1, "window": 1}, max_steps=2000)
     seated, outlived = frozenset(), False
