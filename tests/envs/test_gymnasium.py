@@ -116,7 +116,7 @@ def test_an_illegal_action_never_reaches_the_env(make, act, choice):
 
 
 def test_a_mask_in_info_is_used(make):
-    env = make("gymnasium", "Taxi-v4")
+    env = make("gymnasium", "Taxi-v4" if "Taxi-v4" in gymnasium.registry else "Taxi-v3")
     mask, taxi = env.reset(0).deciding["agent"].mask[0], env.envs[0].unwrapped
     assert mask.tolist() == taxi.action_mask(taxi.s).astype(bool).tolist() != [True] * 6
 
@@ -166,6 +166,13 @@ def test_a_missing_extra_is_named(make, monkeypatch, type, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(TrainerConfigError, match=r"pip install 'sparring\[games\]'"):
         make(type, "any_game")
+
+
+@pytest.mark.parametrize("name", ["MiniGrid-Empty-5x5-v0", "minigrid:MiniGrid-Empty-5x5-v0"])
+def test_a_missing_package_of_games_is_named(make, monkeypatch, name):
+    monkeypatch.setitem(sys.modules, "minigrid", None)
+    with pytest.raises(TrainerConfigError, match="pip install minigrid"):
+        make("gymnasium", name)
 
 
 def test_heavy_libraries_load_only_when_needed():

@@ -1,4 +1,5 @@
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -115,6 +116,11 @@ def test_a_gif_is_bounded_and_replaces_nothing_unasked(command, trained, monkeyp
     command("play", trained("zoo"), "--gif", "zoo.gif", "--force", "--games", 1000)
     with Image.open("zoo.gif") as gif:
         assert (gif.n_frames, gif.size) == (3, (480, 480))
+
+
+def test_a_missing_renderer_is_one_message(command, trained, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    assert "pygame is not installed" in command("play", trained("pole"), "--gif", "pole.gif", status=2)
 
 
 @pytest.mark.parametrize(

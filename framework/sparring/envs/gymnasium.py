@@ -80,15 +80,15 @@ class GymnasiumEnv(WrappedArenas):
 
 def _find(name: str) -> Callable[..., Any] | str:
     """A factory, or an id whose package has been imported."""
+    for prefix, package in _PACKAGES.items():
+        if name.startswith((prefix, f"{package}:")):
+            require(package, f"environment.id: {name!r}", package)
     if ":" in name:  # A factory, or in Gymnasium's own form a module that registers the id.
         module, _, rest = name.partition(":")
         import_module(module, "environment.id")
         if rest not in gymnasium.registry and "-" not in rest:
             return import_callable(name, "environment.id")
         name = rest
-    for prefix, package in _PACKAGES.items():
-        if name.startswith(prefix):
-            require(package, f"environment.id: {name!r}", package)
     return name
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from gymnasium.error import DependencyNotInstalled
 
 from sparring.envs import EnvContext
 from sparring.errors import InputError
@@ -135,4 +136,7 @@ def _env(showing: Showing, registry: Registry, render_mode: str | None = None) -
 def _match(showing: Showing, registry: Registry, render_mode: str | None = None) -> Iterator[Match]:
     with borrowed_torch(showing.seed), _env(showing, registry, render_mode) as env:
         torch.set_num_threads(1)
-        yield Match(env, showing, registry)
+        try:
+            yield Match(env, showing, registry)
+        except DependencyNotInstalled as error:  # Gymnasium's text has the install command.
+            raise InputError(f"This game cannot be drawn: {error}") from error
