@@ -30,7 +30,7 @@ def loopback_only() -> Iterator[None]:
     }
     # If Ray renames either of these, this line raises before anything is started.
     in_cluster, start_api_server = ray_constants.ENABLE_RAY_CLUSTER, node.Node.start_api_server
-    earlier = {name: os.environ[name] for name in variables if name in os.environ}
+    earlier = dict(os.environ)  # All of it, since Ray sets variables of its own, such as PYTHONBREAKPOINT.
     try:
         os.environ.update(variables)
         ray_constants.ENABLE_RAY_CLUSTER = False  # This process has read the variable already.
@@ -41,8 +41,8 @@ def loopback_only() -> Iterator[None]:
     finally:
         ray_constants.ENABLE_RAY_CLUSTER = in_cluster
         node.Node.start_api_server = start_api_server  # type: ignore[method-assign]
-        for name in variables:
-            os.environ.pop(name, None)
+        for name in os.environ.keys() - earlier.keys():
+            del os.environ[name]
         os.environ.update(earlier)
 
 

@@ -57,6 +57,7 @@ def test_loopback_only_leaves_ray_and_the_environment_as_they_were(monkeypatch):
     with pytest.raises(ZeroDivisionError), loopback_only():
         assert all(new != old for new, old in zip(state()[::2], before[::2], strict=True))
         assert not ray_constants.ENABLE_RAY_CLUSTER
+        os.environ["SET_BY_RAY"] = "1"
         raise ZeroDivisionError
     assert state() == before
 
