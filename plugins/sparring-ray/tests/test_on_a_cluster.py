@@ -163,7 +163,11 @@ def test_the_run_goes_on_when_its_second_node_is_killed(cluster, caplog):
         assert actors_in(before) == {0, 1}
 
         cluster.remove_node(second, allow_graceful=False)
-        collector.collect(plan)
+        for _ in range(600):  # An actor outlives its node by a moment, and may play a few more rounds.
+            collector.collect(plan)
+            if "was lost" in caplog.text:
+                break
+            time.sleep(0.1)
         assert "was lost" in caplog.text
         rollout = collector.collect(plan).rollouts["toy"]
         assert (len(rollout.transitions), len(actors_in(rollout))) == (64, 1)
