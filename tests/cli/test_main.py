@@ -114,6 +114,14 @@ def test_a_bad_value_is_blamed_on_its_flag(capsys):
     assert capsys.readouterr().err == "error: --num-envs: env_settings.num_envs: must be >= 1, not 0.\n"
 
 
+def test_a_config_without_an_environment_says_why_it_needs_unity(monkeypatch, capsys):
+    registry = discover()
+    registry._components.pop(("environment", "unity"), None)
+    monkeypatch.setattr("sparring.cli.discover", lambda: registry)
+    assert main(["train", "c.yaml"]) == 2
+    assert "without `environment` needs Unity, but there is no environment type 'unity'" in capsys.readouterr().err
+
+
 def test_env_args_takes_the_rest_of_the_line():
     config = train_config("c.yaml", "--env-args", "--seed", "5")
     assert (config.env_settings.env_args, config.env_settings.seed) == (("--seed", "5"), 1)

@@ -22,7 +22,10 @@ def open_env(context: EnvContext, registry: Registry, parameters: EnvironmentPar
     if not config.needs_environment:
         raise TrainerConfigError(f"{', '.join(config.behaviors)} learned from data, and has no environment to play in.")
     if config.environment is None:
-        unity = registry.get("environment", "unity")
+        try:
+            unity = registry.get("environment", "unity")
+        except TrainerConfigError as error:
+            raise TrainerConfigError(f"A config without `environment` needs Unity, but there is {error}") from error
         env: Env = unity.load()(unity.settings(), context)
     else:
         env = config.environment.build(context)
