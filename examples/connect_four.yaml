@@ -11,7 +11,7 @@ behaviors:
     hyperparameters:
       batch_size: 512
       buffer_size: 8192
-      num_epoch: 2
+      num_epoch: 3
       learning_rate: 5e-3
       beta: 0.08
       beta_final: 0.02
@@ -20,12 +20,12 @@ behaviors:
     network_settings:
       # Every line of four lies in some 4 x 4 window. The heads read the windows directly: dense layers in between
       # made threats much slower to learn.
-      vis_encode_type: {type: board, channels: 192, kernel_size: 4, num_layers: 1, padding: false, dense: false}
+      vis_encode_type: {type: board, channels: 96, kernel_size: 4, num_layers: 1, padding: false, dense: false}
       num_layers: 0
       activation: relu
     reward_signals:
       extrinsic: {gamma: 0.95}  # A quick win beats a slow one.
-    max_steps: 5.5e6
+    max_steps: 6.5e6
     summary_freq: 250_000
     self_play:
       save_steps: 100_000

@@ -21,10 +21,18 @@ default_settings:
 
 behaviors:
   adversary:  # Three agents share these steps, and they are paid only for a rare catch.
-    max_steps: 450_000
-    summary_freq: 45_000
-    self_play: {save_steps: 45_000, team_change: 150_000}
+    max_steps: 360_000
+    summary_freq: 40_000
+    self_play:
+      save_steps: 60_000
+      team_change: 180_000
+      # A runner that meets only good chasers learns to flee the field, which costs it points against all others.
+      play_against_latest_model_ratio: 0.1
+      opponents: [random]
   agent:
+    network_settings: {normalize: true, num_layers: 2}
+    reward_signals:
+      extrinsic: {gamma: 0.9}
     max_steps: 60_000
     summary_freq: 10_000
-    self_play: {save_steps: 10_000, team_change: 20_000}
+    self_play: {save_steps: 10_000, team_change: 30_000}
