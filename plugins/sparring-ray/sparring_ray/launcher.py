@@ -49,6 +49,7 @@ class RayLauncher:
 
 
 def _run(trial: Trial) -> str | None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A Ray that was started in the background ignores it.
     # ray.cancel only sets a flag, which Python does not read during a blocking wait unless some signal ends that.
     signal.signal(signal.SIGALRM, lambda *_: None)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)

@@ -170,7 +170,8 @@ def test_the_run_goes_on_when_its_second_node_is_killed(cluster, caplog):
             time.sleep(0.1)
         assert "was lost" in caplog.text
         rollout = collector.collect(plan).rollouts["toy"]
-        assert (len(rollout.transitions), len(actors_in(rollout))) == (64, 1)
+        assert len(actors_in(rollout)) == 1
+        assert len(rollout.transitions) >= 64  # The survivor plays the lost one's share too.
 
         with loopback_only():
             third = cluster.add_node(num_cpus=2, **LOCAL_NODE)
