@@ -24,7 +24,7 @@ behaviors:
     max_steps: 360_000
     summary_freq: 40_000
     self_play:
-      save_steps: 60_000
+      save_steps: 200_000
       team_change: 180_000
       # A runner that meets only good chasers learns to flee the field, which costs it points against all others.
       play_against_latest_model_ratio: 0.1
@@ -33,6 +33,6 @@ behaviors:
     network_settings: {normalize: true, num_layers: 2}
     reward_signals:
       extrinsic: {gamma: 0.9}
-    max_steps: 60_000
+    max_steps: 80_000
     summary_freq: 10_000
-    self_play: {save_steps: 10_000, team_change: 30_000}
+    self_play: {save_steps: 10_000, team_change: 40_000}
