@@ -22,8 +22,11 @@ def measure(games: Path, seed: int, stockfish: str | None) -> None:
     trial = train_example("chess", seed, {"behaviors.chess.hyperparameters.games": str(games)})
     average = sparring.load_trainer(trial.run.path / "chess" / "average.safetensors")
     figures = {"last": trial.run.trainers["chess"].evaluate(), "average": average.evaluate()}
-    player, rng = Player("average", average.network.best_move), random.Random(0)
-    figures["random mover"] = match(player, Player("random", lambda board: rng.choice(list(board.legal_moves))), 100)
+    player = Player("average", average.network.best_move)
+    rng = random.Random(0)
+    figures["random mover"] = match(
+        player, Player("random", lambda board: rng.choice(list(board.legal_moves))), 100
+    )
     if stockfish:
         with uci_player(stockfish, {"Skill Level": "0"}, seconds=1, depth=1) as opponent:
             figures["weakest stockfish"] = match(player, opponent, 100)
@@ -33,7 +36,9 @@ def measure(games: Path, seed: int, stockfish: str | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("games", type=Path, help="a PGN file or a folder of them")
-    parser.add_argument("--stockfish", metavar="PATH", help="also play Stockfish at skill level 0 and depth 1")
+    parser.add_argument(
+        "--stockfish", metavar="PATH", help="also play Stockfish at skill level 0 and depth 1"
+    )
     parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="sparring-benchmark-") as tempfile.tempdir:

@@ -19,7 +19,9 @@ SCORED_EPISODES = 20
 
 
 def finish(**figures: float) -> None:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
     print(json.dumps({**figures, "peak_mb": peak}), flush=True)
     os._exit(0)
 
@@ -35,7 +37,8 @@ class Stopwatch(gymnasium.Wrapper):
         self.calls += 1
         if steps == WORK["warm_up"]:
             self.startup = time.time() - WORK["launched"]
-            self.wall, self.cpu = time.perf_counter(), time.process_time()
+            self.wall = time.perf_counter()
+            self.cpu = time.process_time()
         elif steps == WORK["warm_up"] + WORK["steps"]:
             finish(
                 steps_per_second=WORK["steps"] / (time.perf_counter() - self.wall),
@@ -54,7 +57,8 @@ class Scorekeeper(gymnasium.Wrapper):
 
     def step(self, action: Any) -> Any:
         if not Scorekeeper.steps:
-            Scorekeeper.wall, Scorekeeper.cpu = time.perf_counter(), time.process_time()
+            Scorekeeper.wall = time.perf_counter()
+            Scorekeeper.cpu = time.process_time()
         Scorekeeper.steps += 1
         _, reward, terminated, truncated, _ = outcome = self.env.step(action)
         self.total += reward
@@ -62,7 +66,8 @@ class Scorekeeper(gymnasium.Wrapper):
             self.returns.append(self.total)
             self.total = 0.0
             if sum(self.returns) >= SCORED_EPISODES * WORK["score"]:
-                seconds, cpu_seconds = time.perf_counter() - self.wall, time.process_time() - self.cpu
+                seconds = time.perf_counter() - self.wall
+                cpu_seconds = time.process_time() - self.cpu
                 finish(seconds=seconds, cpu_seconds=cpu_seconds, steps=self.steps)
         return outcome
 
@@ -88,7 +93,10 @@ def train_sparring() -> None:
             "network_settings": {"hidden_units": WORK["width"], "activation": "relu"},
             "max_steps": 10**9,
         }
-        config = {"environment": {"type": "gymnasium", "copies": WORK["copies"]}, "behaviors": {"agent": behavior}}
+        config = {
+            "environment": {"type": "gymnasium", "copies": WORK["copies"]},
+            "behaviors": {"agent": behavior},
+        }
     sparring.train(config, results_dir=WORK["folder"], seed=WORK["seed"], overrides=overrides)
 
 
@@ -105,15 +113,21 @@ def train_peer() -> None:
         import stable_baselines3 as library
 
         activation = torch.nn.ReLU
-    settings = WORK["peers"] | {key: LinearSchedule(start, 0, 1) for key, start in WORK.get("falling", {}).items()}
+    settings = WORK["peers"] | {
+        key: LinearSchedule(start, 0, 1) for key, start in WORK.get("falling", {}).items()
+    }
     if "width" in WORK:
         settings["policy_kwargs"] = {"net_arch": [WORK["width"]] * 2, "activation_fn": activation}
     env = make_vec_env(make_env, WORK["copies"], seed=WORK["seed"])
-    model = getattr(library, WORK["algorithm"].upper())("MlpPolicy", env, seed=WORK["seed"], device="cpu", **settings)
+    model = getattr(library, WORK["algorithm"].upper())(
+        "MlpPolicy", env, seed=WORK["seed"], device="cpu", **settings
+    )
     model.learn(WORK.get("budget", 10**9))
 
 
 if WORK["library"] == "sbx" and WORK["threads"] == 1 and hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # JAX sizes its thread pools by this.
 train_sparring() if WORK["library"] == "sparring" else train_peer()
-finish(seconds=float("inf"), cpu_seconds=float("inf"), steps=float("inf"))  # The score was not reached.
+finish(
+    seconds=float("inf"), cpu_seconds=float("inf"), steps=float("inf")
+)  # The score was not reached.

@@ -29,12 +29,23 @@ def copies(count: int) -> tuple[str, dict[str, Any]]:
 
 def replay(rows: int) -> tuple[str, dict[str, Any]]:
     keys = {"buffer_size": rows, "steps_per_update": 64, "batch_size": 256}
-    behavior = {"trainer_type": "sac", "hyperparameters": keys, "max_steps": 200_000, "time_horizon": 1024}
-    return "pendulum_sac", {"environment.copies": 64, **{f"behaviors.pendulum.{k}": v for k, v in behavior.items()}}
+    behavior = {
+        "trainer_type": "sac",
+        "hyperparameters": keys,
+        "max_steps": 200_000,
+        "time_horizon": 1024,
+    }
+    return "pendulum_sac", {
+        "environment.copies": 64,
+        **{f"behaviors.pendulum.{k}": v for k, v in behavior.items()},
+    }
 
 
 PAIRS = {
-    "opponents": {"mirror": league(LEAGUE | {"matchmaker": "latest"}), "4 frozen": league(FROZEN, 100_000)},
+    "opponents": {
+        "mirror": league(LEAGUE | {"matchmaker": "latest"}),
+        "4 frozen": league(FROZEN, 100_000),
+    },
     "copies": {"16": copies(16), "160": copies(160)},
     "snapshots": {"5": league(FROZEN | {"window": 5}), "50": league(FROZEN)},
     "replay": {"10,000": replay(10_000), "100,000": replay(100_000)},
@@ -42,17 +53,21 @@ PAIRS = {
 
 
 def measure(example: str, overrides: dict[str, Any], seed: int) -> dict[str, float]:
-    rounds, collect = [], Collector.collect
+    rounds = []
+    collect = Collector.collect
 
     def counted(*arguments: Any) -> Any:
-        began, harvest = time.perf_counter(), collect(*arguments)
+        began = time.perf_counter()
+        harvest = collect(*arguments)
         rounds.append((began, sum(harvest.decisions.values())))
         return harvest
 
     Collector.collect = counted
     with tempfile.TemporaryDirectory() as folder:
         overrides = overrides | {"stats_writers": ["jsonl"]}
-        sparring.train(EXAMPLES / f"{example}.yaml", results_dir=folder, seed=seed, overrides=overrides)
+        sparring.train(
+            EXAMPLES / f"{example}.yaml", results_dir=folder, seed=seed, overrides=overrides
+        )
     times, decisions = zip(*rounds[len(rounds) // 2 :], strict=True)
     return {
         "decisions_per_second": round(sum(decisions[:-1]) / (times[-1] - times[0])),

@@ -9,13 +9,20 @@ from harness import EXAMPLES, evaluate, main, train_example
 
 def control_of(example):
     lines = (EXAMPLES / f"{example}.yaml").read_text().splitlines()
-    pairs = (shlex.split(line.removeprefix("#"))[1].split("=", 1) for line in lines if line.startswith("#   --set "))
+    pairs = (
+        shlex.split(line.removeprefix("#"))[1].split("=", 1)
+        for line in lines
+        if line.startswith("#   --set ")
+    )
     return {key: yaml.safe_load(value) for key, value in pairs}
 
 
 def measure(example, overrides, seed):
     trial = train_example(example, seed, overrides)
-    return {"mean_reward": round(evaluate(trial.run, episodes=200)["agent"]["mean_reward"], 3), **trial.cost}
+    return {
+        "mean_reward": round(evaluate(trial.run, episodes=200)["agent"]["mean_reward"], 3),
+        **trial.cost,
+    }
 
 
 if __name__ == "__main__":

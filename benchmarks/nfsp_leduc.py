@@ -52,7 +52,9 @@ def average_policy(game, agents):
             "legal_actions": {player: state.legal_actions()},
         }
         with agents[player].temp_mode_as(nfsp.MODE.AVERAGE_POLICY):
-            choice = agents[player].step(rl_environment.TimeStep(seen, None, None, None), is_evaluation=True)
+            choice = agents[player].step(
+                rl_environment.TimeStep(seen, None, None, None), is_evaluation=True
+            )
         table.action_probability_array[row] = choice.probs
     return table
 
@@ -66,8 +68,12 @@ def main():
 
     env = rl_environment.Environment("leduc_poker", players=2)
     env.seed(options.seed)
-    inputs, actions = env.observation_spec()["info_state"][0], env.action_spec()["num_actions"]
-    agents = [nfsp.NFSP(player, inputs, actions, seed=10 * options.seed + player, **SETTINGS) for player in (0, 1)]
+    inputs = env.observation_spec()["info_state"][0]
+    actions = env.action_spec()["num_actions"]
+    agents = [
+        nfsp.NFSP(player, inputs, actions, seed=10 * options.seed + player, **SETTINGS)
+        for player in (0, 1)
+    ]
 
     episodes = 0
     for seconds in (options.seconds / 2, options.seconds):
@@ -76,7 +82,12 @@ def main():
             play_episode(env, agents)
             episodes += 1
         score = exploitability(env.game, average_policy(env.game, agents))
-        row = {"seed": options.seed, "cpu_seconds": seconds, "episodes": episodes, "exploitability": float(score)}
+        row = {
+            "seed": options.seed,
+            "cpu_seconds": seconds,
+            "episodes": episodes,
+            "exploitability": float(score),
+        }
         print(json.dumps(row), flush=True)
 
 

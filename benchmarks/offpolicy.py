@@ -13,18 +13,37 @@ def score(example, seed):
 
 def sac_speed(hidden_units, seed):
     """One gradient step of batch 256 for each step of one env. Acting and saving are included."""
-    steps, warm_up = 1280, 256
+    steps = 1280
+    warm_up = 256
     behavior = {
         "hyperparameters": {"batch_size": 256, "steps_per_update": 1, "buffer_init_steps": warm_up},
-        "network_settings": {"hidden_units": hidden_units, "activation": "relu", "normalize": False},
+        "network_settings": {
+            "hidden_units": hidden_units,
+            "activation": "relu",
+            "normalize": False,
+        },
         "max_steps": steps,
     }
-    overrides = {"behaviors.pendulum": behavior, "environment.copies": 1, "torch_settings.threads": 1}
-    train_example("pendulum_sac", seed, {**overrides, "behaviors.pendulum.max_steps": 1})  # Pays for the imports.
+    overrides = {
+        "behaviors.pendulum": behavior,
+        "environment.copies": 1,
+        "torch_settings.threads": 1,
+    }
+    train_example(
+        "pendulum_sac", seed, {**overrides, "behaviors.pendulum.max_steps": 1}
+    )  # Pays for the imports.
     trial = train_example("pendulum_sac", seed, overrides)
     return {"updates_per_cpu_second": round((trial.cost["steps"] - warm_up) / trial.cpu_seconds)}
 
 
 if __name__ == "__main__":
-    examples = {name: partial(score, name) for name in ("pendulum_sac", "cartpole_dqn", "cartpole_a2c")}
-    main({**examples, "sac_speed_64": partial(sac_speed, 64), "sac_speed_256": partial(sac_speed, 256)})
+    examples = {
+        name: partial(score, name) for name in ("pendulum_sac", "cartpole_dqn", "cartpole_a2c")
+    }
+    main(
+        {
+            **examples,
+            "sac_speed_64": partial(sac_speed, 64),
+            "sac_speed_256": partial(sac_speed, 256),
+        }
+    )

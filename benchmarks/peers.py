@@ -20,7 +20,9 @@ ROOT = Path(__file__).resolve().parent.parent
 PEERS = ["stable-baselines3==2.9.*", "sbx-rl==0.28.*", "box2d", "pygame-ce"]
 
 
-def ppo(width: int, copies: int, buffer: int, batch: int, epochs: int, rounds: int) -> dict[str, Any]:
+def ppo(
+    width: int, copies: int, buffer: int, batch: int, epochs: int, rounds: int
+) -> dict[str, Any]:
     return {
         "algorithm": "ppo",
         "env": "CartPole-v1",
@@ -61,7 +63,13 @@ RACES = {
         "example": "cartpole.yaml",
         "copies": 8,
         "budget": 100_000,
-        "peers": {"n_steps": 32, "batch_size": 256, "n_epochs": 20, "gamma": 0.98, "gae_lambda": 0.8},
+        "peers": {
+            "n_steps": 32,
+            "batch_size": 256,
+            "n_epochs": 20,
+            "gamma": 0.98,
+            "gae_lambda": 0.8,
+        },
         "falling": {"learning_rate": 1e-3, "clip_range": 0.2},
     },
     "lunar_lander_to_200": {
@@ -71,7 +79,13 @@ RACES = {
         "example": "lunar_lander.yaml",
         "copies": 16,
         "budget": 1_000_000,
-        "peers": {"n_steps": 1024, "batch_size": 64, "n_epochs": 4, "gamma": 0.999, "gae_lambda": 0.98}
+        "peers": {
+            "n_steps": 1024,
+            "batch_size": 64,
+            "n_epochs": 4,
+            "gamma": 0.999,
+            "gae_lambda": 0.98,
+        }
         | {"ent_coef": 0.01},
     },
 }
@@ -80,11 +94,14 @@ RACES = {
 def peers_python() -> str:
     if named := os.environ.get("PEERS_PYTHON"):
         return named
-    python, ready = ROOT / ".peers" / "bin" / "python", ROOT / ".peers" / "ready"
+    python = ROOT / ".peers" / "bin" / "python"
+    ready = ROOT / ".peers" / "ready"
     if not ready.exists():
         venv.create(ready.parent, with_pip=True)
         for packages in (["torch"], PEERS):
-            subprocess.check_call([python, "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt", *packages])
+            subprocess.check_call(
+                [python, "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt", *packages]
+            )
         ready.touch()
     return str(python)
 
@@ -92,7 +109,13 @@ def peers_python() -> str:
 def run(work: dict[str, Any], library: str, threads: int, seed: int) -> dict[str, float]:
     python = sys.executable if library == "sparring" else peers_python()
     with tempfile.TemporaryDirectory() as folder:
-        work = work | {"library": library, "threads": threads, "seed": seed, "folder": folder, "launched": time.time()}
+        work = work | {
+            "library": library,
+            "threads": threads,
+            "seed": seed,
+            "folder": folder,
+            "launched": time.time(),
+        }
         command = [python, ROOT / "benchmarks" / "contestant.py", json.dumps(work)]
         done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
@@ -105,13 +128,19 @@ def product_limit() -> float:
     import torch
 
     torch.set_num_threads(1)
-    rows, weights, result = torch.rand(1024, 128), torch.rand(128, 128), torch.empty(1024, 128)
-    seconds = min(timeit.repeat(lambda: torch.mm(rows, weights, out=result), number=50, repeat=20)) / 50
+    rows = torch.rand(1024, 128)
+    weights = torch.rand(128, 128)
+    result = torch.empty(1024, 128)
+    seconds = (
+        min(timeit.repeat(lambda: torch.mm(rows, weights, out=result), number=50, repeat=20)) / 50
+    )
     return round(2 * 1024 * 128 * 128 / seconds / 1e9)
 
 
 def compare(case: str, libraries: list[str], threads: list[int], seeds: list[int]) -> None:
-    runs: dict[tuple[str, int], list[dict[str, float]]] = {(name, count): [] for count in threads for name in libraries}
+    runs: dict[tuple[str, int], list[dict[str, float]]] = {
+        (name, count): [] for count in threads for name in libraries
+    }
     for seed in seeds:  # In turn, so that a slow minute hits every side.
         for (library, count), figures in runs.items():
             figures.append(run((SPEEDS | RACES)[case], library, count, seed))
@@ -119,15 +148,29 @@ def compare(case: str, libraries: list[str], threads: list[int], seeds: list[int
     for (library, count), figures in runs.items():
         medians = {key: round(median(each[key] for each in figures), 1) for key in figures[0]}
         singles = [round(each[main_figure], 1) for each in figures]
-        print(json.dumps({"case": case, "library": library, "threads": count, **medians, "runs": singles}), flush=True)
+        print(
+            json.dumps(
+                {"case": case, "library": library, "threads": count, **medians, "runs": singles}
+            ),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(SPEEDS | RACES)} (default: all)")
+    parser.add_argument(
+        "cases",
+        nargs="*",
+        metavar="CASE",
+        help=f"any of {', '.join(SPEEDS | RACES)} (default: all)",
+    )
     parser.add_argument("--libraries", nargs="+", choices=["sparring", "sb3", "sbx"])
-    parser.add_argument("--threads", type=int, nargs="+", help="default: 1 and 2 for speeds, 1 for times to a score")
-    parser.add_argument("--seeds", type=int, nargs="+", help="default: 3 seeds for speeds, 5 for times to a score")
+    parser.add_argument(
+        "--threads", type=int, nargs="+", help="default: 1 and 2 for speeds, 1 for times to a score"
+    )
+    parser.add_argument(
+        "--seeds", type=int, nargs="+", help="default: 3 seeds for speeds, 5 for times to a score"
+    )
     given = parser.parse_args()
     if unknown := set(given.cases) - set(SPEEDS | RACES):
         parser.error(f"no case {', '.join(sorted(unknown))}")
@@ -136,6 +179,8 @@ if __name__ == "__main__":
             usual = ["sparring", "sb3", "sbx"], [1, 2], [1, 2, 3]
         else:
             usual = ["sparring", "sb3"], [1], [1, 2, 3, 4, 5]
-        compare(case, given.libraries or usual[0], given.threads or usual[1], given.seeds or usual[2])
+        compare(
+            case, given.libraries or usual[0], given.threads or usual[1], given.seeds or usual[2]
+        )
     # Last, since a child process starts with its parent's peak memory.
     print(json.dumps({"product_gflops": product_limit()}))

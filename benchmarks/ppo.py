@@ -19,7 +19,8 @@ def losing_lines(agent: Agent, state: Any, seat: int) -> int:
 
 def tic_tac_toe(seed: int) -> dict[str, Any]:
     trial = train_example("tic_tac_toe", seed)
-    agent, start = sparring.load_agent(trial.run.path), pyspiel.load_game("tic_tac_toe").new_initial_state()
+    agent = sparring.load_agent(trial.run.path)
+    start = pyspiel.load_game("tic_tac_toe").new_initial_state()
     return {**trial.cost, "losing_lines": [losing_lines(agent, start, seat) for seat in (0, 1)]}
 
 

@@ -24,8 +24,18 @@ from sparring.storage import trainer_names
 SMALL = {"hidden_units": 16, "normalize": True}
 ON_POLICY = {"batch_size": 32, "buffer_size": 64}
 LESSONS = [
-    {"name": "short", "value": 2, "completion_criteria": {"behavior": "a", "measure": "progress", "threshold": 0.3}},
-    {"name": "any", "value": {"sampler_type": "uniform", "sampler_parameters": {"min_value": 3, "max_value": 6}}},
+    {
+        "name": "short",
+        "value": 2,
+        "completion_criteria": {"behavior": "a", "measure": "progress", "threshold": 0.3},
+    },
+    {
+        "name": "any",
+        "value": {
+            "sampler_type": "uniform",
+            "sampler_parameters": {"min_value": 3, "max_value": 6},
+        },
+    },
 ]
 # The environment, the behavior, and any further sections.
 CONFIGS: dict[str, tuple[dict, dict, dict]] = {
@@ -77,28 +87,49 @@ CONFIGS: dict[str, tuple[dict, dict, dict]] = {
 
 def config_for(name: str, saves: int) -> dict[str, Any]:
     environment, behavior, rest = CONFIGS[name]
-    common = {"network_settings": SMALL, "max_steps": 128 * saves, "checkpoint_interval": 128, "summary_freq": 100}
+    common = {
+        "network_settings": SMALL,
+        "max_steps": 128 * saves,
+        "checkpoint_interval": 128,
+        "summary_freq": 100,
+    }
     behaviors = {"a": {**common, **behavior}}
-    return {"environment": {**environment, "copies": 4}, "behaviors": behaviors, "stats_writers": ["jsonl"], **rest}
+    return {
+        "environment": {**environment, "copies": 4},
+        "behaviors": behaviors,
+        "stats_writers": ["jsonl"],
+        **rest,
+    }
 
 
 def train(config: dict[str, Any], folder: Path, seed: int) -> None:
     try:
-        sparring.train(config, results_dir=folder.parent, run_id=folder.name, seed=seed, resume=folder.exists())
+        sparring.train(
+            config, results_dir=folder.parent, run_id=folder.name, seed=seed, resume=folder.exists()
+        )
     except KeyboardInterrupt:
         sys.exit(1)
 
 
 def ending(run: Path) -> tuple[Any, ...]:
     """The bytes of every trainer's checkpoints, and the logged rows without their times."""
-    stored = [path.read_bytes() for name in trainer_names(run) for path in sorted((run / name).glob("*.safetensors"))]
+    stored = [
+        path.read_bytes()
+        for name in trainer_names(run)
+        for path in sorted((run / name).glob("*.safetensors"))
+    ]
     rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-    return stored, [{tag: value for tag, value in row.items() if not tag.startswith("Time/")} for row in rows]
+    return stored, [
+        {tag: value for tag, value in row.items() if not tag.startswith("Time/")} for row in rows
+    ]
 
 
 def kill_and_resume(name: str, kills: int, seed: int) -> dict[str, Any]:
-    config, rng, root = config_for(name, saves=3 * kills + 4), random.Random(seed), Path(tempfile.mkdtemp())
-    whole, broken = root / "whole", root / "broken"
+    config = config_for(name, saves=3 * kills + 4)
+    rng = random.Random(seed)
+    root = Path(tempfile.mkdtemp())
+    whole = root / "whole"
+    broken = root / "broken"
     began = time.perf_counter()
     train(config, whole, seed)
     between_saves = (time.perf_counter() - began) / (3 * kills + 4)
@@ -108,8 +139,11 @@ def kill_and_resume(name: str, kills: int, seed: int) -> dict[str, Any]:
 
     done = during_a_save = 0
     while done < kills:
-        states, litter = set(broken.glob("run_state/state-*")), being_written()
-        child = multiprocessing.get_context("fork").Process(target=train, args=(config, broken, seed))
+        states = set(broken.glob("run_state/state-*"))
+        litter = being_written()
+        child = multiprocessing.get_context("fork").Process(
+            target=train, args=(config, broken, seed)
+        )
         child.start()
         if done % 4:  # Let it get further. Every fourth kill may come during start-up instead.
             while child.is_alive() and set(broken.glob("run_state/state-*")) <= states:
@@ -127,7 +161,11 @@ def kill_and_resume(name: str, kills: int, seed: int) -> dict[str, Any]:
         done += 1
         during_a_save += bool(being_written() - litter)
     train(config, broken, seed)
-    return {"kills": done, "during_a_save": during_a_save, "identical": ending(broken) == ending(whole)}
+    return {
+        "kills": done,
+        "during_a_save": during_a_save,
+        "identical": ending(broken) == ending(whole),
+    }
 
 
 def long_run(seed: int) -> dict[str, Any]:
@@ -142,7 +180,8 @@ def long_run(seed: int) -> dict[str, Any]:
             marks.append((time.process_time(), pages * resource.getpagesize()))
 
     example = load_config(EXAMPLES / "tic_tac_toe.yaml", discover())
-    length, start = example.behaviors["player"].max_steps, time.process_time()
+    length = example.behaviors["player"].max_steps
+    start = time.process_time()
     signal.signal(signal.SIGPROF, mark)
     signal.setitimer(signal.ITIMER_PROF, 0.25, 0.25)
     trial = train_example("tic_tac_toe", seed, {"behaviors.player.max_steps": 10 * length})
@@ -158,4 +197,10 @@ def long_run(seed: int) -> dict[str, Any]:
 
 if __name__ == "__main__":
     cases = {name: partial(kill_and_resume, name, 20) for name in CONFIGS}
-    main({**cases, **{f"{name}_short": partial(kill_and_resume, name, 4) for name in CONFIGS}, "long_run": long_run})
+    main(
+        {
+            **cases,
+            **{f"{name}_short": partial(kill_and_resume, name, 4) for name in CONFIGS},
+            "long_run": long_run,
+        }
+    )

@@ -30,11 +30,13 @@ def metered(after_round: Callable[[int], None] = lambda _: None) -> Iterator[dic
     """Afterwards, the means over the rounds of the run within. CPU time is that of the learner's process."""
     totals: Counter[str] = Counter()
     means: dict[str, float] = {}
-    collect, ended = RayCollector.collect, 0.0
+    collect = RayCollector.collect
+    ended = 0.0
 
     def watched(collector: RayCollector, plan: Plan) -> Harvest:
         nonlocal ended
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall = time.perf_counter()
+        cpu = time.process_time()
         harvest = collect(collector, plan)
         totals["between_cpu_ms"] += 1000 * (cpu - ended) if ended else 0
         ended = time.process_time()
@@ -53,7 +55,10 @@ def metered(after_round: Callable[[int], None] = lambda _: None) -> Iterator[dic
     with mock.patch.object(RayCollector, "collect", watched):
         yield means
     rounds = totals.pop("rounds")
-    means |= {"rounds": rounds, **{name: round(total / rounds, 2) for name, total in totals.items()}}
+    means |= {
+        "rounds": rounds,
+        **{name: round(total / rounds, 2) for name, total in totals.items()},
+    }
 
 
 def cartpole(seed: int) -> dict[str, Any]:
@@ -65,8 +70,13 @@ def cartpole(seed: int) -> dict[str, Any]:
 def tic_tac_toe(seed: int) -> dict[str, Any]:
     with metered() as rounds:
         trial = train_example("tic_tac_toe", seed, {"collector": "ray", "environment.copies": 128})
-    agent, start = sparring.load_agent(trial.run.path), pyspiel.load_game("tic_tac_toe").new_initial_state()
-    return {**trial.cost, "losing_lines": [losing_lines(agent, start, seat) for seat in (0, 1)], "round": rounds}
+    agent = sparring.load_agent(trial.run.path)
+    start = pyspiel.load_game("tic_tac_toe").new_initial_state()
+    return {
+        **trial.cost,
+        "losing_lines": [losing_lines(agent, start, seat) for seat in (0, 1)],
+        "round": rounds,
+    }
 
 
 def lost_node(seed: int) -> dict[str, Any]:
@@ -98,9 +108,17 @@ def sleepy(seed: int) -> dict[str, Any]:
         }
         with metered() as rounds:
             train_example("cartpole_ray", seed, changes)
-        found[str(actors)] = {**rounds, "rows_per_second": round(1000 * rounds["rows"] / rounds["collect_ms"])}
-    return {**found, "speedup": round(found["8"]["rows_per_second"] / found["1"]["rows_per_second"], 2)}
+        found[str(actors)] = {
+            **rounds,
+            "rows_per_second": round(1000 * rounds["rows"] / rounds["collect_ms"]),
+        }
+    return {
+        **found,
+        "speedup": round(found["8"]["rows_per_second"] / found["1"]["rows_per_second"], 2),
+    }
 
 
 if __name__ == "__main__":
-    main({"cartpole": cartpole, "tic_tac_toe": tic_tac_toe, "lost_node": lost_node, "sleepy": sleepy})
+    main(
+        {"cartpole": cartpole, "tic_tac_toe": tic_tac_toe, "lost_node": lost_node, "sleepy": sleepy}
+    )

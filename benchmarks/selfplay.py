@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import pyspiel
-from harness import Trial, main, train_example
+from harness import TimedRun, main, train_example
 from open_spiel.python.algorithms.exploitability import exploitability
 
 import sparring
@@ -15,28 +15,39 @@ SHORT_RUN = 1_000_000
 
 
 def poker(name: str, seed: int) -> dict[str, Any]:
-    trial, game = train_example(name, seed), pyspiel.load_game(name)
+    trial = train_example(name, seed)
+    game = pyspiel.load_game(name)
     value = exploitability(game, as_policy(sparring.load_agent(trial.run.path), game))
     return {**trial.cost, "exploitability": round(value, 4)}
 
 
-def against_search(trial: Trial, simulations: int, games: int) -> float:
+def against_search(trial: TimedRun, simulations: int, games: int) -> float:
     """The greedy policy's share of the points, from both seats."""
     trainer = trial.run.trainers["player"]
     search = build_opponent(f"mcts:{simulations}", "player", trainer.spec, trainer.context.registry)
     env = trainer.context.make_env(50)
-    tallies = play_match(env, {"player": trainer.policy.greedy()}, {"player": search}, games=games, seed=0)
+    tallies = play_match(
+        env, {"player": trainer.policy.greedy()}, {"player": search}, games=games, seed=0
+    )
     return round(sum(tallies.values(), Tally()).score, 3)
 
 
 def connect_four(seed: int) -> dict[str, Any]:
     trial = train_example("connect_four", seed)
-    return {**trial.cost, "mcts:100": against_search(trial, 100, 400), "mcts:1000": against_search(trial, 1000, 100)}
+    return {
+        **trial.cost,
+        "mcts:100": against_search(trial, 100, 400),
+        "mcts:1000": against_search(trial, 1000, 100),
+    }
 
 
 def matchmaking(matchmaker: str, seed: int) -> dict[str, Any]:
     """A shorter run of the Connect Four example, with the league's other keys at their defaults."""
-    league = {"matchmaker": matchmaker, "save_steps": SHORT_RUN // 20, "play_against_latest_model_ratio": 0.5}
+    league = {
+        "matchmaker": matchmaker,
+        "save_steps": SHORT_RUN // 20,
+        "play_against_latest_model_ratio": 0.5,
+    }
     league |= {"max_opponents": 4, "measure_games": 0, "anchors": None}
     overrides = {"behaviors.player.max_steps": SHORT_RUN, "behaviors.player.self_play": league}
     trial = train_example("connect_four", seed, overrides)
@@ -46,11 +57,17 @@ def matchmaking(matchmaker: str, seed: int) -> dict[str, Any]:
 def rock_paper_scissors(seed: int) -> dict[str, Any]:
     figures = {}
     for trainer in ("ppo", "mmd"):
-        run = train_example("rock_paper_scissors", seed, {"behaviors.player.trainer_type": trainer}).run
+        run = train_example(
+            "rock_paper_scissors", seed, {"behaviors.player.trainer_type": trainer}
+        ).run
         state = pyspiel.load_game("matrix_rps").new_initial_state()
         figures[trainer] = {
-            "cycle_warning": any("cycle" in entry.warnings for entry in read_standings(run.path).history),
-            "probabilities": [round(float(p), 3) for p in sparring.load_agent(run.path).probabilities((state, 0))],
+            "cycle_warning": any(
+                "cycle" in entry.warnings for entry in read_standings(run.path).history
+            ),
+            "probabilities": [
+                round(float(p), 3) for p in sparring.load_agent(run.path).probabilities((state, 0))
+            ],
         }
     return figures
 

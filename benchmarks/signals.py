@@ -18,7 +18,11 @@ def scores(run: Run) -> dict[str, Any]:
     figures = {name: round(found[name], 1) for name in ("mean_reward", "mean_length")}
     rows = [json.loads(line) for line in (run.path / "metrics.jsonl").read_text().splitlines()]
     lessons = {row.get("Environment/Lesson Number/gravity"): row["step"] for row in reversed(rows)}
-    return figures if None in lessons else {**figures, "lessons_first_logged_at": dict(sorted(lessons.items()))}
+    return (
+        figures
+        if None in lessons
+        else {**figures, "lessons_first_logged_at": dict(sorted(lessons.items()))}
+    )
 
 
 def example(name: str, overrides: Mapping[str, Any], seed: int) -> dict[str, Any]:
@@ -28,7 +32,9 @@ def example(name: str, overrides: Mapping[str, Any], seed: int) -> dict[str, Any
 
 def no_bonus(seed: int) -> dict[str, Any]:
     """Both mountain car examples come to this without their bonus, which no override can remove."""
-    config = yaml.safe_load((EXAMPLES / "mountain_car_rnd.yaml").read_text()) | {"stats_writers": ["jsonl"]}
+    config = yaml.safe_load((EXAMPLES / "mountain_car_rnd.yaml").read_text()) | {
+        "stats_writers": ["jsonl"]
+    }
     del config["behaviors"]["car"]["reward_signals"]["rnd"]
     return scores(sparring.train(config, results_dir=tempfile.mkdtemp(), seed=seed))
 
@@ -40,10 +46,16 @@ if __name__ == "__main__":
             "rnd": partial(example, "mountain_car_rnd", {}),
             "no_bonus": no_bonus,
             "gail": partial(example, "cartpole_gail", {}),
-            "vail": partial(example, "cartpole_gail", {"behaviors.cartpole.reward_signals.gail.use_vail": True}),
+            "vail": partial(
+                example, "cartpole_gail", {"behaviors.cartpole.reward_signals.gail.use_vail": True}
+            ),
             "cloning": partial(example, "cartpole_cloning", {}),
-            "no_cloning": partial(example, "cartpole_cloning", {"behaviors.cartpole.behavioral_cloning": None}),
+            "no_cloning": partial(
+                example, "cartpole_cloning", {"behaviors.cartpole.behavioral_cloning": None}
+            ),
             "curriculum": partial(example, "cartpole_curriculum", {}),
-            "no_curriculum": partial(example, "cartpole_curriculum", {"environment_parameters": None}),
+            "no_curriculum": partial(
+                example, "cartpole_curriculum", {"environment_parameters": None}
+            ),
         }
     )

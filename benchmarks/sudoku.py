@@ -16,20 +16,32 @@ from sparring_sudoku import generate, read_puzzles
 
 # A fresh grid costs about twice as much as an average one, so half the steps take about the same time. A network that
 # has never seen its own eliminations does better without them.
-OFF = {"max_steps": 30_000, "hyperparameters.capacity": 0, "hyperparameters.rule_out_below": 0, "evaluation": None}
+OFF = {
+    "max_steps": 30_000,
+    "hyperparameters.capacity": 0,
+    "hyperparameters.rule_out_below": 0,
+    "evaluation": None,
+}
 CASES = {"on": {}, "off": OFF, "off_filled": OFF | {"hyperparameters.random_fill": 0.2}}
 
 
 def measure(sets: dict[str, np.ndarray], keys: dict[str, Any], seed: int) -> dict[str, Any]:
-    trial = train_example("sudoku", seed, {f"behaviors.sudoku.{key}": value for key, value in keys.items()})
+    trial = train_example(
+        "sudoku", seed, {f"behaviors.sudoku.{key}": value for key, value in keys.items()}
+    )
     figures: dict[str, Any] = dict(trial.cost)
     for name, puzzles in sets.items():
         figures[name] = {"puzzles": len(puzzles)}
         for search in (False,) if keys else (False, True):
             start = time.process_time()
-            solved = sum(bool(grid.all()) for grid in trial.run.trainers["sudoku"].solve(puzzles, search))
+            solved = sum(
+                bool(grid.all()) for grid in trial.run.trainers["sudoku"].solve(puzzles, search)
+            )
             seconds = round(time.process_time() - start, 1)
-            figures[name]["search" if search else "no_search"] = {"solved": solved, "cpu_seconds": seconds}
+            figures[name]["search" if search else "no_search"] = {
+                "solved": solved,
+                "cpu_seconds": seconds,
+            }
     return figures
 
 

@@ -31,10 +31,17 @@ def plugin_advice(distribution: str) -> str:
     """How to install one of PROVIDERS' plugins, from where Sparring itself came (PEP 610)."""
     from urllib.request import url2pathname  # Slow to import.
 
-    origin = json.loads(importlib.metadata.distribution("sparring").read_text("direct_url.json") or "{}")
+    origin = json.loads(
+        importlib.metadata.distribution("sparring").read_text("direct_url.json") or "{}"
+    )
     folder = f"plugins/{distribution}"
     if vcs := origin.get("vcs_info"):
-        return "Run: " + pip_command(f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}#subdirectory={folder}")
-    if "dir_info" in origin and (path := Path(url2pathname(urlsplit(origin["url"]).path), folder)).is_dir():
+        return "Run: " + pip_command(
+            f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}#subdirectory={folder}"
+        )
+    if (
+        "dir_info" in origin
+        and (path := Path(url2pathname(urlsplit(origin["url"]).path), folder)).is_dir()
+    ):
         return "Run: " + pip_command(str(path))
     return "In a clone of Sparring's repository, run: " + pip_command(f"./{folder}")

@@ -89,9 +89,13 @@ class Registry:
 
     def _add(self, kind: str, name: str, settings: type | None, target: str) -> None:
         if settings is not None and not (isinstance(settings, type) and attrs.has(settings)):
-            raise TypeError(f"the settings of the {kind} {name!r} must be an attrs class or None, not {settings!r}")
+            raise TypeError(
+                f"the settings of the {kind} {name!r} must be an attrs class or None, not {settings!r}"
+            )
         if not isinstance(target, str) or ":" not in target:
-            raise TypeError(f"the target of the {kind} {name!r} must be text like 'module:Class', not {target!r}")
+            raise TypeError(
+                f"the target of the {kind} {name!r} must be text like 'module:Class', not {target!r}"
+            )
         component = Component(kind, name.lower(), settings or NoSettings, target, self.distribution)
         self._components.setdefault((kind, component.name), []).append(component)
 
@@ -111,7 +115,9 @@ class Registry:
         label = kind.replace("_", " ")
         if found:
             owners = " and ".join(sorted(component.distribution for component in found))
-            raise TrainerConfigError(f"the {label} type {name!r} is registered by both {owners}. Uninstall one.")
+            raise TrainerConfigError(
+                f"the {label} type {name!r} is registered by both {owners}. Uninstall one."
+            )
         raise TrainerConfigError(f"no {label} type {name!r}.{self._advice(kind, name.lower())}")
 
     def names(self, kind: str) -> list[str]:

@@ -75,7 +75,11 @@ class Actor(Protocol):
     memory_size: int
 
     def act(
-        self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray, rng: np.random.Generator
+        self,
+        obs: Observations,
+        mask: np.ndarray | None,
+        memory: np.ndarray,
+        rng: np.random.Generator,
     ) -> tuple[Actions, np.ndarray, np.ndarray]:
         """Return the actions, their log-probabilities [agents] and the next memory [agents, memory_size]."""
 
@@ -84,7 +88,9 @@ class Actor(Protocol):
 class NativeActor(Protocol):
     """A player that looks at the env's own objects, as a search bot does, instead of at arrays."""
 
-    def choose(self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator) -> Actions:
+    def choose(
+        self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator
+    ) -> Actions:
         """Act for each of `views`, which come from the env's `native_view`."""
 
 

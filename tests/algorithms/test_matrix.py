@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import sparring
-from sparring.discovery import discover
 from sparring.running import evaluate_run
 
 TOYS = {
@@ -17,7 +16,12 @@ TOYS = {
     "Memory": "Memory",
     "Self-play": "Duel",
 }
-ON_POLICY = {"batch_size": 128, "buffer_size": 256, "learning_rate": 1e-2, "learning_rate_schedule": "constant"}
+ON_POLICY = {
+    "batch_size": 128,
+    "buffer_size": 256,
+    "learning_rate": 1e-2,
+    "learning_rate_schedule": "constant",
+}
 OFF_POLICY = {"batch_size": 64, "steps_per_update": 8, "learning_rate": 1e-2, "tau": 0.2}
 # Hyperparameters and steps. An algorithm that is not listed takes PPO's.
 RECIPES = {
@@ -32,7 +36,9 @@ RECIPES = {
 def cells(answer):
     page = (Path(__file__).parents[2] / "docs" / "algorithms.md").read_text(encoding="utf-8")
     table = re.search(r"(^\|.*\n)+", page, re.MULTILINE)[0]
-    header, _, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines())
+    header, _, *rows = (
+        [cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines()
+    )
     assert {cell for row in rows for cell in row[1:]} <= {"yes", "refused"}
     return [
         (row[0].split("`")[1], TOYS[column])
@@ -40,11 +46,6 @@ def cells(answer):
         for column, cell in zip(header[1:], row[1:], strict=True)
         if cell == answer
     ]
-
-
-@pytest.fixture(scope="module")
-def registry():
-    return discover()
 
 
 @pytest.fixture
@@ -60,12 +61,22 @@ def train(registry, tmp_path):
             "reward_signals": {"extrinsic": {"gamma": 0.5}},
             "max_steps": steps,
         }
-        environment = {"type": "gymnasium", "id": f"sparring.testing:{toy}", "copies": 32, "args": {"length": 2}}
+        environment = {
+            "type": "gymnasium",
+            "id": f"sparring.testing:{toy}",
+            "copies": 32,
+            "args": {"length": 2},
+        }
         if toy == "Memory":
             behavior["network_settings"]["memory"] = {"memory_size": 16, "sequence_length": 4}
         if toy == "Duel":
             environment |= {"type": "pettingzoo", "args": {"length": 1}}
-            behavior["self_play"] = {"save_steps": 256, "swap_steps": 256, "measure_games": 0, "max_opponents": 2}
+            behavior["self_play"] = {
+                "save_steps": 256,
+                "swap_steps": 256,
+                "measure_games": 0,
+                "max_opponents": 2,
+            }
         config = {"environment": environment, "behaviors": {"toy": behavior}, "stats_writers": []}
         return sparring.train(config, results_dir=tmp_path, seed=1)
 
@@ -75,8 +86,12 @@ def train(registry, tmp_path):
 @pytest.mark.parametrize(("trainer_type", "toy"), cells("yes"))
 def test_it_learns(train, registry, trainer_type, toy):
     run = train(trainer_type, toy)
-    scores = evaluate_run(run.path, registry, name=None, episodes=64, seed=0, deterministic=True)["toy"]
-    if toy == "Duel":  # A perfect player draws with a random one that guessed right, and never loses.
+    scores = evaluate_run(run.path, registry, name=None, episodes=64, seed=0, deterministic=True)[
+        "toy"
+    ]
+    if (
+        toy == "Duel"
+    ):  # A perfect player draws with a random one that guessed right, and never loses.
         assert scores["losses"] == 0 < scores["wins"]
     else:  # Perfect play scores 1, and play that ignores the observation at most 0.5.
         assert scores["mean_reward"] > 0.8
@@ -89,5 +104,7 @@ def test_it_refuses_and_names_another(train, trainer_type, toy):
 
 
 def test_the_table_lists_every_built_in_algorithm(registry):
-    built_in = {each.name for each in registry if each.kind == "trainer" and each.distribution == "sparring"}
+    built_in = {
+        each.name for each in registry if each.kind == "trainer" and each.distribution == "sparring"
+    }
     assert built_in <= {trainer_type for trainer_type, _ in cells("yes")}

@@ -18,7 +18,9 @@ BRIEF = {"max_steps": 256, "hyperparameters.buffer_size": 128, "hyperparameters.
 @pytest.fixture
 def train(tmp_path):
     def train(changes=BRIEF, environment=None, **options):
-        overrides = {f"behaviors.agent.{key}": value for key, value in changes.items()} | {"stats_writers": []}
+        overrides = {f"behaviors.agent.{key}": value for key, value in changes.items()} | {
+            "stats_writers": []
+        }
         overrides |= {f"environment.{key}": value for key, value in (environment or {}).items()}
         options = options if "resume" in options else {"force": True, **options}
         return sparring.train(EXAMPLE, results_dir=tmp_path, seed=0, overrides=overrides, **options)
@@ -49,7 +51,9 @@ def weights(run):
 
 def test_an_agent_gives_itself_up_for_its_group_and_with_ppo_it_does_not(train):
     quick = {"max_steps": 8000, "summary_freq": 1000, "hyperparameters.learning_rate": 0.01}
-    poca, ppo = (train({**quick, "trainer_type": name}).metrics["agent"] for name in ("poca", "ppo"))
+    poca, ppo = (
+        train({**quick, "trainer_type": name}).metrics["agent"] for name in ("poca", "ppo")
+    )
     assert poca[REWARD] > 0.95 * Teams.best
     assert ppo[REWARD] == pytest.approx(Teams.selfish, abs=0.05)
     # The group gets 2 within two steps, whether the agent stays for it or not.
@@ -61,26 +65,33 @@ def test_an_agent_gives_itself_up_for_its_group_and_with_ppo_it_does_not(train):
     ("column", "member", "changes"),
     [("discrete", 0, [False, False]), ("discrete", 1, [False, True]), ("obs", 1, [True, True])],
 )
-def test_only_the_baseline_sees_actions_and_never_the_agents_own(trainer, rollout, column, member, changes):
+def test_only_the_baseline_sees_actions_and_never_the_agents_own(
+    trainer, rollout, column, member, changes
+):
     members = Groups(rollout).members
     altered = (rollout.obs[0] if column == "obs" else rollout.discrete).copy()
     altered[members[0, member]] = 1 - altered[members[0, member]]
     other = attrs.evolve(rollout, **{column: (altered,) if column == "obs" else altered})
     assert (
-        np.not_equal(criticize(trainer, rollout, members, 0), criticize(trainer, other, members, 0)).tolist() == changes
+        np.not_equal(
+            criticize(trainer, rollout, members, 0), criticize(trainer, other, members, 0)
+        ).tolist()
+        == changes
     )
 
 
 def test_the_critic_minds_neither_the_order_of_mates_nor_padding(trainer, rollout):
     plain, shuffled, fewer = (
-        criticize(trainer, rollout, np.array([row]), 0) for row in ([0, 5, 9], [0, 9, -1, 5, -1], [0, 5])
+        criticize(trainer, rollout, np.array([row]), 0)
+        for row in ([0, 5, 9], [0, 9, -1, 5, -1], [0, 5])
     )
     assert shuffled == pytest.approx(plain, abs=1e-6)
     assert fewer != pytest.approx(plain, abs=1e-3)
 
 
 def test_a_minibatch_holds_its_rows_mates_so_that_few_are_encoded_twice(trainer, rollout):
-    groups, seen = Groups(rollout), []
+    groups = Groups(rollout)
+    seen = []
     for batch in minibatches(
         rollout, 32, trainer.settings.network_settings, trainer.rng, trainer.device, groups.moment
     ):
@@ -94,7 +105,11 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one_though_members_t
     pytest.importorskip("mpe2")
     turns = {"id": "mpe/simple_spread-v4", "api": "aec", "copies": 1}
     # An update comes between one member's payment and the next member's.
-    settings = {**BRIEF, "hyperparameters.buffer_size": 40, "hyperparameters.learning_rate_schedule": "constant"}
+    settings = {
+        **BRIEF,
+        "hyperparameters.buffer_size": 40,
+        "hyperparameters.learning_rate_schedule": "constant",
+    }
     settings["network_settings.memory"] = {"memory_size": 8, "sequence_length": 4}
     assert len(train({**settings, "max_steps": 40}, turns).trainers["agent"].carried)
     resumed = train({**settings, "max_steps": 120}, turns, resume=True)
@@ -114,12 +129,18 @@ def test_every_part_of_the_critic_learns_on_every_kind_of_input(train, toy, netw
     environment = {"type": "gymnasium", "id": f"sparring.testing:{toy}"}
     settings = {**BRIEF, **{f"network_settings.{key}": value for key, value in network.items()}}
     still, moved = (
-        train({**settings, "hyperparameters.learning_rate": rate}, environment).trainers["agent"].critic
+        train({**settings, "hyperparameters.learning_rate": rate}, environment)
+        .trainers["agent"]
+        .critic
         for rate in (0, 0.01)
     )
     for part in ("body", "seeing", "readout", "head"):  # A group of one has no use for the others.
-        pairs = zip(getattr(still, part).parameters(), getattr(moved, part).parameters(), strict=True)
-        assert all(after.isfinite().all() and not torch.equal(before, after) for before, after in pairs)
+        pairs = zip(
+            getattr(still, part).parameters(), getattr(moved, part).parameters(), strict=True
+        )
+        assert all(
+            after.isfinite().all() and not torch.equal(before, after) for before, after in pairs
+        )
 
 
 def test_other_reward_signals_and_cloning_learn_beside_the_groups_reward(train, tmp_path):
@@ -127,9 +148,16 @@ def test_other_reward_signals_and_cloning_learn_beside_the_groups_reward(train, 
     sparring.save_demonstration(
         demo, [sparring.DemoEpisode(np.eye(5, dtype=np.float32), discrete=np.zeros((5, 1), int))]
     )
-    extras = {"reward_signals": {"extrinsic": {}, "curiosity": {}}, "behavioral_cloning": {"demo_path": str(demo)}}
+    extras = {
+        "reward_signals": {"extrinsic": {}, "curiosity": {}},
+        "behavioral_cloning": {"demo_path": str(demo)},
+    }
     metrics = train({**BRIEF, **extras}).metrics["agent"]
-    tags = ["Policy/Curiosity Baseline Estimate", "Losses/Curiosity Forward Loss", "Losses/Pretraining Loss"]
+    tags = [
+        "Policy/Curiosity Baseline Estimate",
+        "Losses/Curiosity Forward Loss",
+        "Losses/Pretraining Loss",
+    ]
     assert np.isfinite([metrics[tag] for tag in tags]).all()
 
 

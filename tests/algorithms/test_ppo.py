@@ -13,8 +13,13 @@ def train(tmp_path):
             "network_settings": {"hidden_units": 16, "normalize": True},
             "max_steps": 256,
         }
-        config = {"environment": {"type": "gymnasium", "id": f"sparring.testing:{toy}"}, "behaviors": {"a": behavior}}
-        overrides = {f"behaviors.a.{key}": value for key, value in changes.items()} | {"stats_writers": []}
+        config = {
+            "environment": {"type": "gymnasium", "id": f"sparring.testing:{toy}"},
+            "behaviors": {"a": behavior},
+        }
+        overrides = {f"behaviors.a.{key}": value for key, value in changes.items()} | {
+            "stats_writers": []
+        }
         return sparring.train(config, results_dir=tmp_path, seed=0, force=True, overrides=overrides)
 
     return train
@@ -36,17 +41,24 @@ def test_the_update_sees_the_probabilities_that_acting_recorded(train, toy):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_the_critic_learns_what_is_left_to_win(train, shared):
-    settings = {"hyperparameters.shared_critic": shared, "reward_signals.extrinsic": {"gamma": 0, "strength": 8}}
+    settings = {
+        "hyperparameters.shared_critic": shared,
+        "reward_signals.extrinsic": {"gamma": 0, "strength": 8},
+    }
     run = train(max_steps=4000, summary_freq=500, **settings)
     assert run.metrics["a"]["Environment/Cumulative Reward"] > 0.95
-    assert run.metrics["a"]["Policy/Extrinsic Value Estimate"] == pytest.approx(8 / 4, abs=0.15)  # 4 steps share 1.
+    assert run.metrics["a"]["Policy/Extrinsic Value Estimate"] == pytest.approx(
+        8 / 4, abs=0.15
+    )  # 4 steps share 1.
     assert (run.trainers["a"].critic.body is None) == shared
 
 
 def test_linear_schedules_are_read_where_a_rollout_began(train):
     schedules = {"hyperparameters.beta": 0.3, "hyperparameters.beta_final": 0.1}
     last = train(summary_freq=1, **schedules).metrics["a"]  # The second of two updates.
-    assert [last[f"Policy/{tag}"] for tag in ("Learning Rate", "Beta", "Epsilon")] == pytest.approx([0.005, 0.2, 0.15])
+    assert [last[f"Policy/{tag}"] for tag in ("Learning Rate", "Beta", "Epsilon")] == pytest.approx(
+        [0.005, 0.2, 0.15]
+    )
 
 
 @pytest.mark.parametrize(

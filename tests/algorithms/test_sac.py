@@ -16,7 +16,9 @@ MEMORY = {"memory_size": 8, "sequence_length": 3}
 
 @pytest.fixture
 def train(tmp_path):
-    def train(toy="Hybrid", run_id="run", resume=False, initialize_from=None, environment=None, **keys):
+    def train(
+        toy="Hybrid", run_id="run", resume=False, initialize_from=None, environment=None, **keys
+    ):
         """A round is four episodes of four steps. `keys` are a behavior's, with `__` for a dot."""
         behavior = {
             "trainer_type": "sac",
@@ -27,13 +29,19 @@ def train(tmp_path):
         }
         environment = environment or {"type": "gymnasium", "id": f"sparring.testing:{toy}"}
         return sparring.train(
-            {"environment": {"copies": 4, **environment}, "behaviors": {"toy": behavior}, "stats_writers": []},
+            {
+                "environment": {"copies": 4, **environment},
+                "behaviors": {"toy": behavior},
+                "stats_writers": [],
+            },
             results_dir=tmp_path,
             run_id=run_id,
             seed=1,
             resume=resume,
             initialize_from=initialize_from,
-            overrides={f"behaviors.toy.{key.replace('__', '.')}": value for key, value in keys.items()},
+            overrides={
+                f"behaviors.toy.{key.replace('__', '.')}": value for key, value in keys.items()
+            },
         ).trainers["toy"]
 
     return train
@@ -44,7 +52,9 @@ def gradient_steps(optimizer):
 
 
 def same(module, other):
-    return all(torch.equal(value, other.state_dict()[key]) for key, value in module.state_dict().items())
+    return all(
+        torch.equal(value, other.state_dict()[key]) for key, value in module.state_dict().items()
+    )
 
 
 def everything(trainer):
@@ -58,7 +68,10 @@ def everything(trainer):
         ({"steps_per_update": 20}, 64 // 20),  # The remainder is carried from round to round.
         ({"steps_per_update": 0.5, "buffer_init_steps": 60}, 4 * 2),
         ({"buffer_init_steps": 24}, 40 // 8),
-        ({"batch_size": 40}, 32 // 8),  # The two rounds before a batch was there are not made up for.
+        (
+            {"batch_size": 40},
+            32 // 8,
+        ),  # The two rounds before a batch was there are not made up for.
     ],
 )
 def test_gradient_steps_follow_the_steps(train, keys, expected):
@@ -66,24 +79,37 @@ def test_gradient_steps_follow_the_steps(train, keys, expected):
 
 
 def test_reward_signals_learn_at_their_own_rate_and_get_their_own_values(train):
-    trainer = train(hyperparameters__reward_signal_steps_per_update=32, reward_signals={"extrinsic": {}, "rnd": {}})
+    trainer = train(
+        hyperparameters__reward_signal_steps_per_update=32,
+        reward_signals={"extrinsic": {}, "rnd": {}},
+    )
     assert gradient_steps(trainer.signals["rnd"].optimizer) == 2
     values, _ = trainer.soft_values(trainer.critics, everything(trainer))
     assert not torch.allclose(values["extrinsic"], values["rnd"])
 
 
 def test_a_target_is_the_reward_plus_the_discounted_next_value_unless_the_episode_is_over(train):
-    trainer = train(reward_signals={"extrinsic": {"gamma": 0.5, "strength": 2}, "rnd": {"gamma": 0.25, "strength": 0}})
+    trainer = train(
+        reward_signals={
+            "extrinsic": {"gamma": 0.5, "strength": 2},
+            "rnd": {"gamma": 0.25, "strength": 0},
+        }
+    )
     batch = everything(trainer)
-    targets = trainer.td_targets(batch, lambda rows: dict.fromkeys(trainer.signals, torch.full((len(rows),), 8.0)))
-    reward, ended = batch.take(batch.rollout.reward), batch.take(batch.rollout.terminated)
+    targets = trainer.td_targets(
+        batch, lambda rows: dict.fromkeys(trainer.signals, torch.full((len(rows),), 8.0))
+    )
+    reward = batch.take(batch.rollout.reward)
+    ended = batch.take(batch.rollout.terminated)
     assert ended.sum() == 16
     assert torch.allclose(targets["extrinsic"], 2 * reward + torch.where(ended, 0, 4))
     assert (targets["rnd"] == 2).all()  # Not episodic.
 
 
 def test_a_time_limit_bootstraps_from_the_last_observation(train):
-    trainer = train(environment={"type": "gymnasium", "id": "Pendulum-v1", "args": {"max_episode_steps": 1}})
+    trainer = train(
+        environment={"type": "gymnasium", "id": "Pendulum-v1", "args": {"max_episode_steps": 1}}
+    )
     batch = everything(trainer)
     speed = trainer.td_targets(batch, lambda rows: {"extrinsic": rows.obs[0][:, 2]})["extrinsic"]
     # Pendulum's own equation of motion, for a torque of twice the action.
@@ -92,7 +118,9 @@ def test_a_time_limit_bootstraps_from_the_last_observation(train):
 
 
 def test_with_memory_the_next_value_has_seen_the_whole_sequence(train):
-    trainer = train(network_settings__memory=MEMORY, reward_signals={"extrinsic": {"gamma": 1, "strength": 0}})
+    trainer = train(
+        network_settings__memory=MEMORY, reward_signals={"extrinsic": {"gamma": 1, "strength": 0}}
+    )
     batch = Batch(trainer.replay.rollout, trainer.replay.sample(64, trainer.rng), trainer.device)
 
     def rows_seen(rows):
@@ -111,14 +139,20 @@ def test_a_soft_value_is_the_lesser_twin_plus_the_worth_of_the_entropy(train):
         for head, value in zip(trainer.critics.heads, (7, 3), strict=True):
             head.layer.bias.fill_(value)
     values, _ = trainer.soft_values(trainer.critics, everything(trainer))
-    assert values["extrinsic"].tolist() == pytest.approx([3 + 0.5 * math.log(3)] * 64)  # One of four is masked.
+    assert values["extrinsic"].tolist() == pytest.approx(
+        [3 + 0.5 * math.log(3)] * 64
+    )  # One of four is masked.
 
 
 def test_both_parts_of_a_hybrid_action_earn_from_their_entropy():
-    assert Temperatures(ActionSpec(2, [3]), 0.5)(torch.tensor([[1.0, 4.0]])).item() == pytest.approx(2.5)
+    assert Temperatures(ActionSpec(2, [3]), 0.5)(
+        torch.tensor([[1.0, 4.0]])
+    ).item() == pytest.approx(2.5)
 
 
-@pytest.mark.parametrize(("mask", "allowed"), [(None, 3), ([True, False, True], 2), ([False, False, True], 1)])
+@pytest.mark.parametrize(
+    ("mask", "allowed"), [(None, 3), ([True, False, True], 2), ([False, False, True], 1)]
+)
 def test_a_temperature_follows_the_gap_to_an_entropy_that_can_be_reached(mask, allowed):
     temperatures = Temperatures(ActionSpec(2, [3]), 1.0)
     temperatures.loss(torch.tensor([[0.0, 1.0]]), mask and torch.tensor([mask])).sum().backward()
@@ -130,18 +164,25 @@ def test_targets_trail_by_tau_and_share_the_normalisers_moments(train):
     one_step = {"steps_per_update": 64, "tau": 0.25}
     trainer = train(hyperparameters=one_step, network_settings__normalize=True)
     for start, now, target in zip(
-        *(each.parameters() for each in (first.critics, trainer.critics, trainer.target_critics)), strict=True
+        *(each.parameters() for each in (first.critics, trainer.critics, trainer.target_critics)),
+        strict=True,
     ):
         assert torch.allclose(target, start + 0.25 * (now - start), atol=1e-6)
     assert not torch.equal(start, now)
-    assert [each.body.inputs[0].normalizer.count for each in (trainer.critics, trainer.target_critics)] == [64, 64]
+    assert [
+        each.body.inputs[0].normalizer.count for each in (trainer.critics, trainer.target_critics)
+    ] == [64, 64]
 
 
 @pytest.mark.parametrize(
     "keys",
     [
         {"network_settings": {"normalize": True}, "hyperparameters__steps_per_update": 7},
-        {"toy": "Discrete", "network_settings": {"memory": MEMORY}, "reward_signals": {"extrinsic": {}, "rnd": {}}},
+        {
+            "toy": "Discrete",
+            "network_settings": {"memory": MEMORY},
+            "reward_signals": {"extrinsic": {}, "rnd": {}},
+        },
         {
             "environment": {"type": "pettingzoo", "id": "sparring.testing:Duel"},
             "self_play": {"save_steps": 32, "measure_games": 0},
@@ -151,7 +192,9 @@ def test_targets_trail_by_tau_and_share_the_normalisers_moments(train):
 def test_with_a_saved_replay_a_resumed_run_ends_as_an_unbroken_one(train, keys):
     keys = {**keys, "hyperparameters__save_replay_buffer": True, "time_horizon": 20}
     unbroken = train(run_id="unbroken", max_steps=192, **keys)
-    assert 100 <= train(max_steps=100, **keys).steps < 128  # The ring has wrapped, and episodes are under way.
+    assert (
+        100 <= train(max_steps=100, **keys).steps < 128
+    )  # The ring has wrapped, and episodes are under way.
     assert same(train(resume=True, max_steps=192, **keys).network, unbroken.network)
 
 
@@ -161,11 +204,15 @@ def test_without_it_a_resume_says_so_and_takes_no_burst_of_steps(train, caplog):
     with caplog.at_level(logging.INFO, "sparring"):
         after = train(resume=True, max_steps=128, **keys)
     assert caplog.text.count("the replay was not saved") == 1
-    assert (gradient_steps(before.critic_optimizer), gradient_steps(after.critic_optimizer)) == (4, 8)
+    assert (gradient_steps(before.critic_optimizer), gradient_steps(after.critic_optimizer)) == (
+        4,
+        8,
+    )
 
 
 def test_the_temperatures_and_targets_are_saved(train, tmp_path):
-    trained, loaded = train(hyperparameters__learning_rate=0.1), sparring.load_trainer(tmp_path / "run")
+    trained = train(hyperparameters__learning_rate=0.1)
+    loaded = sparring.load_trainer(tmp_path / "run")
     assert (trained.temperatures.logarithms != 0).all()
     assert same(loaded.temperatures, trained.temperatures)
     assert same(loaded.target_critics, trained.target_critics)
@@ -175,7 +222,11 @@ def test_the_temperatures_and_targets_are_saved(train, tmp_path):
     ("saved", "keys", "rows"),
     [
         (True, {"buffer_size": 20}, 20),
-        (True, {"buffer_size": 500, "steps_per_update": 1}, 80 + 20),  # Steps, and last observations.
+        (
+            True,
+            {"buffer_size": 500, "steps_per_update": 1},
+            80 + 20,
+        ),  # Steps, and last observations.
         (False, {"save_replay_buffer": True}, 16 + 4),
     ],
 )
@@ -188,11 +239,16 @@ def test_the_replays_keys_may_change_on_resume(train, saved, keys, rows):
 
 def test_a_warm_start_reaches_the_targets(train):
     source = train(run_id="source", hyperparameters__learning_rate=0.1)
-    assert same(train(initialize_from="source", hyperparameters__buffer_init_steps=999).target_critics, source.critics)
+    assert same(
+        train(initialize_from="source", hyperparameters__buffer_init_steps=999).target_critics,
+        source.critics,
+    )
 
 
 def test_deterministic_acts_by_the_mean_in_training_too(train):
-    trainer = train("Continuous", network_settings__deterministic=True, hyperparameters__learning_rate=0)
+    trainer = train(
+        "Continuous", network_settings__deterministic=True, hyperparameters__learning_rate=0
+    )
     batch = everything(trainer)
     assert torch.allclose(batch.continuous, trainer.policy(batch.obs)[0].mean.tanh(), atol=1e-6)
 
@@ -218,9 +274,13 @@ def test_an_agent_loaded_from_the_run_acts_within_the_envs_bounds(train, tmp_pat
     trainer = train(environment={"type": "gymnasium", "id": "Pendulum-v1"})
     observation, _ = gymnasium.make("Pendulum-v1").reset(seed=0)
     mean = trainer.policy([torch.from_numpy(observation[None])])[0].mean.item()
-    assert sparring.load_agent(tmp_path / "run").predict(observation) == pytest.approx([2 * np.tanh(mean)], abs=1e-6)
+    assert sparring.load_agent(tmp_path / "run").predict(observation) == pytest.approx(
+        [2 * np.tanh(mean)], abs=1e-6
+    )
 
 
 def test_a_replay_smaller_than_a_batch_is_refused(train):
-    with pytest.raises(sparring.TrainerConfigError, match=r"buffer_size \(8\) must be at least batch_size \(16\)"):
+    with pytest.raises(
+        sparring.TrainerConfigError, match=r"buffer_size \(8\) must be at least batch_size \(16\)"
+    ):
         train(hyperparameters__buffer_size=8)

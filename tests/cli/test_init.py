@@ -37,8 +37,12 @@ def test_measurements_are_normalized_and_codes_are_not(starter, name, normalize)
 
 
 @pytest.mark.parametrize(("side", "encoder"), [(19, "fully_connected"), (20, "simple")])
-def test_the_encoder_fits_the_image_and_the_envs_own_output_stays_out(starter, monkeypatch, side, encoder):
-    monkeypatch.setitem(gymnasium.registry, "Picture-v0", gymnasium.envs.registration.EnvSpec("Picture-v0", Picture))
+def test_the_encoder_fits_the_image_and_the_envs_own_output_stays_out(
+    starter, monkeypatch, side, encoder
+):
+    monkeypatch.setitem(
+        gymnasium.registry, "Picture-v0", gymnasium.envs.registration.EnvSpec("Picture-v0", Picture)
+    )
     config = starter("gymnasium:Picture-v0", "--set", f"environment.args.side={side}")
     assert config.environment.settings.args == {"side": side}
     assert config.behaviors["agent"].network_settings.vis_encode_type.type == encoder
@@ -52,9 +56,13 @@ def test_the_encoder_fits_the_image_and_the_envs_own_output_stays_out(starter, m
         ("mpe2", "pettingzoo:mpe/simple_spread-v4", {"agent": False}),
     ],
 )
-def test_each_behavior_gets_an_entry_with_self_play_if_it_has_rivals(starter, package, name, self_play):
+def test_each_behavior_gets_an_entry_with_self_play_if_it_has_rivals(
+    starter, package, name, self_play
+):
     pytest.importorskip(package)
-    assert {key: bool(settings.self_play) for key, settings in starter(name).behaviors.items()} == self_play
+    assert {
+        key: bool(settings.self_play) for key, settings in starter(name).behaviors.items()
+    } == self_play
 
 
 @pytest.mark.parametrize(

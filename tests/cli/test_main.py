@@ -16,7 +16,9 @@ from sparring.errors import EnvError
 @pytest.fixture(autouse=True)
 def config_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("c.yaml").write_text("behaviors: {A: {threaded: true}}\nenv_settings: {seed: 1, base_port: 1, num_areas: 1}\n")
+    Path("c.yaml").write_text(
+        "behaviors: {A: {threaded: true}}\nenv_settings: {seed: 1, base_port: 1, num_areas: 1}\n"
+    )
 
 
 def train_config(*words):
@@ -25,18 +27,26 @@ def train_config(*words):
 
 @pytest.mark.parametrize(
     ("command", "heavy"),
-    [("--help", {"torch", "numpy", "gymnasium"}), ("validate c.yaml", {"torch"}), ("plugins", {"torch"})],
+    [
+        ("--help", {"torch", "numpy", "gymnasium"}),
+        ("validate c.yaml", {"torch"}),
+        ("plugins", {"torch"}),
+    ],
 )
 def test_a_light_command_imports_nothing_heavy(command, heavy):
     code = "import sys; from sparring.cli import main; assert main(sys.argv[1:]) == 0; print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", code, *command.split()], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", code, *command.split()], capture_output=True, text=True, check=True
+    )
     assert not heavy & set(done.stdout.splitlines()[-1].split())
 
 
 def test_a_closed_pipe_ends_the_command_quietly():
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([sys.executable, "-m", "sparring", "plugins"], stdout=writer, stderr=subprocess.PIPE)
+    done = subprocess.run(
+        [sys.executable, "-m", "sparring", "plugins"], stdout=writer, stderr=subprocess.PIPE
+    )
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
 
@@ -111,7 +121,10 @@ def test_a_flag_beats_set_which_beats_the_file():
 
 def test_a_bad_value_is_blamed_on_its_flag(capsys):
     assert main(["train", "--num-envs", "0"]) == 2
-    assert capsys.readouterr().err == "error: --num-envs: env_settings.num_envs: must be >= 1, not 0.\n"
+    assert (
+        capsys.readouterr().err
+        == "error: --num-envs: env_settings.num_envs: must be >= 1, not 0.\n"
+    )
 
 
 def test_a_config_without_an_environment_says_why_it_needs_unity(monkeypatch, capsys):
@@ -119,7 +132,10 @@ def test_a_config_without_an_environment_says_why_it_needs_unity(monkeypatch, ca
     registry._components.pop(("environment", "unity"), None)
     monkeypatch.setattr("sparring.cli.discover", lambda: registry)
     assert main(["train", "c.yaml"]) == 2
-    assert "without `environment` needs Unity, but there is no environment type 'unity'" in capsys.readouterr().err
+    assert (
+        "without `environment` needs Unity, but there is no environment type 'unity'"
+        in capsys.readouterr().err
+    )
 
 
 def test_env_args_takes_the_rest_of_the_line():

@@ -9,6 +9,7 @@ from sparring.errors import TrainerConfigError
 
 @pytest.fixture
 def registry():
+    """A fresh one for each test, since some register components of their own."""
     return discover()
 
 
@@ -18,7 +19,11 @@ def load(registry, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def load(content, *overrides):
-        data = content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode()
+        data = (
+            content
+            if isinstance(content, bytes)
+            else textwrap.dedent(content).lstrip("\n").encode()
+        )
         (tmp_path / "c.yaml").write_bytes(data)
         return load_config("c.yaml", registry, overrides)
 

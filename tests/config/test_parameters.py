@@ -16,7 +16,9 @@ def draws(**fields):
 
 
 def test_a_number_is_one_lesson_with_a_constant(load):
-    assert load(HEAD + "1e-3").environment_parameters == {"mass": (Lesson(name="mass", value=Sampler(value=0.001)),)}
+    assert load(HEAD + "1e-3").environment_parameters == {
+        "mass": (Lesson(name="mass", value=Sampler(value=0.001)),)
+    }
 
 
 def test_a_curriculum_of_samplers_survives_a_dump(load):
@@ -32,15 +34,30 @@ def test_a_curriculum_of_samplers_survives_a_dump(load):
     ("text", "reason"),
     [
         ("heavy", "expected a number"),
-        ("{sampler_type: uniform, sampler_parameters: {mean: 1}}", "sampler_parameters.mean: unknown key"),
-        ("{sampler_type: uniform, sampler_parameters: {min_value: 2}}", "min_value (2.0) may not exceed"),
-        ("{sampler_type: multirangeuniform, sampler_parameters: {intervals: [[2, 1]]}}", "smaller number first"),
+        (
+            "{sampler_type: uniform, sampler_parameters: {mean: 1}}",
+            "sampler_parameters.mean: unknown key",
+        ),
+        (
+            "{sampler_type: uniform, sampler_parameters: {min_value: 2}}",
+            "min_value (2.0) may not exceed",
+        ),
+        (
+            "{sampler_type: multirangeuniform, sampler_parameters: {intervals: [[2, 1]]}}",
+            "smaller number first",
+        ),
         ("{sampler_parameters: {}}", "sampler_type: expected one of constant"),
         ("{curiculum: []}", "Did you mean 'curriculum'?"),
         ("{curriculum: []}", "one or more lessons"),
         (lessons(""), "curriculum.0: every lesson but the last needs completion_criteria"),
-        (lessons("completion_criteria: {behavior: Walkr}"), "not listed under behaviors. Did you mean 'Walker'?"),
-        (lessons("completion_criteria: {behavior: Walker, measure: progress, threshold: 2}"), "between 0 and 1"),
+        (
+            lessons("completion_criteria: {behavior: Walkr}"),
+            "not listed under behaviors. Did you mean 'Walker'?",
+        ),
+        (
+            lessons("completion_criteria: {behavior: Walker, measure: progress, threshold: 2}"),
+            "between 0 and 1",
+        ),
     ],
 )
 def test_a_bad_parameter_is_refused(refusal, text, reason):

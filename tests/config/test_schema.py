@@ -5,7 +5,14 @@ from typing import ClassVar
 import attrs
 import pytest
 
-from sparring.config import RewardSignalSettings, TrainerSettings, dump_config, from_plain, load_config, to_plain
+from sparring.config import (
+    RewardSignalSettings,
+    TrainerSettings,
+    dump_config,
+    from_plain,
+    load_config,
+    to_plain,
+)
 from sparring.errors import TrainerConfigError
 
 OFFICIAL = Path(__file__).parents[3] / "shared/mlagents/configs"
@@ -71,7 +78,9 @@ def test_all_problems_are_given_at_once_in_the_order_of_the_file(refusal):
         ["c.yaml:7", "behaviors.B.summary_freq"],
         ["c.yaml:8", "enviroment"],
     ]
-    assert all(f"Did you mean {key!r}?" in message for key in ("learning_rate", "ppo", "environment"))
+    assert all(
+        f"Did you mean {key!r}?" in message for key in ("learning_rate", "ppo", "environment")
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +114,10 @@ def test_overriding_one_default_keeps_its_siblings_and_moves_derived_defaults(lo
           A: {hyperparameters: {learning_rate_schedule: constant}, self_play: {save_steps: 7}}
         default_settings: {hyperparameters: {batch_size: 3}, self_play: {window: 2}}
     """).behaviors["A"]
-    assert (settings.hyperparameters.batch_size, settings.hyperparameters.beta_schedule) == (3, "constant")
+    assert (settings.hyperparameters.batch_size, settings.hyperparameters.beta_schedule) == (
+        3,
+        "constant",
+    )
     assert (settings.self_play.window, settings.self_play.team_change) == (2, 5 * 7)
 
 
@@ -123,7 +135,10 @@ def test_null_removes_what_default_settings_gave(load):
         behaviors:
           A: {self_play: null, reward_signals: {extrinsic: null}}
     """)
-    assert (config.behaviors["A"].self_play, list(config.behaviors["A"].reward_signals)) == (None, ["bonus"])
+    assert (config.behaviors["A"].self_play, list(config.behaviors["A"].reward_signals)) == (
+        None,
+        ["bonus"],
+    )
     assert load(dump_config(config)) == config
 
 
@@ -156,7 +171,10 @@ def test_encoding_size_counts_only_without_network_settings(behavior, caplog):
 
 
 def test_even_checkpoints_divide_the_run(behavior):
-    assert behavior("max_steps: 100, keep_checkpoints: 3, even_checkpoints: true").checkpoint_interval == 33
+    assert (
+        behavior("max_steps: 100, keep_checkpoints: 3, even_checkpoints: true").checkpoint_interval
+        == 33
+    )
 
 
 @pytest.mark.parametrize(
@@ -177,10 +195,16 @@ def test_a_key_without_effect_gets_a_notice(load, caplog, key):
     ("keys", "reason"),
     [
         ("network_settings: {memory: {memory_size: 7}}", "memory.memory_size: memory_size holds"),
-        ("network_settings: {memory: {}}, hyperparameters: {batch_size: 63}", "sequence_length (64) may not exceed"),
+        (
+            "network_settings: {memory: {}}, hyperparameters: {batch_size: 63}",
+            "sequence_length (64) may not exceed",
+        ),
         ("even_checkpoints: true, keep_checkpoints: 0", "even_checkpoints needs"),
         ("batch_size: 8", "Did you mean behaviors.NAME.hyperparameters.batch_size?"),
-        ("trainer_type: table, hyperparameters: {beta: 1}", "beta: unknown key. Known keys: batch_size."),
+        (
+            "trainer_type: table, hyperparameters: {beta: 1}",
+            "beta: unknown key. Known keys: batch_size.",
+        ),
         ("reward_signals: {}", "needs at least one signal"),
         ("reward_signals: {extrinsic: }", "write {} to use this"),
         ("behavioral_cloning: {}", "the key 'demo_path' is required"),
@@ -190,7 +214,9 @@ def test_settings_that_cannot_work_are_refused(refusal, keys, reason):
     assert reason in refusal(f"behaviors: {{A: {{{keys}}}}}")
 
 
-@pytest.mark.parametrize("name", ["../x", "/x", "a\\b", "..", "", "run_logs", "run_state", "metrics.jsonl"])
+@pytest.mark.parametrize(
+    "name", ["../x", "/x", "a\\b", "..", "", "run_logs", "run_state", "metrics.jsonl"]
+)
 def test_a_behavior_stays_in_a_folder_of_its_own(refusal, name):
     assert "Choose another" in refusal(f"behaviors: {{'{name}': {{}}}}")
 
@@ -205,7 +231,10 @@ def test_which_entry_trains_a_behavior(load, registry):
     config = load("behaviors: {A: {max_steps: 2}}\ndefault_settings: {max_steps: 3}")
     assert [config.settings_for(name).max_steps for name in ("A", "B")] == [2, 3]
     assert load("behaviors: {A: {}}").settings_for("B") is None
-    for config in (load_config(None, registry), load("environment: {type: gymnasium, id: CartPole-v1}")):
+    for config in (
+        load_config(None, registry),
+        load("environment: {type: gymnasium, id: CartPole-v1}"),
+    ):
         assert config.settings_for("B") == from_plain({}, TrainerSettings, registry, "nothing")
 
 
@@ -215,7 +244,9 @@ def test_only_dataset_trainers_need_no_environment(load):
 
 
 def test_unity_settings_are_not_silently_ignored_elsewhere(load, caplog):
-    unity_keys = "\nenv_settings: {num_envs: 2, seed: 1}\nengine_settings: {width: 84, time_scale: 1}"
+    unity_keys = (
+        "\nenv_settings: {num_envs: 2, seed: 1}\nengine_settings: {width: 84, time_scale: 1}"
+    )
     load("behaviors: {A: {}}" + unity_keys)
     assert not caplog.messages
     load("environment: {type: gymnasium, id: CartPole-v1}" + unity_keys)
@@ -227,13 +258,22 @@ def test_unity_settings_are_not_silently_ignored_elsewhere(load, caplog):
 
 
 def test_a_dump_does_not_force_or_resume_again(load):
-    config = load(dump_config(load("behaviors: {A: {}}\ncheckpoint_settings: {force: true, resume: true, run_id: r}")))
+    config = load(
+        dump_config(
+            load("behaviors: {A: {}}\ncheckpoint_settings: {force: true, resume: true, run_id: r}")
+        )
+    )
     assert config.checkpoint_settings == type(config.checkpoint_settings)(run_id="r")
 
 
 def test_stored_settings_name_the_plugin_that_they_lack(registry):
     with pytest.raises(TrainerConfigError, match=r"^a\.ckpt: trainer_type: no trainer type 'gone'"):
-        from_plain({"trainer_type": "gone", "hyperparameters": {"size": 1}}, TrainerSettings, registry, "a.ckpt")
+        from_plain(
+            {"trainer_type": "gone", "hyperparameters": {"size": 1}},
+            TrainerSettings,
+            registry,
+            "a.ckpt",
+        )
 
 
 def test_set_reaches_new_sections_lists_and_names_with_dots(load):
@@ -245,7 +285,11 @@ def test_set_reaches_new_sections_lists_and_names_with_dots(load):
         "env_settings.env_args.1=x=y",
     )
     settings = config.behaviors["A.v2"]
-    assert (settings.max_steps, settings.time_horizon, settings.network_settings.num_layers) == (1000, 2, 1)
+    assert (settings.max_steps, settings.time_horizon, settings.network_settings.num_layers) == (
+        1000,
+        2,
+        1,
+    )
     assert settings.network_settings.value_head.settings.layer_size == 4
     assert config.env_settings.env_args == ("a", "x=y")
 
@@ -255,7 +299,10 @@ def test_set_reaches_new_sections_lists_and_names_with_dots(load):
     [
         ("debug", "expected KEY=VALUE"),
         ("a..b=1", "expected a key"),
-        ("behaviors.A.max_step=1", "--set: behaviors.A.max_step: unknown key. Did you mean 'max_steps'?"),
+        (
+            "behaviors.A.max_step=1",
+            "--set: behaviors.A.max_step: unknown key. Did you mean 'max_steps'?",
+        ),
         ("max_steps=1", "Did you mean behaviors.NAME.max_steps?"),
         ("stats_writers.1=jsonl", "is a list of 1"),
         ("debug=[", "--set: this is not valid YAML"),

@@ -8,8 +8,14 @@ from sparring.cli import build_parser
 from sparring.discovery import discover
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("plugins/*/README.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("plugins/*/README.md")),
+]
+each_page = pytest.mark.parametrize(
+    "page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix()
+)
 
 
 def prose(page):
@@ -31,7 +37,8 @@ def test_links_and_anchors_resolve(page):
 
 @each_page
 def test_commands_parse_and_the_files_that_they_name_exist(page):
-    parser, text = build_parser(discover()), page.read_text("utf-8").replace("\\\n", "")
+    parser = build_parser(discover())
+    text = page.read_text("utf-8").replace("\\\n", "")
     for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
         for line in re.findall(r"^sparring ([^>\n]*)", block, re.MULTILINE):
             assert parser.parse_args(shlex.split(line, comments=True)).handler

@@ -8,7 +8,10 @@ from sparring.config import CompletionCriteria, Lesson, Sampler
 
 def curriculum(count=3, **criteria):
     criteria = CompletionCriteria(**{"behavior": "a", "signal_smoothing": False, **criteria})
-    return tuple(Lesson(name=f"L{n}", value=Sampler(value=n), completion_criteria=criteria) for n in range(count))
+    return tuple(
+        Lesson(name=f"L{n}", value=Sampler(value=n), completion_criteria=criteria)
+        for n in range(count)
+    )
 
 
 def lessons(manager, *rounds):
@@ -27,13 +30,21 @@ def test_a_lesson_needs_its_own_episodes_and_a_mean_above_the_threshold():
 
 
 def test_each_parameter_has_a_window_of_its_own():
-    manager = EnvironmentParameterManager({"p": curriculum(min_lesson_length=1), "q": curriculum(min_lesson_length=3)})
+    manager = EnvironmentParameterManager(
+        {"p": curriculum(min_lesson_length=1), "q": curriculum(min_lesson_length=3)}
+    )
     assert lessons(manager, [-1, 1], [1]) == [1, 0, 2, 1]
 
 
 def test_smoothing_moves_once_for_each_episode():
     parameters = {"p": curriculum(threshold=0.9, signal_smoothing=True)}
-    assert lessons(EnvironmentParameterManager(parameters), [0], [1], [], [], [1]) == [0, 0, 0, 0, 1]  # 0.75, 0.9375
+    assert lessons(EnvironmentParameterManager(parameters), [0], [1], [], [], [1]) == [
+        0,
+        0,
+        0,
+        0,
+        1,
+    ]  # 0.75, 0.9375
     assert lessons(EnvironmentParameterManager(parameters), [0, 1, 1]) == [1]
 
 
@@ -43,7 +54,9 @@ def test_smoothing_does_not_flatter_negative_returns():
 
 
 def test_progress_must_exceed_the_threshold_and_may_ask_for_a_reset():
-    manager = EnvironmentParameterManager({"p": curriculum(2, measure="progress", threshold=0.5, require_reset=True)})
+    manager = EnvironmentParameterManager(
+        {"p": curriculum(2, measure="progress", threshold=0.5, require_reset=True)}
+    )
     rounds = [{"b": 1.0}, {"a": 0.5}, {"a": 0.6}, {"a": 1.0}]
     assert [manager.advance({}, progress) for progress in rounds] == [(False, False)] * 2 + [
         (True, True),
@@ -53,16 +66,23 @@ def test_progress_must_exceed_the_threshold_and_may_ask_for_a_reset():
 
 def test_only_unset_seeds_are_derived_from_the_runs():
     parameters = {
-        name: (Lesson(name=name, value=Sampler(seed=seed)),) for name, seed in zip("pqr", (-1, -1, 7), strict=True)
+        name: (Lesson(name=name, value=Sampler(seed=seed)),)
+        for name, seed in zip("pqr", (-1, -1, 7), strict=True)
     }
-    seeds = [s.seed for run in (0, 1) for s in EnvironmentParameterManager(parameters, run).samplers().values()]
+    seeds = [
+        s.seed
+        for run in (0, 1)
+        for s in EnvironmentParameterManager(parameters, run).samplers().values()
+    ]
     assert seeds[2] == seeds[5] == 7
     assert len(set(seeds)) == 5 and min(seeds) >= 0
 
 
 def test_a_resume_keeps_the_lesson_and_its_window():
     parameters = {"p": curriculum(min_lesson_length=2)}
-    manager, resumed, shortened = map(EnvironmentParameterManager, (parameters, parameters, {"p": curriculum(1)}))
+    manager, resumed, shortened = map(
+        EnvironmentParameterManager, (parameters, parameters, {"p": curriculum(1)})
+    )
     assert lessons(manager, [1, 1], [1]) == [1, 1]
     for other in (resumed, shortened):
         other.load_state_dict(json.loads(json.dumps(manager.state_dict())))

@@ -13,7 +13,9 @@ from sparring.envs import EnvContext
 PAGE = (Path(__file__).parents[2] / "docs" / "environments.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("text", re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL), ids=lambda text: text.split()[4])
+@pytest.mark.parametrize(
+    "text", re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL), ids=lambda text: text.split()[4]
+)
 def test_each_yaml_example_plays(registry, play, text):
     config = load_config(yaml.safe_load(text), registry)
     env = config.environment.build(EnvContext(config=config, copies=1))

@@ -14,9 +14,12 @@ from sparring.experience import Replay, Rollout
 def rollout(*segments, ended=False, slots=None):
     """Each segment lists one agent's ticks, which are also what it saw."""
     tick = np.concatenate(segments)
-    count, last = len(tick), np.cumsum([len(segment) for segment in segments]) - 1
-    following, status = np.arange(1, count + 1), np.full(count, DECIDING)
-    following[last], status[last] = -1, TERMINATED if ended else DECIDING
+    count = len(tick)
+    last = np.cumsum([len(segment) for segment in segments]) - 1
+    following = np.arange(1, count + 1)
+    status = np.full(count, DECIDING)
+    following[last] = -1
+    status[last] = TERMINATED if ended else DECIDING
     return Rollout(
         obs=(tick.astype(np.uint8)[:, None],),
         mask=None,
@@ -70,7 +73,11 @@ def test_bytes_stay_bytes():
 
 def test_a_full_ring_keeps_its_newest_rows():
     replay = filled(Replay(4), *(rollout([tick, tick + 1]) for tick in range(100)))
-    assert (steps(replay), replay.transitions, replay.seen) == ([(97, 98), (98, 99), (99, 100)], 3, 100)
+    assert (steps(replay), replay.transitions, replay.seen) == (
+        [(97, 98), (98, 99), (99, 100)],
+        3,
+        100,
+    )
 
 
 def test_a_rollout_longer_than_the_ring_leaves_its_end():
@@ -84,9 +91,16 @@ def test_an_agent_that_waited_longer_than_the_ring_lasts_keeps_its_transition():
 
 def test_rows_without_a_mask_allow_everything():
     masked = attrs.evolve(rollout([2, 3]), mask=np.array([[True, False], [False, True]]))
-    replay = filled(Replay(4), rollout([1, 2]), masked, rollout([7, 8], slots=[1]), rollout([8, 9], slots=[1]))
+    replay = filled(
+        Replay(4), rollout([1, 2]), masked, rollout([7, 8], slots=[1]), rollout([8, 9], slots=[1])
+    )
     assert replay.rollout.tick[:4].tolist() == [8, 9, 3, 7]
-    assert replay.rollout.mask[:4].tolist() == [[True, True], [True, True], [False, True], [True, True]]
+    assert replay.rollout.mask[:4].tolist() == [
+        [True, True],
+        [True, True],
+        [False, True],
+        [True, True],
+    ]
 
 
 def test_only_transitions_are_drawn_and_each_as_often():
@@ -96,7 +110,9 @@ def test_only_transitions_are_drawn_and_each_as_often():
 
 
 def test_sequences_run_across_rollouts_from_the_episodes_first_step():
-    replay = filled(Replay(20, 3), rollout([0, 1], [10, 11]), rollout([1, 2, 3, 4, 5], [11, 12], ended=True))
+    replay = filled(
+        Replay(20, 3), rollout([0, 1], [10, 11]), rollout([1, 2, 3, 4, 5], [11, 12], ended=True)
+    )
     assert set(sequences(replay)) == {(0, 1, 2), (3, 4), (10, 11)}
 
 
@@ -117,7 +133,8 @@ def test_a_replay_beyond_any_memory_names_its_key():
 
 @pytest.mark.parametrize(("capacity", "oldest"), [(3, 8), (5, 6), (50, 6)])
 def test_a_saved_replay_loads_into_any_capacity_and_goes_on(capacity, oldest):
-    saved, loaded = filled(Replay(5), *(rollout([tick, tick + 1]) for tick in range(10))), Replay(capacity)
+    saved = filled(Replay(5), *(rollout([tick, tick + 1]) for tick in range(10)))
+    loaded = Replay(capacity)
     loaded.load_state_dict(saved.state_dict())
     assert steps(loaded) == [(tick, tick + 1) for tick in range(oldest, 10)]
     loaded.add(rollout([10, 11]))
@@ -125,17 +142,30 @@ def test_a_saved_replay_loads_into_any_capacity_and_goes_on(capacity, oldest):
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
-@given(st.integers(2, 20), st.integers(1, 3), st.lists(st.tuples(*[st.integers(0, 4)] * 2), min_size=1, max_size=12))
+@given(
+    st.integers(2, 20),
+    st.integers(1, 3),
+    st.lists(st.tuples(*[st.integers(0, 4)] * 2), min_size=1, max_size=12),
+)
 def test_links_stay_true_and_a_copy_draws_the_same(capacity, length, rounds):
-    replay, copy, now = Replay(capacity, length), Replay(capacity, length), np.array([0, 100])
+    replay = Replay(capacity, length)
+    copy = Replay(capacity, length)
+    now = np.array([0, 100])
     for moves in rounds:
         copy.load_state_dict(replay.state_dict())
         for each in (replay, copy):
-            each.add(rollout(*(range(tick, tick + count + 1) for tick, count in zip(now, moves, strict=True))))
+            each.add(
+                rollout(
+                    *(range(tick, tick + count + 1) for tick, count in zip(now, moves, strict=True))
+                )
+            )
         now += moves
         held = steps(replay)
         assert all(after == before + 1 for before, after in held)
         assert len(set(held)) == len(held) == replay.transitions
         if replay.sequences:
-            ours, its = (each.rollout.tick[each.sample(8, np.random.default_rng(0))] for each in (replay, copy))
+            ours, its = (
+                each.rollout.tick[each.sample(8, np.random.default_rng(0))]
+                for each in (replay, copy)
+            )
             assert ours.tolist() == its.tolist()

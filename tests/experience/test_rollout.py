@@ -5,7 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sparring.envs import DECIDING, TERMINATED, TRUNCATED, Actions, ActionSpec, Agents, BehaviorSpec, ObservationSpec
+from sparring.envs import (
+    DECIDING,
+    TERMINATED,
+    TRUNCATED,
+    Actions,
+    ActionSpec,
+    Agents,
+    BehaviorSpec,
+    ObservationSpec,
+)
 from sparring.experience import Recorder, advantages, discounted_sums
 
 SPEC = BehaviorSpec([ObservationSpec("value", (1,))], ActionSpec(branches=(2,)))
@@ -13,10 +22,15 @@ SPEC = BehaviorSpec([ObservationSpec("value", (1,))], ActionSpec(branches=(2,)))
 
 def add(recorder, slot, seen, reward=0.0, status=DECIDING, follows=True, mask=None):
     zero = np.zeros(1, np.int64)
-    obs, paid = (np.float32([[seen]]),), np.float32([reward])
-    agents = Agents(np.array([slot]), zero, zero, zero, obs, mask, paid, 0 * paid, np.int8([status]))
+    obs = (np.float32([[seen]]),)
+    paid = np.float32([reward])
+    agents = Agents(
+        np.array([slot]), zero, zero, zero, obs, mask, paid, 0 * paid, np.int8([status])
+    )
     decision = Actions(np.zeros((1, 0), np.float32), zero[None]), np.zeros(1, np.float32)
-    recorder.add(agents, np.array([follows]), 0, np.zeros((1, 0), np.float32), None if status else decision)
+    recorder.add(
+        agents, np.array([follows]), 0, np.zeros((1, 0), np.float32), None if status else decision
+    )
 
 
 def two_steps(ending):
@@ -29,7 +43,9 @@ def two_steps(ending):
 
 
 def gae(rollout, **options):
-    return advantages(rollout, rollout.reward, rollout.obs[0][:, 0], gamma=0.9, lambd=0.8, **options)
+    return advantages(
+        rollout, rollout.reward, rollout.obs[0][:, 0], gamma=0.9, lambd=0.8, **options
+    )
 
 
 def test_a_time_limit_is_bootstrapped_from_the_last_observation():
@@ -89,17 +105,23 @@ def test_reward_does_not_leak_into_the_previous_segment():
 
 
 def test_a_sum_can_follow_any_successor():
-    total = discounted_sums(np.array([1.0, 2.0, 100.0]), np.array([0.5, 0.0, 0.5]), successor=np.array([2, 0, 1]))
+    total = discounted_sums(
+        np.array([1.0, 2.0, 100.0]), np.array([0.5, 0.0, 0.5]), successor=np.array([2, 0, 1])
+    )
     assert total.tolist() == [1 + 0.5 * 101, 2, 100 + 0.5 * 2]
 
 
-EVENTS = st.tuples(st.integers(0, 2), st.integers(-3, 3), st.sampled_from([DECIDING] * 3 + [TERMINATED, TRUNCATED]))
+EVENTS = st.tuples(
+    st.integers(0, 2), st.integers(-3, 3), st.sampled_from([DECIDING] * 3 + [TERMINATED, TRUNCATED])
+)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(EVENTS, min_size=1, max_size=40))
 def test_ragged_agents_get_the_advantages_of_a_loop_over_each(events):
-    recorder, episodes, running = Recorder(SPEC), [], {}
+    recorder = Recorder(SPEC)
+    episodes = []
+    running = {}
     for number, (slot, reward, status) in enumerate(events):
         status = status if slot in running else DECIDING
         add(recorder, slot, number, reward, status, follows=slot in running)
@@ -110,10 +132,12 @@ def test_ragged_agents_get_the_advantages_of_a_loop_over_each(events):
     for rows in episodes:
         later = 0.0
         for (value, _, _), (next_value, reward, status) in reversed(list(pairwise(rows))):
-            later = expected[value] = reward + 0.9 * next_value * (status != TERMINATED) - value + 0.72 * later
+            later = expected[value] = (
+                reward + 0.9 * next_value * (status != TERMINATED) - value + 0.72 * later
+            )
 
     rollout = recorder.cut()
     rows = rollout.transitions
-    assert dict(zip(rollout.obs[0][rows, 0].tolist(), gae(rollout)[rows], strict=True)) == pytest.approx(
-        expected, abs=1e-4
-    )
+    assert dict(
+        zip(rollout.obs[0][rows, 0].tolist(), gae(rollout)[rows], strict=True)
+    ) == pytest.approx(expected, abs=1e-4)

@@ -13,7 +13,8 @@ def nearest_point_loss(module, predict, steps):
     """The loss on a fresh batch after `steps` steps."""
 
     def loss():
-        query, keys = torch.rand(200, 1, 3) * 6 - 3, torch.rand(200, 5, 3) * 6 - 3
+        query = torch.rand(200, 1, 3) * 6 - 3
+        keys = torch.rand(200, 5, 3) * 6 - 3
         nearest = keys[torch.arange(200), (keys - query).norm(dim=-1).argmin(1)]
         return (predict(query, keys) - nearest).square().mean() / 2
 
@@ -29,7 +30,10 @@ def nearest_point_loss(module, predict, steps):
 def test_attention_finds_the_nearest_point_in_50_steps(seed):
     torch.manual_seed(seed)
     attention = MultiHeadAttention(3, 3, 3, 3, 10, 64)
-    assert nearest_point_loss(attention, lambda query, keys: attention(query, keys, keys)[0][:, 0], 50) < 0.5
+    assert (
+        nearest_point_loss(attention, lambda query, keys: attention(query, keys, keys)[0][:, 0], 50)
+        < 0.5
+    )
 
 
 @pytest.mark.parametrize("seed", [11, 12, 13])
@@ -45,7 +49,9 @@ def test_the_transformer_finds_the_nearest_point_in_100_steps(seed):
 
 def test_a_one_in_the_mask_hides_a_key_and_the_other_weights_sum_to_one():
     attention = MultiHeadAttention(4, 6, 7, 8, 2, 9)
-    output, weights = attention(torch.randn(3, 10, 4), torch.randn(3, 5, 6), torch.randn(3, 5, 7), MASK)
+    output, weights = attention(
+        torch.randn(3, 10, 4), torch.randn(3, 5, 6), torch.randn(3, 5, 7), MASK
+    )
     assert (output.shape, weights.shape) == ((3, 10, 8), (3, 2, 10, 5))
     assert torch.equal(weights == 0, MASK.bool()[:, None, None].expand_as(weights))
     assert torch.allclose(weights[:2].sum(-1), torch.tensor(1.0))
@@ -53,27 +59,37 @@ def test_a_one_in_the_mask_hides_a_key_and_the_other_weights_sum_to_one():
 
 @pytest.mark.parametrize("mask", [None, MASK, MASK.bool()])
 def test_the_fused_kernel_gives_the_same_output_and_gradients(mask):
-    attention, rows = MultiHeadAttention(4, 4, 4, 8, 2, 8), torch.randn(3, 5, 4, requires_grad=True)
+    attention = MultiHeadAttention(4, 4, 4, 8, 2, 8)
+    rows = torch.randn(3, 5, 4, requires_grad=True)
     plain = attention(rows, rows, rows, mask)[0]
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):  # Raises if it would fall back.
         fused = attention.attend(rows, rows, rows, mask)
     assert torch.allclose(fused, plain, atol=1e-5)
-    assert torch.allclose(*(torch.autograd.grad(output.sum(), rows)[0] for output in (fused, plain)), atol=1e-4)
+    assert torch.allclose(
+        *(torch.autograd.grad(output.sum(), rows)[0] for output in (fused, plain)), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("filler", [3.0, 1e30, torch.nan])
 def test_changing_a_masked_entity_changes_nothing(filler):
-    attention, transformer = MultiHeadAttention(4, 4, 4, 8, 2, 8), SimpleTransformer(4, [4], 8)
-    own, entities = torch.randn(3, 4), torch.randn(3, 5, 4)
+    attention = MultiHeadAttention(4, 4, 4, 8, 2, 8)
+    transformer = SimpleTransformer(4, [4], 8)
+    own = torch.randn(3, 4)
+    entities = torch.randn(3, 5, 4)
     changed = torch.where(MASK.bool()[..., None], filler * torch.randn(3, 5, 4), entities)
-    assert torch.equal(*(attention(own[:, None], rows, rows, MASK)[0] for rows in (entities, changed)))
+    assert torch.equal(
+        *(attention(own[:, None], rows, rows, MASK)[0] for rows in (entities, changed))
+    )
     assert torch.equal(*(transformer(own, [rows], [MASK]) for rows in (entities, changed)))
-    assert not torch.allclose(*(transformer(own, [rows], [0 * MASK]) for rows in (entities, changed)))
+    assert not torch.allclose(
+        *(transformer(own, [rows], [0 * MASK]) for rows in (entities, changed))
+    )
 
 
 @pytest.mark.parametrize("capacity", [0, 4])
 def test_no_entities_at_all_give_finite_output_and_gradients(capacity):
-    transformer, entities = SimpleTransformer(2, [3, 5], 8), [torch.zeros(2, capacity, size) for size in (3, 5)]
+    transformer = SimpleTransformer(2, [3, 5], 8)
+    entities = [torch.zeros(2, capacity, size) for size in (3, 5)]
     output = transformer(torch.randn(2, 2), entities, transformer.get_masks(entities))
     output.sum().backward()
     assert output.shape == (2, 8) and output.isfinite().all()
@@ -86,7 +102,9 @@ def test_without_entities_the_agent_itself_still_counts():
 
 
 def test_the_order_of_entities_is_of_no_account():
-    transformer, own, order = SimpleTransformer(2, [3, 4], 8), torch.randn(3, 2), [3, 0, 4, 2, 1]
+    transformer = SimpleTransformer(2, [3, 4], 8)
+    own = torch.randn(3, 2)
+    order = [3, 0, 4, 2, 1]
     entities = [torch.randn(3, 5, 3), torch.randn(3, 5, 4)]
     shuffled = transformer(own, [rows[:, order] for rows in entities], [MASK[:, order]] * 2)
     assert torch.allclose(transformer(own, entities, [MASK] * 2), shuffled, atol=1e-5)
@@ -94,12 +112,18 @@ def test_the_order_of_entities_is_of_no_account():
 
 def test_only_rows_that_are_exactly_zero_are_masked():
     rows = torch.tensor([[[0.05, 0.05, 0.05], [0, 0, 0], [1, -1, 0], [0, 0, 1e-30]]])
-    assert [mask.tolist() for mask in SimpleTransformer.get_masks([rows, 0 * rows])] == [[[0, 1, 0, 0]], [[1] * 4]]
+    assert [mask.tolist() for mask in SimpleTransformer.get_masks([rows, 0 * rows])] == [
+        [[0, 1, 0, 0]],
+        [[1] * 4],
+    ]
 
 
 def test_a_list_is_read_the_same_whatever_else_is_in_the_batch(network):
-    body = Body([ObservationSpec("list", (5, 4), "entities"), ObservationSpec("own", (2,))], network())
-    entities, own = torch.randn(3, 5, 4) * (1 - MASK[..., None]), torch.randn(3, 2)
+    body = Body(
+        [ObservationSpec("list", (5, 4), "entities"), ObservationSpec("own", (2,))], network()
+    )
+    entities = torch.randn(3, 5, 4) * (1 - MASK[..., None])
+    own = torch.randn(3, 2)
     entities[0, 4] = 0
     alone = [body([entities[[row]], own[[row]]]).hidden for row in range(3)]
     assert torch.allclose(body([entities, own]).hidden, torch.cat(alone), atol=1e-5)

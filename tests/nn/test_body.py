@@ -7,8 +7,10 @@ from sparring.nn import Body
 from sparring.nn.body import network_notices
 from sparring.specs import ObservationSpec
 
-VECTOR, GOAL = ObservationSpec("vector", (3,)), ObservationSpec("goal", (2,), goal=True)
-LIST, BOARD = ObservationSpec("list", (4, 2), "entities"), ObservationSpec("board", (2, 6, 7), "image")
+VECTOR = ObservationSpec("vector", (3,))
+GOAL = ObservationSpec("goal", (2,), goal=True)
+LIST = ObservationSpec("list", (4, 2), "entities")
+BOARD = ObservationSpec("board", (2, 6, 7), "image")
 PICTURE = ObservationSpec("picture", (3, 20, 20), "image", "uint8", 1 / 255)
 
 
@@ -23,16 +25,31 @@ def features(observations, settings):
 @pytest.mark.parametrize(
     ("observation", "keys", "change"),
     [
-        *[(VECTOR, {}, {key: value}) for key, value in {"num_layers": 1, "hidden_units": 8, "memory": {}}.items()],
+        *[
+            (VECTOR, {}, {key: value})
+            for key, value in {"num_layers": 1, "hidden_units": 8, "memory": {}}.items()
+        ],
         (VECTOR, {"vector_encoder": "mlp"}, {"vector_encoder": {"type": "mlp", "num_layers": 2}}),
         (BOARD, {}, {"vector_encoder": "mlp"}),
         (GOAL, {}, {"goal_conditioning_type": "none"}),
         (GOAL, {"num_layers": 1}, {"initialization": "xavier"}),
         (LIST, {"num_layers": 0}, {"activation": "tanh"}),
-        *[(LIST, {}, {"entity_encoder": {"type": "attention", key: 8}}) for key in ("embedding_size", "num_heads")],
         *[
-            (BOARD, {"vis_encode_type": "board"}, {"vis_encode_type": {"type": "board", key: value}})
-            for key, value in {"channels": 4, "kernel_size": 4, "num_layers": 1, "padding": False}.items()
+            (LIST, {}, {"entity_encoder": {"type": "attention", key: 8}})
+            for key in ("embedding_size", "num_heads")
+        ],
+        *[
+            (
+                BOARD,
+                {"vis_encode_type": "board"},
+                {"vis_encode_type": {"type": "board", key: value}},
+            )
+            for key, value in {
+                "channels": 4,
+                "kernel_size": 4,
+                "num_layers": 1,
+                "padding": False,
+            }.items()
         ],
         *[
             (PICTURE, {"num_layers": 0, "vis_encode_type": encoder}, change)
@@ -42,7 +59,9 @@ def features(observations, settings):
     ],
 )
 def test_each_key_changes_the_network(network, observation, keys, change):
-    assert not torch.equal(features([observation], network(**keys)), features([observation], network(**keys | change)))
+    assert not torch.equal(
+        features([observation], network(**keys)), features([observation], network(**keys | change))
+    )
     assert network_notices([observation], network(**keys | change)) == []
 
 
@@ -57,16 +76,30 @@ def test_each_key_changes_the_network(network, observation, keys, change):
     ],
 )
 def test_a_key_that_has_no_effect_gets_a_notice(network, observation, keys):
-    assert [notice.split(":")[0] for notice in network_notices([observation], network(**keys))] == [next(iter(keys))]
+    assert [notice.split(":")[0] for notice in network_notices([observation], network(**keys))] == [
+        next(iter(keys))
+    ]
 
 
 @pytest.mark.parametrize(
     ("keys", "status", "message"),
     [
-        ("{vis_encode_type: resnet}", 0, "warning: behaviors.a.network_settings.vis_encode_type: has no effect"),
+        (
+            "{vis_encode_type: resnet}",
+            0,
+            "warning: behaviors.a.network_settings.vis_encode_type: has no effect",
+        ),
         ("{value_head: hyper}", 2, "Mark one with `environment.observations"),
-        ("{vector_encoder: attention}", 2, "network_settings.vector_encoder, for the observation 'observation'"),
-        ("{initialization: zero}", 2, "expected one of kaiming"),  # No hidden layer would ever learn.
+        (
+            "{vector_encoder: attention}",
+            2,
+            "network_settings.vector_encoder, for the observation 'observation'",
+        ),
+        (
+            "{initialization: zero}",
+            2,
+            "expected one of kaiming",
+        ),  # No hidden layer would ever learn.
     ],
 )
 def test_training_says_once_what_does_not_fit(tmp_path, capsys, keys, status, message):
@@ -79,27 +112,40 @@ def test_training_says_once_what_does_not_fit(tmp_path, capsys, keys, status, me
 
 
 @pytest.mark.parametrize(("encoder", "side"), [("nature_cnn", 36), ("resnet", 15), ("match3", 5)])
-def test_an_image_encoder_takes_its_smallest_side_and_names_it_for_anything_less(network, encoder, side):
+def test_an_image_encoder_takes_its_smallest_side_and_names_it_for_anything_less(
+    network, encoder, side
+):
     settings = network(vis_encode_type=encoder)
-    assert features([ObservationSpec("eye", (1, side, side + 3), "image")], settings).shape == (2, 16)
-    with pytest.raises(TrainerConfigError, match=f"vis_encode_type.*'eye'.*at least {side} x {side}"):
+    assert features([ObservationSpec("eye", (1, side, side + 3), "image")], settings).shape == (
+        2,
+        16,
+    )
+    with pytest.raises(
+        TrainerConfigError, match=f"vis_encode_type.*'eye'.*at least {side} x {side}"
+    ):
         Body([ObservationSpec("eye", (1, 40, side - 1), "image")], settings)
 
 
 @pytest.mark.parametrize("kernel_size", [1, 3, 4, 9])
 def test_the_board_encoder_keeps_every_cell(network, kernel_size):
-    body = Body([BOARD], network(vis_encode_type={"type": "board", "channels": 5, "kernel_size": kernel_size}))
+    body = Body(
+        [BOARD],
+        network(vis_encode_type={"type": "board", "channels": 5, "kernel_size": kernel_size}),
+    )
     assert body.encoders[0].layers(torch.zeros(1, 2, 6, 7)).shape == (1, 5 * 6 * 7)
 
 
 def test_bytes_are_scaled_inside_the_network(network):
-    body, white = Body([PICTURE], network(normalize=True)), torch.full((1, 3, 20, 20), 255, dtype=torch.uint8)
+    body = Body([PICTURE], network(normalize=True))
+    white = torch.full((1, 3, 20, 20), 255, dtype=torch.uint8)
     assert torch.equal(body.inputs[0]([white]), torch.ones(1, 3, 20, 20))
 
 
 def test_the_goal_is_handed_on_for_heads(network):
     goal = torch.randn(5, 2)
-    found = Body([LIST, GOAL, VECTOR], network())([torch.randn(5, 4, 2), goal, torch.randn(5, 3)]).goal
+    found = Body([LIST, GOAL, VECTOR], network())(
+        [torch.randn(5, 4, 2), goal, torch.randn(5, 3)]
+    ).goal
     assert torch.equal(found, goal)
 
 

@@ -9,17 +9,22 @@ from sparring.config import Choice, load_config
 from sparring.discovery import discover
 from sparring.running.session import Session
 from sparring.testing import check_head
+from sparring.testing.checked_run import Trial
 from sparring.testing.trainer_check import SMALL
-from sparring.testing.trial import Trial
 
 REGISTRY = discover()
 TRAINERS = [
-    part.name for part in REGISTRY if part.kind == "trainer" and getattr(part.settings, "needs_environment", True)
+    part.name
+    for part in REGISTRY
+    if part.kind == "trainer" and getattr(part.settings, "needs_environment", True)
 ]
 # Each encoder meets the first of these that it does not refuse.
 OBSERVED = {
     "vector_encoder": {"id": "sparring.testing:Discrete"},
-    "entity_encoder": {"id": "sparring.testing:Entities", "observations": {"observation": {"capacity": 6}}},
+    "entity_encoder": {
+        "id": "sparring.testing:Entities",
+        "observations": {"observation": {"capacity": 6}},
+    },
     "vis_encode_type": {"id": "sparring.testing:Vision"},
 }
 
@@ -29,7 +34,8 @@ def train(tmp_path, monkeypatch):
     """Trains for a moment, and checks that each module that the key's component built has learned."""
 
     def run(trainer, environment, key, name):
-        built, build = [], Choice.build
+        built = []
+        build = Choice.build
 
         def watched(choice, *arguments):
             module = build(choice, *arguments)
@@ -45,7 +51,10 @@ def train(tmp_path, monkeypatch):
             "network_settings": {"hidden_units": 4, key: name},
             "time_horizon": 16,
         }
-        data = {"environment": {"type": "gymnasium", "copies": 4, **environment}, "behaviors": {"a": entry}}
+        data = {
+            "environment": {"type": "gymnasium", "copies": 4, **environment},
+            "behaviors": {"a": entry},
+        }
         config = load_config(data, REGISTRY, {"stats_writers": [], "env_settings.seed": 1})
         session = Session(config, REGISTRY, tmp_path, {})
         with monkeypatch.context() as patch:

@@ -12,7 +12,13 @@ STREAMS = ["extrinsic", "curiosity"]
 
 @pytest.mark.parametrize(
     ("initialization", "variance"),
-    [("kaiming", 1 / 400), ("xavier", 2 / 500), ("orthogonal", 1 / 400), ("uniform", 1 / 1200), ("zero", 0)],
+    [
+        ("kaiming", 1 / 400),
+        ("xavier", 2 / 500),
+        ("orthogonal", 1 / 400),
+        ("uniform", 1 / 1200),
+        ("zero", 0),
+    ],
 )
 def test_the_gain_multiplies_each_initialization(initialization, variance):
     layer = linear_layer(400, 100, initialization, gain=3)
@@ -22,28 +28,40 @@ def test_the_gain_multiplies_each_initialization(initialization, variance):
 
 @pytest.mark.parametrize(("keys", "function"), [({}, F.silu), ({"activation": "tanh"}, torch.tanh)])
 def test_the_activation_is_swish_unless_another_is_set(keys, function):
-    mlp, rows = MLP(3, 1, 4, **keys), torch.randn(5, 3)
+    mlp = MLP(3, 1, 4, **keys)
+    rows = torch.randn(5, 3)
     assert torch.equal(mlp(rows), function(mlp[0](rows)))
 
 
-@pytest.mark.parametrize(("batch", "output_size", "shape"), [(1, 1, (1,)), (4, 1, (4,)), (1, 3, (1, 3))])
+@pytest.mark.parametrize(
+    ("batch", "output_size", "shape"), [(1, 1, (1,)), (4, 1, (4,)), (1, 3, (1, 3))]
+)
 def test_heads_drop_only_an_output_axis_of_one(batch, output_size, shape):
-    hidden, goal = torch.randn(batch, 6), torch.zeros(batch, dtype=torch.int64)
-    plain, hyper = ValueHeads(STREAMS, 6, output_size), ValueHeadsHyperNetwork(1, 8, 3, STREAMS, 6, output_size)
+    hidden = torch.randn(batch, 6)
+    goal = torch.zeros(batch, dtype=torch.int64)
+    plain = ValueHeads(STREAMS, 6, output_size)
+    hyper = ValueHeadsHyperNetwork(1, 8, 3, STREAMS, 6, output_size)
     for values in (plain(hidden), hyper(hidden, goal)):
-        assert {name: value.shape for name, value in values.items()} == dict.fromkeys(STREAMS, shape)
+        assert {name: value.shape for name, value in values.items()} == dict.fromkeys(
+            STREAMS, shape
+        )
 
 
 def test_a_hypernetwork_is_a_linear_layer_for_each_goal():
-    layer, (one, other) = HyperNetwork(4, 3, goal_size=2), torch.randn(2, 2, 4)
+    layer = HyperNetwork(4, 3, goal_size=2)
+    ((one, other)) = torch.randn(2, 2, 4)
     goals = torch.eye(2)
-    assert torch.allclose(layer((one + other) / 2, goals), (layer(one, goals) + layer(other, goals)) / 2, atol=1e-5)
+    assert torch.allclose(
+        layer((one + other) / 2, goals), (layer(one, goals) + layer(other, goals)) / 2, atol=1e-5
+    )
     slopes = [layer(one, goal) - layer(0 * one, goal) for goal in (goals, goals.flip(0))]
     assert not torch.allclose(*slopes, atol=0.01)
 
 
 def test_with_two_streams_each_value_depends_on_its_own_row_alone():
-    heads, hidden, goals = ValueHeadsHyperNetwork(2, 16, 5, STREAMS, 8), torch.randn(64, 8), torch.arange(64) % 5
+    heads = ValueHeadsHyperNetwork(2, 16, 5, STREAMS, 8)
+    hidden = torch.randn(64, 8)
+    goals = torch.arange(64) % 5
     for name, values in heads(hidden, goals).items():
         alone = torch.cat([heads(hidden[[row]], goals[[row]])[name] for row in range(64)])
         assert torch.allclose(values, alone, atol=1e-6)
@@ -51,8 +69,11 @@ def test_with_two_streams_each_value_depends_on_its_own_row_alone():
 
 @pytest.mark.parametrize("indices", [[2, 0], [2.0, 0.0], [[2], [0]], [[2.0], [0.0]]])
 def test_a_goal_index_stands_for_its_one_hot_vector(indices):
-    heads, hidden = ValueHeadsHyperNetwork(1, 8, 3, ["value"], 4), torch.randn(2, 4)
-    assert torch.equal(heads(hidden, torch.tensor(indices))["value"], heads(hidden, torch.eye(3)[[2, 0]])["value"])
+    heads = ValueHeadsHyperNetwork(1, 8, 3, ["value"], 4)
+    hidden = torch.randn(2, 4)
+    assert torch.equal(
+        heads(hidden, torch.tensor(indices))["value"], heads(hidden, torch.eye(3)[[2, 0]])["value"]
+    )
 
 
 @pytest.mark.parametrize("goal", [[0.5], [-1], [3], [math.nan], [[0.0, 1.0]]])
@@ -62,15 +83,19 @@ def test_a_goal_that_is_neither_index_nor_vector_is_refused(goal):
 
 
 def test_a_normalizer_far_from_zero_has_the_moments_of_its_data_alone():
-    normalizer, values = Normalizer((1,)), 1800 + torch.randn(100_000, 1)
+    normalizer = Normalizer((1,))
+    values = 1800 + torch.randn(100_000, 1)
     for part in values.split([1, 9, 99_990]):
         normalizer.update(part)
-    assert normalizer.variance.item() == pytest.approx(values.double().var(correction=0).item(), rel=1e-9)
+    assert normalizer.variance.item() == pytest.approx(
+        values.double().var(correction=0).item(), rel=1e-9
+    )
     assert normalizer(values).std().item() == pytest.approx(1, abs=0.001)
 
 
 def test_a_normalizer_changes_only_by_update_and_loads_from_its_moments():
-    normalizer, loaded = Normalizer((1,)), Normalizer((1,))
+    normalizer = Normalizer((1,))
+    loaded = Normalizer((1,))
     normalizer.update(torch.tensor([[1.0], [5.0]]))
     assert normalizer(torch.tensor([[7.0], [1000.0]])).tolist() == [[2], [5]]
     loaded.load_state_dict(normalizer.state_dict())

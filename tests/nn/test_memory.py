@@ -14,9 +14,15 @@ from sparring.specs import ObservationSpec
 from sparring.testing import Hybrid, Memory
 from sparring.training import for_all_rows
 
-NETWORK = {"hidden_units": 16, "normalize": True, "memory": {"memory_size": 16, "sequence_length": 3}}
+NETWORK = {
+    "hidden_units": 16,
+    "normalize": True,
+    "memory": {"memory_size": 16, "sequence_length": 3},
+}
 DUEL = {"type": "pettingzoo", "id": "sparring.testing:Duel"}
-SNAPSHOTS = {"self_play": {"play_against_latest_model_ratio": 0.3, "save_steps": 100, "measure_games": 0}}
+SNAPSHOTS = {
+    "self_play": {"play_against_latest_model_ratio": 0.3, "save_steps": 100, "measure_games": 0}
+}
 CASES = {
     "masks": ({"type": "gymnasium", "id": "sparring.testing:Discrete", "args": {"length": 7}}, {}),
     "hybrid": ({"type": "gymnasium", "id": "sparring.testing:Hybrid", "args": {"length": 7}}, {}),
@@ -28,9 +34,11 @@ CASES = {
 
 
 def test_one_step_at_a_time_equals_a_whole_sequence(network):
-    body, rows = Body([ObservationSpec("o", (3,))], network(memory={"memory_size": 8})), torch.randn(2, 5, 3)
+    body = Body([ObservationSpec("o", (3,))], network(memory={"memory_size": 8}))
+    rows = torch.randn(2, 5, 3)
     memory = torch.randn(2, 8)
-    whole, steps = body([rows.flatten(0, 1)], memory), []
+    whole = body([rows.flatten(0, 1)], memory)
+    steps = []
     for step in rows.unbind(1):
         hidden, _, memory = body([step], memory)
         steps.append(hidden)
@@ -42,27 +50,43 @@ def test_one_step_at_a_time_equals_a_whole_sequence(network):
 def test_every_probability_ratio_is_one_before_the_first_update(tmp_path, case):
     environment, further = CASES[case]
     entry = {"hyperparameters": {"buffer_size": 150}, "network_settings": NETWORK, **further}
-    data = {"environment": environment, "behaviors": {"a": entry}, "env_settings": {"seed": 1}, "stats_writers": []}
+    data = {
+        "environment": environment,
+        "behaviors": {"a": entry},
+        "env_settings": {"seed": 1},
+        "stats_writers": [],
+    }
     registry = discover()
-    with contextlib.closing(Session(load_config(data, registry), registry, tmp_path, {})) as session:
+    with contextlib.closing(
+        Session(load_config(data, registry), registry, tmp_path, {})
+    ) as session:
         session.open(None)
         trainer = session.trainers["a"]
-        policy, seated = trainer.policy, set()
+        policy = trainer.policy
+        seated = set()
         update_normalizers(policy, session.collector.step.deciding["a"].obs)
         update_normalizers(policy, [np.ones((1, *part.shape)) for part in policy.spec.observations])
         with torch.no_grad():
-            policy.head.layer.weight.mul_(200)  # A new policy is near uniform, whatever its memory holds.
+            policy.head.layer.weight.mul_(
+                200
+            )  # A new policy is near uniform, whatever its memory holds.
 
         def ratio_error(batch, memory):
-            log_prob = policy(batch.obs, batch.mask, memory)[0].log_prob(batch.continuous, batch.discrete)
+            log_prob = policy(batch.obs, batch.mask, memory)[0].log_prob(
+                batch.continuous, batch.discrete
+            )
             return ((log_prob - batch.take(batch.rollout.log_prob)).exp() - 1).abs()
 
         def errors(batch):
-            return {"kept": ratio_error(batch, batch.memory), "lost": ratio_error(batch, 0 * batch.memory)}
+            return {
+                "kept": ratio_error(batch, batch.memory),
+                "lost": ratio_error(batch, 0 * batch.memory),
+            }
 
         for _ in range(2):  # The second rollout begins in the middle of episodes.
             harvest = session.collect(trainer.plan())
-            rollout, seated = harvest.rollouts["a"], seated | set(harvest.decisions)
+            rollout = harvest.rollouts["a"]
+            seated = seated | set(harvest.decisions)
             found = for_all_rows(errors, rollout, trainer.settings.network_settings, trainer.device)
             assert found["kept"][rollout.transitions].max() < 1e-5
         assert found["lost"][rollout.transitions].max() > 1e-3
@@ -76,7 +100,8 @@ class BlindHybrid(gymnasium.Env):
 
     def __init__(self):
         self.toy = Hybrid(length=1)
-        self.observation_space, self.action_space = self.toy.observation_space, self.toy.action_space
+        self.observation_space = self.toy.observation_space
+        self.action_space = self.toy.action_space
 
     def reset(self, *, seed=None, options=None):
         self.shown = True
@@ -91,11 +116,20 @@ class BlindHybrid(gymnasium.Env):
 
 def trained(tmp_path, environment, memory, steps):
     entry = {
-        "hyperparameters": {"batch_size": 128, "buffer_size": 256, "learning_rate": 1e-2, "shared_critic": True},
+        "hyperparameters": {
+            "batch_size": 128,
+            "buffer_size": 256,
+            "learning_rate": 1e-2,
+            "shared_critic": True,
+        },
         "network_settings": {"hidden_units": 16, "num_layers": 1, "memory": memory},
         "max_steps": steps,
     }
-    data = {"environment": {"type": "gymnasium", "id": environment}, "behaviors": {"a": entry}, "stats_writers": []}
+    data = {
+        "environment": {"type": "gymnasium", "id": environment},
+        "behaviors": {"a": entry},
+        "stats_writers": [],
+    }
     return sparring.load_agent(sparring.train(data, results_dir=tmp_path, seed=1))
 
 
@@ -114,10 +148,18 @@ def mean_return(agent, env, length):
     ("memory", "low", "high"), [(NETWORK["memory"] | {"sequence_length": 4}, 1, 1), (None, 0, 0.7)]
 )
 def test_the_memory_task_is_solved_with_memory_and_not_without(tmp_path, memory, low, high):
-    assert low <= mean_return(trained(tmp_path, "sparring.testing:Memory", memory, 6000), Memory(), 4) <= high
+    assert (
+        low
+        <= mean_return(trained(tmp_path, "sparring.testing:Memory", memory, 6000), Memory(), 4)
+        <= high
+    )
 
 
 def test_both_parts_of_a_hybrid_action_are_learned_from_memory(tmp_path, monkeypatch):
-    monkeypatch.setitem(gymnasium.registry, "Blind-v0", gymnasium.envs.registration.EnvSpec("Blind-v0", BlindHybrid))
+    monkeypatch.setitem(
+        gymnasium.registry, "Blind-v0", gymnasium.envs.registration.EnvSpec("Blind-v0", BlindHybrid)
+    )
     # With either part guessed, (1 + 1 / 2) / 2 is the most to be had.
-    assert mean_return(trained(tmp_path, "Blind-v0", NETWORK["memory"], 8000), BlindHybrid(), 2) > 0.85
+    assert (
+        mean_return(trained(tmp_path, "Blind-v0", NETWORK["memory"], 8000), BlindHybrid(), 2) > 0.85
+    )

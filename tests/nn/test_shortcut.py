@@ -8,13 +8,20 @@ from sparring.envs import ActionSpec, BehaviorSpec, ObservationSpec
 from sparring.nn import Policy, update_normalizers
 from sparring.nn.shortcut import Shortcut
 
-OBSERVATIONS = [ObservationSpec("board", (2, 3, 3), "image", "uint8"), ObservationSpec("seat", (2,))]
+OBSERVATIONS = [
+    ObservationSpec("board", (2, 3, 3), "image", "uint8"),
+    ObservationSpec("seat", (2,)),
+]
 
 
 def make_policy(actions=None, squash=False, **settings):
     torch.manual_seed(0)
     spec = BehaviorSpec(OBSERVATIONS, actions or ActionSpec(0, (5,)))
-    return Policy(spec, from_plain({"hidden_units": 16, **settings}, NetworkSettings, discover(), "test"), squash)
+    return Policy(
+        spec,
+        from_plain({"hidden_units": 16, **settings}, NetworkSettings, discover(), "test"),
+        squash,
+    )
 
 
 @pytest.mark.parametrize(
@@ -31,9 +38,11 @@ def make_policy(actions=None, squash=False, **settings):
     ],
 )
 def test_the_shortcut_acts_as_the_policy_does(settings):
-    policy, rng = make_policy(**settings), np.random.default_rng(0)
+    policy = make_policy(**settings)
+    rng = np.random.default_rng(0)
     obs = (rng.integers(0, 3, (200, 2, 3, 3), np.uint8), rng.standard_normal((200, 2), np.float32))
-    mask, memory = (rng.random((200, 5)) < 0.5) | np.eye(5, dtype=bool)[0], np.zeros((200, 0), np.float32)
+    mask = (rng.random((200, 5)) < 0.5) | np.eye(5, dtype=bool)[0]
+    memory = np.zeros((200, 0), np.float32)
     update_normalizers(policy, [part[:4] for part in obs])
     with torch.no_grad():
         for weight in policy.head.parameters():
@@ -41,7 +50,10 @@ def test_the_shortcut_acts_as_the_policy_does(settings):
     mask = mask if policy.spec.actions.branches else None
 
     assert Shortcut.suits(policy)
-    quick, slow = (actor.act(obs, mask, memory, np.random.default_rng(1)) for actor in (Shortcut(policy), policy))
+    quick, slow = (
+        actor.act(obs, mask, memory, np.random.default_rng(1))
+        for actor in (Shortcut(policy), policy)
+    )
     assert quick[0].discrete.tolist() == slow[0].discrete.tolist()
     assert quick[0].continuous == pytest.approx(slow[0].continuous, abs=1e-5)
     assert quick[0].continuous.dtype == quick[1].dtype == np.float32

@@ -21,7 +21,9 @@ REWARD = "Environment/Cumulative Reward"
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac{$ {{7*7}} &amp; 日本"
 
 
-def write_run(name, rows, config="behaviors: {agent: {trainer_type: ppo, max_steps: 100}}", tail=""):
+def write_run(
+    name, rows, config="behaviors: {agent: {trainer_type: ppo, max_steps: 100}}", tail=""
+):
     Path(name).mkdir(parents=True)
     lines = [json.dumps({"version": 1, "trainer": "agent", **row}) + "\n" for row in rows]
     Path(name, "metrics.jsonl").write_text("".join(lines) + tail)
@@ -30,17 +32,25 @@ def write_run(name, rows, config="behaviors: {agent: {trainer_type: ppo, max_ste
 
 
 def text_of(page):
-    return " ".join(html.unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL)).split())
+    return " ".join(
+        html.unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL)).split()
+    )
 
 
 def league(anchor="random", warnings=({}, {})):
     """Two measurements. The newer wins 8 of 10 against the anchor, and 3 of 10 against the older."""
     by_team = {0: Tally(5, 0, 0, 5, 5), 1: Tally(3, 0, 2, 1, 5)}
     history = [
-        Measurement(snapshots={"p": f"p@{steps}"}, steps=steps, anchors={anchor: by_team}, warnings=warned)
+        Measurement(
+            snapshots={"p": f"p@{steps}"}, steps=steps, anchors={anchor: by_team}, warnings=warned
+        )
         for steps, warned in zip((0, 2000), warnings, strict=True)
     ]
-    rows = [("p@0", anchor, 5, 0, 5, 0, 10), ("p@2000", anchor, 8, 0, 2, 6, 10), ("p@2000", "p@0", 3, 0, 7, -4, 10)]
+    rows = [
+        ("p@0", anchor, 5, 0, 5, 0, 10),
+        ("p@2000", anchor, 8, 0, 2, 6, 10),
+        ("p@2000", "p@0", 3, 0, 7, -4, 10),
+    ]
     return RunLog("league", standings=Standings(history, Table(rows)))
 
 
@@ -66,13 +76,17 @@ def test_a_self_play_run_shows_its_refitted_rating_and_every_section(report, tra
 
 def test_the_heat_map_has_the_newest_policy_on_top_and_each_rows_score():
     text = text_of(render_page([league()]))
-    assert "random 0 2k 2k 0 80 30 50 70 " in text  # The columns, the rows, and the cells row by row.
+    assert (
+        "random 0 2k 2k 0 80 30 50 70 " in text
+    )  # The columns, the rows, and the cells row by row.
     assert "random, as team 1 3 0 2 60% +0.20" in text
     assert "Margin of each row" not in text  # Every game was won by 1.
 
 
 def test_a_warning_says_whether_it_still_holds():
-    text = text_of(render_page([league(warnings=({"cycle": "It circles."}, {"regression": "It loses."}))]))
+    text = text_of(
+        render_page([league(warnings=({"cycle": "It circles."}, {"regression": "It loses."}))])
+    )
     assert "Earlier warning. It circles. At 1 of 2 measurements, last at 0 steps" in text
     assert "Warning. It loses. At 1 of 2 measurements, last at 2k steps" in text
 
@@ -80,7 +94,10 @@ def test_a_warning_says_whether_it_still_holds():
 def test_a_log_that_is_ahead_of_its_checkpoint_gives_the_curves(trained):
     run = Path(shutil.copytree(trained("noughts"), "going"))
     with (run / "metrics.jsonl").open("a") as file:
-        print(json.dumps({"version": 1, "trainer": "learner", "step": 9000, "Self-play/Rating": 777}), file=file)
+        print(
+            json.dumps({"version": 1, "trainer": "learner", "step": 9000, "Self-play/Rating": 777}),
+            file=file,
+        )
     logs = read_runs([run])
     (line,) = lines_of(logs[0], Pens(logs))["Self-play/Rating"]
     assert (line.steps[-1], line.values[-1]) == (9000, 777)
@@ -95,11 +112,10 @@ def test_a_damaged_state_file_leaves_the_logged_curves(report, trained):
 
 
 def test_a_run_without_self_play_is_reported_without_torch():
-    script = (
-        "import sys; from sparring.cli import main; assert not main(sys.argv[1:]); assert 'torch' not in sys.modules"
-    )
+    script = "import sys; from sparring.cli import main; assert not main(sys.argv[1:]); assert 'torch' not in sys.modules"
     subprocess.run(
-        [sys.executable, "-c", script, "report", write_run("plain", [{"step": 100, REWARD: 21.5}])], check=True
+        [sys.executable, "-c", script, "report", write_run("plain", [{"step": 100, REWARD: 21.5}])],
+        check=True,
     )
     text = text_of(Path("report.html").read_text("utf-8"))
     assert "Cumulative Reward 21.5" in text
@@ -107,13 +123,17 @@ def test_a_run_without_self_play_is_reported_without_torch():
 
 
 def test_a_torn_last_line_is_passed_over_in_silence_and_the_run_is_unfinished(report):
-    text = text_of(report(write_run("torn", [{"step": 40, REWARD: 3}], tail='{"version": 1, "trainer": "ag')))
+    text = text_of(
+        report(write_run("torn", [{"step": 40, REWARD: 3}], tail='{"version": 1, "trainer": "ag'))
+    )
     assert "unfinished: 40%" in text
     assert "Cumulative Reward 3 at 40 steps" in text
     assert "left out" not in text
 
 
-@pytest.mark.parametrize("line", ["{", "[1]", '{"trainer": "agent", "step": 1e999}', "[" * 100_000], ids=len)
+@pytest.mark.parametrize(
+    "line", ["{", "[1]", '{"trainer": "agent", "step": 1e999}', "[" * 100_000], ids=len
+)
 def test_a_damaged_line_is_named(line):
     (run,) = read_runs([write_run("run", [{"step": 40, REWARD: 3}], tail=line + "\n")])
     assert run.notes == ["Line 2 of metrics.jsonl is not a row of statistics. It is left out."]
@@ -121,7 +141,10 @@ def test_a_damaged_line_is_named(line):
 
 
 def test_values_that_are_not_finite_leave_gaps(report):
-    rows = [{"step": step, REWARD: value, "Lost": None} for step, value in enumerate([7, None, 1e308, "text"])]
+    rows = [
+        {"step": step, REWARD: value, "Lost": None}
+        for step, value in enumerate([7, None, 1e308, "text"])
+    ]
     text = text_of(report(write_run("gaps", rows)))
     assert "Cumulative Reward 7 at 0 steps" in text
     assert "Lost" not in text
@@ -138,7 +161,9 @@ def test_runs_are_overlaid_told_apart_and_their_configs_compared(report):
     second = write_run("b/run", [{"step": 1, REWARD: 2}], "env_settings: {seed: 2, num_envs: 1}")
     page = report(first, second, first)
     assert page.count("<svg") == 1
-    assert "steps 1 1.2 1.4 1.6 1.8 2 a/run b/run" in text_of(page)  # The axis spans both, and the legend names them.
+    assert "steps 1 1.2 1.4 1.6 1.8 2 a/run b/run" in text_of(
+        page
+    )  # The axis spans both, and the legend names them.
     assert "differ a/run b/run env_settings. seed 1 2 a/run/configuration.yaml" in text_of(page)
 
 
@@ -162,7 +187,9 @@ def test_what_is_not_a_readable_run_is_refused(command):
     write_run("results/newer", [{"step": 1, "version": 2}])
     assert "nowhere does not exist" in command("report", "nowhere", status=2)
     assert f"such as {Path('results/newer')}" in command("report", "results", status=2)
-    assert "metrics.jsonl:1: this row has format version 2" in command("report", "results/newer", status=2)
+    assert "metrics.jsonl:1: this row has format version 2" in command(
+        "report", "results/newer", status=2
+    )
     assert not Path("report.html").exists()
 
 
@@ -172,16 +199,28 @@ def test_a_missing_library_names_the_extra(command, monkeypatch):
 
 
 def hostile_run():
-    rows = [{"trainer": name, "step": 1, HOSTILE: 1, "lone \ud800\0": 1} for name in (HOSTILE, "other")]
-    (run,) = read_runs([write_run("hostile", rows, f"environment: {{id: {json.dumps(HOSTILE, ensure_ascii=False)}}}")])
-    return attrs.evolve(run, name=HOSTILE, standings=league("<b>$\\x$日", ({}, {"cycle": HOSTILE})).standings)
+    rows = [
+        {"trainer": name, "step": 1, HOSTILE: 1, "lone \ud800\0": 1} for name in (HOSTILE, "other")
+    ]
+    (run,) = read_runs(
+        [
+            write_run(
+                "hostile", rows, f"environment: {{id: {json.dumps(HOSTILE, ensure_ascii=False)}}}"
+            )
+        ]
+    )
+    return attrs.evolve(
+        run, name=HOSTILE, standings=league("<b>$\\x$日", ({}, {"cycle": HOSTILE})).standings
+    )
 
 
 def test_users_text_stays_text():
     page = render_page([hostile_run(), league()])
     assert "<img" not in page
     assert "<b>$" not in page
-    assert re.search(r">&lt;b&gt;\$\\x\$日</text>", page)  # In the heat map, and not as mathematics.
+    assert re.search(
+        r">&lt;b&gt;\$\\x\$日</text>", page
+    )  # In the heat map, and not as mathematics.
     assert text_of(page).count(HOSTILE) >= 6
     assert "lone ??".replace("?", "\N{REPLACEMENT CHARACTER}").encode() in page.encode()
 
@@ -204,16 +243,26 @@ onload = () => { document.body.textContent = JSON.stringify([...document.querySe
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_a_browser_lays_the_page_out_at_desktop_and_phone_widths(trained):
-    Path("page.html").write_text(render_page([*read_runs([trained("noughts")]), hostile_run()]), "utf-8")
+    Path("page.html").write_text(
+        render_page([*read_runs([trained("noughts")]), hostile_run()]), "utf-8"
+    )
     Path("probe.html").write_text(PROBE)
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags += " disable-sync allow-file-access-from-files dump-dom"
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    words = [*(f"--{flag}" for flag in flags.split()), f"--user-data-dir={Path('profile').absolute()}"]
+    words = [
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={Path('profile').absolute()}",
+    ]
     shown = subprocess.run(
-        ["chromium", *words, Path("probe.html").absolute().as_uri()], capture_output=True, check=True, timeout=120
+        ["chromium", *words, Path("probe.html").absolute().as_uri()],
+        capture_output=True,
+        check=True,
+        timeout=120,
     )
-    desktop, phone = json.loads(html.unescape(re.search(r"<body>(.*)</body>", shown.stdout.decode(), re.DOTALL)[1]))
+    desktop, phone = json.loads(
+        html.unescape(re.search(r"<body>(.*)</body>", shown.stdout.decode(), re.DOTALL)[1])
+    )
     assert desktop["columns"] >= 3
     assert phone["columns"] == 1
     for seen in (desktop, phone):
@@ -221,4 +270,6 @@ def test_a_browser_lays_the_page_out_at_desktop_and_phone_widths(trained):
         assert seen["overflow"] == 0
         assert seen["smallest"] > 270
         assert len(seen["ids"]) == len(set(seen["ids"]))
-        assert {link.removeprefix("#") for link in seen["links"]} <= set(seen["ids"])  # So nothing is fetched.
+        assert {link.removeprefix("#") for link in seen["links"]} <= set(
+            seen["ids"]
+        )  # So nothing is fetched.

@@ -12,7 +12,7 @@ import traceback
 from pathlib import Path
 
 from sparring.cli import main
-from sparring.running import followers, loop
+from sparring.running import distributed, loop
 from sparring.training import Optimizer
 
 LIMIT = 120  # Seconds, after which a rank that hangs is killed.
@@ -23,12 +23,18 @@ def digest(state):
     if isinstance(state, dict | list):
         parts = map(digest, state.values() if isinstance(state, dict) else state)
         return hashlib.sha256("".join(parts).encode()).hexdigest()
-    return hashlib.sha256(state.detach().numpy().tobytes()).hexdigest() if hasattr(state, "detach") else ""
+    return (
+        hashlib.sha256(state.detach().numpy().tobytes()).hexdigest()
+        if hasattr(state, "detach")
+        else ""
+    )
 
 
 def watch(rank, job):
     """Note this rank's state after every update, and bring about the job's fault."""
-    learn, step, fault = followers.learn, Optimizer.step, job["fault"]
+    learn = distributed.learn
+    step = Optimizer.step
+    fault = job["fault"]
     notes = {"states": [], "steps": 0}
 
     def noted_learn(trainer, harvest):
@@ -45,7 +51,7 @@ def watch(rank, job):
             os.kill(os.getpid(), fault["signal"])
         step(self, *arguments)
 
-    followers.learn = loop.learn = noted_learn
+    distributed.learn = loop.learn = noted_learn
     Optimizer.step = noted_step
     return notes
 
@@ -80,4 +86,6 @@ def start(rank, job):
 for line in sys.stdin:
     job = json.loads(line)
     pids = [start(rank, job) for rank in range(len(job["folders"]))]
-    print(json.dumps([os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]), flush=True)
+    print(
+        json.dumps([os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]), flush=True
+    )

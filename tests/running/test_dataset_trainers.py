@@ -41,7 +41,9 @@ def installed(tmp_path, monkeypatch):
     """Installs the trainer type `count`, as pip would."""
     (tmp_path / "count-1.dist-info").mkdir()
     (tmp_path / "count-1.dist-info/METADATA").write_text("Name: count\nVersion: 1\n")
-    (tmp_path / "count-1.dist-info/entry_points.txt").write_text("[sparring]\ncount = count_plugin\n")
+    (tmp_path / "count-1.dist-info/entry_points.txt").write_text(
+        "[sparring]\ncount = count_plugin\n"
+    )
     (tmp_path / "data.txt").write_text("first")
     monkeypatch.setitem(sys.modules, "count_plugin", sys.modules[__name__])
     monkeypatch.syspath_prepend(tmp_path)
@@ -54,7 +56,10 @@ def sparring_register(registry):
 
 
 def train(resume=False, sections=None, **keys):
-    config = {"behaviors": {"A": {"trainer_type": "count", "max_steps": 2, **keys}}, **(sections or {})}
+    config = {
+        "behaviors": {"A": {"trainer_type": "count", "max_steps": 2, **keys}},
+        **(sections or {}),
+    }
     return sparring.train(config, run_id="run", resume=resume)
 
 
@@ -64,7 +69,10 @@ def train(resume=False, sections=None, **keys):
         ({"time_horizon": 5}, "time_horizon"),
         ({"reward_signals": {"curiosity": {}}}, "reward_signals"),
         ({"evaluation": {"episodes": 3}}, "evaluation.episodes"),
-        ({"network_settings": {"hidden_units": 3, "normalize": True}}, "network_settings.normalize"),
+        (
+            {"network_settings": {"hidden_units": 3, "normalize": True}},
+            "network_settings.normalize",
+        ),
     ],
 )
 def test_a_key_that_it_does_not_read_is_named(keys, named, caplog):
@@ -78,9 +86,18 @@ def test_a_key_that_it_does_not_read_is_named(keys, named, caplog):
     [
         ({"self_play": {}}, "self_play: cannot be used"),
         ({"behavioral_cloning": {"demo_path": "data.txt"}}, "behavioral_cloning: cannot be used"),
-        ({"sections": {"environment": {"type": "gymnasium", "id": "CartPole-v1"}}}, "environment: every behavior"),
-        ({"sections": {"environment_parameters": {"size": 1}}}, "environment_parameters: every behavior"),
-        ({"sections": {"behaviors": {}, "default_settings": {"trainer_type": "count"}}}, "needs an entry"),
+        (
+            {"sections": {"environment": {"type": "gymnasium", "id": "CartPole-v1"}}},
+            "environment: every behavior",
+        ),
+        (
+            {"sections": {"environment_parameters": {"size": 1}}},
+            "environment_parameters: every behavior",
+        ),
+        (
+            {"sections": {"behaviors": {}, "default_settings": {"trainer_type": "count"}}},
+            "needs an entry",
+        ),
     ],
 )
 def test_what_needs_play_is_refused(keys, message):
@@ -121,14 +138,19 @@ def test_a_changed_network_or_data_set_is_refused_on_resume(capsys):
 def test_a_resume_names_the_plugin_that_is_gone(capsys):
     train()
     Path("count-1.dist-info/entry_points.txt").unlink()
-    Path("again.yaml").write_text("behaviors: {A: {trainer_type: count}}\ncheckpoint_settings: {run_id: run}")
+    Path("again.yaml").write_text(
+        "behaviors: {A: {trainer_type: count}}\ncheckpoint_settings: {run_id: run}"
+    )
     named = "needs the trainer type 'count'. Install the plugin count,"
     for config in ("results/run/configuration.yaml", "again.yaml"):
         assert main(["train", config, "--resume"]) == 2
         assert named in capsys.readouterr().err
     with pytest.raises(TrainerConfigError, match=named):
         train(resume=True)
-    for flags in (["--force"], ["--resume", "--run-id", "other"]):  # No checkpoint is asked for, or there is none.
+    for flags in (
+        ["--force"],
+        ["--resume", "--run-id", "other"],
+    ):  # No checkpoint is asked for, or there is none.
         assert main(["train", "again.yaml", *flags]) == 2
         assert "again.yaml:1" in capsys.readouterr().err
 

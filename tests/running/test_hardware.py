@@ -8,7 +8,9 @@ from sparring.running.hardware import suitable_threads
 from sparring.training import Collector
 
 
-@pytest.mark.parametrize(("batch_size", "cores", "threads"), [(256, 64, 1), (2000, 64, 2), (8000, 64, 4), (8000, 2, 2)])
+@pytest.mark.parametrize(
+    ("batch_size", "cores", "threads"), [(256, 64, 1), (2000, 64, 2), (8000, 64, 4), (8000, 2, 2)]
+)
 def test_twice_the_threads_need_four_times_the_work(batch_size, cores, threads):
     trainer = SimpleNamespace(
         context=SimpleNamespace(spec="any"),
@@ -23,7 +25,9 @@ def test_a_dense_policy_acts_on_one_thread_and_learns_on_all(train, monkeypatch)
     seen = set()
 
     def noting(method):
-        return lambda *arguments: seen.add((method.__name__, torch.get_num_threads())) or method(*arguments)
+        return lambda *arguments: (
+            seen.add((method.__name__, torch.get_num_threads())) or method(*arguments)
+        )
 
     monkeypatch.setattr(Collector, "collect", noting(Collector.collect))
     monkeypatch.setattr(PPOTrainer, "update", noting(PPOTrainer.update))

@@ -24,14 +24,20 @@ class Meddler(gymnasium.Wrapper):
     def step(self, action):
         observation, reward, *rest = self.env.step(action)
         self.shared["steps"] += 1
-        return observation, self.shared["meddle"]() if self.shared["steps"] == 200 else reward, *rest
+        return (
+            observation,
+            self.shared["meddle"]() if self.shared["steps"] == 200 else reward,
+            *rest,
+        )
 
 
 @pytest.fixture
 def meddle(config, monkeypatch):
     def install(function):
         monkeypatch.setattr(Meddler, "shared", {"steps": 0, "meddle": function}, raising=False)
-        spec = gymnasium.envs.registration.EnvSpec("Meddled-v0", lambda: Meddler(gymnasium.make("CartPole-v1")))
+        spec = gymnasium.envs.registration.EnvSpec(
+            "Meddled-v0", lambda: Meddler(gymnasium.make("CartPole-v1"))
+        )
         monkeypatch.setitem(gymnasium.registry, spec.id, spec)
         config["environment"]["id"] = spec.id
 
@@ -54,7 +60,9 @@ def test_a_run_leaves_the_callers_torch_as_it_was(train):
 
 def test_the_stored_configuration_repeats_a_run_whose_seed_was_drawn(train, weights):
     first = train(seed=None)
-    assert weights(sparring.train(first.path / "configuration.yaml", run_id="again")) == weights(first)
+    assert weights(sparring.train(first.path / "configuration.yaml", run_id="again")) == weights(
+        first
+    )
 
 
 def test_an_existing_run_is_overwritten_only_by_force(train, files):
@@ -90,7 +98,8 @@ def test_a_signal_saves_first_and_the_run_resumes_exactly(number, meddle, train,
         train()
     assert stop.value.exit_status == 128 + number
     assert 200 - 64 < find_checkpoint("results/run").steps < 320
-    resumed, whole = train(resume=True), train("whole")
+    resumed = train(resume=True)
+    whole = train("whole")
     assert (weights(resumed), logged(resumed)) == (weights(whole), logged(whole))
 
 
@@ -111,7 +120,9 @@ def test_a_loss_that_overflows_stops_the_run_and_spares_the_last_checkpoint(medd
 
 def test_a_new_learning_rate_takes_effect_on_resume(train):
     before = [weight.tolist() for weight in train().trainers["pole"].network.parameters()]
-    after = train(resume=True, changes={"max_steps": 400, "hyperparameters.learning_rate": 0}).trainers["pole"]
+    after = train(
+        resume=True, changes={"max_steps": 400, "hyperparameters.learning_rate": 0}
+    ).trainers["pole"]
     assert after.steps >= 400
     assert [weight.tolist() for weight in after.network.parameters()] == before
 
@@ -120,13 +131,23 @@ def test_a_new_learning_rate_takes_effect_on_resume(train):
     ("key", "value", "message"),
     [
         ("behaviors.pole.network_settings.hidden_units", 16, "hidden_units was 8 and is now 16"),
-        ("behaviors.pole.network_settings.activation", "relu", "activation was 'swish' and is now 'relu'"),
-        ("behaviors.pole.network_settings.memory", {"sequence_length": 4}, "memory was not set and is now set"),
+        (
+            "behaviors.pole.network_settings.activation",
+            "relu",
+            "activation was 'swish' and is now 'relu'",
+        ),
+        (
+            "behaviors.pole.network_settings.memory",
+            {"sequence_length": 4},
+            "memory was not set and is now set",
+        ),
         ("environment.id", "Acrobot-v1", "id was 'CartPole-v1' and is now 'Acrobot-v1'"),
         ("environment.args.sutton_barto_reward", True, "sutton_barto_reward was not set"),
     ],
 )
-def test_a_changed_network_or_env_is_refused_before_any_file_is_touched(key, value, message, train, files):
+def test_a_changed_network_or_env_is_refused_before_any_file_is_touched(
+    key, value, message, train, files
+):
     before = files(train(changes={"max_steps": 1}))
     with pytest.raises(CheckpointError, match=message):
         train(resume=True, overrides={key: value})
@@ -142,14 +163,17 @@ def test_a_renamed_behavior_is_refused_on_resume(config, train):
 
 def test_a_damaged_newest_checkpoint_costs_nothing_but_time(train, weights, logged, caplog):
     whole = train()
-    rows, newest = logged(whole), whole.path / f"pole/pole-{whole.trainers['pole'].steps}.safetensors"
+    rows = logged(whole)
+    newest = whole.path / f"pole/pole-{whole.trainers['pole'].steps}.safetensors"
     newest.write_bytes(newest.read_bytes()[:-10])
     resumed = train(resume=True)
     assert "Falling back" in caplog.text
     assert (weights(resumed), logged(resumed)) == (weights(whole), rows)
 
 
-def test_a_run_that_died_before_its_first_checkpoint_starts_again_with_its_seed(train, weights, logged):
+def test_a_run_that_died_before_its_first_checkpoint_starts_again_with_its_seed(
+    train, weights, logged
+):
     first = train(seed=None)
     rows = logged(first)
     for path in first.path.rglob("*.safetensors"):
@@ -158,13 +182,17 @@ def test_a_run_that_died_before_its_first_checkpoint_starts_again_with_its_seed(
     assert (weights(again), logged(again)) == (weights(first), rows)
 
 
-def test_an_env_that_ignores_its_seed_restarts_its_episodes_and_says_so(config, train, monkeypatch, caplog):
+def test_an_env_that_ignores_its_seed_restarts_its_episodes_and_says_so(
+    config, train, monkeypatch, caplog
+):
     class Unseeded(gymnasium.Wrapper):
         def reset(self, seed=None, options=None):
             return self.env.reset(seed=next(seeds))
 
     seeds = iter(range(10_000))
-    spec = gymnasium.envs.registration.EnvSpec("Unseeded-v0", lambda: Unseeded(gymnasium.make("CartPole-v1")))
+    spec = gymnasium.envs.registration.EnvSpec(
+        "Unseeded-v0", lambda: Unseeded(gymnasium.make("CartPole-v1"))
+    )
     monkeypatch.setitem(gymnasium.registry, spec.id, spec)
     config["environment"]["id"] = spec.id
     train(changes={"max_steps": 100})
@@ -179,14 +207,20 @@ def test_a_run_folder_can_be_moved(train, weights):
 
 
 def test_keep_checkpoints_prunes(train):
-    assert len(list(train(changes={"keep_checkpoints": 2}).path.glob("pole/pole-*.safetensors"))) == 2
+    assert (
+        len(list(train(changes={"keep_checkpoints": 2}).path.glob("pole/pole-*.safetensors"))) == 2
+    )
 
 
 def test_initialize_from_takes_the_weights_and_counts_from_zero(train):
     source = train("source").trainers["pole"]
-    started = train(initialize_from="source", changes={"max_steps": 10, "hyperparameters.learning_rate": 0})
+    started = train(
+        initialize_from="source", changes={"max_steps": 10, "hyperparameters.learning_rate": 0}
+    )
     assert started.trainers["pole"].steps < 20
-    assert all(map(torch.equal, started.trainers["pole"].network.parameters(), source.network.parameters()))
+    assert all(
+        map(torch.equal, started.trainers["pole"].network.parameters(), source.network.parameters())
+    )
 
 
 def test_a_warm_start_that_does_not_fit_is_refused_unless_a_part_is_asked_for(train, caplog):
@@ -195,7 +229,9 @@ def test_a_warm_start_that_does_not_fit_is_refused_unless_a_part_is_asked_for(tr
     with pytest.raises(CheckpointError, match="--initialize-partial"):
         train(initialize_from="source", changes=deeper)
     partial = {"checkpoint_settings.initialize_partial": True}
-    started = train(initialize_from="source", changes=deeper, overrides=partial).trainers["pole"].policy
+    started = (
+        train(initialize_from="source", changes=deeper, overrides=partial).trainers["pole"].policy
+    )
     assert torch.equal(next(started.parameters()), next(source.parameters()))
     assert "policy.body.dense.4.weight is not in the checkpoint" in caplog.text
 
@@ -211,9 +247,20 @@ def test_inference_plays_until_a_signal_and_writes_nothing(meddle, train, files,
     assert files(trained) == before
 
 
-def test_periodic_evaluation_keeps_the_best_checkpoint_and_does_not_disturb_training(train, weights, logged):
-    run = train(changes={"evaluation": {"interval": 100, "episodes": 3}, "hyperparameters.learning_rate": 0.01})
-    scores = {row["step"]: row["Evaluation/Mean Reward"] for row in logged(run) if "Evaluation/Mean Reward" in row}
+def test_periodic_evaluation_keeps_the_best_checkpoint_and_does_not_disturb_training(
+    train, weights, logged
+):
+    run = train(
+        changes={
+            "evaluation": {"interval": 100, "episodes": 3},
+            "hyperparameters.learning_rate": 0.01,
+        }
+    )
+    scores = {
+        row["step"]: row["Evaluation/Mean Reward"]
+        for row in logged(run)
+        if "Evaluation/Mean Reward" in row
+    }
     assert len(scores) == 3
     assert scores[find_checkpoint(run.path / "pole/best.safetensors").steps] == max(scores.values())
     assert weights(run) == weights(train("plain", {"hyperparameters.learning_rate": 0.01}))
@@ -221,18 +268,27 @@ def test_periodic_evaluation_keeps_the_best_checkpoint_and_does_not_disturb_trai
 
 def test_average_last_gives_a_checkpoint_that_evaluates_and_warm_starts(train, capsys):
     run = train(changes={"average_last": 2})
-    average, key = run.path / "pole/average.safetensors", "policy.head.layer.weight"
-    last_two = [find_checkpoint(path).state["network"][key] for path in sorted(run.path.glob("pole/pole-*"))[-2:]]
+    average = run.path / "pole/average.safetensors"
+    key = "policy.head.layer.weight"
+    last_two = [
+        find_checkpoint(path).state["network"][key]
+        for path in sorted(run.path.glob("pole/pole-*"))[-2:]
+    ]
     assert torch.allclose(find_checkpoint(average).state["network"][key], sum(last_two) / 2)
     assert main(["evaluate", str(average), "--episodes", "2", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["pole"]["episodes"] == 2
-    started = train("next", {"init_path": str(average), "max_steps": 1, "hyperparameters.learning_rate": 0})
+    started = train(
+        "next", {"init_path": str(average), "max_steps": 1, "hyperparameters.learning_rate": 0}
+    )
     assert torch.allclose(started.trainers["pole"].network.state_dict()[key], sum(last_two) / 2)
 
 
 def test_several_behaviors_train_in_one_run_each_with_its_own_seed_and_length(config, train):
     config["environment"] = {"type": "pettingzoo", "id": "sparring.testing:Duel", "copies": 4}
-    config["environment"]["agents"] = {"player_0": {"behavior": "left"}, "player_1": {"behavior": "right"}}
+    config["environment"]["agents"] = {
+        "player_0": {"behavior": "left"},
+        "player_1": {"behavior": "right"},
+    }
     config["default_settings"] = config.pop("behaviors")["pole"]
     config["behaviors"] = {"left": {"max_steps": 64}}
     trainers = train().trainers
@@ -266,15 +322,22 @@ def test_a_run_can_train_outside_the_main_thread(train):
 
 
 def test_the_factory_resumes_freezes_and_warm_starts(config, train):
-    trained, settings = train().trainers["pole"], load_config(config, discover())
+    trained = train().trainers["pole"]
+    settings = load_config(config, discover())
 
     def generate(**options):
-        return sparring.TrainerFactory(settings, "results/run", **options).generate("pole", trained.spec)
+        return sparring.TrainerFactory(settings, "results/run", **options).generate(
+            "pole", trained.spec
+        )
 
     def first_weight(trainer):
         return next(trainer.network.parameters())
 
-    assert generate(load_model=True).steps == sparring.load_trainer("results/run").steps == trained.steps
+    assert (
+        generate(load_model=True).steps
+        == sparring.load_trainer("results/run").steps
+        == trained.steps
+    )
     assert not first_weight(generate(train_model=False)).requires_grad
     assert torch.equal(first_weight(generate(init_path="results/run")), first_weight(trained))
     assert not torch.equal(first_weight(generate(seed=1)), first_weight(generate(seed=2)))
@@ -289,7 +352,9 @@ def test_the_factorys_parameters_reach_the_envs_that_it_makes(config):
 
 def test_an_error_in_a_trainers_constructor_is_not_taken_for_an_unknown_type(config):
     registry = discover()
-    registry.trainer("faulty", None, "operator:neg")  # It raises TypeError when it is called with a context.
+    registry.trainer(
+        "faulty", None, "operator:neg"
+    )  # It raises TypeError when it is called with a context.
     settings = load_config({**config, "behaviors": {"pole": {"trainer_type": "faulty"}}}, registry)
     with pytest.raises(TypeError, match="bad operand"):
         sparring.TrainerFactory(settings, "out", registry=registry).generate("pole")

@@ -34,7 +34,9 @@ def test_it_is_reported_on(run):
 def test_it_is_resumed_with_its_league_and_its_logs(run, logged, caplog):
     before = logged(run)
     caplog.set_level(logging.INFO, "sparring")
-    resumed = sparring.train(run / "configuration.yaml", resume=True, overrides={"behaviors.player.max_steps": 5000})
+    resumed = sparring.train(
+        run / "configuration.yaml", resume=True, overrides={"behaviors.player.max_steps": 5000}
+    )
     assert f"from step {STEPS:,}" in caplog.text
     assert "start again" not in caplog.text and "WARNING" not in caplog.text
     *kept, new = logged(run)

@@ -2,7 +2,6 @@ import pytest
 import torch
 
 from sparring.config import load_config
-from sparring.discovery import discover
 from sparring.envs import EnvContext
 from sparring.selfplay import GhostController, GhostTrainer
 from sparring.storage import read_state, write_state
@@ -12,9 +11,25 @@ from sparring.training import Collector, Plan, TrainerContext
 class League:
     """The training loop with its rounds laid open. `self_play` is every behavior's section, or one for each."""
 
-    def __init__(self, registry, folder, game="kuhn_poker", self_play=None, *, agents=None, seed=0, **settings):
-        self_play = {"measure_games": 0, "exploitability": False} if self_play is None else self_play
-        environment = game if isinstance(game, dict) else {"type": "openspiel", "id": game, "agents": agents or {}}
+    def __init__(
+        self,
+        registry,
+        folder,
+        game="kuhn_poker",
+        self_play=None,
+        *,
+        agents=None,
+        seed=0,
+        **settings,
+    ):
+        self_play = (
+            {"measure_games": 0, "exploitability": False} if self_play is None else self_play
+        )
+        environment = (
+            game
+            if isinstance(game, dict)
+            else {"type": "openspiel", "id": game, "agents": agents or {}}
+        )
         defaults = {
             "hyperparameters": {"batch_size": 128, "buffer_size": 128, "num_epoch": 1},
             "network_settings": {"hidden_units": 8, "num_layers": 1},
@@ -22,19 +37,29 @@ class League:
             "self_play": self_play,
         }
         behaviors = settings.pop("behaviors", {})
-        source = {"environment": environment, "default_settings": defaults | settings, "behaviors": behaviors}
+        source = {
+            "environment": environment,
+            "default_settings": defaults | settings,
+            "behaviors": behaviors,
+        }
         config = load_config(source, registry)
 
         def make_env(copies=None):
             return config.environment.build(EnvContext(config=config, copies=copies))
 
-        self.folder, self.make_env, self.env = folder, make_env, make_env()
-        self.collector, self.controller = Collector(self.env, seed), GhostController(seed)
+        self.folder = folder
+        self.make_env = make_env
+        self.env = make_env()
+        self.collector = Collector(self.env, seed)
+        self.controller = GhostController(seed)
         self.trainers = {}
         torch.manual_seed(seed)
         for behavior, spec in self.env.specs.items():
             main = config.behaviors.get(behavior, config.default_settings)
-            for name, own in {behavior: main, **self.controller.further_learners(behavior, main)}.items():
+            for name, own in {
+                behavior: main,
+                **self.controller.further_learners(behavior, main),
+            }.items():
                 context = TrainerContext(
                     name=name,
                     behavior=behavior,
@@ -47,7 +72,9 @@ class League:
                     make_env=make_env,
                 )
                 trainer = registry.get("trainer", own.trainer_type).load()(context)
-                self.trainers[name] = GhostTrainer(trainer, self.controller) if own.self_play else trainer
+                self.trainers[name] = (
+                    GhostTrainer(trainer, self.controller) if own.self_play else trainer
+                )
         self.controller.describe(self.env.sides, self.env.reports_results)
 
     @property
@@ -74,7 +101,11 @@ class League:
 
     def state(self):
         trainers = {name: trainer.state_dict() for name, trainer in self.trainers.items()}
-        return {"trainers": trainers, "league": self.controller.state_dict(), "games": self.collector.state_dict()}
+        return {
+            "trainers": trainers,
+            "league": self.controller.state_dict(),
+            "games": self.collector.state_dict(),
+        }
 
     def stored(self, state):
         write_state(self.folder / "state.safetensors", state, "test")
@@ -88,11 +119,6 @@ class League:
         self.controller.load_state_dict(state["league"])
         assert self.collector.load_state_dict(state["games"])
         return self
-
-
-@pytest.fixture(scope="session")
-def registry():
-    return discover()
 
 
 @pytest.fixture

@@ -51,10 +51,15 @@ def test_a_snapshot_does_not_change_as_training_goes_on(league):
     before = {key: tensor.clone() for key, tensor in snapshot.state_dict().items()}
     run.run()
     assert all(torch.equal(before[key], tensor) for key, tensor in snapshot.state_dict().items())
-    assert not any(torch.equal(before[key], tensor) for key, tensor in run.trainers["player"].policy.named_parameters())
+    assert not any(
+        torch.equal(before[key], tensor)
+        for key, tensor in run.trainers["player"].policy.named_parameters()
+    )
 
 
-@pytest.mark.parametrize(("key", "expected"), [("swap_steps", True), ("team_change", True), ("window", False)])
+@pytest.mark.parametrize(
+    ("key", "expected"), [("swap_steps", True), ("team_change", True), ("window", False)]
+)
 def test_opponents_are_drawn_again_after_swap_steps_or_team_change(league, key, expected):
     never = {"save_steps": 100, "swap_steps": 10**6, "team_change": 10**6}
     rounds = league(self_play=UNMEASURED | never | {key: 200}).run()
@@ -62,7 +67,9 @@ def test_opponents_are_drawn_again_after_swap_steps_or_team_change(league, key, 
 
 
 def test_no_more_than_max_opponents_are_drawn_at_once(league):
-    rounds = league(self_play=UNMEASURED | {"save_steps": 1, "swap_steps": 1, "max_opponents": 3}).run()
+    rounds = league(
+        self_play=UNMEASURED | {"save_steps": 1, "swap_steps": 1, "max_opponents": 3}
+    ).run()
     assert max(len(opponents(plan)) for plan, _ in rounds) == 3
 
 
@@ -75,8 +82,11 @@ def test_a_league_does_not_grow_once_its_window_is_full(league):
 
 
 def test_a_snapshot_outlives_the_window_only_until_its_games_end(league):
-    run = league("connect_four", UNMEASURED | {"save_steps": 1, "swap_steps": 1, "window": 1}, max_steps=2000)
-    seated, outlived = frozenset(), False
+    run = league(
+        "connect_four", UNMEASURED | {"save_steps": 1, "swap_steps": 1, "window": 1}, max_steps=2000
+    )
+    seated = frozenset()
+    outlived = False
     for plan, harvest in run.rounds(steps=4):
         assert seated <= set(plan.actors)
         outlived |= bool(seated - {"player"} - opponents(plan))
@@ -91,7 +101,10 @@ def test_two_behaviors_take_turns_each_of_its_own_length(league, two_behaviors):
         "matrix_rps",
         agents=two_behaviors,
         max_steps=512,
-        behaviors={"first": {"self_play": {"team_change": 256}}, "second": {"self_play": {"team_change": 128}}},
+        behaviors={
+            "first": {"self_play": {"team_change": 256}},
+            "second": {"self_play": {"team_change": 128}},
+        },
     )
     learners = [next(iter(plan.rows)) for plan, _ in run.run()]
     assert learners == ["first", "first", "second", "first", "first", "second", "second", "second"]
@@ -99,7 +112,10 @@ def test_two_behaviors_take_turns_each_of_its_own_length(league, two_behaviors):
 
 def test_a_behavior_sets_how_it_is_presented_as_an_opponent(league, two_behaviors):
     ratios = {"first": 1.0, "second": 0.25}
-    behaviors = {name: {"self_play": {"play_against_latest_model_ratio": ratio}} for name, ratio in ratios.items()}
+    behaviors = {
+        name: {"self_play": {"play_against_latest_model_ratio": ratio}}
+        for name, ratio in ratios.items()
+    }
     plan = league(agents=two_behaviors, behaviors=behaviors).plan()
     assert chances(plan) == {("first", "second"): 0.25, ("first", "second@0"): 0.75}
 
@@ -111,7 +127,10 @@ def test_a_behavior_without_self_play_learns_all_the_time(league, two_behaviors)
 
 
 def test_the_behaviors_of_one_team_learn_in_the_same_turn(league):
-    agents = {f"player_{i}": {"behavior": name, "team": i // 2} for i, name in enumerate(["lead", "aide"] * 2)}
+    agents = {
+        f"player_{i}": {"behavior": name, "team": i // 2}
+        for i, name in enumerate(["lead", "aide"] * 2)
+    }
     run = league("kuhn_poker(players=4)", agents=agents, max_steps=400)
     plan = run.plan()
     assert set(plan.rows) == {"lead", "aide"}
@@ -121,39 +140,72 @@ def test_the_behaviors_of_one_team_learn_in_the_same_turn(league):
 
 
 def test_among_three_players_the_learner_takes_each_seat(league):
-    plan = league("kuhn_poker(players=3)", UNMEASURED | {"play_against_latest_model_ratio": 0}).plan()
-    assert {seats.index("player"): weight for seats, weight in chances(plan).items()} == {0: 1 / 3, 1: 1 / 3, 2: 1 / 3}
+    plan = league(
+        "kuhn_poker(players=3)", UNMEASURED | {"play_against_latest_model_ratio": 0}
+    ).plan()
+    assert {seats.index("player"): weight for seats, weight in chances(plan).items()} == {
+        0: 1 / 3,
+        1: 1 / 3,
+        2: 1 / 3,
+    }
 
 
 def test_an_exploiter_plays_only_the_main_agent_and_joins_its_pool(league):
-    run = league(self_play=UNMEASURED | {"exploiters": 1, "save_steps": 200, "team_change": 500, "swap_steps": 1})
+    run = league(
+        self_play=UNMEASURED
+        | {"exploiters": 1, "save_steps": 200, "team_change": 500, "swap_steps": 1}
+    )
     rounds = run.run()
     assert turns(rounds)[:3] == [("player",), ("player-exploiter-1",), ("player",)]
-    met = {name: set().union(*(opponents(plan) for plan, _ in rounds if name in plan.rows)) for name in run.trainers}
+    met = {
+        name: set().union(*(opponents(plan) for plan, _ in rounds if name in plan.rows))
+        for name in run.trainers
+    }
     assert met["player-exploiter-1"] == {"player"}
     assert any(name.startswith("player-exploiter-1@") for name in met["player"])
     assert all(plan.seats == {"player": "player"} for plan, _ in rounds)
 
 
 def test_fixed_opponents_share_the_pool_with_snapshots(league):
-    settings = {"opponents": ["random", "mcts:2"], "swap_steps": 1, "play_against_latest_model_ratio": 0}
+    settings = {
+        "opponents": ["random", "mcts:2"],
+        "swap_steps": 1,
+        "play_against_latest_model_ratio": 0,
+    }
     run = league("tic_tac_toe", UNMEASURED | settings)
-    games = Counter(name for _, harvest in run.rounds(8) for game in harvest.games for name in game.seats.values())
+    games = Counter(
+        name
+        for _, harvest in run.rounds(8)
+        for game in harvest.games
+        for name in game.seats.values()
+    )
     shares = {name: count / games["player"] for name, count in games.items() if name != "player"}
-    assert shares == pytest.approx(dict.fromkeys(["player@0", "player/random", "player/mcts:2"], 1 / 3), abs=0.15)
+    assert shares == pytest.approx(
+        dict.fromkeys(["player@0", "player/random", "player/mcts:2"], 1 / 3), abs=0.15
+    )
 
 
 def test_opening_moves_are_not_learned_from(league):
-    run = league("tic_tac_toe", UNMEASURED | {"opening_moves": 3, "matchmaker": "latest"}, max_steps=5000)
+    run = league(
+        "tic_tac_toe", UNMEASURED | {"opening_moves": 3, "matchmaker": "latest"}, max_steps=5000
+    )
     rollouts = [harvest.rollouts["player"] for _, harvest in run.run()]
-    empty_boards = sum(int(rollout.mask[rollout.transitions].all(axis=1).sum()) for rollout in rollouts)
-    games = run.trainers["player"].steps / (7.6 - 1.5)  # A random game has 7.6 moves, an opening 1.5.
+    empty_boards = sum(
+        int(rollout.mask[rollout.transitions].all(axis=1).sum()) for rollout in rollouts
+    )
+    games = run.trainers["player"].steps / (
+        7.6 - 1.5
+    )  # A random game has 7.6 moves, an opening 1.5.
     assert empty_boards / games == pytest.approx(1 / 4, abs=0.05)
 
 
 def test_prioritized_matchmaking_weighs_by_the_squared_share_of_points_lost(registry):
     settings = from_plain({"matchmaker": "prioritized"}, SelfPlaySettings, registry, "test")
-    pool = [Candidate("a", "latest", 0.5), Candidate("a@0", "snapshot", 0.9), Candidate("a@1", "snapshot", 0.7)]
+    pool = [
+        Candidate("a", "latest", 0.5),
+        Candidate("a@0", "snapshot", 0.9),
+        Candidate("a@1", "snapshot", 0.7),
+    ]
     assert settings.matchmaker.build(pool, 0.5) == pytest.approx([0.5, 0.05, 0.45])
 
 
@@ -166,7 +218,9 @@ def test_prioritized_matchmaking_seeks_out_the_opponent_that_wins(league):
     assert weights["player/mcts:50"] > 2 * weights["player@0"]
 
 
-def test_a_plugins_matchmaker_is_asked_and_its_answer_checked(league, registry, tmp_path, monkeypatch):
+def test_a_plugins_matchmaker_is_asked_and_its_answer_checked(
+    league, registry, tmp_path, monkeypatch
+):
     (tmp_path / "picky.py").write_text(
         "def fixed(settings, candidates, ratio): return [each.kind == 'fixed' for each in candidates]"
     )
@@ -215,15 +269,24 @@ class TestWithoutResults:
         assert (plan.matchups, list(plan.rows)) == ([], ["player"])
 
     def test_teams_take_turns_against_a_frozen_latest(self, league):
-        run = self.start(league, {"team_change": 600, "swap_steps": 100, "play_against_latest_model_ratio": 1})
+        run = self.start(
+            league, {"team_change": 600, "swap_steps": 100, "play_against_latest_model_ratio": 1}
+        )
         seats = [seats for plan, _ in run.rounds() for seats in chances(plan)]
         assert all(each.count("player") == 1 for each in seats)
-        assert [team for team, _ in itertools.groupby(each.index("player") for each in seats)] == [0, 1, 0, 1]
+        assert [team for team, _ in itertools.groupby(each.index("player") for each in seats)] == [
+            0,
+            1,
+            0,
+            1,
+        ]
         assert len({name for each in seats for name in each}) > 5
         assert run.trainers["player"].readings().keys() == {"Self-play/ELO"}
         assert run.trainers["player"].readings()["Self-play/ELO"] != 1200
 
-    @pytest.mark.parametrize("setting", [{"anchors": ["random"]}, {"opening_moves": 2}, {"exploitability": True}])
+    @pytest.mark.parametrize(
+        "setting", [{"anchors": ["random"]}, {"opening_moves": 2}, {"exploitability": True}]
+    )
     def test_what_needs_whole_games_is_refused(self, league, setting):
         with pytest.raises(TrainerConfigError, match=f"self_play.{next(iter(setting))}"):
             self.start(league, setting).plan()

@@ -5,7 +5,7 @@ from gymnasium import spaces
 
 import sparring
 from sparring.envs import ActionSpec, BehaviorSpec, ObservationSpec, codec_for
-from sparring.envs.spaces import describe
+from sparring.envs.spaces.describe import describe
 from sparring.errors import InputError, SparringError
 from sparring.selfplay import Tally, build_opponent, play_match, read_standings
 
@@ -44,7 +44,11 @@ def match(league, registry):
 
 
 def train(folder, run_id, game="kuhn_poker", **self_play):
-    player = {"hyperparameters": {"batch_size": 64, "buffer_size": 64}, "max_steps": 100, "self_play": self_play}
+    player = {
+        "hyperparameters": {"batch_size": 64, "buffer_size": 64},
+        "max_steps": 100,
+        "self_play": self_play,
+    }
     config = {"environment": {"type": "openspiel", "id": game}, "behaviors": {"player": player}}
     return sparring.train(config, run_id=run_id, results_dir=folder, seed=0)
 
@@ -67,7 +71,9 @@ def test_tree_search_may_not_peek(match, game):
 
 
 def test_a_function_gets_the_openspiel_state(match):
-    tallies = match("tic_tac_toe", "own_bots:lowest", "own_bots:lowest", 2)  # The first mover takes 2, 4 and 6.
+    tallies = match(
+        "tic_tac_toe", "own_bots:lowest", "own_bots:lowest", 2
+    )  # The first mover takes 2, 4 and 6.
     assert [tally.score for tally in tallies.values()] == [1, 0]
 
 
@@ -124,7 +130,10 @@ def test_an_earlier_run_is_an_anchor_and_the_standings_can_be_read_back(kuhn_run
     assert standings.history == run.trainers["player"].controller.referee.standings.history
     assert standings.players[:2] == [old, "random"]
     assert standings.ratings()[old].elo == 0
-    assert standings.ratings()[standings.history[-1].name].elo == run.metrics["player"]["Self-play/Rating"]
+    assert (
+        standings.ratings()[standings.history[-1].name].elo
+        == run.metrics["player"]["Self-play/Rating"]
+    )
     assert read_standings(tmp_path) is None
 
 

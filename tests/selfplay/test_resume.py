@@ -16,11 +16,16 @@ BUSY = {
 
 
 @pytest.mark.parametrize("asymmetric", [False, True])
-def test_a_league_resumed_again_and_again_ends_as_the_unbroken_one(league, two_behaviors, asymmetric):
+def test_a_league_resumed_again_and_again_ends_as_the_unbroken_one(
+    league, two_behaviors, asymmetric
+):
     def start():
-        return league("tic_tac_toe", BUSY, agents=two_behaviors if asymmetric else None, max_steps=400)
+        return league(
+            "tic_tac_toe", BUSY, agents=two_behaviors if asymmetric else None, max_steps=400
+        )
 
-    whole, broken = start(), start()
+    whole = start()
+    broken = start()
     for number, _ in enumerate(whole.rounds(steps=6)):
         if number % 7 == 0:
             broken = start().resume_from(broken)
@@ -34,7 +39,9 @@ def test_a_league_resumed_again_and_again_ends_as_the_unbroken_one(league, two_b
 @pytest.mark.parametrize("reports_results", [True, False])
 def test_a_trainers_state_changes_only_with_its_steps(league, two_behaviors, reports_results):
     settings = BUSY if reports_results else {"save_steps": 200, "swap_steps": 10, "window": 1}
-    run = league("tic_tac_toe", settings, agents=two_behaviors if reports_results else None, max_steps=400)
+    run = league(
+        "tic_tac_toe", settings, agents=two_behaviors if reports_results else None, max_steps=400
+    )
     run.env.reports_results = reports_results
     run.controller.describe(run.env.sides, reports_results)
     seen = {(name, 0): run.stored(trainer.state_dict()) for name, trainer in run.trainers.items()}
@@ -47,7 +54,8 @@ def test_a_trainers_state_changes_only_with_its_steps(league, two_behaviors, rep
 def test_a_trainer_loads_without_its_league(league):
     run, fresh = (league("tic_tac_toe", BUSY, max_steps=400) for _ in range(2))
     run.run()
-    saved, loaded = run.trainers["player"], fresh.trainers["player"]
+    saved = run.trainers["player"]
+    loaded = fresh.trainers["player"]
     loaded.load_state_dict(saved.state_dict())
     assert (loaded.steps, loaded.window) == (saved.steps, saved.window)
     assert saved.state_dict().keys() - saved.trainer.state_dict().keys() == {"snapshots"}

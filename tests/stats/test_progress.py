@@ -3,7 +3,11 @@ import logging
 import re
 import sys
 
-VALUES = {"Environment/Cumulative Reward": 0.5, "Self-play/ELO": 1234, "Environment/Lesson Number/[wall]": 2}
+VALUES = {
+    "Environment/Cumulative Reward": 0.5,
+    "Self-play/ELO": 1234,
+    "Environment/Lesson Number/[wall]": 2,
+}
 
 
 class Terminal(io.StringIO):
@@ -22,7 +26,9 @@ def test_a_pipe_gets_one_plain_line_for_each_summary(reporter, capsys):
 
 
 def test_the_measured_figures_are_told_from_the_training_elo(reporter, capsys):
-    reporter("progress").tick("a", 10, {"Self-play/ELO": 1234, "Self-play/Rating": 56, "Self-play/Exploitability": 0.5})
+    reporter("progress").tick(
+        "a", 10, {"Self-play/ELO": 1234, "Self-play/Rating": 56, "Self-play/Exploitability": 0.5}
+    )
     assert capsys.readouterr().out.endswith("left  elo 1234  rating   +56  exploitability 0.500\n")
 
 
@@ -31,7 +37,9 @@ def test_a_trainer_without_rewards_shows_its_loss(reporter, capsys):
     assert capsys.readouterr().out.endswith("left  loss   0.2500\n")
 
 
-def test_in_a_terminal_a_log_message_erases_the_table_which_is_drawn_again_below(reporter, monkeypatch):
+def test_in_a_terminal_a_log_message_erases_the_table_which_is_drawn_again_below(
+    reporter, monkeypatch
+):
     screen = Terminal()
     handler = logging.StreamHandler(screen)
     monkeypatch.setenv("TERM", "xterm")

@@ -16,7 +16,9 @@ REWARD = "Environment/Cumulative Reward"
 def rows(folder):
     lines = (folder / "metrics.jsonl").read_text().splitlines()
     parsed = [json.loads(line, parse_constant=pytest.fail) for line in lines]
-    return [{key: value for key, value in row.items() if not key.startswith("Time/")} for row in parsed]
+    return [
+        {key: value for key, value in row.items() if not key.startswith("Time/")} for row in parsed
+    ]
 
 
 def events(folder):
@@ -31,11 +33,15 @@ def play(stats, first, last):
 
 def test_a_summary_holds_means_over_elements_and_the_latest_readings(reporter, tmp_path):
     stats = reporter("jsonl")
-    stats.add("a", {"x": np.array([1, 2, 3]), "loss": torch.ones(1, requires_grad=True), "none": []})
+    stats.add(
+        "a", {"x": np.array([1, 2, 3]), "loss": torch.ones(1, requires_grad=True), "none": []}
+    )
     stats.tick("a", 6, {"rating": 1})
     stats.add("a", {"x": 10, "loss": np.float32(2)})
     stats.tick("a", 12, {"rating": torch.tensor(5)})
-    assert rows(tmp_path) == [{"version": 1, "trainer": "a", "step": 12, "x": 16 / 4, "loss": 1.5, "rating": 5}]
+    assert rows(tmp_path) == [
+        {"version": 1, "trainer": "a", "step": 12, "x": 16 / 4, "loss": 1.5, "rating": 5}
+    ]
 
 
 def test_one_summary_is_written_for_each_crossing_and_one_at_the_finish(reporter, tmp_path):
@@ -45,7 +51,11 @@ def test_one_summary_is_written_for_each_crossing_and_one_at_the_finish(reporter
         stats.tick("a", steps, {})
     stats.finish()
     stats.finish()
-    assert [(row["step"], row["x"]) for row in rows(tmp_path)] == [(10, 9.5), (45, (10 + 19 + 45) / 3), (47, 47)]
+    assert [(row["step"], row["x"]) for row in rows(tmp_path)] == [
+        (10, 9.5),
+        (45, (10 + 19 + 45) / 3),
+        (47, 47),
+    ]
 
 
 def test_a_late_trainer_has_its_own_period(reporter, tmp_path):
@@ -78,19 +88,29 @@ def test_tensorboard_reads_scalars_histograms_and_the_configuration(reporter, tm
     log = events(tmp_path)
     assert [(event.step, event.value) for event in log.Scalars(REWARD)] == [(10, 1)]
     spread = log.Histograms(f"{REWARD}_hist")[0].histogram_value
-    assert (spread.min, spread.max, spread.num, spread.sum, spread.bucket) == (-1, 3, 4, 4, [1, 0, 2, 0, 1])
+    assert (spread.min, spread.max, spread.num, spread.sum, spread.bucket) == (
+        -1,
+        3,
+        4,
+        4,
+        [1, 0, 2, 0, 1],
+    )
     assert log.Tensors("Hyperparameters")[0].tensor_proto.string_val == [b"    seed: 1"]
 
 
 def test_a_histogram_does_not_grow_with_its_values():
     spread = Histogram()
     spread.add(np.linspace(1, 2, 10_000))
-    assert (len(spread.counts), spread.counts.total()) == (9, 10_000)  # 1.1 ** 8 is the first edge above 2.
+    assert (len(spread.counts), spread.counts.total()) == (
+        9,
+        10_000,
+    )  # 1.1 ** 8 is the first edge above 2.
 
 
 @pytest.mark.parametrize("saved_at", [0, 6, 15])
 def test_a_killed_and_resumed_run_logs_what_an_unbroken_one_does(reporter, tmp_path, saved_at):
-    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    whole = tmp_path / "whole"
+    broken = tmp_path / "broken"
     play(reporter("jsonl", "tensorboard", folder=whole), 3, 60)
 
     killed = reporter("jsonl", "tensorboard", folder=broken)

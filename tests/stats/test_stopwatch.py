@@ -10,7 +10,9 @@ from sparring.stats.stopwatch import Stopwatch
 
 def test_seconds_inside_a_phase_count_for_the_inner_one_alone(monkeypatch):
     clock = iter([0.0, 1.0, 4.0, 10.0])
-    monkeypatch.setattr("sparring.stats.stopwatch.time", type("Clock", (), {"perf_counter": lambda: next(clock)}))
+    monkeypatch.setattr(
+        "sparring.stats.stopwatch.time", type("Clock", (), {"perf_counter": lambda: next(clock)})
+    )
     timed = Stopwatch()
     with timed("learning"):
         with pytest.raises(KeyError), timed("measuring"):
@@ -35,15 +37,27 @@ def test_a_run_logs_its_phases_and_goes_on_counting_after_a_resume(tmp_path, cap
         "evaluation": {"interval": 32, "episodes": 1},
     }
     environment = {"type": "gymnasium", "id": "sparring.testing:Discrete"}
-    config = {"environment": environment, "behaviors": {"toy": behavior}, "stats_writers": ["jsonl"]}
+    config = {
+        "environment": environment,
+        "behaviors": {"toy": behavior},
+        "stats_writers": ["jsonl"],
+    }
     caplog.set_level(logging.INFO, "sparring")
     for steps in (128, 160):
         changes = {"behaviors.toy.max_steps": steps}
-        run = sparring.train(config, results_dir=tmp_path, seed=1, resume=steps > 128, overrides=changes)
+        run = sparring.train(
+            config, results_dir=tmp_path, seed=1, resume=steps > 128, overrides=changes
+        )
 
     rows = [json.loads(line) for line in (run.path / "metrics.jsonl").read_text().splitlines()]
-    tags = {f"Time/{phase} Seconds" for phase in ("Env", "Acting", "Learning", "Measuring", "Saving")}
-    assert {tag for tag in rows[-1] if tag.startswith("Time/")} == {*tags, "Time/Seconds", "Time/Steps Per Second"}
+    tags = {
+        f"Time/{phase} Seconds" for phase in ("Env", "Acting", "Learning", "Measuring", "Saving")
+    }
+    assert {tag for tag in rows[-1] if tag.startswith("Time/")} == {
+        *tags,
+        "Time/Seconds",
+        "Time/Steps Per Second",
+    }
     assert rows[-1]["step"] >= 160
     for tag in tags:
         totals = [row.get(tag, 0.0) for row in rows]

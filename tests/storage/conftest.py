@@ -11,7 +11,9 @@ def checkpoint():
     def make(steps, name="a", network=None):
         network = network or {"w": torch.tensor([float(steps)])}
         state = {"steps": steps, "network": network, "optimizer": {"lr": 0.1}}
-        return Checkpoint(name=name, behavior=name, steps=steps, settings={"max_steps": 9}, state=state)
+        return Checkpoint(
+            name=name, behavior=name, steps=steps, settings={"max_steps": 9}, state=state
+        )
 
     return make
 

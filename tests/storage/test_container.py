@@ -35,7 +35,12 @@ def reloaded(folder, state):
     return read_state(folder / "file", "test")
 
 
-dtypes = arrays.boolean_dtypes() | arrays.integer_dtypes() | arrays.unsigned_integer_dtypes() | arrays.floating_dtypes()
+dtypes = (
+    arrays.boolean_dtypes()
+    | arrays.integer_dtypes()
+    | arrays.unsigned_integer_dtypes()
+    | arrays.floating_dtypes()
+)
 leaves = st.one_of(
     st.none(),
     st.booleans(),
@@ -46,7 +51,11 @@ leaves = st.one_of(
 )
 states = st.recursive(
     leaves,
-    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text() | st.integers(), inner),
+    lambda inner: (
+        st.lists(inner)
+        | st.tuples(inner, inner)
+        | st.dictionaries(st.text() | st.integers(), inner)
+    ),
     max_leaves=8,
 )
 
@@ -54,17 +63,41 @@ states = st.recursive(
 @settings(derandomize=True, deadline=None, max_examples=30, database=None)
 @given(states)
 def test_any_state_comes_back_with_its_types(tmp_path_factory, value):
-    assert described(reloaded(tmp_path_factory.getbasetemp(), {"x": value})) == described({"x": value})
+    assert described(reloaded(tmp_path_factory.getbasetemp(), {"x": value})) == described(
+        {"x": value}
+    )
 
 
 def test_awkward_values_come_back(tmp_path):
-    grid, table = torch.arange(6.0).reshape(2, 3), np.arange(6.0).reshape(2, 3)
+    grid = torch.arange(6.0).reshape(2, 3)
+    table = np.arange(6.0).reshape(2, 3)
     state = {
         "shared": [grid, grid, grid[1], grid.T, grid[:1].expand(2, 3), grid.numpy()],
-        "views": [table, table[1], table.T, table[::-1], table[:1][::-1], np.broadcast_to(table, (2, 2, 3))],
-        "empty": [torch.zeros(0, 3), torch.zeros(0, dtype=torch.complex128), np.zeros((2, 0)), np.array([], "U1")],
-        "dtypes": [grid.to(dtype) for dtype in (torch.bfloat16, torch.bool, torch.complex128, torch.uint16)],
-        "scalars": [torch.tensor(1j), torch.tensor(3), np.float64(1), np.bool_(True), np.uint64(2**63), np.str_("é")],
+        "views": [
+            table,
+            table[1],
+            table.T,
+            table[::-1],
+            table[:1][::-1],
+            np.broadcast_to(table, (2, 2, 3)),
+        ],
+        "empty": [
+            torch.zeros(0, 3),
+            torch.zeros(0, dtype=torch.complex128),
+            np.zeros((2, 0)),
+            np.array([], "U1"),
+        ],
+        "dtypes": [
+            grid.to(dtype) for dtype in (torch.bfloat16, torch.bool, torch.complex128, torch.uint16)
+        ],
+        "scalars": [
+            torch.tensor(1j),
+            torch.tensor(3),
+            np.float64(1),
+            np.bool_(True),
+            np.uint64(2**63),
+            np.str_("é"),
+        ],
         "numbers": [math.inf, -math.inf, math.nan, -0.0, 2**128, np.array(["ab", "c"])],
         "keys": {1: torch.ones(1), "1": torch.zeros(1), "dict": {"tuple": ()}},
         "generator": np.random.default_rng(0).bit_generator.state,
@@ -130,7 +163,9 @@ def test_a_flipped_bit_in_any_byte_and_a_cut_at_any_length_are_noticed(tmp_path)
     for at in range(len(data)):
         for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :]):
             path.write_bytes(damaged)
-            with pytest.raises(CheckpointError, match=re.escape(str(path)) + " (is damaged|has format version)"):
+            with pytest.raises(
+                CheckpointError, match=re.escape(str(path)) + " (is damaged|has format version)"
+            ):
                 read_state(path, "test")
 
 

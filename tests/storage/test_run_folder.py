@@ -9,14 +9,23 @@ import pytest
 import torch
 
 from sparring.errors import CheckpointError, InputError, SparringError
-from sparring.storage import RunFolder, find_checkpoint, read_checkpoint, read_run_state, write_checkpoint
+from sparring.storage import (
+    RunFolder,
+    find_checkpoint,
+    read_checkpoint,
+    read_run_state,
+    write_checkpoint,
+)
 
 needs_fork = pytest.mark.skipif(sys.platform != "linux", reason="forks")
 
 
 def contents(folder):
     files = [path for path in folder.rglob("*") if path.is_file()]
-    return {path.relative_to(folder).as_posix(): (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+    return {
+        path.relative_to(folder).as_posix(): (path.read_bytes(), path.stat().st_mtime_ns)
+        for path in files
+    }
 
 
 def names(folder):
@@ -28,7 +37,10 @@ def resumed(run):
     with RunFolder.open(run, resume=True) as folder:
         latest = folder.load_latest()
         folder.discard_later()
-    return latest and ({name: checkpoint.steps for name, checkpoint in latest[0].items()}, latest[1])
+    return latest and (
+        {name: checkpoint.steps for name, checkpoint in latest[0].items()},
+        latest[1],
+    )
 
 
 def test_a_run_is_not_overwritten_unasked(run):
@@ -90,7 +102,10 @@ def test_a_file_in_the_folders_place_is_refused(tmp_path):
 
 
 def test_a_name_cannot_leave_the_folder(tmp_path, checkpoint):
-    with RunFolder.open(tmp_path / "run") as folder, pytest.raises(CheckpointError, match="leave the run folder"):
+    with (
+        RunFolder.open(tmp_path / "run") as folder,
+        pytest.raises(CheckpointError, match="leave the run folder"),
+    ):
         folder.save([checkpoint(1, "../x")], {}, keep={})
 
 
@@ -106,8 +121,12 @@ def test_a_second_writer_is_refused_and_does_not_undo_the_lock(run):
 def test_a_kill_during_a_save_frees_the_lock_and_spares_the_save_before(run, checkpoint):
     if (child := os.fork()) == 0:
         try:
-            os.fsync = lambda _: os.kill(os.getpid(), signal.SIGSTOP)  # Halts with the new file written aside.
-            RunFolder.open(run, resume=True).save([checkpoint(300, network={"w": 1})], {}, keep={"a": 1})
+            os.fsync = lambda _: os.kill(
+                os.getpid(), signal.SIGSTOP
+            )  # Halts with the new file written aside.
+            RunFolder.open(run, resume=True).save(
+                [checkpoint(300, network={"w": 1})], {}, keep={"a": 1}
+            )
         finally:
             os._exit(1)
     assert os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1])
@@ -169,7 +188,10 @@ def test_a_newer_format_is_refused_instead_of_passed_over(run):
 def test_nan_weights_in_one_trainer_stop_the_whole_save(run, checkpoint):
     before = contents(run)
     broken = checkpoint(1, "b", {"head.bias": torch.tensor([math.nan])})
-    with RunFolder.open(run, resume=True) as folder, pytest.raises(SparringError, match=r"b: head\.bias holds NaN"):
+    with (
+        RunFolder.open(run, resume=True) as folder,
+        pytest.raises(SparringError, match=r"b: head\.bias holds NaN"),
+    ):
         folder.save([checkpoint(300), broken], {}, keep={"a": 1})
     assert contents(run) == before
 
@@ -181,7 +203,10 @@ def test_pruning_keeps_the_newest_and_the_best_and_only_whole_saves(run, checkpo
         folder.save([checkpoint(1000)], {}, keep={"a": 2})
     assert names(run / "a") == ["a-1000", "a-200", "best"]
     assert names(run / "run_state") == ["state-3", "state-4"]
-    assert (find_checkpoint(run).steps, read_checkpoint(run / "a/best.safetensors").steps) == (1000, 999)
+    assert (find_checkpoint(run).steps, read_checkpoint(run / "a/best.safetensors").steps) == (
+        1000,
+        999,
+    )
 
 
 def test_keeping_all_checkpoints_still_keeps_few_state_files(tmp_path, checkpoint):

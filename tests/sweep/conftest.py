@@ -50,7 +50,9 @@ class ScriptedLauncher:
 
     def __init__(self):
         self.script = lambda setting, seed: [{"step": 100, "Environment/Cumulative Reward": seed}]
-        self.started, self.running, self.most_at_once = [], [], 0
+        self.started = []
+        self.running = []
+        self.most_at_once = 0
 
     def __call__(self, settings):
         self.cores = settings.cores
@@ -69,7 +71,9 @@ class ScriptedLauncher:
         run = Path("results/pole-sweep", trial.name)
         (run / "run_state").mkdir(parents=True)
         (run / "run_state/state-1.safetensors").touch()
-        (run / "metrics.jsonl").write_text("".join(json.dumps({"trainer": "pole", **row}) + "\n" for row in rows))
+        (run / "metrics.jsonl").write_text(
+            "".join(json.dumps({"trainer": "pole", **row}) + "\n" for row in rows)
+        )
         return [(trial, None)]
 
     def close(self):
@@ -78,7 +82,8 @@ class ScriptedLauncher:
 
 @pytest.fixture
 def launcher(monkeypatch):
-    registry, launcher = discover(), ScriptedLauncher()
+    registry = discover()
+    launcher = ScriptedLauncher()
     registry.sweep_launcher("scripted", Cluster, "sparring.sweep:scripted")
     monkeypatch.setattr("sparring.sweep.scripted", launcher, raising=False)
     monkeypatch.setattr("sparring.cli.discover", lambda: registry)
@@ -90,4 +95,6 @@ def launcher(monkeypatch):
 def sweep(command, launcher, monkeypatch):
     """`sparring sweep pole.yaml` on the scripted launcher. Pages take long to draw, and have their own tests."""
     monkeypatch.setattr("sparring.sweep.page.render_sweep", lambda results: "")
-    return lambda *words, status=0: command("sweep", "pole.yaml", "--launcher", "scripted", *words, status=status)
+    return lambda *words, status=0: command(
+        "sweep", "pole.yaml", "--launcher", "scripted", *words, status=status
+    )

@@ -76,10 +76,22 @@ def same_weights(first, second):
     return all(torch.equal(one[key], other[key]) for key in one)
 
 
-def test_ctrl_c_saves_and_leaves_no_process_and_the_sweep_goes_on_to_the_weights_of_a_plain_run(command):
+def test_ctrl_c_saves_and_leaves_no_process_and_the_sweep_goes_on_to_the_weights_of_a_plain_run(
+    command,
+):
     sparring.train("pole.yaml", run_id="start", seed=5, overrides=OWN_ENV)
-    plain = sparring.train("pole.yaml", run_id="plain", seed=0, overrides=OWN_ENV, initialize_from="start")
-    words = ["sweep", "pole.yaml", "--seeds", "1", *SET, "--set", "checkpoint_settings.initialize_from=start"]
+    plain = sparring.train(
+        "pole.yaml", run_id="plain", seed=0, overrides=OWN_ENV, initialize_from="start"
+    )
+    words = [
+        "sweep",
+        "pole.yaml",
+        "--seeds",
+        "1",
+        *SET,
+        "--set",
+        "checkpoint_settings.initialize_from=start",
+    ]
     Path("hold").touch()
     with subprocess.Popen([sys.executable, "-m", "sparring", *words], process_group=0) as process:
         wait_until(lambda: Path("pids").exists() or process.poll() is not None)
@@ -103,9 +115,15 @@ def test_ctrl_c_saves_and_leaves_no_process_and_the_sweep_goes_on_to_the_weights
 
 def test_trials_that_crash_or_are_refused_do_not_end_the_sweep(command):
     grid = "environment.args={fault: true},{colour: red},{}"
-    printed = command("sweep", "pole.yaml", "--seeds", 1, "--jobs", 2, *SET, "--grid", grid, "--json", status=1)
+    printed = command(
+        "sweep", "pole.yaml", "--seeds", 1, "--jobs", 2, *SET, "--grid", grid, "--json", status=1
+    )
     killed, refused, sound = json.loads(printed.out)["trials"]
-    assert [trial["status"] for trial in (killed, refused, sound)] == ["failed", "failed", "finished"]
+    assert [trial["status"] for trial in (killed, refused, sound)] == [
+        "failed",
+        "failed",
+        "finished",
+    ]
     assert "signal 9" in killed["error"]
     assert refused["error"].startswith("environment: cannot make 'sweep_pole:Pole'")
     assert find_checkpoint(sound["run"]).steps >= 200
@@ -114,7 +132,13 @@ def test_trials_that_crash_or_are_refused_do_not_end_the_sweep(command):
 
 def test_a_trial_saves_and_stops_when_whoever_runs_it_is_killed():
     Path("hold").touch()
-    trial = Trial("t", 1, ("pole.yaml", *SET, "--results-dir=.", "--run-id=t"), Path("t").absolute(), Path.cwd())
+    trial = Trial(
+        "t",
+        1,
+        ("pole.yaml", *SET, "--results-dir=.", "--run-id=t"),
+        Path("t").absolute(),
+        Path.cwd(),
+    )
     code = "import pickle, sys; trial = pickle.load(sys.stdin.buffer); assert 'torch' not in sys.modules; trial.run()"
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) as process:
         process.stdin.write(pickle.dumps(trial))

@@ -7,7 +7,8 @@ import pytest
 from sparring.storage.lock import FolderLock
 
 FOLDER = Path("results/pole-sweep")
-BETA, STEPS = "behaviors.pole.hyperparameters.beta", "behaviors.pole.max_steps"
+BETA = "behaviors.pole.hyperparameters.beta"
+STEPS = "behaviors.pole.max_steps"
 
 
 def test_only_new_and_deleted_trials_are_trained(sweep, launcher):
@@ -15,11 +16,20 @@ def test_only_new_and_deleted_trials_are_trained(sweep, launcher):
     launcher.started.clear()
     shutil.rmtree(FOLDER / "beta=1")
     sweep("--grid", f"{BETA}=0,0.01,1.0", "--seeds", 2)
-    assert launcher.started == ["beta=0/seed-0", "beta=1/seed-0", "beta=0/seed-1", "beta=0.01/seed-1", "beta=1/seed-1"]
+    assert launcher.started == [
+        "beta=0/seed-0",
+        "beta=1/seed-0",
+        "beta=0/seed-1",
+        "beta=0.01/seed-1",
+        "beta=1/seed-1",
+    ]
 
 
 def test_a_failed_trial_is_left_out_and_tried_again(sweep, launcher):
-    works, launcher.script = launcher.script, lambda setting, seed: works(setting, seed) if seed else "Out of memory."
+    works, launcher.script = (
+        launcher.script,
+        lambda setting, seed: works(setting, seed) if seed else "Out of memory.",
+    )
     printed = sweep("--seeds", 3, status=1)
     assert all(text in printed.out for text in ("1.5", "2 of 3", "left out"))
     assert "base/seed-0: Out of memory." in printed.err
@@ -37,7 +47,8 @@ def test_seeds_of_different_configs_are_not_mixed(sweep):
 
 
 def test_a_config_may_be_mended_while_no_trial_has_saved(sweep, launcher):
-    works, launcher.script = launcher.script, lambda setting, seed: "No such env."
+    works = launcher.script
+    launcher.script = lambda setting, seed: "No such env."
     sweep("--set", "environment.id=Typo-v1", status=1)
     launcher.script = works
     assert "5 of 5" in sweep().out
@@ -69,14 +80,25 @@ def test_a_folder_that_is_in_use_or_not_a_sweep_is_left_alone(sweep, launcher):
 def test_a_record_of_version_1_is_read(sweep, launcher):
     sweep("--seeds", 1)
     settings = [{"name": "base", "values": {}}]
-    record = {"version": 1, "settings": settings, "seeds": [0], "metric": None, "outcomes": {"base/seed-0": None}}
+    record = {
+        "version": 1,
+        "settings": settings,
+        "seeds": [0],
+        "metric": None,
+        "outcomes": {"base/seed-0": None},
+    }
     (FOLDER / "sweep.json").write_text(json.dumps(record))
     assert "finished already" in sweep("--seeds", 1).err
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"version": 2}', "format version 2"), ('{"version": 1}', "damaged"), ('{"vers', "damaged"), ("[]", "damaged")],
+    [
+        ('{"version": 2}', "format version 2"),
+        ('{"version": 1}', "damaged"),
+        ('{"vers', "damaged"),
+        ("[]", "damaged"),
+    ],
 )
 def test_a_newer_or_damaged_record_is_refused(sweep, text, message):
     FOLDER.mkdir(parents=True)

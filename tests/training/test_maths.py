@@ -7,16 +7,27 @@ import torch
 from sparring.envs import ActionSpec
 from sparring.nn import ActionDistribution
 from sparring.nn.distributions import tanh_log_derivative
-from sparring.training import Optimizer, clipped_policy_loss, move_toward, scheduled, standardized, value_loss
+from sparring.training import (
+    Optimizer,
+    clipped_policy_loss,
+    move_toward,
+    scheduled,
+    standardized,
+    value_loss,
+)
 
 
 def categorical(logits, mask=None, branches=None):
     nothing = torch.zeros(len(logits), 0)
-    return ActionDistribution(ActionSpec(0, branches or logits.shape[1:]), nothing, nothing, logits, mask)
+    return ActionDistribution(
+        ActionSpec(0, branches or logits.shape[1:]), nothing, nothing, logits, mask
+    )
 
 
 def gaussian(mean, log_std, squash=False):
-    return ActionDistribution(ActionSpec(mean.shape[1]), mean, log_std, torch.zeros(len(mean), 0), None, squash)
+    return ActionDistribution(
+        ActionSpec(mean.shape[1]), mean, log_std, torch.zeros(len(mean), 0), None, squash
+    )
 
 
 def test_a_masked_choice_leaves_entropy_and_gradients_finite():
@@ -35,9 +46,13 @@ def test_draws_follow_the_probabilities_and_never_break_the_mask():
 
 
 def test_the_log_probability_of_a_hybrid_action_is_the_sum_of_its_parts():
-    actions = ActionDistribution(ActionSpec(1, (2, 4)), torch.zeros(1, 1), torch.zeros(1), torch.zeros(1, 6), None)
+    actions = ActionDistribution(
+        ActionSpec(1, (2, 4)), torch.zeros(1, 1), torch.zeros(1), torch.zeros(1, 6), None
+    )
     expected = -0.5 - 0.5 * math.log(2 * math.pi) + math.log(1 / 2) + math.log(1 / 4)
-    assert actions.log_prob(torch.ones(1, 1), torch.tensor([[1, 3]])).tolist() == pytest.approx([expected])
+    assert actions.log_prob(torch.ones(1, 1), torch.tensor([[1, 3]])).tolist() == pytest.approx(
+        [expected]
+    )
 
 
 def test_the_tanh_correction_stays_finite_where_tanh_saturates():
@@ -46,19 +61,26 @@ def test_the_tanh_correction_stays_finite_where_tanh_saturates():
 
 def test_a_squashed_density_integrates_to_one():
     points = torch.linspace(-0.9999, 0.9999, 20_001)[:, None]
-    density = gaussian(torch.full_like(points, 0.3), torch.tensor([-0.5]), squash=True).log_prob(points, None).exp()
+    density = (
+        gaussian(torch.full_like(points, 0.3), torch.tensor([-0.5]), squash=True)
+        .log_prob(points, None)
+        .exp()
+    )
     assert torch.trapezoid(density, points[:, 0]).item() == pytest.approx(1, abs=1e-3)
 
 
 def test_kl_matches_the_closed_forms():
-    skewed, even = categorical(torch.tensor([[1.0, 3.0]]).log()), categorical(torch.zeros(1, 2))
+    skewed = categorical(torch.tensor([[1.0, 3.0]]).log())
+    even = categorical(torch.zeros(1, 2))
     assert skewed.kl(even).item() == pytest.approx(0.25 * math.log(0.5) + 0.75 * math.log(1.5))
-    narrow, wide = gaussian(torch.ones(1, 1), torch.zeros(1)), gaussian(torch.zeros(1, 1), torch.tensor([2.0]).log())
+    narrow = gaussian(torch.ones(1, 1), torch.zeros(1))
+    wide = gaussian(torch.zeros(1, 1), torch.tensor([2.0]).log())
     assert narrow.kl(wide).item() == pytest.approx(math.log(2) + (1 + 1) / 8 - 0.5)
 
 
 def test_clipping_limits_gains_but_not_losses():
-    ratio, advantage = torch.tensor([2.0, 2.0, 0.5, 0.5]), torch.tensor([1.0, -1.0, 1.0, -1.0])
+    ratio = torch.tensor([2.0, 2.0, 0.5, 0.5])
+    advantage = torch.tensor([1.0, -1.0, 1.0, -1.0])
     loss = clipped_policy_loss(ratio.log(), torch.zeros(4), advantage, epsilon=0.2)
     assert loss.tolist() == pytest.approx([-1.2, 2, -0.5, 0.8])
 
@@ -75,13 +97,16 @@ def test_a_single_advantage_is_standardised_without_nan():
 
 
 def test_a_linear_schedule_falls_to_its_end_and_never_rises():
-    assert [scheduled("linear", 0.3, 0.1, progress) for progress in (0, 0.5, 1)] == pytest.approx([0.3, 0.2, 0.1])
+    assert [scheduled("linear", 0.3, 0.1, progress) for progress in (0, 0.5, 1)] == pytest.approx(
+        [0.3, 0.2, 0.1]
+    )
     assert scheduled("linear", 0.05, 0.1, 1) == 0.05
     assert scheduled("constant", 0.3, 0.1, 1) == 0.3
 
 
 def test_a_target_moves_by_its_rate():
-    target, source = torch.nn.Linear(1, 1, bias=False), torch.nn.Linear(1, 1, bias=False)
+    target = torch.nn.Linear(1, 1, bias=False)
+    source = torch.nn.Linear(1, 1, bias=False)
     torch.nn.init.constant_(target.weight, 1), torch.nn.init.constant_(source.weight, 5)
     move_toward(target.parameters(), source.parameters(), 0.25)
     assert target.weight.item() == 2
@@ -89,7 +114,8 @@ def test_a_target_moves_by_its_rate():
 
 def test_the_optimizer_steps_as_torchs_adam_does_with_a_clipped_gradient():
     ours, theirs = (torch.tensor([1.0, -2.0], requires_grad=True) for _ in range(2))
-    optimizer, reference = Optimizer([ours], max_grad_norm=3), torch.optim.Adam([theirs], lr=0.5)
+    optimizer = Optimizer([ours], max_grad_norm=3)
+    reference = torch.optim.Adam([theirs], lr=0.5)
     for _ in range(5):
         optimizer.step(ours.square().sum(), 0.5)
         reference.zero_grad()
@@ -101,7 +127,8 @@ def test_the_optimizer_steps_as_torchs_adam_does_with_a_clipped_gradient():
 
 def test_a_loaded_optimizer_uses_the_new_learning_rate():
     weight = torch.zeros(1, requires_grad=True)
-    first, second = Optimizer([weight]), Optimizer([weight])
+    first = Optimizer([weight])
+    second = Optimizer([weight])
     first.step(weight.sum(), 0.1)
     second.load_state_dict(first.state_dict())
     second.step(weight.sum(), 0.001)

@@ -6,8 +6,8 @@ import torch
 
 import sparring
 from sparring.algorithms.ppo import PPOTrainer
-from sparring.nn import kernels
-from sparring.nn.kernels import Recording, fed
+from sparring.fastpath import recording as kernels
+from sparring.fastpath.recording import Recording, fed
 from sparring.training import Tape, tape
 
 HYPERPARAMETERS = {
@@ -23,7 +23,11 @@ def train(tmp_path):
         behavior = {
             "trainer_type": trainer_type,
             "hyperparameters": HYPERPARAMETERS[trainer_type],
-            "network_settings": {"hidden_units": 16, "normalize": toy != "Vision", **keys.pop("network", {})},
+            "network_settings": {
+                "hidden_units": 16,
+                "normalize": toy != "Vision",
+                **keys.pop("network", {}),
+            },
             "max_steps": 192,
             **keys,
         }
@@ -33,7 +37,9 @@ def train(tmp_path):
         run = sparring.train(config, results_dir=tmp_path, seed=1, force=True)
         trainer = run.trainers["toy"]
         weights = {name: tensor.tolist() for name, tensor in trainer.network.state_dict().items()}
-        losses = {tag: value for tag, value in run.metrics["toy"].items() if tag.startswith("Losses/")}
+        losses = {
+            tag: value for tag, value in run.metrics["toy"].items() if tag.startswith("Losses/")
+        }
         return trainer.tape.replays, (weights, losses)
 
     return train
@@ -50,10 +56,16 @@ def train(tmp_path):
         ("Vision", {"activation": "gelu", "vis_encode_type": {"type": "board", "channels": 2}}),
     ],
 )
-def test_a_run_ends_the_same_with_and_without_replays(train, monkeypatch, trainer_type, toy, network):
-    monkeypatch.setattr(kernels, "SHARED_FROM_BYTES", 64)  # So that these small buffers are reused too.
+def test_a_run_ends_the_same_with_and_without_replays(
+    train, monkeypatch, trainer_type, toy, network
+):
+    monkeypatch.setattr(
+        kernels, "SHARED_FROM_BYTES", 64
+    )  # So that these small buffers are reused too.
     replays, replayed = train(trainer_type, toy, network=network)
-    monkeypatch.setattr(tape, "has_hooks", lambda network: True)  # Then not even a first step is recorded.
+    monkeypatch.setattr(
+        tape, "has_hooks", lambda network: True
+    )  # Then not even a first step is recorded.
     none, plain = train(trainer_type, toy, network=network)
     assert replays > 10
     assert none == 0
@@ -73,7 +85,10 @@ def test_steps_that_differ_from_batch_to_batch_are_not_replayed(train, toy, keys
 
 
 def test_a_plugins_python_runs_at_every_step(tmp_path):
-    config = {"environment": {"type": "gymnasium", "id": "CartPole-v1"}, "behaviors": {"pole": {"max_steps": 8}}}
+    config = {
+        "environment": {"type": "gymnasium", "id": "CartPole-v1"},
+        "behaviors": {"pole": {"max_steps": 8}},
+    }
     builtin = sparring.train(config | {"stats_writers": []}, results_dir=tmp_path).trainers["pole"]
 
     class Variant(PPOTrainer):
@@ -90,7 +105,10 @@ def test_a_plugins_python_runs_at_every_step(tmp_path):
 def test_a_replay_draws_its_fed_data_anew():
     numbers = iter([1.0, 2.0])
     with Recording() as recording:
-        result = (torch.from_numpy(fed(lambda: np.full(3, next(numbers), np.float32))) * 10 + torch.ones(3)).sum()
+        result = (
+            torch.from_numpy(fed(lambda: np.full(3, next(numbers), np.float32))) * 10
+            + torch.ones(3)
+        ).sum()
     assert result == 33
     for call in recording.calls(result):
         call()
@@ -99,7 +117,12 @@ def test_a_replay_draws_its_fed_data_anew():
 
 @pytest.mark.parametrize(
     "code",
-    [lambda x: x + torch.from_numpy(np.ones(2)), lambda x: x * float(x[0]), lambda x: x[x > 0], torch.rand_like],
+    [
+        lambda x: x + torch.from_numpy(np.ones(2)),
+        lambda x: x * float(x[0]),
+        lambda x: x[x > 0],
+        torch.rand_like,
+    ],
 )
 def test_a_recording_knows_what_it_cannot_repeat(code):
     values = torch.ones(2)

@@ -21,12 +21,16 @@ class MMDTrainer(PPOTrainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.magnet = self.policy.frozen()
-        self.optimizer.momentum = 0.0  # Momentum answers an opponent who has moved on, which widens the circle.
+        self.optimizer.momentum = (
+            0.0  # Momentum answers an opponent who has moved on, which widens the circle.
+        )
 
     def weights_loaded(self) -> None:
         self.magnet.load_state_dict(self.policy.state_dict())
 
-    def regularized(self, loss: Tensor, actions: ActionDistribution, batch: Batch, beta: float) -> Tensor:
+    def regularized(
+        self, loss: Tensor, actions: ActionDistribution, batch: Batch, beta: float
+    ) -> Tensor:
         with torch.no_grad():
             attracting, _ = self.magnet(batch.obs, batch.mask, batch.memory)
         loss = loss + self.hyper.kl_weight * actions.kl(attracting)

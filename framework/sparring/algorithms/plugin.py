@@ -23,8 +23,12 @@ class ClippedSettings:
     lambd: float = attrs.field(default=0.95, validator=[ge(0), le(1)])
     num_epoch: int = attrs.field(default=3, validator=ge(1))
     learning_rate_schedule: Schedule = "linear"
-    beta_schedule: Schedule = attrs.Factory(lambda self: self.learning_rate_schedule, takes_self=True)
-    epsilon_schedule: Schedule = attrs.Factory(lambda self: self.learning_rate_schedule, takes_self=True)
+    beta_schedule: Schedule = attrs.Factory(
+        lambda self: self.learning_rate_schedule, takes_self=True
+    )
+    epsilon_schedule: Schedule = attrs.Factory(
+        lambda self: self.learning_rate_schedule, takes_self=True
+    )
     beta_final: float = attrs.field(default=1e-5, validator=ge(0))  # Where a linear beta ends.
     normalize_advantages: bool = True
     max_grad_norm: float | None = attrs.field(default=None, validator=optional(gt(0)))
@@ -37,10 +41,14 @@ class PPOSettings(ClippedSettings):
 
 @attrs.frozen(kw_only=True)
 class MMDSettings(PPOSettings):
-    normalize_advantages: bool = False  # So that `beta` and `kl_weight` are in the units of the game's rewards.
+    normalize_advantages: bool = (
+        False  # So that `beta` and `kl_weight` are in the units of the game's rewards.
+    )
     kl_weight: float = attrs.field(default=0.3, validator=ge(0))
     magnet_rate: float = attrs.field(default=0.05, validator=[ge(0), le(1)])
-    barrier_ratio: float = attrs.field(default=0.0, validator=ge(0))  # The log barrier's weight, as a share of beta.
+    barrier_ratio: float = attrs.field(
+        default=0.0, validator=ge(0)
+    )  # The log barrier's weight, as a share of beta.
 
 
 @attrs.frozen(kw_only=True)

@@ -29,13 +29,16 @@ class POCATrainer(OnPolicyTrainer):
         self.hyper: POCASettings = self.settings.hyperparameters
         self.critic = GroupCritic(self.policy, self.settings.network_settings, list(self.signals))
         self.network.add_module("critic", self.critic.to(self.device))
-        self.optimizer = Optimizer(self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks)
+        self.optimizer = Optimizer(
+            self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks
+        )
         self.carried: np.ndarray | None = None
 
     def update(self) -> Metrics:
         if (rollout := self.rollout) is None:
             return {}
-        hyper, network = self.hyper, self.settings.network_settings
+        hyper = self.hyper
+        network = self.settings.network_settings
         learning_rate = self.scheduled(hyper.learning_rate_schedule, hyper.learning_rate, 1e-10)
         beta = self.scheduled(hyper.beta_schedule, hyper.beta, hyper.beta_final)
         epsilon = self.scheduled(hyper.epsilon_schedule, hyper.epsilon, 0.1)
@@ -44,10 +47,18 @@ class POCATrainer(OnPolicyTrainer):
         self.carried = groups.carried
         old_values, old_baselines = self._criticize_all(groups)
         _, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
-        if signal := self.signals.get("extrinsic"):  # The group's. Other signals pay each agent for its own steps.
-            reward, horizon = signal.strength * groups.reward, self.settings.time_horizon
-            returns["extrinsic"] = groups.returns(reward, old_values["extrinsic"], signal.gamma, hyper.lambd, horizon)
-        gains = [(returns[name] - old_baselines[name]) * bool(each.strength) for name, each in self.signals.items()]
+        if signal := self.signals.get(
+            "extrinsic"
+        ):  # The group's. Other signals pay each agent for its own steps.
+            reward = signal.strength * groups.reward
+            horizon = self.settings.time_horizon
+            returns["extrinsic"] = groups.returns(
+                reward, old_values["extrinsic"], signal.gamma, hyper.lambd, horizon
+            )
+        gains = [
+            (returns[name] - old_baselines[name]) * bool(each.strength)
+            for name, each in self.signals.items()
+        ]
         advantage = np.mean(gains, axis=0)
         if hyper.normalize_advantages:
             advantage = standardized(advantage, rollout.transitions)
@@ -60,9 +71,12 @@ class POCATrainer(OnPolicyTrainer):
                 actions, _ = self.policy(batch.obs, batch.mask, batch.memory)
                 values, baselines = self.critic(batch, groups.members)
                 log_prob = actions.log_prob(batch.continuous, batch.discrete)
-                surrogate = clipped_policy_loss(log_prob, batch.take(rollout.log_prob), batch.take(advantage), epsilon)
+                surrogate = clipped_policy_loss(
+                    log_prob, batch.take(rollout.log_prob), batch.take(advantage), epsilon
+                )
                 targets = {name: batch.take(returns[name]) for name in returns}
-                policy_loss, entropy = batch.mean(surrogate), batch.mean(actions.entropy())
+                policy_loss = batch.mean(surrogate)
+                entropy = batch.mean(actions.entropy())
                 critic_loss = batch.mean(value_loss(values, targets))
                 baseline_loss = batch.mean(value_loss(baselines, targets))
                 loss = policy_loss + 0.5 * critic_loss + 0.25 * baseline_loss - beta * entropy
@@ -71,9 +85,15 @@ class POCATrainer(OnPolicyTrainer):
                 losses |= {"Losses/Baseline Loss": baseline_loss, "Policy/Entropy": entropy}
                 steps.append({**losses, **self.signals.update(batch)})
 
-        metrics = {"Policy/Learning Rate": learning_rate, "Policy/Beta": beta, "Policy/Epsilon": epsilon}
+        metrics = {
+            "Policy/Learning Rate": learning_rate,
+            "Policy/Beta": beta,
+            "Policy/Epsilon": epsilon,
+        }
         for name, baseline in old_baselines.items():
-            metrics[f"Policy/{name.capitalize()} Baseline Estimate"] = baseline[rollout.transitions].mean()
+            metrics[f"Policy/{name.capitalize()} Baseline Estimate"] = baseline[
+                rollout.transitions
+            ].mean()
         return {**averaged(steps), **estimates, **metrics, **self.finish_update(rollout)}
 
     @torch.no_grad()
@@ -81,9 +101,14 @@ class POCATrainer(OnPolicyTrainer):
         """Every row's values and baselines, from pieces of bounded size that keep group-mates together."""
         order = np.argsort(groups.moment, kind="stable")
         pieces = np.array_split(order, 1 + len(order) // 1024)
-        outputs = [self.critic(Batch(groups.rollout, rows, self.device), groups.members) for rows in pieces]
+        outputs = [
+            self.critic(Batch(groups.rollout, rows, self.device), groups.members) for rows in pieces
+        ]
         place = np.argsort(order)
         return [
-            {name: torch.cat([piece[name] for piece in kind]).cpu().numpy()[place] for name in self.signals}
+            {
+                name: torch.cat([piece[name] for piece in kind]).cpu().numpy()[place]
+                for name in self.signals
+            }
             for kind in zip(*outputs, strict=True)
         ]

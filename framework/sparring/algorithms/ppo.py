@@ -28,21 +28,33 @@ class PPOTrainer(OnPolicyTrainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.hyper: PPOSettings = self.settings.hyperparameters
-        self.critic = Critic(self.policy, self.settings.network_settings, list(self.signals), self.hyper.shared_critic)
+        self.critic = Critic(
+            self.policy,
+            self.settings.network_settings,
+            list(self.signals),
+            self.hyper.shared_critic,
+        )
         self.network.add_module("critic", self.critic.to(self.device))
-        self.optimizer = Optimizer(self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks)
+        self.optimizer = Optimizer(
+            self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks
+        )
         self.tape = Tape(self, self.signals)
 
     def update(self) -> Metrics:
         if (rollout := self.rollout) is None:
             return {}
-        hyper, network = self.hyper, self.settings.network_settings
+        hyper = self.hyper
+        network = self.settings.network_settings
         learning_rate = self.scheduled(hyper.learning_rate_schedule, hyper.learning_rate, 1e-10)
         beta = self.scheduled(hyper.beta_schedule, hyper.beta, hyper.beta_final)
         epsilon = self.scheduled(hyper.epsilon_schedule, hyper.epsilon, 0.1)
 
         old_values = for_all_rows(
-            lambda batch: self.critic(batch.obs, batch.memory), rollout, network, self.device, self.ranks
+            lambda batch: self.critic(batch.obs, batch.memory),
+            rollout,
+            network,
+            self.device,
+            self.ranks,
         )
         advantage, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
         if hyper.normalize_advantages:
@@ -52,9 +64,13 @@ class PPOTrainer(OnPolicyTrainer):
             actions, features = self.policy(batch.obs, batch.mask, batch.memory)
             values = self.critic(batch.obs, batch.memory, features)
             log_prob = actions.log_prob(batch.continuous, batch.discrete)
-            surrogate = clipped_policy_loss(log_prob, batch.take(rollout.log_prob), batch.take(advantage), epsilon)
+            surrogate = clipped_policy_loss(
+                log_prob, batch.take(rollout.log_prob), batch.take(advantage), epsilon
+            )
             policy_loss = batch.mean(self.regularized(surrogate, actions, batch, beta))
-            critic_loss = batch.mean(value_loss(values, {name: batch.take(returns[name]) for name in returns}))
+            critic_loss = batch.mean(
+                value_loss(values, {name: batch.take(returns[name]) for name in returns})
+            )
             entropy = batch.mean(actions.entropy())
             self.optimizer.step(policy_loss + 0.5 * critic_loss - beta * entropy, learning_rate)
             losses = {"Losses/Policy Loss": policy_loss, "Losses/Value Loss": critic_loss}
@@ -66,9 +82,15 @@ class PPOTrainer(OnPolicyTrainer):
         )
         losses = self.tape.average(step, chain.from_iterable(epochs))
 
-        schedules = {"Policy/Learning Rate": learning_rate, "Policy/Beta": beta, "Policy/Epsilon": epsilon}
+        schedules = {
+            "Policy/Learning Rate": learning_rate,
+            "Policy/Beta": beta,
+            "Policy/Epsilon": epsilon,
+        }
         return {**losses, **estimates, **schedules, **self.finish_update(rollout)}
 
-    def regularized(self, loss: Tensor, actions: ActionDistribution, batch: Batch, beta: float) -> Tensor:
+    def regularized(
+        self, loss: Tensor, actions: ActionDistribution, batch: Batch, beta: float
+    ) -> Tensor:
         """The policy loss [rows], to which a variant adds its own term."""
         return loss

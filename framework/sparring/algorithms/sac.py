@@ -8,7 +8,15 @@ from sparring.algorithms.sac_networks import Temperatures, TwinCritics
 from sparring.config import TrainerSettings
 from sparring.envs import BehaviorSpec
 from sparring.nn import Policy
-from sparring.training import Batch, Metrics, OffPolicyTrainer, Optimizer, Tape, TrainerContext, value_loss
+from sparring.training import (
+    Batch,
+    Metrics,
+    OffPolicyTrainer,
+    Optimizer,
+    Tape,
+    TrainerContext,
+    value_loss,
+)
 
 
 class SACTrainer(OffPolicyTrainer):
@@ -23,7 +31,9 @@ class SACTrainer(OffPolicyTrainer):
         self.network.add_module("temperatures", self.temperatures.to(self.device))
         self.target_critics = self.make_target(self.critics)
         self.critic_optimizer = Optimizer(self.critics.parameters())
-        self.policy_optimizer = Optimizer([*self.policy.parameters(), *self.temperatures.parameters()])
+        self.policy_optimizer = Optimizer(
+            [*self.policy.parameters(), *self.temperatures.parameters()]
+        )
         self.tape = Tape(self, self.signals)
 
     @classmethod
@@ -35,7 +45,9 @@ class SACTrainer(OffPolicyTrainer):
         return {**losses, **(self.temperatures.metrics() if losses else {}), **self.finish_update()}
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
-        targets = self.td_targets(batch, lambda rows: self.soft_values(self.target_critics, rows)[0])
+        targets = self.td_targets(
+            batch, lambda rows: self.soft_values(self.target_critics, rows)[0]
+        )
         twins = self.critics(batch, batch.continuous, self.one_hot(batch))
         q1_loss, q2_loss = (batch.mean(value_loss(twin, targets)) for twin in twins)
         self.critic_optimizer.step(q1_loss + q2_loss, self.learning_rate)
@@ -46,7 +58,11 @@ class SACTrainer(OffPolicyTrainer):
         temperature_loss = batch.mean(self.temperatures.loss(entropies, batch.mask))
         self.policy_optimizer.step(policy_loss + temperature_loss, self.learning_rate)
 
-        losses = {"Losses/Q1 Loss": q1_loss, "Losses/Q2 Loss": q2_loss, "Losses/Policy Loss": policy_loss}
+        losses = {
+            "Losses/Q1 Loss": q1_loss,
+            "Losses/Q2 Loss": q2_loss,
+            "Losses/Policy Loss": policy_loss,
+        }
         estimates = {f"Policy/{name.capitalize()} Value": value for name, value in values.items()}
         return {**losses, **estimates, "Policy/Entropy": batch.mean(entropies.detach().sum(1))}
 
@@ -57,7 +73,10 @@ class SACTrainer(OffPolicyTrainer):
         """
         actions, _ = self.policy(batch.obs, batch.mask, batch.memory)
         chances = [branch.exp() for branch in actions.branches]
-        parts = [-(chance * branch).sum(1) for chance, branch in zip(chances, actions.branches, strict=True)]
+        parts = [
+            -(chance * branch).sum(1)
+            for chance, branch in zip(chances, actions.branches, strict=True)
+        ]
         continuous = actions.mean
         if self.spec.actions.continuous:
             continuous, log_density = actions.rsample(self.rng)
@@ -69,4 +88,7 @@ class SACTrainer(OffPolicyTrainer):
 
     def one_hot(self, batch: Batch) -> list[Tensor]:
         sizes = enumerate(self.spec.actions.branches)
-        return [batch.discrete[:, i, None] == torch.arange(size, device=self.device) for i, size in sizes]
+        return [
+            batch.discrete[:, i, None] == torch.arange(size, device=self.device)
+            for i, size in sizes
+        ]

@@ -26,7 +26,9 @@ class AgentSettings:
 
     behavior: str | None = attrs.field(default=None, validator=optional(min_len(1)))
     team: int | None = attrs.field(default=None, validator=optional([ge(0), le(65_535)]))
-    group: int | None = attrs.field(default=None, validator=optional([ge(0), le(65_535)]))  # 0 is no group.
+    group: int | None = attrs.field(
+        default=None, validator=optional([ge(0), le(65_535)])
+    )  # 0 is no group.
 
 
 @attrs.frozen(kw_only=True)
@@ -43,7 +45,9 @@ class GameSettings:
     observations: dict[str, ObservationSettings] = attrs.field(factory=dict)
     # "free" keys change no result, so a resumed run may have other values.
     workers: int = attrs.field(default=0, validator=[ge(0), le(256)], metadata={"free": True})
-    worker_timeout: float = attrs.field(default=120.0, validator=gt(0), metadata={"free": True})  # Seconds.
+    worker_timeout: float = attrs.field(
+        default=120.0, validator=gt(0), metadata={"free": True}
+    )  # Seconds.
 
     def __attrs_post_init__(self) -> None:
         if self.workers > self.copies:
@@ -72,18 +76,24 @@ class GymnasiumSettings(WrappedSettings):
 @attrs.frozen(kw_only=True)
 class PettingZooSettings(WrappedSettings):
     api: Literal["aec", "parallel"] | None = None  # None prefers parallel where the game has both.
-    agents: dict[str, AgentSettings] = attrs.field(factory=dict)  # By name or glob pattern; later entries win.
+    agents: dict[str, AgentSettings] = attrs.field(
+        factory=dict
+    )  # By name or glob pattern; later entries win.
 
 
 @attrs.frozen(kw_only=True)
 class OpenSpielSettings(GameSettings):
     tensor: Literal["information_state", "observation"] | None = None  # None prefers the first.
-    seat: bool | None = None  # Whether the player's number is an input. None adds it if all get the same tensor.
+    seat: bool | None = (
+        None  # Whether the player's number is an input. None adds it if all get the same tensor.
+    )
     agents: dict[str, AgentSettings] = attrs.field(factory=dict)
 
 
 @hookimpl
 def sparring_register(registry: Registry) -> None:
-    registry.environment("gymnasium", GymnasiumSettings, "sparring.envs.gymnasium:make_env")
-    registry.environment("pettingzoo", PettingZooSettings, "sparring.envs.pettingzoo:make_env")
-    registry.environment("openspiel", OpenSpielSettings, "sparring.envs.openspiel:make_env")
+    registry.environment("gymnasium", GymnasiumSettings, "sparring.envs.gymnasium.single:make_env")
+    registry.environment(
+        "pettingzoo", PettingZooSettings, "sparring.envs.pettingzoo.adapter:make_env"
+    )
+    registry.environment("openspiel", OpenSpielSettings, "sparring.envs.openspiel.adapter:make_env")

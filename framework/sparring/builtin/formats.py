@@ -6,4 +6,4 @@ from sparring.registry import Registry
 
 @hookimpl
 def sparring_register(registry: Registry) -> None:
-    registry.exporter("onnx", None, "sparring.storage.export_policy:export_policy")
+    registry.exporter("onnx", None, "sparring.storage.export.policy:export_policy")

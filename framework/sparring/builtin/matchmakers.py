@@ -16,4 +16,6 @@ class PrioritizedSettings:
 def sparring_register(registry: Registry) -> None:
     registry.matchmaker("window", None, "sparring.selfplay.matchmakers:window")
     registry.matchmaker("latest", None, "sparring.selfplay.matchmakers:latest")
-    registry.matchmaker("prioritized", PrioritizedSettings, "sparring.selfplay.matchmakers:prioritized")
+    registry.matchmaker(
+        "prioritized", PrioritizedSettings, "sparring.selfplay.matchmakers:prioritized"
+    )

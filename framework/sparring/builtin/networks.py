@@ -9,7 +9,9 @@ from sparring.registry import Registry
 
 @attrs.frozen(kw_only=True)
 class HyperHeadSettings:
-    num_layers: int = attrs.field(default=1, validator=ge(0))  # Of the network that generates the weights.
+    num_layers: int = attrs.field(
+        default=1, validator=ge(0)
+    )  # Of the network that generates the weights.
     layer_size: int = attrs.field(default=32, validator=ge(1))
 
 
@@ -29,7 +31,9 @@ class BoardSettings:
     channels: int = attrs.field(default=32, validator=ge(1))
     kernel_size: int = attrs.field(default=3, validator=ge(1))
     num_layers: int = attrs.field(default=2, validator=ge(1))
-    padding: bool = True  # Keeps the board's size. Without it, only windows that lie wholly on the board count.
+    padding: bool = (
+        True  # Keeps the board's size. Without it, only windows that lie wholly on the board count.
+    )
     dense: bool = True  # Ends in a dense layer, as the other image encoders do.
 
 

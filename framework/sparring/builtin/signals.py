@@ -11,22 +11,26 @@ from sparring.registry import Registry
 
 
 @attrs.frozen(kw_only=True)
-class LearnedSignalSettings(RewardSignalSettings):
+class RewardModelSettings(RewardSignalSettings):
     learning_rate: float = attrs.field(default=3e-4, validator=gt(0))
-    encoding_size: int | None = None  # The config reader turns it into `network_settings.hidden_units`.
+    encoding_size: int | None = (
+        None  # The config reader turns it into `network_settings.hidden_units`.
+    )
 
     def __attrs_post_init__(self) -> None:
         if not self.network_settings.num_layers:
-            raise ValueError("network_settings.num_layers must be at least 1 in a signal that learns")
+            raise ValueError(
+                "network_settings.num_layers must be at least 1 in a signal that learns"
+            )
 
 
 @attrs.frozen(kw_only=True)
-class RNDSettings(LearnedSignalSettings):
+class RNDSettings(RewardModelSettings):
     learning_rate: float = attrs.field(default=1e-4, validator=gt(0))
 
 
 @attrs.frozen(kw_only=True)
-class GAILSettings(LearnedSignalSettings):
+class GAILSettings(RewardModelSettings):
     demo_path: Path = attrs.field(metadata={"must_exist": True})
     use_actions: bool = False
     use_vail: bool = False
@@ -34,8 +38,16 @@ class GAILSettings(LearnedSignalSettings):
 
 @hookimpl
 def sparring_register(registry: Registry) -> None:
-    registry.reward_signal("extrinsic", RewardSignalSettings, "sparring.training.signals:ExtrinsicReward")
-    registry.reward_signal("curiosity", LearnedSignalSettings, "sparring.training.novelty:Curiosity")
-    registry.reward_signal("rnd", RNDSettings, "sparring.training.novelty:RandomNetworkDistillation")
-    registry.reward_signal("gail", GAILSettings, "sparring.training.gail:GAIL")
-    registry.demonstration_reader("safetensors", None, "sparring.storage.demonstrations:read_own_format")
+    registry.reward_signal(
+        "extrinsic", RewardSignalSettings, "sparring.training.rewards.signals:ExtrinsicReward"
+    )
+    registry.reward_signal(
+        "curiosity", RewardModelSettings, "sparring.training.rewards.novelty:Curiosity"
+    )
+    registry.reward_signal(
+        "rnd", RNDSettings, "sparring.training.rewards.novelty:RandomNetworkDistillation"
+    )
+    registry.reward_signal("gail", GAILSettings, "sparring.training.imitation.gail:GAIL")
+    registry.demonstration_reader(
+        "safetensors", None, "sparring.storage.demonstrations:read_own_format"
+    )

@@ -37,7 +37,9 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0 on success, 2 for a fault in the user's input and 1 for any other."""
     words = list(sys.argv[1:] if argv is None else argv)
-    if argv is None:  # The process is ours. Searching torch's objects for cycles slows its start and its exit.
+    if (
+        argv is None
+    ):  # The process is ours. Searching torch's objects for cycles slows its start and its exit.
         gc.set_threshold(10_000)
         atexit.register(gc.freeze)
     with logging_to_stderr(debug="--debug" in words) as log:
@@ -52,7 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             if isinstance(error, BrokenPipeError) and reader_left():
                 return PIPE_CLOSED
             foreseen = isinstance(error, SparringError | OSError)
-            if log.isEnabledFor(logging.DEBUG) or not foreseen:  # Anything else is a bug, in Sparring or in an env.
+            if (
+                log.isEnabledFor(logging.DEBUG) or not foreseen
+            ):  # Anything else is a bug, in Sparring or in an env.
                 traceback.print_exc()
             if foreseen:
                 print(f"error: {error}".replace("\n", "\n       "), file=sys.stderr)
@@ -76,8 +80,12 @@ def run_command(words: list[str]) -> int:
 
 def build_parser(registry: Registry) -> argparse.ArgumentParser:
     debug_help = "log in detail, and show a traceback with any error"
-    parser = argparse.ArgumentParser(prog="sparring", description="Train agents by reinforcement learning.")
-    parser.add_argument("--version", action="version", version=f"sparring {importlib.metadata.version('sparring')}")
+    parser = argparse.ArgumentParser(
+        prog="sparring", description="Train agents by reinforcement learning."
+    )
+    parser.add_argument(
+        "--version", action="version", version=f"sparring {importlib.metadata.version('sparring')}"
+    )
     parser.add_argument("--debug", action="store_true", help=debug_help)
     parser.set_defaults(registry=registry)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
@@ -86,7 +94,9 @@ def build_parser(registry: Registry) -> argparse.ArgumentParser:
     add_plugin_commands(registry, commands)
     for command in commands.choices.values():
         with contextlib.suppress(argparse.ArgumentError):  # It has a --debug of its own.
-            command.add_argument("--debug", action="store_true", default=argparse.SUPPRESS, help=debug_help)
+            command.add_argument(
+                "--debug", action="store_true", default=argparse.SUPPRESS, help=debug_help
+            )
     return parser
 
 
@@ -94,12 +104,15 @@ class StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno == logging.WARNING else ""
         with contextlib.suppress(OSError):
-            print(prefix + self.format(record), file=sys.stderr)  # Looked up late: a live display redirects it.
+            print(
+                prefix + self.format(record), file=sys.stderr
+            )  # Looked up late: a live display redirects it.
 
 
 @contextlib.contextmanager
 def logging_to_stderr(debug: bool) -> Iterator[logging.Logger]:
-    log, handler = logging.getLogger("sparring"), StderrHandler()
+    log = logging.getLogger("sparring")
+    handler = StderrHandler()
     level = log.level
     log.addHandler(handler)
     log.setLevel(logging.DEBUG if debug else logging.INFO)
@@ -118,6 +131,8 @@ def reader_left() -> bool:
         poll = select.poll()
         poll.register(sys.stdout.fileno(), select.POLLERR)
         if poll.poll(0):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python would flush again at exit.
+            os.dup2(
+                os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+            )  # Or Python would flush again at exit.
             return True
     return False

@@ -19,10 +19,16 @@ def add_parser(commands: Subparsers) -> None:
         "A trainer that learns from data is scored on its held-out examples.",
     )
     parser.add_argument("run", metavar="RUN", help="a run folder or a checkpoint")
-    parser.add_argument("--episodes", type=int, default=EPISODES, metavar="N", help="games to play (default: 100)")
+    parser.add_argument(
+        "--episodes", type=int, default=EPISODES, metavar="N", help="games to play (default: 100)"
+    )
     parser.add_argument("--name", help="the one trainer to score (default: all)")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the episodes (default: 0)")
-    parser.add_argument("--stochastic", action="store_true", help="draw actions, instead of taking the likeliest")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="picks the episodes (default: 0)"
+    )
+    parser.add_argument(
+        "--stochastic", action="store_true", help="draw actions, instead of taking the likeliest"
+    )
     parser.add_argument("--json", action="store_true", help="print the scores as JSON, by trainer")
     parser.set_defaults(handler=evaluate)
 
@@ -43,7 +49,9 @@ def evaluate(arguments: argparse.Namespace) -> None:
     )
     played = any("episodes" in scores for scores in results.values())
     if not played and (arguments.episodes != EPISODES or arguments.seed or arguments.stochastic):
-        logging.getLogger("sparring").warning("--episodes, --seed and --stochastic have no effect on held-out data.")
+        logging.getLogger("sparring").warning(
+            "--episodes, --seed and --stochastic have no effect on held-out data."
+        )
     if arguments.json:
         print(json.dumps(results, indent=2))
     else:
@@ -53,7 +61,12 @@ def evaluate(arguments: argparse.Namespace) -> None:
 def describe(name: str, scores: dict[str, Any]) -> str:
     title = f"{name} at step {scores['steps']:,}"
     if "episodes" not in scores:
-        return "\n".join([f"{title}:", *(f"  {tag}: {value:.4g}" for tag, value in scores.items() if tag != "steps")])
+        return "\n".join(
+            [
+                f"{title}:",
+                *(f"  {tag}: {value:.4g}" for tag, value in scores.items() if tag != "steps"),
+            ]
+        )
     against = " against a random player" if "opponent" in scores else ""
     lines = [
         f"{title}, {scores['episodes']:,} episodes{against}:",

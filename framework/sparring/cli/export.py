@@ -14,19 +14,28 @@ def add_parser(commands: Subparsers) -> None:
         description="Write a policy as one file that runs without Sparring or torch.",
     )
     parser.add_argument("run", metavar="RUN", help="a run folder or a checkpoint")
-    parser.add_argument("--output", required=True, type=Path, metavar="FILE", help="where to write the model")
-    parser.add_argument("--format", default="onnx", metavar="F", help="an installed exporter (default: onnx)")
+    parser.add_argument(
+        "--output", required=True, type=Path, metavar="FILE", help="where to write the model"
+    )
+    parser.add_argument(
+        "--format", default="onnx", metavar="F", help="an installed exporter (default: onnx)"
+    )
     parser.add_argument("--name", help="the trainer, in a run that has several")
     parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
     parser.set_defaults(handler=export)
 
 
 def export(arguments: argparse.Namespace) -> None:
-    exporter, output = arguments.registry.get("exporter", arguments.format), arguments.output
+    exporter = arguments.registry.get("exporter", arguments.format)
+    output = arguments.output
     if output.is_dir():
-        raise InputError(f"--output {output} is a folder. Give a file, such as {output / 'model.onnx'}.")
+        raise InputError(
+            f"--output {output} is a folder. Give a file, such as {output / 'model.onnx'}."
+        )
     if output.suffix == ".safetensors":
-        raise InputError(f"--output {output} is named like a checkpoint. Give a name such as model.onnx.")
+        raise InputError(
+            f"--output {output} is named like a checkpoint. Give a name such as model.onnx."
+        )
     if output.exists() and not arguments.force:
         raise InputError(f"{output} exists. Give another --output, or --force to replace it.")
 

@@ -32,14 +32,21 @@ FILES = {
 
 
 def add_parser(commands: Subparsers) -> None:
-    description = "Write an installable plugin in ./NAME, with a trainer, a head, an example and tests."
-    parser = commands.add_parser("new-plugin", help="start a plugin of your own", description=description)
-    parser.add_argument("name", metavar="NAME", help="the distribution's name, such as sparring-reinforce")
+    description = (
+        "Write an installable plugin in ./NAME, with a trainer, a head, an example and tests."
+    )
+    parser = commands.add_parser(
+        "new-plugin", help="start a plugin of your own", description=description
+    )
+    parser.add_argument(
+        "name", metavar="NAME", help="the distribution's name, such as sparring-reinforce"
+    )
     parser.set_defaults(handler=new_plugin)
 
 
 def new_plugin(arguments: argparse.Namespace) -> None:
-    name, folder = arguments.name, Path(arguments.name)
+    name = arguments.name
+    folder = Path(arguments.name)
     if not NAME.fullmatch(name) or len(name) > LONGEST_NAME:
         raise InputError(
             f"{name!r} cannot name a plugin. Use up to {LONGEST_NAME} ASCII letters and digits, starting with a letter "
@@ -48,15 +55,21 @@ def new_plugin(arguments: argparse.Namespace) -> None:
     module = name.lower().replace("-", "_")
     words = {"name": name, "module": module, "type": module.removeprefix("sparring_")}
     if folder.exists() or folder.is_symlink():
-        raise InputError(f"./{name} exists already, and is left as it is. Choose another name, or move it.")
+        raise InputError(
+            f"./{name} exists already, and is left as it is. Choose another name, or move it."
+        )
     if owner := taken_by(module, words["type"], arguments.registry):
-        raise InputError(f"{name!r} cannot name a plugin, as it would clash with {owner}. Choose another name.")
+        raise InputError(
+            f"{name!r} cannot name a plugin, as it would clash with {owner}. Choose another name."
+        )
 
     templates = importlib.resources.files("sparring.cli") / "template"
     folder.mkdir()
     try:
         for template, place in FILES.items():
-            text = string.Template((templates / f"{template}.txt").read_text("utf-8")).substitute(words)
+            text = string.Template((templates / f"{template}.txt").read_text("utf-8")).substitute(
+                words
+            )
             path = folder / string.Template(place).substitute(words)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, "utf-8")
@@ -75,7 +88,11 @@ def taken_by(module: str, component: str, registry: Registry) -> str | None:
     """What a plugin of these names would hide, replace or be hidden by."""
     if keyword.iskeyword(module):
         return f"the Python keyword {module!r}"
-    if module in sys.stdlib_module_names or module in sys.modules or importlib.util.find_spec(module):
+    if (
+        module in sys.stdlib_module_names
+        or module in sys.modules
+        or importlib.util.find_spec(module)
+    ):
         return f"the module {module!r}"
     for distribution in importlib.metadata.distributions(name=module):
         return f"the installed distribution {distribution.name!r}"

@@ -11,8 +11,12 @@ from sparring.registry import Registry
 
 def add_parser(commands: Subparsers) -> None:
     description = "List the installed components, and the plugins that failed to load."
-    parser = commands.add_parser("plugins", help="list the installed components", description=description)
-    parser.add_argument("--json", action="store_true", help="print rows with kind, name and distribution")
+    parser = commands.add_parser(
+        "plugins", help="list the installed components", description=description
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="print rows with kind, name and distribution"
+    )
     parser.set_defaults(handler=list_plugins)
 
 
@@ -26,7 +30,11 @@ def list_plugins(arguments: argparse.Namespace) -> None:
             registry.get(kind, name)
         except TrainerConfigError as clash:
             problems.append(str(clash))
-    rows += [("command", name, plugin.distribution) for plugin in registry.commands for name in plugin.names]
+    rows += [
+        ("command", name, plugin.distribution)
+        for plugin in registry.commands
+        for name in plugin.names
+    ]
     if arguments.json:
         print(json.dumps([dict(zip(header, row, strict=True)) for row in rows], indent=2))
     else:

@@ -14,11 +14,23 @@ def add_parser(commands: Subparsers) -> None:
         description="Write a policy's episodes to a file that GAIL and behavioral cloning take as their demo_path.",
     )
     parser.add_argument("run", metavar="RUN", help="a run folder or a checkpoint")
-    parser.add_argument("--output", required=True, type=Path, metavar="FILE", help="where to write the demonstration")
-    parser.add_argument("--episodes", type=int, default=20, metavar="N", help="episodes to keep (default: 20)")
+    parser.add_argument(
+        "--output",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="where to write the demonstration",
+    )
+    parser.add_argument(
+        "--episodes", type=int, default=20, metavar="N", help="episodes to keep (default: 20)"
+    )
     parser.add_argument("--name", help="the trainer, in a run that has several")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the episodes (default: 0)")
-    parser.add_argument("--stochastic", action="store_true", help="draw actions, instead of taking the likeliest")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="picks the episodes (default: 0)"
+    )
+    parser.add_argument(
+        "--stochastic", action="store_true", help="draw actions, instead of taking the likeliest"
+    )
     parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
     parser.set_defaults(handler=record)
 
@@ -27,8 +39,8 @@ def record(arguments: argparse.Namespace) -> None:
     if arguments.episodes < 1:
         raise InputError(f"--episodes must be at least 1, not {arguments.episodes}.")
 
-    from sparring.running.recording import record_run
     from sparring.storage.demonstrations import describe, refuse_to_replace, save_demonstration
+    from sparring.tools.record import record_run
 
     refuse_to_replace(arguments.output, arguments.force)  # Before the games are played.
     episodes = record_run(

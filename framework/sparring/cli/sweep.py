@@ -42,16 +42,24 @@ def add_parser(commands: Subparsers) -> None:
     parser.add_argument("config", metavar="CONFIG", help="a YAML file")
     text = "a key as for --set, and its values; may be repeated"
     parser.add_argument("--grid", action="append", default=[], metavar="KEY=VALUE,...", help=text)
-    parser.add_argument("--seeds", type=int, default=5, metavar="N", help="seeds for each setting (default: 5)")
+    parser.add_argument(
+        "--seeds", type=int, default=5, metavar="N", help="seeds for each setting (default: 5)"
+    )
     add_set_option(parser)
-    text = "the statistic to compare (default: exploitability, rating or reward, whichever is logged)"
+    text = (
+        "the statistic to compare (default: exploitability, rating or reward, whichever is logged)"
+    )
     parser.add_argument("--metric", metavar="TAG", help=text)
-    parser.add_argument("--jobs", type=int, metavar="N", help="trials at once (default: as many as the cores allow)")
+    parser.add_argument(
+        "--jobs", type=int, metavar="N", help="trials at once (default: as many as the cores allow)"
+    )
     text = "where trials run: a name, or YAML such as '{type: ray, address: auto}' (default: local)"
     parser.add_argument("--launcher", default="local", metavar="TYPE", help=text)
     text = "the sweep's folder in the results folder (default: CONFIG's name, then -sweep)"
     parser.add_argument("--run-id", metavar="NAME", help=text)
-    parser.add_argument("--results-dir", metavar="DIR", help="where runs are kept (default: results)")
+    parser.add_argument(
+        "--results-dir", metavar="DIR", help="where runs are kept (default: results)"
+    )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.set_defaults(handler=sweep)
 
@@ -60,7 +68,9 @@ def sweep(arguments: argparse.Namespace) -> None:
     from sparring.sweep.grid import expand, read_grid
 
     if not 1 <= arguments.seeds <= MOST_SEEDS:
-        raise InputError(f"--seeds is how many to train, from 1 to {MOST_SEEDS:,}, not {arguments.seeds}.")
+        raise InputError(
+            f"--seeds is how many to train, from 1 to {MOST_SEEDS:,}, not {arguments.seeds}."
+        )
     if arguments.jobs is not None and arguments.jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {arguments.jobs}.")
     registry = arguments.registry
@@ -72,16 +82,21 @@ def sweep(arguments: argparse.Namespace) -> None:
     ]
     points = expand(arguments.config, [*arguments.set, *flags], read_grid(arguments.grid), registry)
 
-    from sparring.sweep.record import Record
+    from sparring.sweep.folder import Record
     from sparring.sweep.results import read_results
     from sparring.sweep.schedule import opened, run_trials, store
 
     configs = {setting.name: config for setting, config in points}
-    folder, first = folder_of(arguments, points[0][1]), max(0, points[0][1].env_settings.seed)
+    folder = folder_of(arguments, points[0][1])
+    first = max(0, points[0][1].env_settings.seed)
     seeds = list(range(first, first + arguments.seeds))
-    record = Record(settings=[setting for setting, _ in points], seeds=seeds, metric=arguments.metric)
+    record = Record(
+        settings=[setting for setting, _ in points], seeds=seeds, metric=arguments.metric
+    )
     with opened(folder, record, configs, registry):
-        with contextlib.redirect_stdout(sys.stderr):  # What a launcher prints must stay out of the results.
+        with contextlib.redirect_stdout(
+            sys.stderr
+        ):  # What a launcher prints must stay out of the results.
             run_trials(folder, record, configs, launcher, arguments.jobs)
         results = read_results(folder, record)
         store(folder / "results.json", as_json := json.dumps(results.to_plain(), indent=2))
@@ -91,7 +106,11 @@ def sweep(arguments: argparse.Namespace) -> None:
             store(page := folder / "report.html", render_sweep(results))
             logger.info("Wrote %s. Open it in a browser: %s", page, page.absolute().as_uri())
         else:
-            logger.info("`sparring report %s` draws the curves, after: %s", folder, pip_command("sparring[report]"))
+            logger.info(
+                "`sparring report %s` draws the curves, after: %s",
+                folder,
+                pip_command("sparring[report]"),
+            )
     print(as_json if arguments.json else describe(results))
     if failed := results.with_status("failed"):
         raise SparringError(
@@ -102,18 +121,20 @@ def sweep(arguments: argparse.Namespace) -> None:
 
 def read_launcher(text: str, registry: Registry) -> Choice:
     from sparring.config.loading import structure
-    from sparring.config.nodes import Node
-    from sparring.config.reader import read_text
+    from sparring.config.parsing.nodes import Node
+    from sparring.config.parsing.reader import read_text
 
-    return structure(Node({"launcher": read_text(text, "--launcher")}, "--launcher"), LauncherOption, registry)[
-        0
-    ].launcher
+    return structure(
+        Node({"launcher": read_text(text, "--launcher")}, "--launcher"), LauncherOption, registry
+    )[0].launcher
 
 
 def folder_of(arguments: argparse.Namespace, config: RunConfig) -> Path:
     options = config.checkpoint_settings
     named = arguments.run_id is not None or options.run_id != CheckpointSettings().run_id
-    return options.results_dir / (options.run_id if named else f"{Path(arguments.config).stem}-sweep")
+    return options.results_dir / (
+        options.run_id if named else f"{Path(arguments.config).stem}-sweep"
+    )
 
 
 def describe(results: "Results") -> str:

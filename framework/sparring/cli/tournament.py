@@ -23,11 +23,19 @@ def add_parser(commands: Subparsers) -> None:
     parser.add_argument("entrants", nargs="+", metavar="ENTRANT", help=text)
     text = "TYPE:ID, a config or a run (default: the game of the first run or checkpoint)"
     parser.add_argument("--environment", metavar="GAME", help=text)
-    parser.add_argument("--games", type=int, default=100, metavar="N", help="games for each pair (default: 100)")
+    parser.add_argument(
+        "--games", type=int, default=100, metavar="N", help="games for each pair (default: 100)"
+    )
     text = "open each game with 0 to N random moves (default: 0)"
     parser.add_argument("--opening-moves", type=int, default=0, metavar="N", help=text)
-    parser.add_argument("--deterministic", action="store_true", help="take the likeliest actions, instead of drawing")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="picks the games (default: 0)")
+    parser.add_argument(
+        "--deterministic",
+        action="store_true",
+        help="take the likeliest actions, instead of drawing",
+    )
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="picks the games (default: 0)"
+    )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.set_defaults(handler=tournament)
 
@@ -43,15 +51,21 @@ def tournament(arguments: argparse.Namespace) -> None:
     if arguments.opening_moves < 0:
         raise InputError(f"--opening-moves must be at least 0, not {arguments.opening_moves}.")
 
-    from sparring.running.players import saved_parts
-    from sparring.running.tournament import run_tournament
+    from sparring.tools.entrants import saved_parts
+    from sparring.tools.tournament import run_tournament
 
-    if arguments.deterministic and not arguments.opening_moves and sum(map(bool, map(saved_parts, entrants))) > 1:
+    if (
+        arguments.deterministic
+        and not arguments.opening_moves
+        and sum(map(bool, map(saved_parts, entrants))) > 1
+    ):
         logging.getLogger("sparring").warning(
             "In a game without chance, two deterministic policies repeat one game from each seat, and the intervals "
             "come out too narrow. --opening-moves varies the games."
         )
-    with contextlib.redirect_stdout(sys.stderr):  # What an env or a bot prints must stay out of the results.
+    with contextlib.redirect_stdout(
+        sys.stderr
+    ):  # What an env or a bot prints must stay out of the results.
         results = run_tournament(
             entrants,
             arguments.registry,
@@ -65,7 +79,8 @@ def tournament(arguments: argparse.Namespace) -> None:
 
 
 def describe(results: dict[str, Any]) -> str:
-    players, scores = results["players"], {}
+    players = results["players"]
+    scores = {}
     for match in results["matches"]:
         if match["games"]:
             scores[match["player"], match["opponent"]] = f"{match['score']:.0%}"
@@ -76,11 +91,25 @@ def describe(results: dict[str, Any]) -> str:
         name = row["name"]
         rating = ["-", "-"]
         if row["rating"] is not None:
-            low, high = round(row["rating_low"]), round(row["rating_high"])
-            rating = [str(round(row["rating"])), "anchor" if name == results["anchor"] else f"{low} to {high}"]
+            low = round(row["rating_low"])
+            high = round(row["rating_high"])
+            rating = [
+                str(round(row["rating"])),
+                "anchor" if name == results["anchor"] else f"{low} to {high}",
+            ]
         means = [f"{row['score']:.1%}", f"{row['margin']:+.2f}"] if row["games"] else ["-", "-"]
-        ranking.append([str(place), name, *rating, *means, *(f"{row[key]:.0f}" for key in ("wins", "draws", "losses"))])
-        pairs.append([str(place), name, *(scores.get((name, other["name"]), "-") for other in players)])
+        ranking.append(
+            [
+                str(place),
+                name,
+                *rating,
+                *means,
+                *(f"{row[key]:.0f}" for key in ("wins", "draws", "losses")),
+            ]
+        )
+        pairs.append(
+            [str(place), name, *(scores.get((name, other["name"]), "-") for other in players)]
+        )
     games = max(match["games"] for match in results["matches"])
     title = f"{results['environment']}, {games:,} games for each pair, equally many from every seat"
     return "\n\n".join([title, columns(ranking), columns(pairs)])
@@ -90,6 +119,8 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
     """Numbers line up on the right, and the names in the second column on the left."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
-        "  ".join(f"{cell:{'<' if index == 1 else '>'}{widths[index]}}" for index, cell in enumerate(row))
+        "  ".join(
+            f"{cell:{'<' if index == 1 else '>'}{widths[index]}}" for index, cell in enumerate(row)
+        )
         for row in rows
     )

@@ -27,7 +27,11 @@ def clear_up_if_orphaned(parent: int) -> None:
 
 if __name__ == "__main__":
     atexit.register(clear_up_if_orphaned, os.getppid())  # Registered first, it runs last.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Before the loop starts, unwind and close the envs.
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # Before the loop starts, unwind and close the envs.
     threading.Thread(target=stop_when_closed, args=(os.dup(0),), daemon=True).start()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # An env that asks for input must not wait for ever.
+    os.dup2(
+        os.open(os.devnull, os.O_RDONLY), 0
+    )  # An env that asks for input must not wait for ever.
     sys.exit(main())

@@ -11,9 +11,13 @@ from sparring.hooks import Subparsers
 
 
 def add_parser(commands: Subparsers) -> None:
-    parser = commands.add_parser("validate", help="check a config", description="Check a config without training.")
+    parser = commands.add_parser(
+        "validate", help="check a config", description="Check a config without training."
+    )
     parser.add_argument("config", metavar="CONFIG", help="a YAML file")
-    parser.add_argument("--json", action="store_true", help="print every resolved value, in the config's own layout")
+    parser.add_argument(
+        "--json", action="store_true", help="print every resolved value, in the config's own layout"
+    )
     add_set_option(parser)
     parser.set_defaults(handler=validate)
 
@@ -27,7 +31,9 @@ def validate(arguments: argparse.Namespace) -> None:
         try:
             arguments.registry.get("environment", "unity")
         except TrainerConfigError as error:
-            log.info("Without an `environment` section, training needs Unity, but there is %s", error)
+            log.info(
+                "Without an `environment` section, training needs Unity, but there is %s", error
+            )
     if arguments.json:
         print(json.dumps(to_plain(config), indent=2))
         return

@@ -1,6 +1,11 @@
 """Settings as frozen attrs classes, and the strict reader that builds them from YAML."""
 
-from sparring.config.behavior import CloningSettings, RewardSignalSettings, TrainerSettings, check_behavior_name
+from sparring.config.behavior import (
+    CloningSettings,
+    RewardSignalSettings,
+    TrainerSettings,
+    check_behavior_name,
+)
 from sparring.config.choice import Choice, choice_field
 from sparring.config.files import missing_files, require_files
 from sparring.config.loading import from_plain, load_config

@@ -47,7 +47,9 @@ class TrainerSettings:
     trainer_type: str = "ppo"
     hyperparameters: Any  # An instance of the settings class that the trainer type registered.
     network_settings: NetworkSettings
-    reward_signals: dict[str, Choice] = choice_field("reward_signal", {"extrinsic": {}})  # The key is the type.
+    reward_signals: dict[str, Choice] = choice_field(
+        "reward_signal", {"extrinsic": {}}
+    )  # The key is the type.
     max_steps: int = attrs.field(default=500000, validator=ge(1))
     time_horizon: int = attrs.field(default=64, validator=ge(1))
     summary_freq: int = attrs.field(default=50000, validator=ge(1))
@@ -55,14 +57,19 @@ class TrainerSettings:
     keep_checkpoints: int = 5
     even_checkpoints: bool = False
     init_path: Path | None = None
-    threaded: bool = attrs.field(default=False, metadata={"notice": "has no effect, as acting and learning take turns"})
+    threaded: bool = attrs.field(
+        default=False, metadata={"notice": "has no effect, as acting and learning take turns"}
+    )
     self_play: SelfPlaySettings | None = None
     behavioral_cloning: CloningSettings | None = None
     evaluation: EvaluationSettings | None = None
-    average_last: int = attrs.field(default=0, validator=ge(0))  # Checkpoints to average when the run ends.
+    average_last: int = attrs.field(
+        default=0, validator=ge(0)
+    )  # Checkpoints to average when the run ends.
 
     def __attrs_post_init__(self) -> None:
-        memory, batch_size = self.network_settings.memory, getattr(self.hyperparameters, "batch_size", None)
+        memory = self.network_settings.memory
+        batch_size = getattr(self.hyperparameters, "batch_size", None)
         if memory and batch_size and memory.sequence_length > batch_size:
             raise ValueError(
                 f"network_settings.memory.sequence_length ({memory.sequence_length}) may not exceed "
@@ -71,11 +78,15 @@ class TrainerSettings:
         if not self.reward_signals and self.needs_environment:
             raise ValueError("reward_signals needs at least one signal, such as `extrinsic: {}`")
         if self.average_last > self.keep_checkpoints > 0:
-            raise ValueError(f"average_last may not exceed keep_checkpoints ({self.keep_checkpoints})")
+            raise ValueError(
+                f"average_last may not exceed keep_checkpoints ({self.keep_checkpoints})"
+            )
         if self.even_checkpoints:
             if self.keep_checkpoints < 1:
                 raise ValueError("even_checkpoints needs a keep_checkpoints of at least 1")
-            object.__setattr__(self, "checkpoint_interval", max(1, self.max_steps // self.keep_checkpoints))
+            object.__setattr__(
+                self, "checkpoint_interval", max(1, self.max_steps // self.keep_checkpoints)
+            )
 
     @property
     def needs_environment(self) -> bool:
@@ -85,7 +96,17 @@ class TrainerSettings:
 
 def check_behavior_name(name: str) -> None:
     """A behavior's name becomes a folder in the run folder, and must stay one."""
-    if not name.strip(". ") or "/" in name or "\\" in name or not name.isprintable() or len(name.encode()) > 200:
-        raise TrainerConfigError(f"the behavior name {name[:200]!r} cannot be the name of a folder. Choose another.")
+    if (
+        not name.strip(". ")
+        or "/" in name
+        or "\\" in name
+        or not name.isprintable()
+        or len(name.encode()) > 200
+    ):
+        raise TrainerConfigError(
+            f"the behavior name {name[:200]!r} cannot be the name of a folder. Choose another."
+        )
     if name.lower() in RESERVED_NAMES:
-        raise TrainerConfigError(f"the behavior name {name!r} is taken by a file of the run. Choose another.")
+        raise TrainerConfigError(
+            f"the behavior name {name!r} is taken by a file of the run. Choose another."
+        )

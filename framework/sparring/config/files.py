@@ -11,7 +11,9 @@ from sparring.config.choice import Choice
 from sparring.errors import TrainerConfigError
 
 
-def missing_files(settings: Any, keys: tuple[str, ...] = (), must_exist: bool = False) -> Iterator[str]:
+def missing_files(
+    settings: Any, keys: tuple[str, ...] = (), must_exist: bool = False
+) -> Iterator[str]:
     """One message for each absent file, anywhere within `settings`."""
     if isinstance(settings, Path):
         if must_exist and not os.path.exists(settings):  # noqa: PTH110  Path.exists raises on a name that is too long.
@@ -19,12 +21,16 @@ def missing_files(settings: Any, keys: tuple[str, ...] = (), must_exist: bool = 
     elif isinstance(settings, Choice):
         yield from missing_files(settings.settings, keys)
     elif isinstance(settings, Mapping | list | tuple):
-        for key, child in settings.items() if isinstance(settings, Mapping) else enumerate(settings):
+        for key, child in (
+            settings.items() if isinstance(settings, Mapping) else enumerate(settings)
+        ):
             yield from missing_files(child, (*keys, str(key)), must_exist)
     elif attrs.has(type(settings)):
         for field in attrs.fields(type(settings)):
             child = getattr(settings, field.name)
-            yield from missing_files(child, (*keys, field.name), field.metadata.get("must_exist", False))
+            yield from missing_files(
+                child, (*keys, field.name), field.metadata.get("must_exist", False)
+            )
 
 
 def require_files(settings: Any) -> None:

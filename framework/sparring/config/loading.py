@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sparring.config.nodes import Node, from_data
+from sparring.config.parsing.nodes import Node, from_data
 from sparring.config.run import CheckpointSettings, RunConfig
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 
 if TYPE_CHECKING:
-    from sparring.config.overrides import Overrides
+    from sparring.config.parsing.overrides import Overrides
 
 T = TypeVar("T")
 MAX_PROBLEMS = 20
@@ -28,10 +28,20 @@ def load_config(
     Each of `overrides` is a `--set` text or a mapping of dotted keys to values; later ones win.
     """
     root = read_tree(source, overrides)
-    if root.get("default_settings").value is None and (source is None or not root.get("behaviors").value):
-        if root.folder and root.get("environment").value is None and set(root.value) <= set(RunConfig.__annotations__):
-            raise TrainerConfigError(root.say("there is nothing to train. Add `behaviors` or `environment`."))
-        root = root.holding(root.value | {"default_settings": root.get("default_settings").holding({})})
+    if root.get("default_settings").value is None and (
+        source is None or not root.get("behaviors").value
+    ):
+        if (
+            root.folder
+            and root.get("environment").value is None
+            and set(root.value) <= set(RunConfig.__annotations__)
+        ):
+            raise TrainerConfigError(
+                root.say("there is nothing to train. Add `behaviors` or `environment`.")
+            )
+        root = root.holding(
+            root.value | {"default_settings": root.get("default_settings").holding({})}
+        )
     config, warnings = structure(root, RunConfig, registry)
     for warning in warnings:
         logging.getLogger("sparring").warning("%s", warning)
@@ -43,17 +53,23 @@ def resumed_run(
 ) -> Path | None:
     """The folder of the run that a config asks to resume, if it does. Its other sections may be at fault."""
     try:
-        options = structure(read_tree(source, overrides).get("checkpoint_settings"), CheckpointSettings, registry)[0]
+        options = structure(
+            read_tree(source, overrides).get("checkpoint_settings"), CheckpointSettings, registry
+        )[0]
     except TrainerConfigError:
         return None
     return options.results_dir / options.run_id if options.resume else None
 
 
 def read_tree(source: str | Path | Mapping[str, Any] | None, overrides: "Overrides") -> Node:
-    from sparring.config.overrides import apply_overrides
-    from sparring.config.reader import read_file
+    from sparring.config.parsing.overrides import apply_overrides
+    from sparring.config.parsing.reader import read_file
 
-    root = read_file(Path(source)) if isinstance(source, str | Path) else from_data(source or {}, "config")
+    root = (
+        read_file(Path(source))
+        if isinstance(source, str | Path)
+        else from_data(source or {}, "config")
+    )
     check_layout(root)
     return apply_overrides(root, overrides)
 
@@ -65,18 +81,24 @@ def from_plain(data: Any, cls: type[T], registry: Registry, source: str) -> T:
 
 def check_layout(root: Node) -> None:
     if root.value is None:
-        raise TrainerConfigError(root.say("this config is empty. `sparring init TYPE:ID` prints one to start from."))
+        raise TrainerConfigError(
+            root.say("this config is empty. `sparring init TYPE:ID` prints one to start from.")
+        )
     if not isinstance(root.value, dict):
-        raise TrainerConfigError(root.say(f"expected sections such as `behaviors:`, not {root.describe()}."))
+        raise TrainerConfigError(
+            root.say(f"expected sections such as `behaviors:`, not {root.describe()}.")
+        )
     for name, section in root.value.items():
         if name not in RunConfig.__annotations__ and section.get("trainer").value is not None:
             advice = "Convert it with `python -m mlagents.trainers.upgrade_config OLD NEW`."
-            raise TrainerConfigError(section.say(f"this is ML-Agents' old format, without `behaviors:`. {advice}"))
+            raise TrainerConfigError(
+                section.say(f"this is ML-Agents' old format, without `behaviors:`. {advice}")
+            )
 
 
 def structure(root: Node, cls: type[T], registry: Registry) -> tuple[T, list[str]]:
-    from sparring.config.sections import ConfigStructurer
-    from sparring.config.structure import Refused
+    from sparring.config.parsing.sections import ConfigStructurer
+    from sparring.config.parsing.structure import Refused
 
     structurer = ConfigStructurer(registry)
     try:
@@ -85,10 +107,14 @@ def structure(root: Node, cls: type[T], registry: Registry) -> tuple[T, list[str
         if not structurer.problems:
             raise AssertionError("A value was refused without a reason.") from refusal
     # What `default_settings` says is read again for each behavior, hence the repeats.
-    problems, warnings = (list(dict.fromkeys(lines)) for lines in (structurer.problems, structurer.warnings))
+    problems, warnings = (
+        list(dict.fromkeys(lines)) for lines in (structurer.problems, structurer.warnings)
+    )
     if not problems:
         return settings, warnings
-    lines = sorted(problems + [warning for warning in warnings if "unknown key" in warning], key=line_number)
+    lines = sorted(
+        problems + [warning for warning in warnings if "unknown key" in warning], key=line_number
+    )
     if len(lines) > MAX_PROBLEMS:
         lines = [*sorted(problems, key=line_number)[:MAX_PROBLEMS], "Mend these to see the rest."]
     raise TrainerConfigError("\n".join(lines))

@@ -14,7 +14,9 @@ Initialization = Literal["kaiming", "orthogonal", "xavier", "uniform"]
 @attrs.frozen(kw_only=True)
 class MemorySettings:
     sequence_length: int = attrs.field(default=64, validator=ge(1))
-    memory_size: int = attrs.field(default=128, validator=ge(2))  # Hidden plus cell state, so it must be even.
+    memory_size: int = attrs.field(
+        default=128, validator=ge(2)
+    )  # Hidden plus cell state, so it must be even.
 
     def __attrs_post_init__(self) -> None:
         if self.memory_size % 2:

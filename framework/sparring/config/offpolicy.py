@@ -24,4 +24,6 @@ class OffPolicySettings:
 
     def __attrs_post_init__(self) -> None:
         if self.buffer_size < self.batch_size:
-            raise ValueError(f"buffer_size ({self.buffer_size}) must be at least batch_size ({self.batch_size})")
+            raise ValueError(
+                f"buffer_size ({self.buffer_size}) must be at least batch_size ({self.batch_size})"
+            )

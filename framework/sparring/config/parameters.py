@@ -33,9 +33,13 @@ class Sampler:
 
     def __attrs_post_init__(self) -> None:
         if self.min_value > self.max_value:
-            raise ValueError(f"min_value ({self.min_value}) may not exceed max_value ({self.max_value})")
+            raise ValueError(
+                f"min_value ({self.min_value}) may not exceed max_value ({self.max_value})"
+            )
         if not self.intervals or any(low > high for low, high in self.intervals):
-            raise ValueError("intervals must be one or more pairs, each with its smaller number first")
+            raise ValueError(
+                "intervals must be one or more pairs, each with its smaller number first"
+            )
 
     def draw(self, rng: "np.random.Generator") -> float:
         if self.sampler_type == "constant":
@@ -45,7 +49,9 @@ class Sampler:
         if self.sampler_type == "gaussian":
             return float(rng.normal(self.mean, self.st_dev))
         widths = [high - low for low, high in self.intervals]
-        chances = [width / sum(widths) for width in widths] if any(widths) else None  # Even over the whole union.
+        chances = (
+            [width / sum(widths) for width in widths] if any(widths) else None
+        )  # Even over the whole union.
         low, high = self.intervals[rng.choice(len(widths), p=chances)]
         return float(rng.uniform(low, high))
 
@@ -61,7 +67,9 @@ class CompletionCriteria:
 
     def __attrs_post_init__(self) -> None:
         if self.measure == "progress" and not 0 <= self.threshold <= 1:
-            raise ValueError(f"a threshold for progress must lie between 0 and 1, not {self.threshold}")
+            raise ValueError(
+                f"a threshold for progress must lie between 0 and 1, not {self.threshold}"
+            )
 
 
 @attrs.frozen(kw_only=True)

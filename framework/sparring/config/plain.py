@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 
 from sparring.config.choice import Choice
-from sparring.config.nodes import Bare, read_scalar
 from sparring.config.parameters import SAMPLER_PARAMETERS, Lesson, Sampler
+from sparring.config.parsing.nodes import Bare, read_scalar
 from sparring.config.run import RunConfig
 
 
@@ -20,12 +20,18 @@ def to_plain(settings: Any) -> Any:
             keys = to_plain(settings.settings)
             return {"type": settings.type, **keys} if keys else settings.type
         case Sampler():
-            parameters = {key: to_plain(getattr(settings, key)) for key in SAMPLER_PARAMETERS[settings.sampler_type]}
+            parameters = {
+                key: to_plain(getattr(settings, key))
+                for key in SAMPLER_PARAMETERS[settings.sampler_type]
+            }
             return {"sampler_type": settings.sampler_type, "sampler_parameters": parameters}
         case RunConfig():
             return plain_run(settings)
         case Mapping():  # In a mapping of Choices, the key is the type.
-            return {key: to_plain(v.settings if isinstance(v, Choice) else v) for key, v in settings.items()}
+            return {
+                key: to_plain(v.settings if isinstance(v, Choice) else v)
+                for key, v in settings.items()
+            }
         case (Lesson(), *_):
             return {"curriculum": [to_plain(lesson) for lesson in settings]}
         case list() | tuple():
@@ -44,10 +50,14 @@ def plain_fields(settings: Any) -> dict[str, Any]:
 
 def plain_run(config: RunConfig) -> dict[str, Any]:
     data = plain_fields(config)
-    data["environment_parameters"] = data["environment_parameters"] or None  # As ML-Agents writes it.
+    data["environment_parameters"] = (
+        data["environment_parameters"] or None
+    )  # As ML-Agents writes it.
     for name in config.default_settings.reward_signals if config.default_settings else ():
         for behavior in data["behaviors"].values():
-            behavior["reward_signals"].setdefault(name, None)  # Or it would be inherited when this is read.
+            behavior["reward_signals"].setdefault(
+                name, None
+            )  # Or it would be inherited when this is read.
     return data
 
 
@@ -63,7 +73,9 @@ def dump_yaml(data: Any) -> str:
 
     class Dumper(yaml.SafeDumper):
         def represent_text(self, text: str) -> yaml.ScalarNode:
-            misread = text == "None" or read_scalar(Bare(text)) != text  # PyYAML would leave 1e-4 bare.
+            misread = (
+                text == "None" or read_scalar(Bare(text)) != text
+            )  # PyYAML would leave 1e-4 bare.
             return self.represent_scalar("tag:yaml.org,2002:str", text, "'" if misread else None)
 
     Dumper.add_representer(str, Dumper.represent_text)

@@ -44,10 +44,14 @@ class CheckpointSettings:
     run_id: str = "ppo"
     initialize_from: str | None = None  # Never set together with `resume`: the reader picks one.
     initialize_partial: bool = False
-    load_model: bool = attrs.field(default=False, metadata={"notice": "has no effect. To continue a run, use --resume"})
+    load_model: bool = attrs.field(
+        default=False, metadata={"notice": "has no effect. To continue a run, use --resume"}
+    )
     resume: bool = False
     force: bool = False
-    train_model: bool = attrs.field(default=False, metadata={"notice": "has no effect, as training is the default"})
+    train_model: bool = attrs.field(
+        default=False, metadata={"notice": "has no effect, as training is the default"}
+    )
     inference: bool = False
     results_dir: Path = attrs.field(default=Path("results"), metadata={"output": True})
 
@@ -72,25 +76,35 @@ class RunConfig:
     """Everything that a config file, `--set` and the flags say, with every default filled in."""
 
     environment: Choice | None = choice_field("environment", None)  # None is Unity.
-    collector: Choice | None = choice_field("collector", None)  # None plays in the learner's process.
-    default_settings: TrainerSettings | None = None  # Default PPO if there was no file, or no `behaviors` in it.
+    collector: Choice | None = choice_field(
+        "collector", None
+    )  # None plays in the learner's process.
+    default_settings: TrainerSettings | None = (
+        None  # Default PPO if there was no file, or no `behaviors` in it.
+    )
     behaviors: dict[str, TrainerSettings] = attrs.field(factory=dict)
     environment_parameters: dict[str, Curriculum] = attrs.field(factory=dict)
     env_settings: EnvSettings
     engine_settings: EngineSettings
     checkpoint_settings: CheckpointSettings
     torch_settings: TorchSettings
-    stats_writers: tuple[Choice, ...] = choice_field("stats_writer", ["progress", "tensorboard", "jsonl"])
+    stats_writers: tuple[Choice, ...] = choice_field(
+        "stats_writer", ["progress", "tensorboard", "jsonl"]
+    )
     debug: bool = False
 
     def __attrs_post_init__(self) -> None:
         if self.collector is not None and not self.needs_environment:
-            raise ValueError("a collector plays in an environment, and these trainers learn from data. Remove it")
+            raise ValueError(
+                "a collector plays in an environment, and these trainers learn from data. Remove it"
+            )
 
     @property
     def needs_environment(self) -> bool:
         """False if only dataset trainers are listed."""
-        return not self.behaviors or any(settings.needs_environment for settings in self.behaviors.values())
+        return not self.behaviors or any(
+            settings.needs_environment for settings in self.behaviors.values()
+        )
 
     def settings_for(self, behavior: str) -> TrainerSettings | None:
         """The behavior's own entry, or else `default_settings`."""

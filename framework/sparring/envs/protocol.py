@@ -13,14 +13,18 @@ if TYPE_CHECKING:
     from sparring.config import RunConfig, Sampler
 
 # The values of `Agents.status`.
-DECIDING, TERMINATED, TRUNCATED = 0, 1, 2
+DECIDING = 0
+TERMINATED = 1
+TRUNCATED = 2
 
 
 @attrs.frozen(eq=False)
 class Agents:
     """Agents of one behavior, as columns of equal length. The env never writes to these arrays again."""
 
-    slot: np.ndarray  # int64. A small number, unique in the whole env, that an agent keeps through an episode.
+    slot: (
+        np.ndarray
+    )  # int64. A small number, unique in the whole env, that an agent keeps through an episode.
     arena: np.ndarray  # int64. Which copy of the game, counted from 0.
     team: np.ndarray  # int64
     group: np.ndarray  # int64. Unique in the whole env; 0 for an agent without a group.
@@ -65,7 +69,9 @@ class Step:
     ended: Mapping[str, Agents]
     deciding: Mapping[str, Agents]
     results: Sequence[Result] = ()
-    stats: Mapping[str, Sequence[float]] = attrs.field(factory=dict)  # The env's own statistics, by tag.
+    stats: Mapping[str, Sequence[float]] = attrs.field(
+        factory=dict
+    )  # The env's own statistics, by tag.
 
 
 @attrs.frozen(kw_only=True)

@@ -25,28 +25,36 @@ class Replay:
     rollout: Rollout  # From the first `add` on.
 
     def __init__(self, capacity: int, sequence_length: int = 1) -> None:
-        self.capacity, self.sequence_length = capacity, sequence_length
+        self.capacity = capacity
+        self.sequence_length = sequence_length
         self.transitions = 0  # Held now.
         self.sequences = 0  # Held now. An episode is cut into sequences from its first step on.
         self.seen = 0  # Transitions ever added.
         self._columns: _Columns = {}
         self._written = 0  # Rows are numbered as they come, and row n lies at n % capacity.
-        self._waiting = np.empty(0, np.int64)  # The numbers of the rows that the next rollout may repeat.
+        self._waiting = np.empty(
+            0, np.int64
+        )  # The numbers of the rows that the next rollout may repeat.
 
     def __len__(self) -> int:
         return min(self._written, self.capacity)
 
     def add(self, rollout: Rollout) -> None:
         """Add one learner's next rollout. Its segments are joined to those that they continue."""
-        numbers, begins_at = np.full(len(rollout), -1), np.zeros(len(rollout), np.int64)
-        waiting = self._waiting[self._waiting >= self._written + len(rollout) - self.capacity]  # These will last.
+        numbers = np.full(len(rollout), -1)
+        begins_at = np.zeros(len(rollout), np.int64)
+        waiting = self._waiting[
+            self._waiting >= self._written + len(rollout) - self.capacity
+        ]  # These will last.
         if len(waiting):
             slot, tick, position = (
-                self._columns[name][waiting % self.capacity] for name in ("slot", "tick", "position")
+                self._columns[name][waiting % self.capacity]
+                for name in ("slot", "tick", "position")
             )
             first = np.searchsorted(rollout.slot, slot).clip(max=len(rollout) - 1)
             repeated = (rollout.slot[first] == slot) & (rollout.tick[first] == tick)
-            numbers[first[repeated]], begins_at[first[repeated]] = waiting[repeated], position[repeated]
+            numbers[first[repeated]] = waiting[repeated]
+            begins_at[first[repeated]] = position[repeated]
         new = np.flatnonzero(numbers < 0)
         numbers[new] = self._written + np.arange(len(new))
         self._written += len(new)
@@ -54,7 +62,9 @@ class Replay:
         self.seen += len(rollout.transitions)
 
         columns = {name: getattr(rollout, name) for name in _PLAIN}
-        columns["position"] = rollout.position + begins_at[np.arange(len(rollout)) - rollout.position]
+        columns["position"] = (
+            rollout.position + begins_at[np.arange(len(rollout)) - rollout.position]
+        )
         columns |= {f"obs_{index}": part for index, part in enumerate(rollout.obs)}
         self._write(columns if rollout.mask is None else {**columns, "mask": rollout.mask}, numbers)
 
@@ -67,7 +77,9 @@ class Replay:
             raise ValueError("The replay holds nothing to sample yet.")
         count = max(1, size * self.sequences // self.transitions)
         rows = np.empty(0, np.int64)
-        while len(rows) < count:  # Drawing blindly and rejecting takes the same time at any capacity.
+        while (
+            len(rows) < count
+        ):  # Drawing blindly and rejecting takes the same time at any capacity.
             ages = rng.integers(len(self), size=math.ceil(1.2 * count * len(self) / self.sequences))
             drawn = (self._written - 1 - ages) % self.capacity
             rows = np.concatenate([rows, drawn[self._opens_sequence(drawn)]])[:count]
@@ -92,7 +104,8 @@ class Replay:
         places = numbers % self.capacity
         columns = {**columns, "next": np.where(columns["next"] >= 0, places[columns["next"]], -1)}
         if len(numbers) > self.capacity:
-            places, columns = places[-self.capacity :], {name: part[-self.capacity :] for name, part in columns.items()}
+            places = places[-self.capacity :]
+            columns = {name: part[-self.capacity :] for name, part in columns.items()}
         self._count(places, -1)
         for name, ring in self._columns.items():
             ring[places] = columns.get(name, True)  # Only a mask can be absent.
@@ -110,7 +123,9 @@ class Replay:
         for name, column in columns.items():
             if name not in self._columns:
                 try:  # The system lends zeroed pages only as they are written, so memory grows with the data.
-                    ring = self._columns[name] = np.zeros((self.capacity + 1, *column.shape[1:]), column.dtype)
+                    ring = self._columns[name] = np.zeros(
+                        (self.capacity + 1, *column.shape[1:]), column.dtype
+                    )
                 except (MemoryError, ValueError):
                     size = self.capacity * sum(part[:1].nbytes for part in columns.values()) / 2**30
                     raise TrainerConfigError(
@@ -127,10 +142,16 @@ class Replay:
         rows = {name: ring[places] for name, ring in self._columns.items()}
         if rows:
             rows["next"] = np.where(rows["next"] >= 0, (rows["next"] - oldest) % self.capacity, -1)
-        return {"rows": rows, "waiting": self._waiting[self._waiting >= oldest] - oldest, "seen": self.seen}
+        return {
+            "rows": rows,
+            "waiting": self._waiting[self._waiting >= oldest] - oldest,
+            "seen": self.seen,
+        }
 
     def load_state_dict(self, state: State) -> None:
-        self._columns, self._waiting, self.seen = {}, state["waiting"], state["seen"]
+        self._columns = {}
+        self._waiting = state["waiting"]
+        self.seen = state["seen"]
         self._written = self.transitions = self.sequences = 0
         if rows := state["rows"]:
             self._written = len(rows["next"])

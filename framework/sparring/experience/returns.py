@@ -5,7 +5,9 @@ import numpy as np
 from sparring.experience.rollout import Rollout
 
 
-def discounted_sums(term: np.ndarray, decay: np.ndarray, successor: np.ndarray | None = None) -> np.ndarray:
+def discounted_sums(
+    term: np.ndarray, decay: np.ndarray, successor: np.ndarray | None = None
+) -> np.ndarray:
     """Solve total[i] = term[i] + decay[i] * total[successor[i]], where the successor is i + 1 unless it is given.
 
     All are [rows]. Every chain of successors must reach a row whose decay is 0.
@@ -16,7 +18,8 @@ def discounted_sums(term: np.ndarray, decay: np.ndarray, successor: np.ndarray |
         if not decay.any():
             break
         total += decay * total[ahead]
-        decay, ahead = decay * decay[ahead], ahead[ahead]
+        decay = decay * decay[ahead]
+        ahead = ahead[ahead]
     return total
 
 

@@ -65,19 +65,29 @@ class Rollout:
         def column(name: str) -> np.ndarray:
             return np.concatenate([getattr(part, name) for part in parts]).take(order, axis=0)
 
-        slot, tick, waits = slot[order], column("tick"), (column("next") < 0) & (column("status") == DECIDING)
+        slot = slot[order]
+        tick = column("tick")
+        waits = (column("next") < 0) & (column("status") == DECIDING)
         repeated = waits & np.append((slot[1:] == slot[:-1]) & (tick[1:] == tick[:-1]), False)
         order = order[~repeated]
 
         mask = None
         if widths := [part.mask.shape[1] for part in parts if part.mask is not None]:
-            masks = [np.ones((len(part), widths[0]), bool) if part.mask is None else part.mask for part in parts]
+            masks = [
+                np.ones((len(part), widths[0]), bool) if part.mask is None else part.mask
+                for part in parts
+            ]
             mask = np.concatenate(masks)[order]
         return cls(
-            obs=tuple(np.concatenate(same)[order] for same in zip(*(part.obs for part in parts), strict=True)),
+            obs=tuple(
+                np.concatenate(same)[order]
+                for same in zip(*(part.obs for part in parts), strict=True)
+            ),
             mask=mask,
             next=np.where(column("next") >= 0, np.arange(1, len(order) + 1), -1),
-            **{name: column(name) for name in (*_UNCHANGED, "reward", "group_reward", "terminated")},
+            **{
+                name: column(name) for name in (*_UNCHANGED, "reward", "group_reward", "terminated")
+            },
         )
 
 
@@ -98,10 +108,12 @@ class Recorder:
         decision: tuple[Actions, np.ndarray] | None = None,
     ) -> None:
         """`follows` marks the agents whose previous decision was recorded too. Agents that ended have no `decision`."""
-        count, actions = len(agents), self.spec.actions
+        count = len(agents)
+        actions = self.spec.actions
         if decision is None:
             idle = Actions(
-                np.zeros((count, actions.continuous), np.float32), np.zeros((count, len(actions.branches)), np.int64)
+                np.zeros((count, actions.continuous), np.float32),
+                np.zeros((count, len(actions.branches)), np.int64),
             )
             decision = idle, np.zeros(count, np.float32)
         chunk = {
@@ -132,12 +144,14 @@ class Recorder:
         columns = self._joined()
         order = np.argsort(columns["slot"], kind="stable")
         columns = {name: column.take(order, axis=0) for name, column in columns.items()}
-        slot, status = columns["slot"], columns["status"]
+        slot = columns["slot"]
+        status = columns["status"]
         is_last = np.append(slot[1:] != slot[:-1], True)
         is_transition = ~is_last & np.roll(columns["follows"], -1)
 
         waiting = is_last & (status == DECIDING) & (True if recording is None else recording[slot])
-        self._chunks, self.transitions = [{name: column[waiting] for name, column in columns.items()}], 0
+        self._chunks = [{name: column[waiting] for name, column in columns.items()}]
+        self.transitions = 0
 
         if "mask" in columns:
             columns["mask"][status != DECIDING] = True
@@ -157,10 +171,16 @@ class Recorder:
             for chunk in self._chunks:
                 if "mask" not in chunk:
                     chunk["mask"] = np.ones((len(chunk["slot"]), self.spec.actions.choices), bool)
-        return {name: np.concatenate([chunk[name] for chunk in self._chunks]) for name in self._chunks[0]}
+        return {
+            name: np.concatenate([chunk[name] for chunk in self._chunks])
+            for name in self._chunks[0]
+        }
 
     def state_dict(self) -> State:
-        return {"transitions": int(self.transitions), "rows": self._joined() if self._chunks else None}
+        return {
+            "transitions": int(self.transitions),
+            "rows": self._joined() if self._chunks else None,
+        }
 
     def load_state_dict(self, state: State) -> None:
         self.transitions = state["transitions"]

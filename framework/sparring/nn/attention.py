@@ -21,10 +21,17 @@ class MultiHeadAttention(nn.Module):
     """
 
     def __init__(
-        self, query_size: int, key_size: int, value_size: int, output_size: int, num_heads: int, embedding_size: int
+        self,
+        query_size: int,
+        key_size: int,
+        value_size: int,
+        output_size: int,
+        num_heads: int,
+        embedding_size: int,
     ) -> None:
         super().__init__()
-        self.num_heads, self.embedding_size = num_heads, embedding_size
+        self.num_heads = num_heads
+        self.embedding_size = embedding_size
         width = num_heads * embedding_size
         # Small weights around one shared bias start with even attention, which is quicker to sharpen than a wrong
         # focus is to undo.
@@ -44,10 +51,16 @@ class MultiHeadAttention(nn.Module):
         if hidden is None:
             weights = scores.softmax(-1)
         else:
-            weights = scores.masked_fill(hidden, _hidden_score(scores)).softmax(-1).masked_fill(hidden, 0.0)
+            weights = (
+                scores.masked_fill(hidden, _hidden_score(scores))
+                .softmax(-1)
+                .masked_fill(hidden, 0.0)
+            )
         return self._join(weights @ values), weights
 
-    def attend(self, query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor | None = None) -> Tensor:
+    def attend(
+        self, query: Tensor, key: Tensor, value: Tensor, key_mask: Tensor | None = None
+    ) -> Tensor:
         """The output of `forward` alone, from torch's fused kernel."""
         queries, keys, values, hidden = self._project(query, key, value, key_mask)
         bias = None if hidden is None else hidden.to(queries.dtype) * _hidden_score(queries)
@@ -59,12 +72,22 @@ class MultiHeadAttention(nn.Module):
         """Queries, keys and values [batch, heads, rows, embedding], and the mask as bool [batch, 1, 1, keys]."""
         queries = _normalized(self._split(self.query(query)))
         if key_mask is None:
-            return queries, _normalized(self._split(self.key(key))), self._split(self.value(value)), None
+            return (
+                queries,
+                _normalized(self._split(self.key(key))),
+                self._split(self.value(value)),
+                None,
+            )
         hidden = (key_mask != 0).unsqueeze(-1)
         # Zeroed, since even a weight of 0 would let a NaN through, and a fully hidden row is weighted evenly.
         keys = self.key(key.masked_fill(hidden, 0.0))
         values = self.value(value.masked_fill(hidden, 0.0)).masked_fill(hidden, 0.0)
-        return queries, _normalized(self._split(keys)), self._split(values), hidden.transpose(1, 2)[:, None]
+        return (
+            queries,
+            _normalized(self._split(keys)),
+            self._split(values),
+            hidden.transpose(1, 2)[:, None],
+        )
 
     def _split(self, rows: Tensor) -> Tensor:
         return rows.unflatten(-1, (self.num_heads, self.embedding_size)).transpose(1, 2)
@@ -95,20 +118,27 @@ class SimpleTransformer(nn.Module):
     ) -> None:
         super().__init__()
         self.x_self_size, own_size = x_self_size, max(1, x_self_size)
-        width, per_head = embedding_size, math.ceil(embedding_size / num_heads)
+        width = embedding_size
+        per_head = math.ceil(embedding_size / num_heads)
         self.own = linear_layer(own_size, width, gain=0.3)
-        self.embeddings = nn.ModuleList(_Embedding(own_size, size, width, activation) for size in entities_sizes)
+        self.embeddings = nn.ModuleList(
+            _Embedding(own_size, size, width, activation) for size in entities_sizes
+        )
         self.attention = MultiHeadAttention(width, width, width, width, num_heads, per_head)
 
-    def forward(self, x_self: Tensor, entities: Sequence[Tensor], key_masks: Sequence[Tensor]) -> Tensor:
+    def forward(
+        self, x_self: Tensor, entities: Sequence[Tensor], key_masks: Sequence[Tensor]
+    ) -> Tensor:
         """[batch, x_self_size], lists [batch, n, size] and their masks [batch, n] give [batch, embedding_size]."""
         own = x_self.unsqueeze(1) if self.x_self_size else x_self.new_ones(x_self.shape[0], 1, 1)
         # The agent is a token too, and one that is never hidden.
-        tokens, masks = [self.own(own)], [torch.zeros_like(own[..., 0])]
+        tokens = [self.own(own)]
+        masks = [torch.zeros_like(own[..., 0])]
         for embed, rows, mask in zip(self.embeddings, entities, key_masks, strict=True):
             tokens.append(embed(own, rows.masked_fill(mask.unsqueeze(-1) != 0, 0.0)))
             masks.append(mask.to(own.dtype))
-        embedded, hidden = torch.cat(tokens, dim=1), torch.cat(masks, dim=1)
+        embedded = torch.cat(tokens, dim=1)
+        hidden = torch.cat(masks, dim=1)
         mixed = embedded + self.attention.attend(embedded, embedded, embedded, hidden)
         present = (hidden[:, 1:] == 0).to(mixed.dtype).unsqueeze(-1)
         return mixed[:, 0] + (mixed[:, 1:] * present).sum(1) / present.sum(1).clamp(min=1)
@@ -130,4 +160,6 @@ class _Embedding(nn.Module):
         )
 
     def forward(self, own: Tensor, rows: Tensor) -> Tensor:
-        return self.alone(rows) + self.beside(torch.cat([own.expand(-1, rows.shape[1], -1), rows], dim=-1))
+        return self.alone(rows) + self.beside(
+            torch.cat([own.expand(-1, rows.shape[1], -1), rows], dim=-1)
+        )

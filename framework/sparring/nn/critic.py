@@ -17,16 +17,27 @@ class Critic(nn.Module):
     """
 
     def __init__(
-        self, policy: Policy, settings: NetworkSettings, stream_names: Sequence[str], shared: bool = False
+        self,
+        policy: Policy,
+        settings: NetworkSettings,
+        stream_names: Sequence[str],
+        shared: bool = False,
     ) -> None:
         super().__init__()
         self.body = None if shared else Body(policy.spec.observations, settings)
         body = policy.body if self.body is None else self.body
-        self.head = settings.value_head.build(HeadShape(stream_names, body.output_size, goal_size=body.goal_size))
-        self._policy_body = [policy.body]  # In a list, so that its weights are not counted and saved twice.
+        self.head = settings.value_head.build(
+            HeadShape(stream_names, body.output_size, goal_size=body.goal_size)
+        )
+        self._policy_body = [
+            policy.body
+        ]  # In a list, so that its weights are not counted and saved twice.
 
     def forward(
-        self, obs: Sequence[Tensor], memory: Tensor | None = None, policy_features: Features | None = None
+        self,
+        obs: Sequence[Tensor],
+        memory: Tensor | None = None,
+        policy_features: Features | None = None,
     ) -> dict[str, Tensor]:
         """Values [rows]. A shared critic saves a pass when it is given the features that the policy has just made."""
         if self.body is not None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from sparring.nn.kernels import fed
+from sparring.fastpath.recording import fed
 from sparring.specs import ActionSpec
 
 # Finite, since minus infinity would make the entropy and its gradient NaN.
@@ -27,11 +27,24 @@ class ActionDistribution:
     """
 
     def __init__(
-        self, spec: ActionSpec, mean: Tensor, log_std: Tensor, logits: Tensor, mask: Tensor | None, squash: bool = False
+        self,
+        spec: ActionSpec,
+        mean: Tensor,
+        log_std: Tensor,
+        logits: Tensor,
+        mask: Tensor | None,
+        squash: bool = False,
     ) -> None:
-        self.spec, self.mean, self.log_std, self.squash = spec, mean, log_std, squash
-        self.logits = logits if mask is None else torch.where(mask, logits, FORBIDDEN_LOGIT)  # [rows, choices]
-        self.branches = [part.log_softmax(-1) for part in self._by_branch(self.logits)]  # Log-probabilities.
+        self.spec = spec
+        self.mean = mean
+        self.log_std = log_std
+        self.squash = squash
+        self.logits = (
+            logits if mask is None else torch.where(mask, logits, FORBIDDEN_LOGIT)
+        )  # [rows, choices]
+        self.branches = [
+            part.log_softmax(-1) for part in self._by_branch(self.logits)
+        ]  # Log-probabilities.
 
     def mode(self) -> tuple[Tensor, Tensor]:
         return self.mean.tanh() if self.squash else self.mean, self._best(self.logits)
@@ -44,7 +57,9 @@ class ActionDistribution:
             if rng is None:
                 logits = logits - (-torch.rand_like(logits).clamp(1e-10, 1 - 1e-7).log()).log()
             else:
-                logits = logits + torch.from_numpy(rng.gumbel(size=logits.shape).astype(np.float32)).to(logits.device)
+                logits = logits + torch.from_numpy(
+                    rng.gumbel(size=logits.shape).astype(np.float32)
+                ).to(logits.device)
         return continuous.tanh() if self.squash else continuous, self._best(logits)
 
     def rsample(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
@@ -59,7 +74,9 @@ class ActionDistribution:
         terms = [branch.gather(1, picks[i]).squeeze(1) for i, branch in enumerate(self.branches)]
         if self.spec.continuous:
             terms.append(
-                self._log_density(continuous.clamp(-1 + 1e-6, 1 - 1e-6).atanh() if self.squash else continuous)
+                self._log_density(
+                    continuous.clamp(-1 + 1e-6, 1 - 1e-6).atanh() if self.squash else continuous
+                )
             )
         return sum(terms[1:], terms[0])
 
@@ -72,7 +89,10 @@ class ActionDistribution:
 
     def kl(self, other: "ActionDistribution") -> Tensor:
         """[rows]: KL(self || other), under the same mask."""
-        terms = [(own.exp() * (own - its)).sum(-1) for own, its in zip(self.branches, other.branches, strict=True)]
+        terms = [
+            (own.exp() * (own - its)).sum(-1)
+            for own, its in zip(self.branches, other.branches, strict=True)
+        ]
         if self.spec.continuous:
             log_ratio = self.log_std - other.log_std
             distance = (self.mean - other.mean) * (-other.log_std).exp()
@@ -91,7 +111,9 @@ class ActionDistribution:
 
     def _by_branch(self, choices: Tensor) -> list[Tensor]:
         sizes = self.spec.branches
-        return list(choices.split(list(sizes), dim=-1)) if len(sizes) > 1 else [choices] * len(sizes)
+        return (
+            list(choices.split(list(sizes), dim=-1)) if len(sizes) > 1 else [choices] * len(sizes)
+        )
 
     def _best(self, scores: Tensor) -> Tensor:
         picks = [part.argmax(-1, keepdim=True) for part in self._by_branch(scores)]
@@ -100,4 +122,6 @@ class ActionDistribution:
     def _normal(self, rng: np.random.Generator) -> Tensor:
         """From NumPy, whose generators give the same numbers on every device and are saved as plain data."""
         shape = tuple(self.mean.shape)
-        return torch.from_numpy(fed(lambda: rng.standard_normal(shape, np.float32))).to(self.mean.device)
+        return torch.from_numpy(fed(lambda: rng.standard_normal(shape, np.float32))).to(
+            self.mean.device
+        )

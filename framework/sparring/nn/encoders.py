@@ -47,7 +47,9 @@ class StackEncoder(nn.Module):
         self.layers = nn.Sequential(*layers, nn.Flatten())
         with torch.no_grad():
             size = self.layers(torch.zeros(1, *shape.shape)).shape[1]
-        self.dense = MLP(size, dense_layers, shape.hidden_units, shape.activation, shape.initialization)
+        self.dense = MLP(
+            size, dense_layers, shape.hidden_units, shape.activation, shape.initialization
+        )
         self.output_size = self.dense.output_size
 
     def forward(self, observation: Tensor, context: Tensor | None = None) -> Tensor:
@@ -64,10 +66,16 @@ class EntityEncoder(nn.Module):
     def __init__(self, settings: AttentionSettings, shape: EncoderShape) -> None:
         super().__init__()
         if len(shape.shape) != 2:
-            raise TrainerConfigError("the encoder 'attention' reads only lists [entities, features].")
+            raise TrainerConfigError(
+                "the encoder 'attention' reads only lists [entities, features]."
+            )
         self.output_size = settings.embedding_size
         self.transformer = SimpleTransformer(
-            shape.context_size, shape.shape[1:], self.output_size, settings.num_heads, shape.activation
+            shape.context_size,
+            shape.shape[1:],
+            self.output_size,
+            settings.num_heads,
+            shape.activation,
         )
 
     def forward(self, observation: Tensor, context: Tensor | None = None) -> Tensor:

@@ -24,21 +24,29 @@ class HeadShape:
     input_size: int
     output_size: int = 1
     goal_size: int = 0
-    gain: float = 1.0  # For the last layer's weights: small for a policy, so that it starts near uniform.
+    gain: float = (
+        1.0  # For the last layer's weights: small for a policy, so that it starts near uniform.
+    )
 
 
 def _by_stream(outputs: Tensor, names: Sequence[str], output_size: int) -> dict[str, Tensor]:
     """Split [batch, streams * output_size]. The batch stays in front, so that no row borrows from another."""
     parts = [outputs] if len(names) == 1 else outputs.split(output_size, dim=-1)
-    return {name: part.squeeze(-1) if output_size == 1 else part for name, part in zip(names, parts, strict=True)}
+    return {
+        name: part.squeeze(-1) if output_size == 1 else part
+        for name, part in zip(names, parts, strict=True)
+    }
 
 
 class ValueHeads(nn.Module):
     """One linear output per stream."""
 
-    def __init__(self, stream_names: Sequence[str], input_size: int, output_size: int = 1, gain: float = 1.0) -> None:
+    def __init__(
+        self, stream_names: Sequence[str], input_size: int, output_size: int = 1, gain: float = 1.0
+    ) -> None:
         super().__init__()
-        self.stream_names, self.output_size = tuple(stream_names), output_size
+        self.stream_names = tuple(stream_names)
+        self.output_size = output_size
         self.layer = linear_layer(input_size, len(self.stream_names) * output_size, gain=gain)
 
     def forward(self, hidden: Tensor, goal: Tensor | None = None) -> dict[str, Tensor]:
@@ -59,7 +67,9 @@ class ValueHeadsHyperNetwork(nn.Module):
         gain: float = 1.0,
     ) -> None:
         super().__init__()
-        self.stream_names, self.output_size, self.num_goals = tuple(stream_names), output_size, num_goals
+        self.stream_names = tuple(stream_names)
+        self.output_size = output_size
+        self.num_goals = num_goals
         outputs = len(self.stream_names) * output_size
         self.layer = HyperNetwork(input_size, outputs, num_goals, layer_size, num_layers, gain)
 
@@ -72,7 +82,9 @@ class ValueHeadsHyperNetwork(nn.Module):
         if goal.shape[1:] == (self.num_goals,) and (self.num_goals > 1 or goal.is_floating_point()):
             return goal
         if goal.dim() == 0 or goal.shape[1:] not in ((), (1,)):
-            raise ValueError(f"Goals are [batch] indices or [batch, {self.num_goals}] vectors, not {list(goal.shape)}.")
+            raise ValueError(
+                f"Goals are [batch] indices or [batch, {self.num_goals}] vectors, not {list(goal.shape)}."
+            )
         indices = goal.flatten()
         if torch.any((indices != indices.long()) | (indices < 0) | (indices >= self.num_goals)):
             raise ValueError(f"Goal indices must be whole numbers from 0 to {self.num_goals - 1}.")

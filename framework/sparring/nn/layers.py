@@ -28,7 +28,10 @@ def is_building_graph() -> bool:
 
 def has_hooks(network: nn.Module) -> bool:
     """Whether Python of someone else's runs beside the modules' own, which a shortcut would leave out."""
-    return any(each._forward_pre_hooks or each._forward_hooks or each._backward_hooks for each in network.modules())
+    return any(
+        each._forward_pre_hooks or each._forward_hooks or each._backward_hooks
+        for each in network.modules()
+    )
 
 
 def linear_layer(
@@ -47,7 +50,9 @@ def linear_layer(
 
 
 @torch.no_grad()
-def initialize(layer: nn.Linear | nn.Conv2d, initialization: Initialization | Literal["zero"], gain: float) -> None:
+def initialize(
+    layer: nn.Linear | nn.Conv2d, initialization: Initialization | Literal["zero"], gain: float
+) -> None:
     """Draw the weights of a layer that has just been made."""
     match initialization:
         case "kaiming":
@@ -61,7 +66,9 @@ def initialize(layer: nn.Linear | nn.Conv2d, initialization: Initialization | Li
         case "uniform":
             pass  # torch's own: within 1 / sqrt(input_size).
         case _:
-            raise ValueError(f"No initialization {initialization!r}. Use kaiming, orthogonal, xavier, uniform or zero.")
+            raise ValueError(
+                f"No initialization {initialization!r}. Use kaiming, orthogonal, xavier, uniform or zero."
+            )
     layer.weight.mul_(gain)
 
 
@@ -108,7 +115,9 @@ class HyperNetwork(nn.Module):
         self.code = MLP(goal_size, num_layers, layer_size)
         terms = self.code.output_size
         self.shared = linear_layer(input_size, output_size, initialization, gain / math.sqrt(2))
-        self.generated = linear_layer(input_size, terms * output_size, initialization, gain / math.sqrt(2 * terms))
+        self.generated = linear_layer(
+            input_size, terms * output_size, initialization, gain / math.sqrt(2 * terms)
+        )
 
     def forward(self, inputs: Tensor, goal: Tensor) -> Tensor:
         """[batch, input_size] and [batch, goal_size] give [batch, output_size]."""

@@ -53,7 +53,8 @@ class ObservationInput(nn.Module):
 
     def __init__(self, spec: ObservationSpec, index: int, normalize: bool) -> None:
         super().__init__()
-        self.index, self.scale = index, spec.scale
+        self.index = index
+        self.scale = spec.scale
         self.normalizer = Normalizer(spec.shape) if normalize else None
 
     def forward(self, obs: Sequence[Tensor]) -> Tensor:
@@ -70,6 +71,10 @@ def update_normalizers(network: nn.Module, obs: Sequence[np.ndarray | Tensor]) -
     Call it after the gradient steps, so that they see the observations as the policy saw them when it acted.
     """
     for module in network.modules():
-        if isinstance(module, ObservationInput) and module.normalizer is not None and len(obs[module.index]):
+        if (
+            isinstance(module, ObservationInput)
+            and module.normalizer is not None
+            and len(obs[module.index])
+        ):
             values = torch.as_tensor(obs[module.index], device=module.normalizer.mean.device)
             module.normalizer.update(module.scaled(values))

@@ -31,15 +31,21 @@ class Policy(nn.Module):
 
     def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, squash: bool = False) -> None:
         super().__init__()
-        self.spec, self.squash, self.deterministic = spec, squash, settings.deterministic
+        self.spec = spec
+        self.squash = squash
+        self.deterministic = settings.deterministic
         self.body = Body(spec.observations, settings)
         self.memory_size = self.body.memory_size
         continuous = spec.actions.continuous
         outputs = spec.actions.choices + continuous * (2 if squash else 1)
-        shape = HeadShape(["policy"], self.body.output_size, outputs, self.body.goal_size, gain=0.01)
+        shape = HeadShape(
+            ["policy"], self.body.output_size, outputs, self.body.goal_size, gain=0.01
+        )
         self.head = settings.policy_head.build(shape)
         self.log_std = nn.Parameter(torch.zeros(continuous)) if continuous and not squash else None
-        self.register_buffer("_nothing", torch.zeros(0), persistent=False)  # Tells the device faster than a weight.
+        self.register_buffer(
+            "_nothing", torch.zeros(0), persistent=False
+        )  # Tells the device faster than a weight.
 
     def forward(
         self, obs: Sequence[Tensor], mask: Tensor | None = None, memory: Tensor | None = None
@@ -52,25 +58,35 @@ class Policy(nn.Module):
         if not actions.continuous:
             mean = log_std = outputs.new_empty((outputs.shape[0], 0))
             return ActionDistribution(actions, mean, log_std, outputs, mask), features
-        logits, rest = outputs[:, : actions.choices], outputs[:, actions.choices :] if actions.choices else outputs
+        logits = outputs[:, : actions.choices]
+        rest = outputs[:, actions.choices :] if actions.choices else outputs
         if self.log_std is None:
             mean, log_std = rest.split([actions.continuous] * 2, dim=1)
             log_std = log_std.clamp(*LOG_STD_RANGE)
         else:
-            mean, log_std = rest * CLIPPED_SCALE, self.log_std + math.log(CLIPPED_SCALE)
+            mean = rest * CLIPPED_SCALE
+            log_std = self.log_std + math.log(CLIPPED_SCALE)
         return ActionDistribution(actions, mean, log_std, logits, mask, self.squash), features
 
     def act(
-        self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray, rng: np.random.Generator
+        self,
+        obs: Observations,
+        mask: np.ndarray | None,
+        memory: np.ndarray,
+        rng: np.random.Generator,
     ) -> tuple[Actions, np.ndarray, np.ndarray]:
         """Return the actions, their log-probabilities and the next memory."""
         with torch.inference_mode():
             distribution, memory = self._read(obs, mask, memory)
-            continuous, discrete = distribution.mode() if self.deterministic else distribution.sample(rng)
+            continuous, discrete = (
+                distribution.mode() if self.deterministic else distribution.sample(rng)
+            )
             log_prob = distribution.log_prob(continuous, discrete)
         return Actions(_array(continuous), _array(discrete)), _array(log_prob), memory
 
-    def probabilities(self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray | None = None) -> np.ndarray:
+    def probabilities(
+        self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray | None = None
+    ) -> np.ndarray:
         """[agents, choices]: each branch's probabilities, side by side. Memory defaults to an episode's start."""
         if memory is None:
             memory = np.zeros((len(obs[0]), self.memory_size), np.float32)
@@ -101,4 +117,6 @@ class Policy(nn.Module):
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.numpy() if tensor.is_cpu else tensor.cpu().numpy()  # Acting is mostly the overhead of such calls.
+    return (
+        tensor.numpy() if tensor.is_cpu else tensor.cpu().numpy()
+    )  # Acting is mostly the overhead of such calls.

@@ -36,8 +36,11 @@ def fully_connected(settings: object, shape: EncoderShape) -> nn.Module:
 def board(settings: BoardSettings, shape: EncoderShape) -> nn.Module:
     """Never strides or pools, since every cell of a board matters."""
     kernel = settings.kernel_size
-    _require_image("board", shape, 1 if settings.padding else 1 + settings.num_layers * (kernel - 1))
-    activation, channels = ACTIVATIONS[shape.activation], settings.channels
+    _require_image(
+        "board", shape, 1 if settings.padding else 1 + settings.num_layers * (kernel - 1)
+    )
+    activation = ACTIVATIONS[shape.activation]
+    channels = settings.channels
     # An even kernel needs one more cell after the board than before it.
     before, after = ((kernel - 1) // 2, kernel // 2) if settings.padding else (0, 0)
     windows = _Windows(shape.shape, kernel, (before, after) * 2)
@@ -62,7 +65,9 @@ class _Windows(nn.Module):
         super().__init__()
         self.padding = padding
         padded = F.pad(torch.empty(shape), padding)
-        windows = torch.arange(padded.numel()).view_as(padded).unfold(1, kernel, 1).unfold(2, kernel, 1)
+        windows = (
+            torch.arange(padded.numel()).view_as(padded).unfold(1, kernel, 1).unfold(2, kernel, 1)
+        )
         cells = windows.permute(1, 2, 0, 3, 4).flatten(2)
         self.shape = tuple(cells.shape)
         self.register_buffer("cells", cells.flatten(), persistent=False)

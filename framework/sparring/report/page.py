@@ -8,7 +8,15 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from sparring.report.charts import EXPLOITABILITY, RATING, SCORE, Pens, charts_of, lines_of, stakes_vary
+from sparring.report.charts import (
+    EXPLOITABILITY,
+    RATING,
+    SCORE,
+    Pens,
+    charts_of,
+    lines_of,
+    stakes_vary,
+)
 from sparring.report.figures import Line, heat_map, printable, short
 from sparring.report.runs import RunLog
 
@@ -72,9 +80,20 @@ def render(template: str, **values: Any) -> str:
 
 
 def _facts(run: RunLog) -> list[str]:
-    kinds = dict.fromkeys(filter(None, (run.setting(trainer, "trainer_type") for trainer in run.steps)))
-    facts = [run.game, ", ".join(kinds), f"{short(sum(run.steps.values()))} steps" if run.steps else ""]
-    clocks = [value for curve in run.curves.get("Time/Seconds", {}).values() for value in curve.values() if value >= 0]
+    kinds = dict.fromkeys(
+        filter(None, (run.setting(trainer, "trainer_type") for trainer in run.steps))
+    )
+    facts = [
+        run.game,
+        ", ".join(kinds),
+        f"{short(sum(run.steps.values()))} steps" if run.steps else "",
+    ]
+    clocks = [
+        value
+        for curve in run.curves.get("Time/Seconds", {}).values()
+        for value in curve.values()
+        if value >= 0
+    ]
     if clocks:
         seconds = max(clocks)
         size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
@@ -88,24 +107,43 @@ def _unfinished(run: RunLog) -> str | None:
     limits = {trainer: run.setting(trainer, "max_steps") or "" for trainer in run.steps}
     wanted = {trainer: int(text) for trainer, text in limits.items() if text.isdecimal()}
     done = sum(min(run.steps[trainer], steps) for trainer, steps in wanted.items())
-    return f"unfinished: {100 * done // sum(wanted.values())}%" if done < sum(wanted.values()) else None
+    return (
+        f"unfinished: {100 * done // sum(wanted.values())}%"
+        if done < sum(wanted.values())
+        else None
+    )
 
 
 def _tiles(lines: dict[str, list[Line]]) -> Iterator[Tile]:
     """The newest value of each figure that says how good the agent is."""
     tags = [RATING, EXPLOITABILITY, *(tag for tag in lines if tag.startswith(SCORE))]
-    if lines.keys().isdisjoint(tags):  # In self-play, the reward says little: the opponent improves too.
-        tags = [REWARD, *(tag for tag in lines if tag.startswith("Evaluation/")), "Environment/Episode Length"]
+    if lines.keys().isdisjoint(
+        tags
+    ):  # In self-play, the reward says little: the opponent improves too.
+        tags = [
+            REWARD,
+            *(tag for tag in lines if tag.startswith("Evaluation/")),
+            "Environment/Episode Length",
+        ]
     for tag in tags:
-        form = "{:.0%}" if tag.startswith(SCORE) else {RATING: "{:+z.0f}", EXPLOITABILITY: "{:.3f}"}.get(tag, "{:.4g}")
+        form = (
+            "{:.0%}"
+            if tag.startswith(SCORE)
+            else {RATING: "{:+z.0f}", EXPLOITABILITY: "{:.3f}"}.get(tag, "{:.4g}")
+        )
         for line in lines.get(tag, ()):
             last = np.flatnonzero(np.isfinite(line.values))[-1]
             label = tag.removeprefix("Self-play/").removeprefix("Environment/")
             details = [line.pen.label] if len(lines[tag]) > 1 else []
-            if line.band is not None and np.isfinite(ends := [end[last] for end in line.band]).all():
+            if (
+                line.band is not None
+                and np.isfinite(ends := [end[last] for end in line.band]).all()
+            ):
                 details.append(" to ".join(map(form.format, ends)))
             yield Tile(
-                label, form.format(line.values[last]), ", ".join(details) or f"at {short(line.steps[last])} steps"
+                label,
+                form.format(line.values[last]),
+                ", ".join(details) or f"at {short(line.steps[last])} steps",
             )
 
 
@@ -114,14 +152,21 @@ def _alerts(standings: "Standings") -> Iterator[Alert]:
     history = standings.history
     for kind in dict.fromkeys(kind for entry in history for kind in entry.warnings):
         held = [entry for entry in history if kind in entry.warnings]
-        span = f"At {len(held)} of {len(history)} measurements, last at {short(held[-1].steps)} steps"
+        span = (
+            f"At {len(held)} of {len(history)} measurements, last at {short(held[-1].steps)} steps"
+        )
         yield Alert(span, held[-1].warnings[kind], current=held[-1] is history[-1])
 
 
 def _games(standings: "Standings", key: str) -> dict[str, Any] | None:
     """The newest policy and the past selves that it met. All of them have met each other, so no cell is missing."""
-    table, newest = standings.table, standings.history[-1]
-    own = {entry.name: short(entry.steps) for entry in standings.history if table[newest.name, entry.name].games}
+    table = standings.table
+    newest = standings.history[-1]
+    own = {
+        entry.name: short(entry.steps)
+        for entry in standings.history
+        if table[newest.name, entry.name].games
+    }
     own[newest.name] = short(newest.steps)
     opponents = {**{anchor: anchor for anchor in newest.anchors}, **own}
     rows = list(reversed(own))
@@ -148,6 +193,8 @@ def _games(standings: "Standings", key: str) -> dict[str, Any] | None:
 
 
 def _differences(runs: Sequence[RunLog]) -> dict[str, list[str]]:
-    keys = dict.fromkeys(key for run in runs for key in run.settings if not key.startswith("checkpoint_settings."))
+    keys = dict.fromkeys(
+        key for run in runs for key in run.settings if not key.startswith("checkpoint_settings.")
+    )
     rows = {key: [run.settings.get(key, "-") for run in runs] for key in keys}
     return {key: values for key, values in rows.items() if len(set(values)) > 1}

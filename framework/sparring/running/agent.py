@@ -18,7 +18,8 @@ class PolicyAgent:
     """Speaks the env's own observations and actions, and carries the policy's memory through an episode."""
 
     def __init__(self, policy: Policy, seed: int | None = None) -> None:
-        self.policy, self.spec = policy, policy.spec
+        self.policy = policy
+        self.spec = policy.spec
         self._codec = codec_for(policy.spec)
         self._rng = np.random.default_rng(seed)
         self.reset()
@@ -41,6 +42,8 @@ class PolicyAgent:
         return self.policy.probabilities(*self._codec.encode(observation, mask), self._memory)[0]
 
 
-def load_agent(source: str | Path, name: str | None = None, *, seed: int | None = None) -> PolicyAgent:
+def load_agent(
+    source: str | Path, name: str | None = None, *, seed: int | None = None
+) -> PolicyAgent:
     """The agent in a checkpoint, or in a run's newest. `name` picks among trainers; `seed` fixes its random draws."""
     return PolicyAgent(restore_policy(find_checkpoint(source, name), discover()), seed)

@@ -16,16 +16,22 @@ from sparring.training.restore import require_plugins, require_plugins_of_run
 T = TypeVar("T")
 
 
-def open_env(context: EnvContext, registry: Registry, parameters: EnvironmentParameterManager | None = None) -> Env:
+def open_env(
+    context: EnvContext, registry: Registry, parameters: EnvironmentParameterManager | None = None
+) -> Env:
     """The config's env, with the present lessons' parameters. Without an `environment` section it is Unity."""
     config = context.config
     if not config.needs_environment:
-        raise TrainerConfigError(f"{', '.join(config.behaviors)} learned from data, and has no environment to play in.")
+        raise TrainerConfigError(
+            f"{', '.join(config.behaviors)} learned from data, and has no environment to play in."
+        )
     if config.environment is None:
         try:
             unity = registry.get("environment", "unity")
         except TrainerConfigError as error:
-            raise TrainerConfigError(f"A config without `environment` needs Unity, but there is {error}") from error
+            raise TrainerConfigError(
+                f"A config without `environment` needs Unity, but there is {error}"
+            ) from error
         env: Env = unity.load()(unity.settings(), context)
     else:
         env = config.environment.build(context)
@@ -37,14 +43,17 @@ def open_env(context: EnvContext, registry: Registry, parameters: EnvironmentPar
         raise
     entries = [name for name, settings in config.behaviors.items() if settings.needs_environment]
     # An env without results may announce more behaviors later, so its first one cannot be taken for the only one.
-    return cast(Env, _Renamed(env, entries[0])) if len(entries) == 1 and env.reports_results else env
+    return (
+        cast(Env, _Renamed(env, entries[0])) if len(entries) == 1 and env.reports_results else env
+    )
 
 
 class _Renamed:
     """Gives an env's only behavior the name of the config's only entry."""
 
     def __init__(self, env: Env, name: str) -> None:
-        self._env, self._name = env, name
+        self._env = env
+        self._name = name
         self._own_name: str | None = None  # Set if it differs.
 
     def __getattr__(self, attribute: str) -> Any:
@@ -59,7 +68,9 @@ class _Renamed:
 
     @property
     def sides(self) -> Sequence[Side]:
-        return [(self._name if name == self._own_name else name, team) for name, team in self._env.sides]
+        return [
+            (self._name if name == self._own_name else name, team) for name, team in self._env.sides
+        ]
 
     def reset(self, seed: int) -> Step:
         step = self._env.reset(seed)
@@ -69,7 +80,10 @@ class _Renamed:
 
     def step(self, actions: Mapping[str, Actions]) -> Step:
         if self._own_name is not None:
-            actions = {self._own_name if name == self._name else name: part for name, part in actions.items()}
+            actions = {
+                self._own_name if name == self._name else name: part
+                for name, part in actions.items()
+            }
         return self._step_out(self._env.step(actions))
 
     def _step_out(self, step: Step) -> Step:
@@ -78,7 +92,10 @@ class _Renamed:
         return Step(self._out(step.ended), self._out(step.deciding), step.results, step.stats)
 
     def _out(self, by_behavior: Mapping[str, T]) -> Mapping[str, T]:
-        return {self._name if name == self._own_name else name: part for name, part in by_behavior.items()}
+        return {
+            self._name if name == self._own_name else name: part
+            for name, part in by_behavior.items()
+        }
 
 
 def stored_config(source: str | Path, registry: Registry) -> RunConfig:
@@ -99,7 +116,13 @@ def stored_config(source: str | Path, registry: Registry) -> RunConfig:
 
 def stored_parameters(source: str | Path, config: RunConfig) -> EnvironmentParameterManager:
     """The environment parameters at the lessons that the run has reached."""
-    parameters = EnvironmentParameterManager(config.environment_parameters, config.env_settings.seed)
-    if config.environment_parameters and (run := run_of(source)) and (shared := read_run_state(run)):
+    parameters = EnvironmentParameterManager(
+        config.environment_parameters, config.env_settings.seed
+    )
+    if (
+        config.environment_parameters
+        and (run := run_of(source))
+        and (shared := read_run_state(run))
+    ):
         parameters.load_state_dict(shared["lessons"])
     return parameters

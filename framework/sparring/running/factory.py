@@ -14,13 +14,20 @@ from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import CheckpointError, TrainerConfigError
 from sparring.nn.body import network_notices
 from sparring.registry import Registry
-from sparring.running.changes import refuse_changed_trainer
 from sparring.running.environment import open_env, stored_config, stored_parameters
 from sparring.running.hardware import pick_device
+from sparring.running.resume_checks import refuse_changed_trainer
 from sparring.seeds import derive_seed
 from sparring.selfplay import GhostController, GhostTrainer
 from sparring.specs import BehaviorSpec
-from sparring.storage import Checkpoint, find_checkpoint, load_weights, read_run_state, run_of, trainer_names
+from sparring.storage import (
+    Checkpoint,
+    find_checkpoint,
+    load_weights,
+    read_run_state,
+    run_of,
+    trainer_names,
+)
 from sparring.training import OnlineTrainer, Trainer, TrainerContext
 from sparring.training.ranks import ALONE
 from sparring.training.restore import plugins_of, restore_settings
@@ -47,8 +54,12 @@ class TrainerFactory:
         init_path: str | Path | None = None,
         registry: Registry | None = None,
     ) -> None:
-        self.config, self.output_path, self.seed = config, Path(output_path), seed
-        self.train_model, self.load_model, self.param_manager = train_model, load_model, param_manager
+        self.config = config
+        self.output_path = Path(output_path)
+        self.seed = seed
+        self.train_model = train_model
+        self.load_model = load_model
+        self.param_manager = param_manager
         self.init_path = None if init_path is None else Path(init_path)
         self.registry = discover() if registry is None else registry
         self.device = pick_device(config.torch_settings.device)
@@ -61,21 +72,33 @@ class TrainerFactory:
 
     def generate_all(self, name: str, spec: BehaviorSpec | None = None) -> list[Trainer]:
         """That trainer, followed by the further learners of its league."""
-        further = self.ghost_controller.further_learners(name, self._settings(name)) if self.train_model else {}
+        further = (
+            self.ghost_controller.further_learners(name, self._settings(name))
+            if self.train_model
+            else {}
+        )
         main = self.generate(name, spec)
-        return [main, *(self._generate(other, name, settings, spec) for other, settings in further.items())]
+        return [
+            main,
+            *(self._generate(other, name, settings, spec) for other, settings in further.items()),
+        ]
 
     def rebuild(self, saved: Checkpoint) -> Trainer:
         """The trainer that `saved` describes, whatever the config says. `load_model` must give that checkpoint."""
         spec = None if saved.spec is None else BehaviorSpec.from_dict(saved.spec)
-        return self._generate(saved.name, saved.behavior, restore_settings(saved, self.registry), spec)
+        return self._generate(
+            saved.name, saved.behavior, restore_settings(saved, self.registry), spec
+        )
 
     def make_env(self, copies: int) -> Env:
         """Further copies of the run's env, apart from those it trains on."""
-        return open_env(EnvContext(config=self.config, copies=copies), self.registry, self.param_manager)
+        return open_env(
+            EnvContext(config=self.config, copies=copies), self.registry, self.param_manager
+        )
 
     def checkpoint(self, trainer: Trainer) -> Checkpoint:
-        policy, spec = getattr(trainer, "policy", None), trainer.context.spec
+        policy = getattr(trainer, "policy", None)
+        spec = trainer.context.spec
         paths = [path for path, module in trainer.network.named_modules() if module is policy]
         return Checkpoint(
             name=trainer.name,
@@ -99,9 +122,13 @@ class TrainerFactory:
             "Add one under `behaviors`, rename one, or add `default_settings`."
         )
 
-    def _generate(self, name: str, behavior: str, settings: TrainerSettings, spec: BehaviorSpec | None) -> Trainer:
+    def _generate(
+        self, name: str, behavior: str, settings: TrainerSettings, spec: BehaviorSpec | None
+    ) -> Trainer:
         if spec is not None and not settings.needs_environment:
-            raise TrainerConfigError(f"{name}: {settings.trainer_type} learns from data, so it cannot play.")
+            raise TrainerConfigError(
+                f"{name}: {settings.trainer_type} learns from data, so it cannot play."
+            )
         trainer_class = self.registry.get("trainer", settings.trainer_type).load()
         if self.ranks.count > 1 and not trainer_class.data_parallel:
             raise TrainerConfigError(
@@ -154,7 +181,8 @@ class TrainerFactory:
 
     def _warm_start(self, trainer: Trainer) -> None:
         """Take the weights of an earlier run. The step count and the optimiser start afresh."""
-        context, path = trainer.context, trainer.settings.init_path
+        context = trainer.context
+        path = trainer.settings.init_path
         if self.init_path is not None:
             if not self.init_path.exists():
                 raise CheckpointError(f"There is no run at {self.init_path} to initialize from.")
@@ -171,16 +199,22 @@ class TrainerFactory:
         try:
             skipped = load_weights(trainer.network, saved.state["network"], str(path), partial)
         except CheckpointError as error:
-            raise CheckpointError(f"{error} To load the part that fits, add --initialize-partial.") from error
+            raise CheckpointError(
+                f"{error} To load the part that fits, add --initialize-partial."
+            ) from error
         trainer.weights_loaded()
-        logger.info("%s starts from the weights of %s at step %s.", trainer.name, path, f"{saved.steps:,}")
+        logger.info(
+            "%s starts from the weights of %s at step %s.", trainer.name, path, f"{saved.steps:,}"
+        )
         if skipped:
             logger.warning("These do not fit, and were skipped:\n  %s", "\n  ".join(skipped))
 
 
 def load_trainer(source: str | Path, name: str | None = None, device: str = "cpu") -> Trainer:
     """A trainer as it was saved, from a run or a checkpoint. `name` picks among a run's trainers."""
-    registry, saved, run = discover(), find_checkpoint(source, name), run_of(source)
+    registry = discover()
+    saved = find_checkpoint(source, name)
+    run = run_of(source)
     config = stored_config(source, registry)
     config = attrs.evolve(config, torch_settings=attrs.evolve(config.torch_settings, device=device))
     factory = TrainerFactory(

@@ -24,7 +24,9 @@ def pick_device(name: str | None) -> torch.device:
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
-        raise TrainerConfigError(f"torch_settings.device: {name!r} cannot be used: {cause}. Try cpu.") from error
+        raise TrainerConfigError(
+            f"torch_settings.device: {name!r} cannot be used: {cause}. Try cpu."
+        ) from error
     return device
 
 
@@ -32,10 +34,16 @@ def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
     """Each further thread costs at every kernel, so twice the threads need four times the work."""
 
     def threads(trainer: Trainer) -> int:
-        if trainer.context.spec is None:  # A dataset trainer's rows may be whole boards or sequences.
+        if (
+            trainer.context.spec is None
+        ):  # A dataset trainer's rows may be whole boards or sequences.
             return available
         weights = sum(parameter.numel() for parameter in trainer.network.parameters())
-        return math.isqrt(weights * getattr(trainer.settings.hyperparameters, "batch_size", 256) // ONE_THREADS_WORK)
+        return math.isqrt(
+            weights
+            * getattr(trainer.settings.hyperparameters, "batch_size", 256)
+            // ONE_THREADS_WORK
+        )
 
     return min(available, max([1, *map(threads, trainers)]))
 
@@ -44,7 +52,9 @@ def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
 def acting_threads(actors: Iterable[object]) -> Iterator[None]:
     """One thread while only dense policies act. Others would spin between their small products, and slow the env."""
     threads = torch.get_num_threads()
-    lowered = threads > 1 and all(Shortcut.suits(actor) for actor in actors if isinstance(actor, torch.nn.Module))
+    lowered = threads > 1 and all(
+        Shortcut.suits(actor) for actor in actors if isinstance(actor, torch.nn.Module)
+    )
     if lowered:
         torch.set_num_threads(1)
     try:

@@ -11,7 +11,9 @@ class Interrupted(KeyboardInterrupt):
     """A signal ended the run, which was saved first."""
 
     def __init__(self, signal_number: int, path: Path) -> None:
-        super().__init__(f"Stopped by {signal.Signals(signal_number).name}. {path} is saved; go on with --resume.")
+        super().__init__(
+            f"Stopped by {signal.Signals(signal_number).name}. {path} is saved; go on with --resume."
+        )
         self.exit_status = 128 + signal_number
 
 
@@ -24,7 +26,10 @@ class StopRequest:
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():  # No other may handle signals.
-            self._previous = {number: signal.signal(number, self._note) for number in (signal.SIGINT, signal.SIGTERM)}
+            self._previous = {
+                number: signal.signal(number, self._note)
+                for number in (signal.SIGINT, signal.SIGTERM)
+            }
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -34,7 +39,8 @@ class StopRequest:
     def request(self, number: int) -> None:
         """Act as if that signal had come. 0 is none."""
         if number and not self.signal_number:
-            self.signal_number, self._first = number, time.monotonic()
+            self.signal_number = number
+            self._first = time.monotonic()
 
     def _note(self, number: int, _: object) -> None:
         # Wrappers such as `timeout` send one signal twice.

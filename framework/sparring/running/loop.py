@@ -15,11 +15,11 @@ from sparring.config.loading import resumed_run
 from sparring.discovery import discover
 from sparring.errors import EnvError, SparringError, TrainerConfigError
 from sparring.registry import Registry
-from sparring.running.changes import refuse_changed_env
-from sparring.running.followers import follow, learn
+from sparring.running.checkpointing import Checkpointer
+from sparring.running.distributed import follow, learn
 from sparring.running.hardware import borrowed_torch
 from sparring.running.interrupts import Interrupted, StopRequest
-from sparring.running.keeper import Keeper
+from sparring.running.resume_checks import refuse_changed_env
 from sparring.running.session import Session
 from sparring.storage import RunFolder, find_checkpoint, read_run_state, trainer_names
 from sparring.storage.layout import CONFIGURATION
@@ -36,24 +36,26 @@ class Run:
 
     path: Path
     trainers: Mapping[str, Trainer] = attrs.field(repr=False)
-    metrics: Mapping[str, Mapping[str, float]] = attrs.field(repr=False)  # By trainer: each tag's last value.
+    metrics: Mapping[str, Mapping[str, float]] = attrs.field(
+        repr=False
+    )  # By trainer: each tag's last value.
 
     def __fspath__(self) -> str:
         return str(self.path)
 
 
-def loop(session: Session, keeper: Keeper, stop: StopRequest) -> None:
+def loop(session: Session, checkpointer: Checkpointer, stop: StopRequest) -> None:
     while not (session.finished or stop.signal_number):
         harvest = session.collect(Plan.merge(trainer.plan() for trainer in session.online))
         with session.timed("learning"):
-            session.followers.begin_round(harvest)
+            session.replicas.begin_round(harvest)
             for trainer in session.trainers.values():
                 session.note(trainer, learn(trainer, harvest))
-            session.followers.end_round(stop)
+            session.replicas.end_round(stop)
         session.advance_lessons(harvest)
-        keeper.evaluate_when_due()
+        checkpointer.evaluate_when_due()
         session.report()
-        keeper.save_when_due()
+        checkpointer.save_when_due()
         session.meet_newcomers()
 
 
@@ -77,7 +79,8 @@ def train(
         "checkpoint_settings.force": force or None,
         "checkpoint_settings.initialize_from": initialize_from,
     }
-    registry, flags = discover(), {key: value for key, value in given.items() if value is not None}
+    registry = discover()
+    flags = {key: value for key, value in given.items() if value is not None}
     changes = [overrides or {}, flags]
     try:
         loaded = load_config(config, registry, changes)
@@ -110,11 +113,18 @@ def _lead(config: RunConfig, registry: Registry, path: Path, ranks: Ranks) -> Ru
         for checkpoint in saved.values():
             refuse_changed_env(checkpoint, config.environment, registry)
         drawn = shared["seed"] if shared else None
-        if options.resume and not shared and config.env_settings.seed == -1 and (path / CONFIGURATION).is_file():
+        if (
+            options.resume
+            and not shared
+            and config.env_settings.seed == -1
+            and (path / CONFIGURATION).is_file()
+        ):
             drawn = load_config(path / CONFIGURATION, registry).env_settings.seed
         config = _with_seed(config, drawn)
         stack.enter_context(borrowed_torch(config.env_settings.seed))
-        session = stack.enter_context(contextlib.closing(Session(config, registry, path, saved, ranks)))
+        session = stack.enter_context(
+            contextlib.closing(Session(config, registry, path, saved, ranks))
+        )
         session.open(shared)
 
         # All is known to fit, and only now are files touched.
@@ -125,22 +135,27 @@ def _lead(config: RunConfig, registry: Registry, path: Path, ranks: Ranks) -> Ru
             folder.discard_later()
             session.reporter.load_state_dict(shared and shared["stats"])
         _announce(session, resumed=shared is not None)
-        keeper = Keeper(session, folder, shared)
+        checkpointer = Checkpointer(session, folder, shared)
         try:
-            loop(session, keeper, stop)
-        except (EnvError, TrainerConfigError):  # The second, when a behavior appears late that the config lacks.
+            loop(session, checkpointer, stop)
+        except (
+            EnvError,
+            TrainerConfigError,
+        ):  # The second, when a behavior appears late that the config lacks.
             with contextlib.suppress(SparringError):  # The env's fault is the one to report.
-                keeper.save(with_env=False)
+                checkpointer.save(with_env=False)
                 logger.info("%s is saved. Go on with --resume.", path)
-                keeper.export()
+                checkpointer.export()
             raise
-        keeper.save()
-        if session.finished:  # After the save, so that a longer run resumed from here logs as an unbroken one.
+        checkpointer.save()
+        if (
+            session.finished
+        ):  # After the save, so that a longer run resumed from here logs as an unbroken one.
             session.reporter.finish()
-            keeper.average()
+            checkpointer.average()
         session.reporter.close()
-        keeper.export()
-    session.followers.dismiss(0 if session.finished else stop.signal_number)
+        checkpointer.export()
+    session.replicas.dismiss(0 if session.finished else stop.signal_number)
     if not session.finished:
         raise Interrupted(stop.signal_number, path)
     logger.info("Done. The run is in %s. Time went to %s.", path, session.timed.shares())
@@ -150,24 +165,39 @@ def _lead(config: RunConfig, registry: Registry, path: Path, ranks: Ranks) -> Ru
 def _infer(config: RunConfig, registry: Registry, path: Path) -> Run:
     """Play until a signal comes. Nothing is learned, and nothing is written."""
     if not config.needs_environment:
-        raise TrainerConfigError("--inference plays in an environment, and this config has none. Use `evaluate`.")
+        raise TrainerConfigError(
+            "--inference plays in an environment, and this config has none. Use `evaluate`."
+        )
     if launched_ranks() > 1:
-        raise TrainerConfigError("--inference learns nothing that ranks could share. Run it without torchrun.")
-    options, config = config.checkpoint_settings, _with_seed(config, None)
+        raise TrainerConfigError(
+            "--inference learns nothing that ranks could share. Run it without torchrun."
+        )
+    options = config.checkpoint_settings
+    config = _with_seed(config, None)
     saved = [find_checkpoint(path, name) for name in trainer_names(path)] if options.resume else []
     if options.resume and not saved:
         saved = [find_checkpoint(path)]  # Finds one in a renamed folder, or says why there is none.
     session = Session(config, registry, path, {checkpoint.name: checkpoint for checkpoint in saved})
     with borrowed_torch(config.env_settings.seed), contextlib.closing(session):
         session.open(read_run_state(path) if options.resume else None)
-        if not (saved or options.initialize_from or any(each.settings.init_path for each in session.online)):
-            logger.warning("These weights are untrained. To play a trained run, add --resume or --initialize-from.")
+        if not (
+            saved
+            or options.initialize_from
+            or any(each.settings.init_path for each in session.online)
+        ):
+            logger.warning(
+                "These weights are untrained. To play a trained run, add --resume or --initialize-from."
+            )
         logger.info("Playing without learning. Stop with Ctrl-C.")
         decisions: Counter[str] = Counter()
         with StopRequest() as stop:
             while not stop.signal_number:
                 actors = {trainer.name: trainer.policy for trainer in session.online}
-                decisions.update(session.collect(Plan(actors=actors, seats={name: name for name in actors})).decisions)
+                decisions.update(
+                    session.collect(
+                        Plan(actors=actors, seats={name: name for name in actors})
+                    ).decisions
+                )
                 for trainer in session.online:
                     session.reporter.tick(trainer.name, trainer.steps + decisions[trainer.name], {})
                 session.meet_newcomers()
@@ -179,7 +209,9 @@ def _with_seed(config: RunConfig, earlier: int | None) -> RunConfig:
     seed = config.env_settings.seed
     if earlier is not None:
         if seed not in (-1, earlier):
-            logger.warning("A resumed run keeps its seed, %d, so the seed %d is not used.", earlier, seed)
+            logger.warning(
+                "A resumed run keeps its seed, %d, so the seed %d is not used.", earlier, seed
+            )
         seed = earlier
     elif seed == -1:
         seed = secrets.randbelow(10_000)
@@ -194,7 +226,8 @@ def _announce(session: Session, resumed: bool) -> None:
         f"{name} ({trainer.settings.trainer_type}{f', from step {trainer.steps:,}' if resumed else ''})"
         for name, trainer in session.trainers.items()
     )
-    device, ranks = session.factory.device, session.factory.ranks.count
+    device = session.factory.device
+    ranks = session.factory.ranks.count
     where = f"{ranks} {device} ranks" if ranks > 1 else device
     logger.info("Training %s on %s with seed %d.", what, where, config.env_settings.seed)
     if session.finished:
@@ -202,4 +235,8 @@ def _announce(session: Session, resumed: bool) -> None:
 
 
 def _run_of(session: Session) -> Run:
-    return Run(session.path, session.trainers, {name: session.reporter.latest(name) for name in session.trainers})
+    return Run(
+        session.path,
+        session.trainers,
+        {name: session.reporter.latest(name) for name in session.trainers},
+    )

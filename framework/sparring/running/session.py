@@ -11,11 +11,11 @@ from sparring.config import RunConfig, dump_config
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import SparringError, TrainerConfigError
 from sparring.registry import Registry
-from sparring.running.changes import refuse_changed_data
-from sparring.running.collecting import open_collector
+from sparring.running.collectors import open_collector
+from sparring.running.distributed import Replicas
 from sparring.running.factory import TrainerFactory
-from sparring.running.followers import Followers
 from sparring.running.hardware import acting_threads, suitable_threads
+from sparring.running.resume_checks import refuse_changed_data
 from sparring.specs import BehaviorSpec, State
 from sparring.stats import Reporter
 from sparring.storage import Checkpoint
@@ -29,10 +29,19 @@ class Session:
     """Trainers, collector, lessons and statistics. `saved` holds the checkpoints to resume from, by trainer."""
 
     def __init__(
-        self, config: RunConfig, registry: Registry, path: Path, saved: Mapping[str, Checkpoint], ranks: Ranks = ALONE
+        self,
+        config: RunConfig,
+        registry: Registry,
+        path: Path,
+        saved: Mapping[str, Checkpoint],
+        ranks: Ranks = ALONE,
     ) -> None:
-        options, seed = config.checkpoint_settings, config.env_settings.seed
-        self.config, self.registry, self.path, self._saved = config, registry, path, saved
+        options = config.checkpoint_settings
+        seed = config.env_settings.seed
+        self.config = config
+        self.registry = registry
+        self.path = path
+        self._saved = saved
         self.parameters = EnvironmentParameterManager(config.environment_parameters, seed)
         self.factory = TrainerFactory(
             config,
@@ -45,8 +54,10 @@ class Session:
             registry=registry,
         )
         self.factory.ranks = ranks
-        self.followers = Followers(self.factory)
-        self.reporter = Reporter(config.stats_writers, None if options.inference else path, dump_config(config))
+        self.replicas = Replicas(self.factory)
+        self.reporter = Reporter(
+            config.stats_writers, None if options.inference else path, dump_config(config)
+        )
         self.timed = self.factory.ghost_controller.timed = self.reporter.stopwatch
         self.trainers: dict[str, Trainer] = {}
         self.collector: Collector | None = None
@@ -63,20 +74,26 @@ class Session:
                 self._add(name, None)
         if self.config.needs_environment:
             folder = None if self.config.checkpoint_settings.inference else self.path
-            context, seed = EnvContext(config=self.config, folder=folder), self.config.env_settings.seed
+            context = EnvContext(config=self.config, folder=folder)
+            seed = self.config.env_settings.seed
             self.collector = open_collector(context, self.registry, self.parameters, seed)
             self._env = self.collector.env
             self._check_names(self._env)
             for saved in self._saved.values():  # Also those that the env has not announced yet.
                 if saved.spec is not None and saved.name == saved.behavior:
-                    self._add(saved.name, self._env.specs.get(saved.name) or BehaviorSpec.from_dict(saved.spec))
+                    self._add(
+                        saved.name,
+                        self._env.specs.get(saved.name) or BehaviorSpec.from_dict(saved.spec),
+                    )
             self.meet_newcomers()
         if shared is None or self.config.checkpoint_settings.inference:
             return
         self.factory.ghost_controller.load_state_dict(shared["league"])
         torch.set_rng_state(shared["torch_rng"])
         if self.collector is not None and not self.collector.load_state_dict(shared["collector"]):
-            logger.info("The running episodes could not be brought back, so they start again. All else is as saved.")
+            logger.info(
+                "The running episodes could not be brought back, so they start again. All else is as saved."
+            )
 
     def close(self) -> None:
         try:
@@ -99,15 +116,22 @@ class Session:
         for trainer in self.factory.generate_all(behavior, spec):
             refuse_changed_data(self._saved.get(trainer.name), trainer.data_digest())
             self.trainers[trainer.name] = trainer
-            self.followers.add(trainer)
-            limit = None if self.config.checkpoint_settings.inference else trainer.settings.max_steps
-            self.reporter.register(trainer.name, trainer.steps, limit, trainer.settings.summary_freq)
+            self.replicas.add(trainer)
+            limit = (
+                None if self.config.checkpoint_settings.inference else trainer.settings.max_steps
+            )
+            self.reporter.register(
+                trainer.name, trainer.steps, limit, trainer.settings.summary_freq
+            )
         torch.set_num_threads(
-            self.config.torch_settings.threads or suitable_threads(self.trainers.values(), self._cores)
+            self.config.torch_settings.threads
+            or suitable_threads(self.trainers.values(), self._cores)
         )
 
     def _check_names(self, env: Env) -> None:
-        listed = [name for name, settings in self.config.behaviors.items() if settings.needs_environment]
+        listed = [
+            name for name, settings in self.config.behaviors.items() if settings.needs_environment
+        ]
         missing = [name for name in env.specs if self.config.settings_for(name) is None]
         if missing:
             raise TrainerConfigError(
@@ -135,7 +159,9 @@ class Session:
 
     @property
     def finished(self) -> bool:
-        return bool(self.trainers) and all(trainer.progress >= 1 for trainer in self.trainers.values())
+        return bool(self.trainers) and all(
+            trainer.progress >= 1 for trainer in self.trainers.values()
+        )
 
     def collect(self, plan: Plan) -> Harvest:
         if self.collector is None:
@@ -149,12 +175,17 @@ class Session:
                 stats = {"Cumulative Reward": episodes.reward, "Episode Length": episodes.length}
                 if episodes.grouped.any():
                     stats["Group Cumulative Reward"] = episodes.group_reward
-                self.reporter.add(name, {f"Environment/{tag}": values for tag, values in stats.items()})
+                self.reporter.add(
+                    name, {f"Environment/{tag}": values for tag, values in stats.items()}
+                )
         return harvest
 
     def note(self, trainer: Trainer, metrics: Metrics) -> None:
         """Log an update's metrics, unless they show that it has ruined the weights."""
-        values = {tag: float(value.detach() if torch.is_tensor(value) else value) for tag, value in metrics.items()}
+        values = {
+            tag: float(value.detach() if torch.is_tensor(value) else value)
+            for tag, value in metrics.items()
+        }
         if broken := [tag for tag, value in values.items() if not math.isfinite(value)]:
             raise SparringError(
                 f"{trainer.name}: {broken[0]} became {values[broken[0]]} at step {trainer.steps:,}. The checkpoints so "
@@ -165,7 +196,10 @@ class Session:
     def advance_lessons(self, harvest: Harvest) -> None:
         if self.collector is None or not self.config.environment_parameters:
             return
-        returns = {name: episodes.reward + episodes.group_reward for name, episodes in harvest.episodes.items()}
+        returns = {
+            name: episodes.reward + episodes.group_reward
+            for name, episodes in harvest.episodes.items()
+        }
         progress = {name: trainer.progress for name, trainer in self.trainers.items()}
         changed, needs_reset = self.parameters.advance(returns, progress)
         if changed:

@@ -11,12 +11,12 @@ from sparring.errors import TrainerConfigError
 from sparring.seeds import derive_seed
 from sparring.selfplay.ghost import GhostTrainer
 from sparring.selfplay.matchmakers import Candidate, Kind
-from sparring.selfplay.referee import Referee
+from sparring.selfplay.measuring.referee import Referee
 from sparring.selfplay.scoreboard import Scoreboard
 from sparring.selfplay.turns import Turn, list_turns
 from sparring.specs import Side, State
 from sparring.stats.stopwatch import Stopwatch
-from sparring.training.plan import Harvest, Matchup
+from sparring.training.collection.plan import Harvest, Matchup
 from sparring.training.trainer import Metrics
 
 
@@ -39,7 +39,9 @@ class GhostController:
         self._rng = np.random.default_rng(derive_seed(seed, "league"))
         self._turn = 0
         self._turn_began: dict[str, int] = {}  # The learners' steps.
-        self._draws: dict[str, dict[str, float]] = {}  # For each opposing behavior, the chance of each actor.
+        self._draws: dict[
+            str, dict[str, float]
+        ] = {}  # For each opposing behavior, the chance of each actor.
         self._frozen_steps: dict[str, int] = {}  # For each opposing behavior, since its draw.
         self._seated: list[str] = []
 
@@ -48,11 +50,14 @@ class GhostController:
         if settings.self_play is None:
             return {}
         own = attrs.evolve(settings, self_play=attrs.evolve(settings.self_play, exploiters=0))
-        return {f"{name}-exploiter-{number + 1}": own for number in range(settings.self_play.exploiters)}
+        return {
+            f"{name}-exploiter-{number + 1}": own for number in range(settings.self_play.exploiters)
+        }
 
     def describe(self, sides: Sequence[Side], reports_results: bool) -> None:
         """Take the env's sides. Call it before the first plan, and again whenever they grow."""
-        self._sides, self._reports_results = sorted(sides), reports_results
+        self._sides = sorted(sides)
+        self._reports_results = reports_results
         self._arrange()
 
     def join(self, ghost: GhostTrainer) -> None:
@@ -96,7 +101,9 @@ class GhostController:
         self._seated = sorted(harvest.seated)
         learning = [name for name, member in self._members.items() if self.is_learning(member)]
         for behavior, draw in self._draws.items():
-            self._frozen_steps[behavior] += sum(harvest.decisions.get(name, 0) for name in draw if name not in learning)
+            self._frozen_steps[behavior] += sum(
+                harvest.decisions.get(name, 0) for name in draw if name not in learning
+            )
         with self.timed("measuring"):
             self.referee.end_round(len(harvest.games))
         for member in self._members.values():
@@ -111,7 +118,10 @@ class GhostController:
             "turn": self._turn,
             "turn_began": dict(self._turn_began),
             # As lists, since their order decides the draws to come.
-            "draws": {behavior: [list(pair) for pair in draw.items()] for behavior, draw in self._draws.items()},
+            "draws": {
+                behavior: [list(pair) for pair in draw.items()]
+                for behavior, draw in self._draws.items()
+            },
             "frozen_steps": dict(self._frozen_steps),
             "seated": list(self._seated),
             "scoreboard": self.scoreboard.state_dict(),
@@ -120,9 +130,11 @@ class GhostController:
 
     def load_state_dict(self, state: State) -> None:
         self._rng.bit_generator.state = state["rng"]
-        self._turn, self._turn_began = state["turn"], dict(state["turn_began"])
+        self._turn = state["turn"]
+        self._turn_began = dict(state["turn_began"])
         self._draws = {behavior: dict(pairs) for behavior, pairs in state["draws"].items()}
-        self._frozen_steps, self._seated = dict(state["frozen_steps"]), list(state["seated"])
+        self._frozen_steps = dict(state["frozen_steps"])
+        self._seated = list(state["seated"])
         self.scoreboard.load_state_dict(state["scoreboard"])
         self.referee.load_state_dict(state["referee"])
         self._matchups = []
@@ -136,17 +148,24 @@ class GhostController:
         return [side for side in self._sides if side[0] in self._mains]
 
     def _arrange(self) -> None:
-        self._turns, self._matchups, self._arranged = [], [], True
+        self._turns = []
+        self._matchups = []
+        self._arranged = True
         if not self._mains or not self._sides:
             return
         for main in self._mains.values():
             if main.self_play.opening_moves and not self._reports_results:
                 main.refuse("opening_moves", "this environment does not say when a game begins.")
             for text in main.self_play.opponents:
-                main.fixed(text, "opponents")  # A fault should show now, not when it is first drawn.
+                main.fixed(
+                    text, "opponents"
+                )  # A fault should show now, not when it is first drawn.
         if len({team for _, team in self._sides}) > 1:
             sides = self._league_sides()
-            names = {behavior: [member.name for member in self._trainers(behavior)] for behavior, _ in sides}
+            names = {
+                behavior: [member.name for member in self._trainers(behavior)]
+                for behavior, _ in sides
+            }
             self._turns = list_turns(sides, names, change_seats=self._reports_results)
         elif self._reports_results:
             raise TrainerConfigError(
@@ -173,7 +192,9 @@ class GhostController:
             if learners := unfinished(turn):
                 self._turn = turn % len(turns)
                 self._turn_began = {learner.name: learner.steps for learner in learners}
-                self._draws, self._frozen_steps, self._matchups = {}, {}, []
+                self._draws = {}
+                self._frozen_steps = {}
+                self._matchups = []
                 return
 
     def _draw_when_due(self, turn: Turn) -> None:
@@ -183,19 +204,29 @@ class GhostController:
             swap_steps = self._mains[behavior].self_play.swap_steps
             if self._frozen_steps.get(behavior, swap_steps) >= swap_steps:
                 self._draws[behavior] = self._draw(behavior, turn)
-                self._frozen_steps[behavior], self._matchups = 0, []
+                self._frozen_steps[behavior] = 0
+                self._matchups = []
         if not self._matchups:
-            opening_moves = max(self._members[name].self_play.opening_moves for name in turn.learners)
-            self._matchups = turn.matchups(sides, {name: self._draws[name] for name in opposing}, opening_moves)
+            opening_moves = max(
+                self._members[name].self_play.opening_moves for name in turn.learners
+            )
+            self._matchups = turn.matchups(
+                sides, {name: self._draws[name] for name in opposing}, opening_moves
+            )
 
     def _draw(self, behavior: str, turn: Turn) -> dict[str, float]:
         """A few opponents that, over many draws, are played as often as the matchmaker wants."""
         main = self._mains[behavior]
         if turn.exploiting:
             return {main.name: 1.0}
-        matchmaker, candidates = main.self_play.matchmaker, self._candidates(behavior, turn)
-        chances = np.array(matchmaker.build(candidates, main.self_play.play_against_latest_model_ratio), float)
-        if chances.shape != (len(candidates),) or not (chances.min() >= 0 and 0 < chances.sum() < np.inf):
+        matchmaker = main.self_play.matchmaker
+        candidates = self._candidates(behavior, turn)
+        chances = np.array(
+            matchmaker.build(candidates, main.self_play.play_against_latest_model_ratio), float
+        )
+        if chances.shape != (len(candidates),) or not (
+            chances.min() >= 0 and 0 < chances.sum() < np.inf
+        ):
             raise TrainerConfigError(
                 f"The matchmaker {matchmaker.type!r} must return {len(candidates)} weights, one for each candidate, "
                 f"none negative and not all zero. It returned {chances.tolist()}."
@@ -207,7 +238,9 @@ class GhostController:
             as_copy = not self._reports_results and main.name in turn.learners
             draw[main.freeze() if as_copy else main.name] = float(chances[0])
         if rest := float(chances[1:].sum()):
-            picks = self._rng.choice(len(candidates) - 1, main.self_play.max_opponents, p=chances[1:] / rest)
+            picks = self._rng.choice(
+                len(candidates) - 1, main.self_play.max_opponents, p=chances[1:] / rest
+            )
             for pick, times in Counter(picks.tolist()).items():
                 name = candidates[1 + pick].name
                 draw[name] = draw.get(name, 0.0) + rest * times / len(picks)
@@ -218,8 +251,14 @@ class GhostController:
         names: dict[Kind, list[str]] = {
             "latest": [main.name],
             "snapshot": main.window,
-            "exploiter": [name for each in exploiters for name in each.window if name != f"{each.name}@0"],
+            "exploiter": [
+                name for each in exploiters for name in each.window if name != f"{each.name}@0"
+            ],
             "fixed": main.opponents,
         }
         score = self.scoreboard.score
-        return [Candidate(name, kind, score(turn.learners, name)) for kind in names for name in names[kind]]
+        return [
+            Candidate(name, kind, score(turn.learners, name))
+            for kind in names
+            for name in names[kind]
+        ]

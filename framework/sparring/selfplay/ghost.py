@@ -6,7 +6,7 @@ from sparring.errors import InputError, TrainerConfigError
 from sparring.nn import Policy
 from sparring.selfplay.opponents import EXPLOITER, build_opponent
 from sparring.specs import Actor, NativeActor, State
-from sparring.training.plan import Harvest, Plan
+from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.trainer import Metrics, OnlineTrainer
 
 if TYPE_CHECKING:
@@ -22,15 +22,25 @@ class GhostTrainer(OnlineTrainer):
             raise TrainerConfigError(
                 f"{trainer.name}: self-play needs a self_play section and a trainer type that learns from play."
             )
-        self.trainer, self.controller = trainer, controller
-        self.name, self.context, self.settings = trainer.name, trainer.context, trainer.settings
-        self.device, self.rng, self.spec = trainer.device, trainer.rng, trainer.spec
-        self.network, self.policy = trainer.network, trainer.policy
+        self.trainer = trainer
+        self.controller = controller
+        self.name = trainer.name
+        self.context = trainer.context
+        self.settings = trainer.settings
+        self.device = trainer.device
+        self.rng = trainer.rng
+        self.spec = trainer.spec
+        self.network = trainer.network
+        self.policy = trainer.policy
         self.self_play = trainer.settings.self_play
         self.exploits = self.name != self.context.behavior and bool(EXPLOITER.fullmatch(self.name))
-        self._fixed: dict[str, Actor | NativeActor] = {}  # Opponents and anchors of this behavior, by their text.
+        self._fixed: dict[
+            str, Actor | NativeActor
+        ] = {}  # Opponents and anchors of this behavior, by their text.
         self._saved = [trainer.steps]  # When each snapshot of the window was taken.
-        self._frozen: dict[str, Policy] = {}  # The window, and other copies for as long as they are in use.
+        self._frozen: dict[
+            str, Policy
+        ] = {}  # The window, and other copies for as long as they are in use.
         self._planned_at = trainer.steps
         self._harvest = Harvest()
         controller.join(self)
@@ -77,7 +87,9 @@ class GhostTrainer(OnlineTrainer):
         if text not in self._fixed:
             context = self.context
             try:
-                self._fixed[text] = build_opponent(text, context.behavior, self.spec, context.registry, self.device)
+                self._fixed[text] = build_opponent(
+                    text, context.behavior, self.spec, context.registry, self.device
+                )
             except InputError as error:
                 self.refuse(key, str(error))
         return self._fixed[text]
@@ -87,11 +99,14 @@ class GhostTrainer(OnlineTrainer):
 
     def plan(self) -> Plan:
         self._planned_at = self.steps
-        matchups, own = self.controller.plan(self), self.trainer.plan()
+        matchups = self.controller.plan(self)
+        own = self.trainer.plan()
         if self.steps == self._saved[-1] or self._current in self.controller.in_use():
             self.freeze()  # Not sooner, since weights may be loaded after construction.
         actors = dict(own.actors)
-        for name in sorted(self.controller.playing()):  # The actors' order decides who gets which random numbers.
+        for name in sorted(
+            self.controller.playing()
+        ):  # The actors' order decides who gets which random numbers.
             if name in self._frozen:
                 actors[name] = self._frozen[name]
             elif name.startswith(f"{self.name}/"):
@@ -109,7 +124,10 @@ class GhostTrainer(OnlineTrainer):
 
     def update(self) -> Metrics:
         metrics = self.trainer.update()
-        if self.steps - self._saved[-1] >= self.self_play.save_steps and self.steps != self._planned_at:
+        if (
+            self.steps - self._saved[-1] >= self.self_play.save_steps
+            and self.steps != self._planned_at
+        ):
             self._saved = [*self._saved, self.steps][-self.self_play.window :]
             self.controller.scoreboard.fade(self.name)
         self.controller.report(self, self._harvest)
@@ -131,13 +149,24 @@ class GhostTrainer(OnlineTrainer):
 
     def state_dict(self) -> State:
         # A copy of the present policy can be made again, so the state changes only when `steps` does.
-        weights = {name: policy.state_dict() for name, policy in self._frozen.items() if name != self._current}
-        return {**self.trainer.state_dict(), "snapshots": {"saved": list(self._saved), "weights": weights}}
+        weights = {
+            name: policy.state_dict()
+            for name, policy in self._frozen.items()
+            if name != self._current
+        }
+        return {
+            **self.trainer.state_dict(),
+            "snapshots": {"saved": list(self._saved), "weights": weights},
+        }
 
     def load_state_dict(self, state: State) -> None:
-        self.trainer.load_state_dict({key: part for key, part in state.items() if key != "snapshots"})
+        self.trainer.load_state_dict(
+            {key: part for key, part in state.items() if key != "snapshots"}
+        )
         pool = state.get("snapshots") or {"saved": [self.steps], "weights": {}}
-        self._saved, self._frozen, self._planned_at = list(pool["saved"]), {}, self.steps
+        self._saved = list(pool["saved"])
+        self._frozen = {}
+        self._planned_at = self.steps
         for name, weights in pool["weights"].items():
             self._frozen[name] = self.policy.frozen()
             self._frozen[name].load_state_dict(weights)

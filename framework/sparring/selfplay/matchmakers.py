@@ -31,7 +31,9 @@ def window(settings: Any, candidates: Sequence[Candidate], ratio: float) -> list
 
 def prioritized(settings: Any, candidates: Sequence[Candidate], ratio: float) -> list[float]:
     """Prioritised fictitious self-play: opponents that the learner still loses to come up most."""
-    return _beside_latest([(1 - candidate.score) ** settings.exponent for candidate in candidates[1:]], ratio)
+    return _beside_latest(
+        [(1 - candidate.score) ** settings.exponent for candidate in candidates[1:]], ratio
+    )
 
 
 def _beside_latest(weights: list[float], ratio: float) -> list[float]:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from sparring.envs.codec import native_of
-from sparring.envs.making import import_callable
+from sparring.envs.base.construction import import_callable
+from sparring.envs.spaces.codec import native_of
 from sparring.errors import CheckpointError, InputError, SparringError
 from sparring.registry import Registry
 from sparring.specs import Actions, Actor, BehaviorSpec, NativeActor, Observations
@@ -22,7 +22,11 @@ EXPLOITER = re.compile(r".+-exploiter-[0-9]+")  # The names of exploiters' train
 
 
 def build_opponent(
-    text: str, behavior: str, spec: BehaviorSpec, registry: Registry, device: torch.device | str = "cpu"
+    text: str,
+    behavior: str,
+    spec: BehaviorSpec,
+    registry: Registry,
+    device: torch.device | str = "cpu",
 ) -> Actor | NativeActor:
     """`text` is `random`, `mcts:SIMULATIONS`, the path of a run or a checkpoint, or `module:function`."""
     if text == "random":
@@ -52,7 +56,9 @@ def _saved_policy(
 
 
 def check_fit(source: str, trained: BehaviorSpec, behavior: str, spec: BehaviorSpec) -> None:
-    saved, wanted = (([list(part.shape) for part in each.observations], each.actions) for each in (trained, spec))
+    saved, wanted = (
+        ([list(part.shape) for part in each.observations], each.actions) for each in (trained, spec)
+    )
     if saved != wanted:
         raise CheckpointError(
             f"{source} cannot play {behavior!r}. It takes observations {saved[0]} and has {saved[1]}; "
@@ -71,7 +77,9 @@ class TreeSearch:
         if "openspiel" not in (spec.native or {}):
             raise InputError(f"{text} plays only in an environment of the type openspiel.")
 
-    def choose(self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator) -> Actions:
+    def choose(
+        self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator
+    ) -> Actions:
         import pyspiel
 
         game = (views[0][0] if isinstance(views[0], tuple) else views[0]).get_game()
@@ -85,15 +93,22 @@ class TreeSearch:
         # A new bot for each call, so that `rng` is the only state and a resumed run repeats its moves.
         rollout_seed, search_seed = rng.integers(2**31, size=2).tolist()
         evaluator = pyspiel.RandomRolloutEvaluator(1, rollout_seed)
-        bot = pyspiel.MCTSBot(game, evaluator, 2.0, self.simulations, 1000, True, search_seed, False)
-        return Actions(np.empty((len(views), 0), np.float32), np.array([[bot.step(state)] for state in views]))
+        bot = pyspiel.MCTSBot(
+            game, evaluator, 2.0, self.simulations, 1000, True, search_seed, False
+        )
+        return Actions(
+            np.empty((len(views), 0), np.float32), np.array([[bot.step(state)] for state in views])
+        )
 
 
 class NativeFunction:
     """A user's `function(observation)`, which also gets `mask` and `rng` if it has parameters of these names."""
 
     def __init__(self, text: str, spec: BehaviorSpec) -> None:
-        self.text, self._spec, self.actions, self._node = text, spec, spec.actions, native_of(spec)["action"]
+        self.text = text
+        self._spec = spec
+        self.actions = spec.actions
+        self._node = native_of(spec)["action"]
         self._function = import_callable(text, f"the opponent {text}")
         self._wants = {"mask", "rng"} & set(inspect.signature(self._function).parameters)
 
@@ -101,7 +116,9 @@ class NativeFunction:
         """Another process looks the function up as this one did, which includes the working directory."""
         return NativeFunction, (self.text, self._spec)
 
-    def choose(self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator) -> Actions:
+    def choose(
+        self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator
+    ) -> Actions:
         branches = np.array(self.actions.branches, np.int64)
         starts = np.cumsum(branches) - branches
         continuous = np.zeros((len(views), self.actions.continuous), np.float32)
@@ -112,15 +129,23 @@ class NativeFunction:
             try:
                 action = self._function(view, **{name: extras[name] for name in self._wants})
             except Exception as error:
-                raise SparringError(f"The opponent {self.text} raised {type(error).__name__}: {error}") from error
+                raise SparringError(
+                    f"The opponent {self.text} raised {type(error).__name__}: {error}"
+                ) from error
             try:
                 _write_action(self._node, action, continuous[row], discrete[row])
                 in_range = ((discrete[row] >= 0) & (discrete[row] < branches)).all()
-                legal = in_range and allowed[starts + discrete[row]].all() and np.isfinite(continuous[row]).all()
+                legal = (
+                    in_range
+                    and allowed[starts + discrete[row]].all()
+                    and np.isfinite(continuous[row]).all()
+                )
             except (TypeError, ValueError, LookupError, OverflowError):
                 legal = False
             if not legal:
-                raise SparringError(f"The opponent {self.text} returned {action!r}, which is not a legal action.")
+                raise SparringError(
+                    f"The opponent {self.text} returned {action!r}, which is not a legal action."
+                )
         return Actions(continuous, discrete)
 
 
@@ -133,22 +158,33 @@ class ArrayFunction:
         self.function = function
 
     def act(
-        self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray, rng: np.random.Generator
+        self,
+        obs: Observations,
+        mask: np.ndarray | None,
+        memory: np.ndarray,
+        rng: np.random.Generator,
     ) -> tuple[Actions, np.ndarray, np.ndarray]:
         views = [list(parts) if len(parts) > 1 else parts[0] for parts in zip(*obs, strict=True)]
         return self.function.choose(views, mask, rng), np.zeros(len(views), np.float32), memory
 
 
-def _write_action(node: Mapping[str, Any], action: Any, continuous: np.ndarray, discrete: np.ndarray) -> None:
+def _write_action(
+    node: Mapping[str, Any], action: Any, continuous: np.ndarray, discrete: np.ndarray
+) -> None:
     """Undo the decoding that `node` describes, into one row of Actions."""
     if "parts" in node:
-        for key, part in zip(node.get("keys", range(len(node["parts"]))), node["parts"], strict=True):
+        for key, part in zip(
+            node.get("keys", range(len(node["parts"]))), node["parts"], strict=True
+        ):
             _write_action(part, action[key], continuous, discrete)
         return
     values = np.asarray(action).reshape(int(np.prod(node.get("shape", ()))))
     columns = slice(node["column"], node["column"] + len(values))
     if node["type"] == "box":
-        low, high = np.array(node["low"]), np.array(node["high"])
+        low = np.array(node["low"])
+        high = np.array(node["high"])
         continuous[columns] = (2 * values - low - high) / np.where(high > low, high - low, 1)
     else:
-        discrete[columns] = values.astype(np.int64, casting="same_kind") - node.get("starts", node.get("start"))
+        discrete[columns] = values.astype(np.int64, casting="same_kind") - node.get(
+            "starts", node.get("start")
+        )

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable, Mapping
 import attrs
 
 from sparring.specs import Side, State
-from sparring.training.plan import Game
+from sparring.training.collection.plan import Game
 
 K = 16.0
-REMEMBERED_GAMES = 10.0  # What a learner's record against one opponent weighs once it has saved a new snapshot.
+REMEMBERED_GAMES = (
+    10.0  # What a learner's record against one opponent weighs once it has saved a new snapshot.
+)
 
 
 @attrs.frozen
@@ -32,7 +34,9 @@ class Scoreboard:
     def record(self, games: Iterable[Game]) -> None:
         """Move the ratings once for each game. A line-up is rated as the mean of its actors."""
         elo = self.elo
-        known: dict[tuple, list[_Bout]] = {}  # A round has thousands of games, but only a few seatings.
+        known: dict[
+            tuple, list[_Bout]
+        ] = {}  # A round has thousands of games, but only a few seatings.
         for game in games:
             seating = tuple(game.seats.items())
             bouts = known.get(seating)
@@ -42,7 +46,13 @@ class Scoreboard:
             for bout in bouts:
                 points = gap = 0.0
                 for us, them in bout.teams:
-                    points += 1.0 if scores[us] > scores[them] else 0.5 if scores[us] == scores[them] else 0.0
+                    points += (
+                        1.0
+                        if scores[us] > scores[them]
+                        else 0.5
+                        if scores[us] == scores[them]
+                        else 0.0
+                    )
                 points /= len(bout.teams)
                 for name in bout.theirs:
                     gap += elo[name] / len(bout.theirs)
@@ -71,7 +81,9 @@ class Scoreboard:
                 record[:] = record[0] / record[1] * REMEMBERED_GAMES, REMEMBERED_GAMES
 
     def forget_snapshots(self, trainer: str, kept: Collection[str]) -> None:
-        for name in [name for name in self.elo if name.rpartition("@")[0] == trainer and name not in kept]:
+        for name in [
+            name for name in self.elo if name.rpartition("@")[0] == trainer and name not in kept
+        ]:
             del self.elo[name]
             for opponent in self._records.pop(name, {}):
                 del self._records[opponent][name]
@@ -98,7 +110,8 @@ class Scoreboard:
         bouts = []
         for first, second in itertools.combinations(lineups, 2):
             # An actor on both sides can neither gain nor lose.
-            ours, theirs = [a for a in first if a not in second], [b for b in second if b not in first]
+            ours = [a for a in first if a not in second]
+            theirs = [b for b in second if b not in first]
             if ours and theirs:
                 teams = list(itertools.product(lineups[first], lineups[second]))
                 records = [(self._record(a, b), self._record(b, a)) for a in ours for b in theirs]

@@ -24,12 +24,15 @@ class TensorBoardWriter(StatsWriter):
         self._folder = context.folder
         self._configuration = context.configuration_text
         self._current: dict[str, Path] = {}  # By trainer.
-        self._described: dict[str, int] = {}  # By trainer, a checksum of the configuration that its log last showed.
+        self._described: dict[
+            str, int
+        ] = {}  # By trainer, a checksum of the configuration that its log last showed.
 
     def write(self, summary: Summary) -> None:
         if self._folder is None:
             return
-        name, now = summary.trainer, time.time()
+        name = summary.trainer
+        now = time.time()
         events = []
         if name not in self._current:
             (self._folder / name).mkdir(parents=True, exist_ok=True)
@@ -37,11 +40,19 @@ class TensorBoardWriter(StatsWriter):
             self._current[name] = self._folder / name / file_name
             events.append(event_pb2.Event(wall_time=now, file_version="brain.Event:2"))
         values = [Value(tag=tag, simple_value=value) for tag, value in summary.values.items()]
-        values += [_histogram(f"{tag}_hist", spread) for tag, spread in summary.histograms.items() if spread.counts]
+        values += [
+            _histogram(f"{tag}_hist", spread)
+            for tag, spread in summary.histograms.items()
+            if spread.counts
+        ]
         if self._described.get(name) != (checksum := zlib.crc32(self._configuration.encode())):
             self._described[name] = checksum
             values.append(_text("Hyperparameters", self._configuration))
-        events.append(event_pb2.Event(wall_time=now, step=summary.step, summary=summary_pb2.Summary(value=values)))
+        events.append(
+            event_pb2.Event(
+                wall_time=now, step=summary.step, summary=summary_pb2.Summary(value=values)
+            )
+        )
         with self._current[name].open("ab") as file:
             for event in events:
                 RecordWriter(file).write(event.SerializeToString())
@@ -64,7 +75,9 @@ class TensorBoardWriter(StatsWriter):
                 os.truncate(path, sizes[key])
 
     def _files(self) -> dict[str, Path]:
-        paths = sorted(self._folder.glob("*/events.out.tfevents.*.sparring")) if self._folder else []
+        paths = (
+            sorted(self._folder.glob("*/events.out.tfevents.*.sparring")) if self._folder else []
+        )
         return {f"{path.parent.name}/{path.name}": path for path in paths}
 
 
@@ -83,7 +96,12 @@ def _histogram(tag: str, spread: Histogram) -> Value:
 
 
 def _text(tag: str, text: str) -> Value:
-    block = textwrap.indent(text, "    ")  # TensorBoard renders Markdown, and shows an indented block as it is.
-    value = Value(tag=tag, tensor=tensor_pb2.TensorProto(dtype=types_pb2.DT_STRING, string_val=[block.encode()]))
+    block = textwrap.indent(
+        text, "    "
+    )  # TensorBoard renders Markdown, and shows an indented block as it is.
+    value = Value(
+        tag=tag,
+        tensor=tensor_pb2.TensorProto(dtype=types_pb2.DT_STRING, string_val=[block.encode()]),
+    )
     value.metadata.plugin_data.plugin_name = "text"
     return value

@@ -6,13 +6,17 @@ from collections import Counter
 import attrs
 import numpy as np
 
-_POSITIVE = 1.1 ** np.arange(-150, 300)  # From 6e-7 to 2e12; each bucket is a tenth wider than the last.
+_POSITIVE = 1.1 ** np.arange(
+    -150, 300
+)  # From 6e-7 to 2e12; each bucket is a tenth wider than the last.
 _EDGES = np.concatenate([-_POSITIVE[::-1], [0], _POSITIVE, [np.finfo(float).max]])
 
 
 @attrs.define
 class Histogram:
-    counts: Counter[int] = attrs.field(factory=dict, converter=Counter)  # By index of the bucket's upper edge.
+    counts: Counter[int] = attrs.field(
+        factory=dict, converter=Counter
+    )  # By index of the bucket's upper edge.
     low: float = math.inf
     high: float = -math.inf
     total: float = 0.0

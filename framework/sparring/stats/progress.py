@@ -37,7 +37,9 @@ class PlainLines(StatsWriter):
 
     def show(self, statuses: Sequence[Status]) -> None:
         self._name_width = max((len(status.trainer) for status in statuses), default=0)
-        self._steps_width = max((len(_steps(status.step, status.max_steps)) for status in statuses), default=0)
+        self._steps_width = max(
+            (len(_steps(status.step, status.max_steps)) for status in statuses), default=0
+        )
 
     def write(self, summary: Summary) -> None:
         speed = summary.values["Time/Steps Per Second"]
@@ -50,7 +52,9 @@ class PlainLines(StatsWriter):
         ]
         try:
             print("  ".join(filter(None, cells)), flush=True)
-        except BrokenPipeError:  # The reader has gone, as `head` does. That is no reason to lose the run.
+        except (
+            BrokenPipeError
+        ):  # The reader has gone, as `head` does. That is no reason to lose the run.
             with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
                 os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
@@ -87,7 +91,8 @@ class LiveTable(StatsWriter):
 
     def _start(self) -> None:
         """Live replaces the standard streams, but log handlers hold on to the old ones and would write through it."""
-        stdout, stderr = sys.stdout, sys.stderr
+        stdout = sys.stdout
+        stderr = sys.stderr
         self._live.start()
         for handler in logging.getLogger("sparring").handlers + logging.getLogger().handlers:
             if isinstance(handler, logging.StreamHandler) and handler.stream in (stdout, stderr):
@@ -112,8 +117,14 @@ def _headlines(values: Mapping[str, float]) -> list[str]:
     """Reward, ratings and lessons. A trainer that has no reward shows its losses and evaluation instead."""
     cells = [f"{label} {values[tag]:{form}}" for tag, label, form in HEADLINES if tag in values]
     if not cells:
-        losses = [tag for tag in values if "loss" in tag.lower() and not tag.startswith("Evaluation/")][:2]
-        scores = [tag for tag in values if tag.startswith("Evaluation/") and "loss" not in tag.lower()][:2]
+        losses = [
+            tag for tag in values if "loss" in tag.lower() and not tag.startswith("Evaluation/")
+        ][:2]
+        scores = [
+            tag for tag in values if tag.startswith("Evaluation/") and "loss" not in tag.lower()
+        ][:2]
         cells = [f"{tag.rpartition('/')[2].lower()} {values[tag]:8.4f}" for tag in losses + scores]
-    lessons = {tag.removeprefix(LESSON): value for tag, value in values.items() if tag.startswith(LESSON)}
+    lessons = {
+        tag.removeprefix(LESSON): value for tag, value in values.items() if tag.startswith(LESSON)
+    }
     return cells + [f"{parameter} lesson {number:.0f}" for parameter, number in lessons.items()]

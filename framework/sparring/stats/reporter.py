@@ -53,7 +53,9 @@ class _Pace:
 class Reporter:
     """One for each run. In every round, `add` what was measured and then `tick`."""
 
-    def __init__(self, writers: Sequence[Choice], folder: Path | None, configuration_text: str) -> None:
+    def __init__(
+        self, writers: Sequence[Choice], folder: Path | None, configuration_text: str
+    ) -> None:
         context = WriterContext(folder, configuration_text)
         self._writers: dict[str, StatsWriter] = {}
         for choice in writers:
@@ -74,7 +76,9 @@ class Reporter:
         self._paces[name] = _Pace(steps, max_steps, summary_freq, mark, mark)
         self._tallies.setdefault(name, _Tally(steps))
 
-    def add(self, name: str, values: Mapping[str, Any], aggregations: Mapping[str, str] | None = None) -> None:
+    def add(
+        self, name: str, values: Mapping[str, Any], aggregations: Mapping[str, str] | None = None
+    ) -> None:
         """Count numbers, one-element tensors and each element of arrays or sequences toward the period's means.
 
         For a tag, `aggregations` may ask for the `sum` or the `latest` value instead, or for a `histogram` as well.
@@ -83,12 +87,14 @@ class Reporter:
         for tag, value in values.items():
             if isinstance(value, np.ndarray | Sequence):
                 value = np.asarray(value, np.float64).ravel()
-                total, count = float(value.sum()), len(value)
+                total = float(value.sum())
+                count = len(value)
             else:
                 value = total = _number(value)
                 count = 1
             if count:
-                before, how = tally.sums.get(tag, (0.0, 0)), aggregations and aggregations.get(tag)
+                before = tally.sums.get(tag, (0.0, 0))
+                how = aggregations and aggregations.get(tag)
                 if how == "latest":
                     tally.sums[tag] = (float(np.ravel(value)[-1]), 1)
                 else:
@@ -100,7 +106,8 @@ class Reporter:
 
     def tick(self, name: str, steps: int, readings: Mapping[str, Any]) -> None:
         """Note a trainer's steps and latest values. Writes a summary when a multiple of `summary_freq` is crossed."""
-        tally, pace = self._tallies[name], self._paces[name]
+        tally = self._tallies[name]
+        pace = self._paces[name]
         pace.steps = int(steps)
         tally.readings = {tag: _number(value) for tag, value in readings.items()}
         if steps // pace.summary_freq > tally.logged // pace.summary_freq:
@@ -146,22 +153,36 @@ class Reporter:
                 writer.load_state_dict(self._positions.get(key))
 
     def close(self) -> None:
-        writers, self._writers = self._writers, {}
+        writers = self._writers
+        self._writers = {}
         with contextlib.ExitStack() as stack:  # One that fails does not keep the others open.
             for key, writer in writers.items():
                 stack.enter_context(_blamed_on(key))
                 stack.callback(writer.close)
 
     def _summarize(self, name: str) -> None:
-        tally, pace = self._tallies[name], self._paces[name]
+        tally = self._tallies[name]
+        pace = self._paces[name]
         values = dict(sorted((tally.means() | tally.readings).items()))
         now = time.perf_counter()
-        times = {"Time/Seconds": now - self._started, "Time/Steps Per Second": pace.speed_since(pace.summary_mark)}
-        times |= {f"Time/{phase.capitalize()} Seconds": spent for phase, spent in self.stopwatch.seconds.items()}
+        times = {
+            "Time/Seconds": now - self._started,
+            "Time/Steps Per Second": pace.speed_since(pace.summary_mark),
+        }
+        times |= {
+            f"Time/{phase.capitalize()} Seconds": spent
+            for phase, spent in self.stopwatch.seconds.items()
+        }
         summary = Summary(
-            trainer=name, step=pace.steps, max_steps=pace.max_steps, values=values | times, histograms=tally.histograms
+            trainer=name,
+            step=pace.steps,
+            max_steps=pace.max_steps,
+            values=values | times,
+            histograms=tally.histograms,
         )
-        self._tallies[name] = _Tally(pace.steps, summarized=tally.summarized | values, readings=tally.readings)
+        self._tallies[name] = _Tally(
+            pace.steps, summarized=tally.summarized | values, readings=tally.readings
+        )
         pace.summary_mark = (pace.steps, now)
         for key, writer in self._writers.items():
             with _blamed_on(key):
@@ -175,7 +196,9 @@ class Reporter:
                 step=pace.steps,
                 max_steps=pace.max_steps,
                 speed=pace.speed_since(pace.first_mark),
-                values=self._tallies[name].summarized | self._tallies[name].means() | self._tallies[name].readings,
+                values=self._tallies[name].summarized
+                | self._tallies[name].means()
+                | self._tallies[name].readings,
             )
             for name, pace in self._paces.items()
         ]
@@ -184,7 +207,9 @@ class Reporter:
 
 
 def _number(value: Any) -> float:
-    return float(value.item() if hasattr(value, "item") else value)  # float() alone warns of a tensor with a gradient.
+    return float(
+        value.item() if hasattr(value, "item") else value
+    )  # float() alone warns of a tensor with a gradient.
 
 
 @contextlib.contextmanager
@@ -192,4 +217,6 @@ def _blamed_on(writer: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SparringError(f"The {writer} log cannot be written: {error}. Checkpoints are intact.") from error
+        raise SparringError(
+            f"The {writer} log cannot be written: {error}. Checkpoints are intact."
+        ) from error

@@ -32,4 +32,6 @@ class Stopwatch:
         """Such as "learning 54%, env 30%, acting 16%": largest first, without those that round to nothing."""
         total = sum(self.seconds.values()) or 1.0
         ranked = sorted(self.seconds.items(), key=lambda item: -item[1])
-        return ", ".join(f"{phase} {seconds / total:.0%}" for phase, seconds in ranked if seconds >= total / 200)
+        return ", ".join(
+            f"{phase} {seconds / total:.0%}" for phase, seconds in ranked if seconds >= total / 200
+        )

@@ -1,11 +1,11 @@
 """Checkpoints, run folders and averaging."""
 
 from sparring.storage.atomic import atomic_file
-from sparring.storage.average import average_checkpoints
+from sparring.storage.averaging.average import average_checkpoints
 from sparring.storage.checkpoint import Checkpoint, load_weights, read_checkpoint, write_checkpoint
 from sparring.storage.container import read_state, write_state
 from sparring.storage.demonstrations import DemoEpisode, load_demonstration, save_demonstration
-from sparring.storage.export import write_onnx
+from sparring.storage.export.onnx_file import write_onnx
 from sparring.storage.layout import find_checkpoint, read_run_state, run_of, trainer_names
 from sparring.storage.run import RunFolder
 

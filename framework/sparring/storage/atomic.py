@@ -23,11 +23,15 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         aside.replace(path)
     except OSError as error:
-        raise SparringError(f"Cannot write {path}: {error.strerror or error}. Earlier files are intact.") from error
+        raise SparringError(
+            f"Cannot write {path}: {error.strerror or error}. Earlier files are intact."
+        ) from error
     finally:
         with contextlib.suppress(OSError):
             aside.unlink()
-    with contextlib.suppress(OSError):  # Makes the rename last. Windows and some network disks cannot sync a folder.
+    with contextlib.suppress(
+        OSError
+    ):  # Makes the rename last. Windows and some network disks cannot sync a folder.
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)

@@ -26,8 +26,12 @@ class Checkpoint:
     spec: State | None = None
     environment: Any = None
     policy_prefix: str | None = None  # What the policy's keys start with in state["network"].
-    state: State = attrs.field(repr=False)  # The trainer's state_dict. state["network"] holds the weights.
-    plugins: tuple[tuple[str, str, str], ...] = ()  # The kind, name and distribution of each component from a plugin.
+    state: State = attrs.field(
+        repr=False
+    )  # The trainer's state_dict. state["network"] holds the weights.
+    plugins: tuple[
+        tuple[str, str, str], ...
+    ] = ()  # The kind, name and distribution of each component from a plugin.
     data_digest: str = ""  # Of a dataset trainer's examples.
     sources: tuple[str, ...] = ()  # Of an average: its inputs' file names.
 
@@ -51,7 +55,9 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
     return Checkpoint(**read_state(path, KIND))
 
 
-def load_weights(module: nn.Module, weights: Mapping[str, Any], source: str, partial: bool = False) -> list[str]:
+def load_weights(
+    module: nn.Module, weights: Mapping[str, Any], source: str, partial: bool = False
+) -> list[str]:
     """Copy `weights` into `module`. What does not fit is an error, or with `partial` is skipped and described."""
     own = module.state_dict()
     misfits = {}
@@ -61,7 +67,8 @@ def load_weights(module: nn.Module, weights: Mapping[str, Any], source: str, par
         elif key not in own:
             misfits[key] = f"{key} is not in this network"
         elif isinstance(own[key], torch.Tensor) and own[key].shape != weights[key].shape:
-            saved, wanted = list(weights[key].shape), list(own[key].shape)
+            saved = list(weights[key].shape)
+            wanted = list(own[key].shape)
             misfits[key] = f"{key} has shape {saved} in the checkpoint and {wanted} in this network"
     lines = list(misfits.values())
     if lines and not partial:
@@ -72,7 +79,9 @@ def load_weights(module: nn.Module, weights: Mapping[str, Any], source: str, par
     for key in weights:
         if key not in misfits and is_normalizer(key) and key.rpartition(".")[0] in broken:
             misfits[key] = f"{key} belongs to a normaliser that does not fit"
-    module.load_state_dict({key: value for key, value in weights.items() if key not in misfits}, strict=not partial)
+    module.load_state_dict(
+        {key: value for key, value in weights.items() if key not in misfits}, strict=not partial
+    )
     return list(misfits.values())
 
 

@@ -22,9 +22,16 @@ class DamagedFileError(CheckpointError):
 def write_state(path: str | Path, state: State, kind: str) -> str:
     """Store `state` atomically and return the file's checksum. Equal states give equal files."""
     encoder = Encoder()
-    entry = {"sha256": _BLANK, "version": VERSION, "kind": kind, "state": encoder.encode(state, kind)}
+    entry = {
+        "sha256": _BLANK,
+        "version": VERSION,
+        "kind": kind,
+        "state": encoder.encode(state, kind),
+    }
     # One metadata entry, because safetensors writes several in a random order.
-    data = safetensors.torch.save(encoder.tensors, {"sparring": json.dumps(entry, separators=(",", ":"))})
+    data = safetensors.torch.save(
+        encoder.tensors, {"sparring": json.dumps(entry, separators=(",", ":"))}
+    )
     digest = hashlib.sha256(data).hexdigest()
     with atomic_file(Path(path)) as file:
         file.writelines(_replaced(data, _BLANK, digest))
@@ -48,7 +55,9 @@ def read_with_digest(path: Path, kind: str) -> tuple[State, str]:
     try:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         entry = json.loads(header["__metadata__"]["sparring"])
-        if entry["version"] > VERSION:  # Before the checksum, which a later version may compute in another way.
+        if (
+            entry["version"] > VERSION
+        ):  # Before the checksum, which a later version may compute in another way.
             raise CheckpointError(
                 f"{path} has format version {entry['version']}, and this Sparring reads up to version {VERSION}. "
                 "Upgrade Sparring to open it."
@@ -57,15 +66,27 @@ def read_with_digest(path: Path, kind: str) -> tuple[State, str]:
         for piece in _replaced(data, entry["sha256"], _BLANK):
             digest.update(piece)
         if digest.hexdigest() != entry["sha256"]:
-            raise DamagedFileError(f"{path} is damaged: it was cut short or changed, and fails its checksum.")
+            raise DamagedFileError(
+                f"{path} is damaged: it was cut short or changed, and fails its checksum."
+            )
         if entry["kind"] != kind:
             raise CheckpointError(f"{path} is a {entry['kind']} file, not a {kind} file.")
         return decode(entry["state"], safetensors.torch.load(data)), entry["sha256"]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, safetensors.SafetensorError) as error:
-        raise DamagedFileError(f"{path} is damaged, or is not a {kind} file that Sparring wrote.") from error
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        safetensors.SafetensorError,
+    ) as error:
+        raise DamagedFileError(
+            f"{path} is damaged, or is not a {kind} file that Sparring wrote."
+        ) from error
 
 
 def _replaced(data: bytes, old: str, new: str) -> tuple[memoryview, ...]:
     """The pieces of `data` with the first `old` replaced, without copying what may be gigabytes."""
-    start, view = data.index(old.encode()), memoryview(data)
+    start = data.index(old.encode())
+    view = memoryview(data)
     return view[:start], memoryview(new.encode()), view[start + len(old) :]

@@ -25,7 +25,9 @@ def _numbers(name: str, values: Any) -> np.ndarray:
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"The demonstration's `{name}` is not an array: {error}") from error
     if array.dtype.kind not in "biuf" or not array.ndim or not np.isfinite(array).all():
-        raise InputError(f"The demonstration's `{name}` must be an array of finite numbers, with a row for each step.")
+        raise InputError(
+            f"The demonstration's `{name}` must be an array of finite numbers, with a row for each step."
+        )
     return array
 
 
@@ -64,24 +66,45 @@ class DemoEpisode:
         branches: Iterable[int] | None = None,
     ) -> None:
         given = {"continuous": continuous, "discrete": discrete, "masks": masks, "rewards": rewards}
-        columns = {name: _columns(name, values) for name, values in given.items() if values is not None}
-        steps = max((len(columns[name]) for name in ("continuous", "discrete") if name in columns), default=0)
+        columns = {
+            name: _columns(name, values) for name, values in given.items() if values is not None
+        }
+        steps = max(
+            (len(columns[name]) for name in ("continuous", "discrete") if name in columns),
+            default=0,
+        )
         parts = observations if isinstance(observations, tuple) else (observations,)
         seen = [_numbers("observations", part) for part in parts]
         if not steps or not seen:
-            raise InputError("A demonstration's episode needs observations, and `continuous` or `discrete` actions.")
+            raise InputError(
+                "A demonstration's episode needs observations, and `continuous` or `discrete` actions."
+            )
         for name, array in [*columns.items(), *(("observations", part) for part in seen)]:
             if len(array) != steps and (name, len(array)) != ("observations", steps + 1):
-                hint = " A tuple holds one array for each input." if name == "observations" and len(seen) > 1 else ""
-                raise InputError(f"The episode has {steps} actions, and {len(array)} rows of `{name}`.{hint}")
-        continuous, discrete = (columns.get(name, np.zeros((steps, 0))) for name in ("continuous", "discrete"))
+                hint = (
+                    " A tuple holds one array for each input."
+                    if name == "observations" and len(seen) > 1
+                    else ""
+                )
+                raise InputError(
+                    f"The episode has {steps} actions, and {len(array)} rows of `{name}`.{hint}"
+                )
+        continuous, discrete = (
+            columns.get(name, np.zeros((steps, 0))) for name in ("continuous", "discrete")
+        )
         if (largest := np.abs(continuous).max(initial=0)) > 1 + 1e-6:
             raise InputError(
                 f"The demonstration's `continuous` actions reach {largest:g}. Scale them to [-1, 1], "
                 "with 2 * (action - low) / (high - low) - 1."
             )
-        if (discrete < 0).any() or (discrete >= 2**31).any() or (discrete != discrete.astype(np.int64)).any():
-            raise InputError("The demonstration's `discrete` actions must be whole numbers, counted from 0.")
+        if (
+            (discrete < 0).any()
+            or (discrete >= 2**31).any()
+            or (discrete != discrete.astype(np.int64)).any()
+        ):
+            raise InputError(
+                "The demonstration's `discrete` actions must be whole numbers, counted from 0."
+            )
         if rewards is not None and columns["rewards"].shape[1] != 1:
             raise InputError("The demonstration's `rewards` must be one number for each step.")
         rows = np.arange(steps + 1)
@@ -110,7 +133,9 @@ def describe(episodes: Sequence[DemoEpisode]) -> str:
     return f"{len(episodes):,} episode{'s' * (len(episodes) != 1)}, {sum(map(len, episodes)):,} steps{earned}"
 
 
-def save_demonstration(path: str | Path, episodes: Iterable[DemoEpisode], *, force: bool = False) -> None:
+def save_demonstration(
+    path: str | Path, episodes: Iterable[DemoEpisode], *, force: bool = False
+) -> None:
     """Write the episodes to one file. An existing file is replaced only with `force`."""
     refuse_to_replace(Path(path), force)
     stored = [attrs.asdict(episode, recurse=False) for episode in episodes]
@@ -123,7 +148,9 @@ def refuse_to_replace(path: Path, force: bool) -> None:
     if os.path.isdir(path):  # noqa: PTH112  Path's own methods raise on a name that is too long.
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'play.safetensors'}.")
     if os.path.lexists(path) and not force:
-        raise InputError(f"{path} exists. Choose another name, or replace it with --force (in Python, force=True).")
+        raise InputError(
+            f"{path} exists. Choose another name, or replace it with --force (in Python, force=True)."
+        )
 
 
 def read_own_format(settings: object, path: Path) -> list[DemoEpisode]:
@@ -138,26 +165,39 @@ def read_own_format(settings: object, path: Path) -> list[DemoEpisode]:
 
 def load_demonstration(path: str | Path) -> list[DemoEpisode]:
     """The episodes in a file, or in all the demonstration files of a folder."""
-    return [episode for episodes in read_files(Path(path), discover()).values() for episode in episodes]
+    return [
+        episode for episodes in read_files(Path(path), discover()).values() for episode in episodes
+    ]
 
 
 def read_files(path: Path, registry: Registry) -> dict[Path, list[DemoEpisode]]:
     """Sparring's own files are known by their content, whatever their names; others by their suffix."""
-    known = {*registry.names("demonstration_reader"), *(n for kind, n in PROVIDERS if kind == "demonstration_reader")}
+    known = {
+        *registry.names("demonstration_reader"),
+        *(n for kind, n in PROVIDERS if kind == "demonstration_reader"),
+    }
     try:
         files = [path]
         if path.is_dir():
-            visible = [file for file in sorted(path.iterdir()) if file.is_file() and not file.name.startswith(".")]
+            visible = [
+                file
+                for file in sorted(path.iterdir())
+                if file.is_file() and not file.name.startswith(".")
+            ]
             files = [file for file in visible if _format_of(file) in known]
         formats = {file: _format_of(file) for file in files}
     except OSError as error:
-        raise InputError(f"Cannot read the demonstration {error.filename}: {error.strerror}.") from error
+        raise InputError(
+            f"Cannot read the demonstration {error.filename}: {error.strerror}."
+        ) from error
     found = {}
     for file, name in formats.items():
         try:
             reader = registry.get("demonstration_reader", name)
         except TrainerConfigError as error:
-            raise InputError(f"{file} is not a demonstration that Sparring wrote, and there is {error}") from error
+            raise InputError(
+                f"{file} is not a demonstration that Sparring wrote, and there is {error}"
+            ) from error
         found[file] = list(reader.load()(reader.settings(), file))
     if not any(found.values()):
         raise InputError(f"{path} holds no demonstration. Make one with `sparring record`.")

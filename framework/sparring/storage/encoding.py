@@ -33,12 +33,24 @@ class Encoder:
         if kind in (dict, OrderedDict):
             for key in value:
                 if type(key) not in (str, int):
-                    raise SparringError(f"Cannot store {path}: its key {key!r} is neither a str nor an int.")
-            return {"dict": [[key, self.encode(item, f"{path}/{key}")] for key, item in value.items()]}
-        if isinstance(value, torch.Tensor) and value.layout == torch.strided and not value.is_quantized:
+                    raise SparringError(
+                        f"Cannot store {path}: its key {key!r} is neither a str nor an int."
+                    )
+            return {
+                "dict": [[key, self.encode(item, f"{path}/{key}")] for key, item in value.items()]
+            }
+        if (
+            isinstance(value, torch.Tensor)
+            and value.layout == torch.strided
+            and not value.is_quantized
+        ):
             return {"tensor": self._tensor(value, path)}
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufcSU":
-            return {"array" if isinstance(value, np.ndarray) else "scalar": self._array(np.asarray(value), path)}
+            return {
+                "array" if isinstance(value, np.ndarray) else "scalar": self._array(
+                    np.asarray(value), path
+                )
+            }
         what = f"{kind.__name__} of {value.dtype}" if hasattr(value, "dtype") else kind.__name__
         raise SparringError(
             f"Cannot store {path}: its type is {what}. A state holds only dicts, lists, tuples, dense tensors, "
@@ -54,14 +66,20 @@ class Encoder:
 
     def _array(self, array: np.ndarray, path: str) -> list[Any]:
         if array.dtype.name in NATIVE and array.dtype.isnative:
-            plain = array.flags.c_contiguous and array.flags.writeable and min(array.strides, default=0) > 0
+            plain = (
+                array.flags.c_contiguous
+                and array.flags.writeable
+                and min(array.strides, default=0) > 0
+            )
             stored = array if plain else array.copy()
         else:
             stored = np.frombuffer(array.tobytes(), np.uint8).copy()
         return [self._keep(torch.from_numpy(stored), path), array.dtype.str, list(array.shape)]
 
     def _keep(self, tensor: torch.Tensor, name: str) -> str:
-        if tensor.untyped_storage().data_ptr() in self._storages:  # safetensors refuses tensors that share memory.
+        if (
+            tensor.untyped_storage().data_ptr() in self._storages
+        ):  # safetensors refuses tensors that share memory.
             tensor = tensor.clone()
         self._storages.add(tensor.untyped_storage().data_ptr())
         while name in self.tensors:  # The keys 1 and "1" spell the same path.

@@ -19,7 +19,9 @@ SUFFIX = ".safetensors"
 
 def trainer_folder(run: Path, name: str) -> Path:
     if name in ("", ".", "..") or Path(name).name != name:
-        raise CheckpointError(f"{name!r} cannot be a trainer's name, since it would leave the run folder.")
+        raise CheckpointError(
+            f"{name!r} cannot be a trainer's name, since it would leave the run folder."
+        )
     return run / name
 
 
@@ -29,9 +31,13 @@ def checkpoint_path(run: Path, name: str, steps: int) -> Path:
 
 def numbered_files(folder: Path, stem: str | None = None) -> dict[int, Path]:
     """The files `<stem>-<number>.safetensors` by number, oldest first. Without `stem`, any stem counts."""
-    pattern = re.compile(f"{'[^.].*' if stem is None else re.escape(stem)}-([0-9]+){re.escape(SUFFIX)}")
+    pattern = re.compile(
+        f"{'[^.].*' if stem is None else re.escape(stem)}-([0-9]+){re.escape(SUFFIX)}"
+    )
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
-    return dict(sorted((int(match[1]), path) for path in paths if (match := pattern.fullmatch(path.name))))
+    return dict(
+        sorted((int(match[1]), path) for path in paths if (match := pattern.fullmatch(path.name)))
+    )
 
 
 def state_files(run: Path) -> dict[int, Path]:
@@ -65,7 +71,9 @@ def checkpoint_files(folder: Path, name: str | None = None) -> list[Path]:
     if not names:
         return list(numbered_files(folder).values())  # A trainer's folder that was renamed.
     if name is None and len(names) > 1:
-        raise CheckpointError(f"{folder} holds several trainers: {', '.join(names)}. Name the one that you mean.")
+        raise CheckpointError(
+            f"{folder} holds several trainers: {', '.join(names)}. Name the one that you mean."
+        )
     if name is not None and name not in names:
         raise CheckpointError(f"{folder} has no trainer {name!r}. It holds: {', '.join(names)}.")
     name = name or names[0]

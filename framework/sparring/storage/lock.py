@@ -21,7 +21,9 @@ class FolderLock:
             self._acquire()
         except (BlockingIOError, PermissionError, FileNotFoundError):
             self._file.close()
-            raise InputError(f"{folder} is in use by another run. Stop that one, or choose another --run-id.") from None
+            raise InputError(
+                f"{folder} is in use by another run. Stop that one, or choose another --run-id."
+            ) from None
         except OSError:
             self.release()
             raise
@@ -37,7 +39,9 @@ class FolderLock:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
                 raise BlockingIOError  # Its last holder removed the file between our opening and locking it.
-            os.register_at_fork(after_in_child=self._file.close)  # Or a forked worker would keep a dead run locked.
+            os.register_at_fork(
+                after_in_child=self._file.close
+            )  # Or a forked worker would keep a dead run locked.
 
     def release(self) -> None:
         if sys.platform == "win32":

@@ -38,19 +38,25 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock: FolderLock | None = FolderLock(self.path)
         except OSError as error:
-            raise InputError(f"Cannot write to {self.path}: {error.strerror}. Choose another --results-dir.") from error
+            raise InputError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another --results-dir."
+            ) from error
 
     @classmethod
     def open(cls, path: str | Path, resume: bool = False, force: bool = False) -> Self:
         """Lock `path`, if the flags allow a run there. Nothing in it is changed."""
         path = Path(path)
         if resume and not path.is_dir():
-            raise CheckpointError(f"There is no run to resume at {path}. Check --run-id, or leave out --resume.")
+            raise CheckpointError(
+                f"There is no run to resume at {path}. Check --run-id, or leave out --resume."
+            )
         folder = cls(path)
         if any(entry.name not in (LOCK, ENV_LOGS) for entry in path.iterdir()):
             if not layout.is_run(path):
                 folder.close()
-                raise InputError(f"{path} holds files that are not a Sparring run. Choose another --run-id.")
+                raise InputError(
+                    f"{path} holds files that are not a Sparring run. Choose another --run-id."
+                )
             if not (resume or force):
                 folder.close()
                 raise InputError(
@@ -80,7 +86,9 @@ class RunFolder:
             return
         self._may_clear = False
         states = self.path / layout.STATE_FOLDER
-        states.mkdir(exist_ok=True)  # It stays, so that the folder is still known as a run if this is cut short.
+        states.mkdir(
+            exist_ok=True
+        )  # It stays, so that the folder is still known as a run if this is cut short.
         for entry in [*states.iterdir(), *self.path.iterdir()]:
             if entry in (states, self.path / LOCK, self.path / ENV_LOGS):
                 continue
@@ -94,10 +102,16 @@ class RunFolder:
         with atomic_file(self.path / layout.CONFIGURATION) as file:
             file.write(text.encode())
 
-    def save(self, checkpoints: Sequence[Checkpoint], shared: State, keep: Mapping[str, int]) -> None:
+    def save(
+        self, checkpoints: Sequence[Checkpoint], shared: State, keep: Mapping[str, int]
+    ) -> None:
         """Store a set that can be resumed from. A trainer that is left out, or has not stepped, keeps its file."""
         members = dict(self._members[self._serial])
-        changed = [new for new in checkpoints if new.name not in members or members[new.name][0] != new.steps]
+        changed = [
+            new
+            for new in checkpoints
+            if new.name not in members or members[new.name][0] != new.steps
+        ]
         for checkpoint in changed:
             check_finite(checkpoint)
         self._mark_as_run()
@@ -107,11 +121,14 @@ class RunFolder:
         serial = max(layout.state_files(self.path), default=0) + 1
         path = self.path / layout.STATE_FOLDER / f"state-{serial}{layout.SUFFIX}"
         write_state(path, {"trainers": members, "shared": shared}, layout.STATE_KIND)
-        self._serial, self._members[serial] = serial, members
+        self._serial = serial
+        self._members[serial] = members
         self._prune(keep)
 
     def save_best(self, checkpoint: Checkpoint) -> None:
-        write_checkpoint(layout.trainer_folder(self.path, checkpoint.name) / f"best{layout.SUFFIX}", checkpoint)
+        write_checkpoint(
+            layout.trainer_folder(self.path, checkpoint.name) / f"best{layout.SUFFIX}", checkpoint
+        )
 
     def load_latest(self) -> tuple[dict[str, Checkpoint], State] | None:
         """The newest save whose files are all sound, or None if the run never completed a save."""
@@ -119,17 +136,25 @@ class RunFolder:
         for serial, path in reversed(layout.state_files(self.path).items()):
             try:
                 state = read_state(path, layout.STATE_KIND)
-                checkpoints = {name: self._read_member(name, *member) for name, member in state["trainers"].items()}
+                checkpoints = {
+                    name: self._read_member(name, *member)
+                    for name, member in state["trainers"].items()
+                }
             except DamagedFileError as error:
                 faults[str(error)] = None
                 continue
             if faults:
-                steps = ", ".join(f"{name} at step {saved.steps:,}" for name, saved in checkpoints.items())
+                steps = ", ".join(
+                    f"{name} at step {saved.steps:,}" for name, saved in checkpoints.items()
+                )
                 logger.warning("%s Falling back to the save before: %s.", " ".join(faults), steps)
-            self._serial, self._members[serial] = serial, state["trainers"]
+            self._serial = serial
+            self._members[serial] = state["trainers"]
             return checkpoints, state["shared"]
         # A first save that was cut short leaves at most one file for each trainer.
-        if not faults and any(len(self._files_of(name)) > 1 for name in layout.trainer_names(self.path)):
+        if not faults and any(
+            len(self._files_of(name)) > 1 for name in layout.trainer_names(self.path)
+        ):
             faults[f"The files in {layout.STATE_FOLDER}/ are missing."] = None
         if faults:
             raise CheckpointError(
@@ -141,7 +166,9 @@ class RunFolder:
     def discard_later(self) -> None:
         """Clear away what is newer than the save that `load_latest` gave."""
         members = self._members[self._serial]
-        states = [path for serial, path in layout.state_files(self.path).items() if serial > self._serial]
+        states = [
+            path for serial, path in layout.state_files(self.path).items() if serial > self._serial
+        ]
         files = [
             path
             for name in layout.trainer_names(self.path)
@@ -194,7 +221,9 @@ class RunFolder:
                 self._members[serial] = {}
                 with contextlib.suppress(CheckpointError):
                     self._members[serial] = read_state(path, layout.STATE_KIND)["trainers"]
-            if age >= KEPT_STATES or any((name, steps) in stale for name, (steps, _) in self._members[serial].items()):
+            if age >= KEPT_STATES or any(
+                (name, steps) in stale for name, (steps, _) in self._members[serial].items()
+            ):
                 path.unlink()
                 del self._members[serial]
         for path in stale.values():

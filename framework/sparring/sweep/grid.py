@@ -13,8 +13,8 @@ from typing import Any
 import attrs
 
 from sparring.config import RunConfig, load_config, require_files
-from sparring.config.nodes import Node, read_scalar, shorten
-from sparring.config.reader import read_text
+from sparring.config.parsing.nodes import Node, read_scalar, shorten
+from sparring.config.parsing.reader import read_text
 from sparring.errors import InputError, TrainerConfigError
 from sparring.registry import Registry
 
@@ -24,7 +24,10 @@ MOST_SETTINGS = 1000
 LONGEST_NAME = 80
 OWN_KEYS = {
     "env_settings.seed": "Use --seeds.",
-    **{f"checkpoint_settings.{key}": "The sweep sets it." for key in ("run_id", "results_dir", "resume", "force")},
+    **{
+        f"checkpoint_settings.{key}": "The sweep sets it."
+        for key in ("run_id", "results_dir", "resume", "force")
+    },
 }
 
 
@@ -44,16 +47,24 @@ def read_grid(flags: Sequence[str]) -> dict[str, list[Any]]:
         where = f"--grid {shorten(key, 80)}"
         values = _data(read_text(f"[{text}]", where))
         if not (key and isinstance(values, list) and values):
-            raise InputError(f"{where}: expected KEY=VALUE,VALUE, as in behaviors.NAME.time_horizon=64,256.")
-        if len(values) == 1 and isinstance(values[0], list) and values[0]:  # They came in brackets already.
+            raise InputError(
+                f"{where}: expected KEY=VALUE,VALUE, as in behaviors.NAME.time_horizon=64,256."
+            )
+        if (
+            len(values) == 1 and isinstance(values[0], list) and values[0]
+        ):  # They came in brackets already.
             (values,) = values
         if key in grid:
-            raise InputError(f"{where} is given twice. Give all of its values once, with commas between them.")
+            raise InputError(
+                f"{where} is given twice. Give all of its values once, with commas between them."
+            )
         if key in OWN_KEYS:
             raise InputError(f"{where}: this key cannot be varied. {OWN_KEYS[key]}")
         grid[key] = values
     if (count := math.prod(map(len, grid.values()))) > MOST_SETTINGS:
-        raise InputError(f"The grid has {count:,} settings, and {MOST_SETTINGS:,} is the most. Give fewer values.")
+        raise InputError(
+            f"The grid has {count:,} settings, and {MOST_SETTINGS:,} is the most. Give fewer values."
+        )
     return grid
 
 
@@ -74,7 +85,9 @@ def expand(
             except TrainerConfigError as error:
                 if not grid:
                     raise
-                raise TrainerConfigError(f"{error}\nThat is with {label(values)}. Nothing was trained.") from error
+                raise TrainerConfigError(
+                    f"{error}\nThat is with {label(values)}. Nothing was trained."
+                ) from error
             setting = Setting(_folder_name(values), values)
             for other, its_config in found:
                 if config == its_config or setting.name == other.name:
@@ -94,7 +107,10 @@ def short_keys(keys: Sequence[str]) -> list[str]:
         parts = key.split(".")
         vague = parts[-1] in ("type", "id") or parts[-1].isdecimal()
         ends = (".".join(parts[-count:]) for count in range(1 + vague, len(parts)))
-        return next((end for end in ends if sum(f".{other}".endswith(f".{end}") for other in keys) == 1), key)
+        return next(
+            (end for end in ends if sum(f".{other}".endswith(f".{end}") for other in keys) == 1),
+            key,
+        )
 
     return list(map(shortest, keys))
 
@@ -115,9 +131,13 @@ def label(values: Mapping[str, Any]) -> str:
 
 def _folder_name(values: Mapping[str, Any]) -> str:
     """The label, if every file system can hold it and tell it from others. Otherwise part of it and a hash."""
-    name = label(dict(sorted(values.items()))).replace(", ", ",")  # Sorted, so that the flags' order is free.
+    name = label(dict(sorted(values.items()))).replace(
+        ", ", ","
+    )  # Sorted, so that the flags' order is free.
     safe = re.sub(r"[^a-z0-9_.,=+-]+", "_", name.lower())[:LONGEST_NAME].strip(".")
-    return name if safe == name else f"{safe}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
+    return (
+        name if safe == name else f"{safe}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:8]}"
+    )
 
 
 def _data(node: Node) -> Any:
@@ -134,7 +154,13 @@ def _plain(value: Any) -> Any:
         return list(map(_plain, value))
     if not isinstance(read := read_scalar(value), float):
         return read
-    return str(value) if not math.isfinite(read) else int(read) if read.is_integer() and abs(read) < 1e15 else read
+    return (
+        str(value)
+        if not math.isfinite(read)
+        else int(read)
+        if read.is_integer() and abs(read) < 1e15
+        else read
+    )
 
 
 def _check_behaviors(base: RunConfig, grid: Mapping[str, Any]) -> None:
@@ -142,24 +168,36 @@ def _check_behaviors(base: RunConfig, grid: Mapping[str, Any]) -> None:
     for key in grid:
         known = any(f"{key}.".startswith(f"behaviors.{name}.") for name in base.behaviors)
         if key.startswith("behaviors.") and base.behaviors and not known:
-            raise InputError(f"--grid {key}: the config has no such behavior. It has: {', '.join(base.behaviors)}.")
+            raise InputError(
+                f"--grid {key}: the config has no such behavior. It has: {', '.join(base.behaviors)}."
+            )
 
 
 def _check_config(config: RunConfig, registry: Registry) -> None:
     if config.environment is None and config.needs_environment:
         registry.get("environment", "unity")
     if "jsonl" not in (writer.type for writer in config.stats_writers):
-        raise TrainerConfigError("stats_writers: a sweep reads its scores from metrics.jsonl. Add jsonl.")
+        raise TrainerConfigError(
+            "stats_writers: a sweep reads its scores from metrics.jsonl. Add jsonl."
+        )
     if config.checkpoint_settings.inference:
-        raise TrainerConfigError("checkpoint_settings.inference: such a trial would never end. Remove it.")
+        raise TrainerConfigError(
+            "checkpoint_settings.inference: such a trial would never end. Remove it."
+        )
     if config.checkpoint_settings.force:
-        logger.warning("checkpoint_settings.force has no effect on a sweep. To start over, delete its folder.")
+        logger.warning(
+            "checkpoint_settings.force has no effect on a sweep. To start over, delete its folder."
+        )
 
 
 def _warn_if_overridden(grid: Mapping[str, Any], configs: Sequence[RunConfig]) -> None:
     bare = [attrs.evolve(config, default_settings=None) for config in configs if config.behaviors]
-    if any(key.startswith("default_settings") for key in grid) and any(bare.count(each) > 1 for each in bare):
-        logger.warning("Some settings differ only in default_settings that every listed behavior overrides.")
+    if any(key.startswith("default_settings") for key in grid) and any(
+        bare.count(each) > 1 for each in bare
+    ):
+        logger.warning(
+            "Some settings differ only in default_settings that every listed behavior overrides."
+        )
 
 
 @contextlib.contextmanager

@@ -25,7 +25,11 @@ class Launcher(Protocol):
 
 class LocalLauncher:
     def __init__(self, settings: object) -> None:
-        self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.cores = (
+            len(os.sched_getaffinity(0))
+            if hasattr(os, "sched_getaffinity")
+            else os.cpu_count() or 1
+        )
         self._running: dict[Trial, TrialProcess] = {}
 
     def start(self, trial: Trial) -> None:
@@ -36,7 +40,8 @@ class LocalLauncher:
         return [(trial, self._running.pop(trial).wait()) for trial in ended]
 
     def close(self) -> None:
-        processes, self._running = list(self._running.values()), {}
+        processes = list(self._running.values())
+        self._running = {}
         deadline = time.monotonic() + GRACE
         with contextlib.ExitStack() as stack:  # After a second Ctrl-C, all are killed at once.
             for process in processes:

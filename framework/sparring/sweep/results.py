@@ -7,11 +7,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from sparring.config.nodes import suggest
+from sparring.config.parsing.nodes import suggest
 from sparring.errors import InputError
 from sparring.report.runs import METRICS, Curve, RunLog, read_metrics
+from sparring.sweep.folder import Record
 from sparring.sweep.grid import Setting, short_keys, text_of
-from sparring.sweep.record import Record
 from sparring.sweep.statistics import bootstrap_interval, interquartile_mean
 
 VERSION = 1  # Of `Results.to_plain`.
@@ -57,13 +57,19 @@ class Results:
         )
 
     def with_status(self, status: str) -> list[str]:
-        return [name for name, _, _ in self.record.trials() if self.record.status(self.folder, name) == status]
+        return [
+            name
+            for name, _, _ in self.record.trials()
+            if self.record.status(self.folder, name) == status
+        ]
 
     def cautions(self) -> list[str]:
         counts = [len(row.scores) for rows in self.rankings.values() for row in rows]
         found = []
         if counts and min(counts) < len(self.record.seeds):
-            found.append("Trials that failed, are unfinished or lack the metric are left out, which may flatter a row.")
+            found.append(
+                "Trials that failed, are unfinished or lack the metric are left out, which may flatter a row."
+            )
         if any(1 < count < FEW_SEEDS for count in counts):
             found.append(f"With fewer than {FEW_SEEDS} seeds, the intervals come out too narrow.")
         return found
@@ -106,24 +112,39 @@ class Results:
 
 
 def figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:z,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:z.4g}"
+    return (
+        "-" if value is None else f"{value:z,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:z.4g}"
+    )
 
 
 def read_results(folder: Path, record: Record) -> Results:
     logs: dict[tuple[str, int], RunLog] = {}
     for name, setting, seed in record.trials():
         if record.status(folder, name) == "finished":
-            read_metrics(folder / name / METRICS, logs.setdefault((setting.name, seed), RunLog(name)))
+            read_metrics(
+                folder / name / METRICS, logs.setdefault((setting.name, seed), RunLog(name))
+            )
     metric = _pick_metric(record.metric, list(logs.values()))
     curves = {key: log.curves.get(metric or "", {}) for key, log in logs.items()}
-    trainers = dict.fromkeys(name for own in curves.values() for name in own if "-exploiter-" not in name)
-    rankings, sign = {}, 1 if _lower_is_better(metric or "") else -1
+    trainers = dict.fromkeys(
+        name for own in curves.values() for name in own if "-exploiter-" not in name
+    )
+    rankings = {}
+    sign = 1 if _lower_is_better(metric or "") else -1
     for trainer in trainers:
         rows = [
-            _row(setting, {seed: curves.get((setting.name, seed), {}).get(trainer, {}) for seed in record.seeds})
+            _row(
+                setting,
+                {
+                    seed: curves.get((setting.name, seed), {}).get(trainer, {})
+                    for seed in record.seeds
+                },
+            )
             for setting in record.settings
         ]
-        rankings[trainer] = sorted(rows, key=lambda row: np.inf if row.iqm is None else sign * row.iqm)
+        rankings[trainer] = sorted(
+            rows, key=lambda row: np.inf if row.iqm is None else sign * row.iqm
+        )
     return Results(folder, record, metric, rankings)
 
 
@@ -134,11 +155,21 @@ def _pick_metric(wanted: str | None, logs: Sequence[RunLog]) -> str | None:
             f"--metric: no trial has logged {wanted!r}.{suggest(wanted, tags)} The trials are kept, so the same "
             f"command with one of these costs no training: {', '.join(tags)}."
         )
-    if not any(any(curve.values()) for log in logs for curve in log.curves.get(GROUP_REWARD, {}).values()):
-        tags = [tag for tag in tags if tag != GROUP_REWARD]  # Many envs have groups and pay only their members.
-    tags.sort(key=_lower_is_better)  # Of a trainer's own evaluation, a score says more than its loss.
+    if not any(
+        any(curve.values()) for log in logs for curve in log.curves.get(GROUP_REWARD, {}).values()
+    ):
+        tags = [
+            tag for tag in tags if tag != GROUP_REWARD
+        ]  # Many envs have groups and pay only their members.
+    tags.sort(
+        key=_lower_is_better
+    )  # Of a trainer's own evaluation, a score says more than its loss.
     usual = [tag for start in DEFAULT_METRICS for tag in tags if tag.startswith(start)]
-    shared = [tag for tag in usual if all(tag in log.curves for log in logs) and not tag.startswith("Losses/")]
+    shared = [
+        tag
+        for tag in usual
+        if all(tag in log.curves for log in logs) and not tag.startswith("Losses/")
+    ]
     return wanted or next(iter(shared + usual), None)
 
 
@@ -147,13 +178,18 @@ def _lower_is_better(tag: str) -> bool:
 
 
 def _row(setting: Setting, logged: Mapping[int, Curve]) -> Row:
-    curves, scores = {}, {}
+    curves = {}
+    scores = {}
     for seed, curve in logged.items():
         start = (1 - LAST_SHARE) * max(curve, default=0)
         last = [value for step, value in curve.items() if step > start]
         if last and np.isfinite(last).all():
-            curves[seed] = {step: value for step, value in sorted(curve.items()) if np.isfinite(value)}
+            curves[seed] = {
+                step: value for step, value in sorted(curve.items()) if np.isfinite(value)
+            }
             scores[seed] = float(np.mean(last))
     values = np.array(list(scores.values()))
     iqm = float(interquartile_mean(values)) if scores else None
-    return Row(setting, curves, scores, iqm, bootstrap_interval(values) if len(scores) > 1 else None)
+    return Row(
+        setting, curves, scores, iqm, bootstrap_interval(values) if len(scores) > 1 else None
+    )

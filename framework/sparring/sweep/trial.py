@@ -11,7 +11,9 @@ from pathlib import Path
 
 import attrs
 
-ERROR = re.compile(r"error: |[\w.]*(Error|Exception): ")  # Starts a message of ours, or ends a traceback.
+ERROR = re.compile(
+    r"error: |[\w.]*(Error|Exception): "
+)  # Starts a message of ours, or ends a traceback.
 GRACE = 60  # Seconds that a trial gets to finish its round and save, before it is killed.
 
 
@@ -52,12 +54,24 @@ class TrialProcess:
                 self._log_start = log.tell()
                 self._process = subprocess.Popen(
                     # As for the `sparring` command, -P keeps files in the working directory from hiding modules.
-                    [sys.executable, "-P", "-m", "sparring.cli.trial", "train", *trial._arguments, start],
+                    [
+                        sys.executable,
+                        "-P",
+                        "-m",
+                        "sparring.cli.trial",
+                        "train",
+                        *trial._arguments,
+                        start,
+                    ],
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
                     cwd=trial._working_directory,
-                    env={**os.environ, "OMP_NUM_THREADS": str(trial.threads), "PYTHONUNBUFFERED": "1"},
+                    env={
+                        **os.environ,
+                        "OMP_NUM_THREADS": str(trial.threads),
+                        "PYTHONUNBUFFERED": "1",
+                    },
                     start_new_session=True,  # So that whatever it starts can be ended with it.
                 )
         except OSError as error:
@@ -94,7 +108,9 @@ class TrialProcess:
 
     def _explain(self, status: int) -> str:
         if status < 0:
-            hint = " Memory may have run out: try fewer --jobs." if status == -signal.SIGKILL else ""
+            hint = (
+                " Memory may have run out: try fewer --jobs." if status == -signal.SIGKILL else ""
+            )
             return f"It was ended by signal {-status} ({signal.strsignal(-status)}).{hint}"
         lines: list[str] = []
         with contextlib.suppress(OSError), self._log.open("rb") as log:

@@ -7,7 +7,12 @@ from gymnasium import spaces
 
 ActionType = Literal["discrete", "branches", "continuous", "hybrid"]
 # The number of continuous actions, and the discrete branches.
-_SIZES = {"discrete": (0, (4,)), "branches": (0, (2, 3)), "continuous": (2, ()), "hybrid": (1, (3,))}
+_SIZES = {
+    "discrete": (0, (4,)),
+    "branches": (0, (2, 3)),
+    "continuous": (2, ()),
+    "hybrid": (1, (3,)),
+}
 
 
 class Cue:
@@ -30,8 +35,14 @@ class Cue:
         """A new cue, as an observation and an info: the right numbers, then each right choice one-hot."""
         *draws, spare = rng.random(self.size + len(self.branches) + 1).tolist()
         self.numbers = [0.5 if draw < 0.5 else -0.5 for draw in draws[: self.size]]
-        self.choices = [int(draw * size) for draw, size in zip(draws[self.size :], self.branches, strict=True)]
-        hot = [i == choice for choice, size in zip(self.choices, self.branches, strict=True) for i in range(size)]
+        self.choices = [
+            int(draw * size) for draw, size in zip(draws[self.size :], self.branches, strict=True)
+        ]
+        hot = [
+            i == choice
+            for choice, size in zip(self.choices, self.branches, strict=True)
+            for i in range(size)
+        ]
         observation = np.array(self.numbers + hot, np.float32)
         if self.type != "discrete":
             return observation, {}
@@ -42,6 +53,10 @@ class Cue:
     def score(self, action: Any) -> float:
         """The mean over the action's parts."""
         values = [*action[0], action[1]] if self.type == "hybrid" else np.ravel(action).tolist()
-        aimed = sum(1 - abs(value - right) for value, right in zip(values, self.numbers, strict=False))
-        chosen = sum(value == right for value, right in zip(values[self.size :], self.choices, strict=True))
+        aimed = sum(
+            1 - abs(value - right) for value, right in zip(values, self.numbers, strict=False)
+        )
+        chosen = sum(
+            value == right for value, right in zip(values[self.size :], self.choices, strict=True)
+        )
         return float(aimed + chosen) / len(values)

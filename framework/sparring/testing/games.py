@@ -35,11 +35,14 @@ class _Game:
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[_ByAgent, _ByAgent]:
         if seed is not None:
             self._rng = np.random.default_rng(seed)
-        self.agents, self._step = list(self.possible_agents), 0
+        self.agents = list(self.possible_agents)
+        self._step = 0
         self._start()
         return self._show()
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[_ByAgent, _ByAgent, _ByAgent, _ByAgent, _ByAgent]:
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[_ByAgent, _ByAgent, _ByAgent, _ByAgent, _ByAgent]:
         self._step += 1
         rewards, terminated = self._judge(actions)
         observations, infos = self._show()
@@ -68,7 +71,9 @@ class Teams(_Game):
     all stay, and score `selfish`.
     """
 
-    best, chance, selfish = 1.0, (1 + 0.2 + 0.1 + 0) / 4, 0.2
+    best = 1.0
+    chance = (1 + 0.2 + 0.1 + 0) / 4
+    selfish = 0.2
 
     def __init__(self) -> None:
         super().__init__()
@@ -76,19 +81,26 @@ class Teams(_Game):
         self._spaces = spaces.Box(0, 1, (5,)), spaces.Discrete(2)
 
     def _start(self) -> None:
-        self._holder, self._open = self.agents[self._rng.integers(2)], False
+        self._holder = self.agents[self._rng.integers(2)]
+        self._open = False
 
     def _show(self) -> tuple[_ByAgent, _ByAgent]:
         shared = [self._open, *(self._step == step for step in range(3))]
-        observations = {agent: np.array([agent == self._holder, *shared], np.float32) for agent in self.agents}
+        observations = {
+            agent: np.array([agent == self._holder, *shared], np.float32) for agent in self.agents
+        }
         return observations, {agent: {} for agent in self.agents}
 
     def _judge(self, actions: Mapping[str, Any]) -> tuple[_ByAgent, _ByAgent]:
         if self._step == 1:
             self._open = actions[self._holder] == 1
-            return dict.fromkeys(self.agents, 0.0), {agent: bool(actions[agent] == 1) for agent in self.agents}
+            return dict.fromkeys(self.agents, 0.0), {
+                agent: bool(actions[agent] == 1) for agent in self.agents
+            }
         over = self._step == 3
-        return dict.fromkeys(self.agents, over * (2.0 if self._open else 0.2)), dict.fromkeys(self.agents, over)
+        return dict.fromkeys(self.agents, over * (2.0 if self._open else 0.2)), dict.fromkeys(
+            self.agents, over
+        )
 
 
 class Duel(_Game):
@@ -98,11 +110,13 @@ class Duel(_Game):
     `best`, less the chance that the other is perfect too: at most 1 in 81 at the default length.
     """
 
-    best, chance = 1.0, 0.0
+    best = 1.0
+    chance = 0.0
 
     def __init__(self, actions: ActionType = "discrete", length: int = 4) -> None:
         super().__init__()
-        self.possible_agents, self.length = ["player_0", "player_1"], length
+        self.possible_agents = ["player_0", "player_1"]
+        self.length = length
         self._cues = {agent: Cue(actions) for agent in self.possible_agents}
         self._spaces = self._cues["player_0"].observation_space, self._cues["player_0"].action_space
 
@@ -111,11 +125,15 @@ class Duel(_Game):
 
     def _show(self) -> tuple[_ByAgent, _ByAgent]:
         shown = {agent: cue.draw(self._rng) for agent, cue in self._cues.items()}
-        return {agent: pair[0] for agent, pair in shown.items()}, {agent: pair[1] for agent, pair in shown.items()}
+        return {agent: pair[0] for agent, pair in shown.items()}, {
+            agent: pair[1] for agent, pair in shown.items()
+        }
 
     def _judge(self, actions: Mapping[str, Any]) -> tuple[_ByAgent, _ByAgent]:
         for agent, cue in self._cues.items():
             self._totals[agent] += cue.score(actions[agent])
         over = self._step >= self.length
-        outcome = float(np.sign(self._totals["player_0"] - self._totals["player_1"])) if over else 0.0
+        outcome = (
+            float(np.sign(self._totals["player_0"] - self._totals["player_1"])) if over else 0.0
+        )
         return {"player_0": outcome, "player_1": 0.0 - outcome}, dict.fromkeys(self.agents, over)

@@ -18,7 +18,8 @@ class _Quiz(gymnasium.Env):
     chance: ClassVar[float]
 
     def __init__(self, length: int = 4, prize: float = 1.0) -> None:
-        self.length, self.prize = length, prize
+        self.length = length
+        self.prize = prize
         self._step = self._answer = 0
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> _Question:
@@ -45,7 +46,8 @@ class _Plain(_Quiz):
     def __init__(self, length: int = 4, prize: float = 1.0) -> None:
         super().__init__(length, prize)
         self._cue = Cue(self.actions)
-        self.observation_space, self.action_space = self._cue.observation_space, self._cue.action_space
+        self.observation_space = self._cue.observation_space
+        self.action_space = self._cue.action_space
 
     def _ask(self) -> _Question:
         return self._cue.draw(self.np_random)
@@ -57,25 +59,29 @@ class _Plain(_Quiz):
 class Discrete(_Plain):
     """Pick the one of four choices that is shown. A mask in `info` forbids one of the others."""
 
-    actions, chance = "discrete", 1 / 3
+    actions = "discrete"
+    chance = 1 / 3
 
 
 class Branches(_Plain):
     """Pick the choice that is shown in each of two branches, of two and of three."""
 
-    actions, chance = "branches", (1 / 2 + 1 / 3) / 2
+    actions = "branches"
+    chance = (1 / 2 + 1 / 3) / 2
 
 
 class Continuous(_Plain):
     """Repeat two numbers, each -0.5 or 0.5. Without looking, 0.5 is the most to be had."""
 
-    actions, chance = "continuous", 3 / 8
+    actions = "continuous"
+    chance = 3 / 8
 
 
 class Hybrid(_Plain):
     """Repeat one number and one of three choices."""
 
-    actions, chance = "hybrid", (3 / 8 + 1 / 3) / 2
+    actions = "hybrid"
+    chance = (3 / 8 + 1 / 3) / 2
 
 
 class Memory(_Quiz):
@@ -85,7 +91,8 @@ class Memory(_Quiz):
 
     def __init__(self, length: int = 4, prize: float = 1.0) -> None:
         super().__init__(length, prize)
-        self.observation_space, self.action_space = spaces.Box(0, 1, (3,)), spaces.Discrete(2)
+        self.observation_space = spaces.Box(0, 1, (3,))
+        self.action_space = spaces.Discrete(2)
 
     def _ask(self) -> _Question:
         observation = np.array([0, 0, self._step == self.length - 1], np.float32)
@@ -105,7 +112,9 @@ class Goals(_Quiz):
 
     def __init__(self, length: int = 4, prize: float = 1.0) -> None:
         super().__init__(length, prize)
-        self.observation_space = spaces.Dict(observation=spaces.Discrete(3), desired_goal=spaces.Discrete(3))
+        self.observation_space = spaces.Dict(
+            observation=spaces.Discrete(3), desired_goal=spaces.Discrete(3)
+        )
         self.action_space = spaces.Discrete(3)
 
     def _ask(self) -> _Question:
@@ -140,10 +149,12 @@ class Vision(_Quiz):
     def __init__(self, length: int = 4, prize: float = 1.0, size: int = 36) -> None:
         super().__init__(length, prize)
         self._size = size
-        self.observation_space, self.action_space = spaces.Box(0, 255, (size, size, 3), np.uint8), spaces.Discrete(4)
+        self.observation_space = spaces.Box(0, 255, (size, size, 3), np.uint8)
+        self.action_space = spaces.Discrete(4)
 
     def _ask(self) -> _Question:
-        self._answer, half = int(self.np_random.integers(4)), self._size // 2
+        self._answer = int(self.np_random.integers(4))
+        half = self._size // 2
         top, left = (half * index for index in divmod(self._answer, 2))
         image = np.zeros((self._size, self._size, 3), np.uint8)
         image[top : top + half, left : left + half] = 255

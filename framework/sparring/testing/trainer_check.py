@@ -19,12 +19,18 @@ from sparring.running.hardware import borrowed_torch
 from sparring.running.session import Session
 from sparring.specs import State
 from sparring.storage import Checkpoint
+from sparring.testing.checked_run import CheckedRun, check_metrics
 from sparring.testing.contracts import ContractError, require
-from sparring.testing.trial import Trial, check_metrics
 from sparring.training import OnlineTrainer, Trainer, restore_policy
 
-NAME, SEED = "checked", 1
-ACTION_TOYS = {"discrete": "Discrete", "branches": "Branches", "continuous": "Continuous", "hybrid": "Hybrid"}
+NAME = "checked"
+SEED = 1
+ACTION_TOYS = {
+    "discrete": "Discrete",
+    "branches": "Branches",
+    "continuous": "Continuous",
+    "hybrid": "Hybrid",
+}
 # For an online trainer that has keys of these names, so that it learns within a few hundred steps.
 SMALL = {
     "batch_size": 32,
@@ -41,7 +47,10 @@ class _Refused(Exception):
 
 
 def check_trainer(
-    trainer_type: str, settings: Mapping[str, Any] | None = None, *, registry: Registry | None = None
+    trainer_type: str,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    registry: Registry | None = None,
 ) -> list[str]:
     """Raise ContractError at the first contract that the trainer type breaks, or return the cases that it passed.
 
@@ -60,14 +69,23 @@ def check_trainer(
     )
     entry: dict[str, Any] = {"trainer_type": trainer_type, "max_steps": 100_000}
     if online:
-        entry["hyperparameters"] = {key: SMALL[key] for key in attrs.fields_dict(component.settings) if key in SMALL}
+        entry["hyperparameters"] = {
+            key: SMALL[key] for key in attrs.fields_dict(component.settings) if key in SMALL
+        }
         entry["network_settings"] = {"hidden_units": 16, "normalize": True}
-    passed, refusals = [], []
+    passed = []
+    refusals = []
 
     def attempt(case: str, environment: Mapping[str, Any] | None, **further: Any) -> None:
-        data: dict[str, Any] = {"environment": environment, "behaviors": {NAME: entry}, "stats_writers": []}
+        data: dict[str, Any] = {
+            "environment": environment,
+            "behaviors": {NAME: entry},
+            "stats_writers": [],
+        }
         layers = [{f"behaviors.{NAME}": part} for part in (further, settings) if part]
-        config = load_config(data, registry, [*layers, {"env_settings.seed": SEED, "torch_settings.device": "cpu"}])
+        config = load_config(
+            data, registry, [*layers, {"env_settings.seed": SEED, "torch_settings.device": "cpu"}]
+        )
         try:
             with tempfile.TemporaryDirectory(prefix="sparring-check-") as folder:
                 _check_case(config, registry, Path(folder))
@@ -75,22 +93,34 @@ def check_trainer(
         except _Refused as refusal:
             refusals.append(str(refusal))
         except Exception as error:
-            fault = error if isinstance(error, ContractError) else f"It raised {type(error).__name__}: {error}"
-            raise ContractError(f"The trainer {trainer_type!r}, in the case {case}: {fault}") from error
+            fault = (
+                error
+                if isinstance(error, ContractError)
+                else f"It raised {type(error).__name__}: {error}"
+            )
+            raise ContractError(
+                f"The trainer {trainer_type!r}, in the case {case}: {fault}"
+            ) from error
 
     if online:
         for actions, toy in ACTION_TOYS.items():
             attempt(actions, _toy("gymnasium", toy))
     else:
         attempt("dataset", None)
-    require(passed, f"The trainer {trainer_type!r} refused every case: {' '.join(dict.fromkeys(refusals))}")
+    require(
+        passed,
+        f"The trainer {trainer_type!r} refused every case: {' '.join(dict.fromkeys(refusals))}",
+    )
     if online:
         memory = {"memory": {"memory_size": 8, "sequence_length": 3}}
         attempt("memory", _toy("gymnasium", ACTION_TOYS[passed[0]]), network_settings=memory)
         attempt("teams", _toy("pettingzoo", "Teams"))
         league = {"save_steps": 64, "swap_steps": 64, "window": 2, "measure_games": 0}
         attempt("self_play", _toy("pettingzoo", "Duel", actions=passed[0]), self_play=league)
-        require("self_play" in passed, f"The trainer {trainer_type!r} must work under GhostTrainer: {refusals[-1:]}")
+        require(
+            "self_play" in passed,
+            f"The trainer {trainer_type!r} must work under GhostTrainer: {refusals[-1:]}",
+        )
     return passed
 
 
@@ -102,9 +132,11 @@ def _check_case(config: RunConfig, registry: Registry, folder: Path) -> None:
     with _trial(config, registry, folder / "first") as first:
         initial = first.weights()
         first.run_stage()
-        saved, halfway = first.save(folder), first.weights()
+        saved = first.save(folder)
+        halfway = first.weights()
         first.run_stage()
-        final, steps = first.weights(), first.trainer.steps
+        final = first.weights()
+        steps = first.trainer.steps
         checkpoint, _ = first.save(folder)
         _check_learned(first.trainer, checkpoint, initial, final)
         if isinstance(first.trainer, OnlineTrainer):
@@ -116,36 +148,54 @@ def _check_case(config: RunConfig, registry: Registry, folder: Path) -> None:
     with _trial(config, registry, folder / "again") as again:
         again.run_stage()
         advice = "Draw only from self.rng or torch's own generator."
-        _require_equal(halfway, again.weights(), f"The same seed must give the same weights. {advice}")
+        _require_equal(
+            halfway, again.weights(), f"The same seed must give the same weights. {advice}"
+        )
 
     with _trial(config, registry, folder / "first", saved) as resumed:
         resumed.run_stage()
         contract = "A resumed run must go on exactly. Name all that an update depends on in `checkpointed`."
-        require(resumed.trainer.steps == steps, f"{contract} It came to step {resumed.trainer.steps}, not {steps}.")
+        require(
+            resumed.trainer.steps == steps,
+            f"{contract} It came to step {resumed.trainer.steps}, not {steps}.",
+        )
         _require_equal(final, resumed.weights(), contract)
 
 
 @contextlib.contextmanager
 def _trial(
     config: RunConfig, registry: Registry, path: Path, saved: tuple[Checkpoint, State] | None = None
-) -> Iterator[Trial]:
+) -> Iterator[CheckedRun]:
     checkpoints, shared = ({}, None) if saved is None else ({NAME: saved[0]}, saved[1])
-    with borrowed_torch(SEED), contextlib.closing(Session(config, registry, path, checkpoints)) as session:
+    with (
+        borrowed_torch(SEED),
+        contextlib.closing(Session(config, registry, path, checkpoints)) as session,
+    ):
         try:
             session.open(shared)
         except TrainerConfigError as error:
             if saved is None:
                 raise _Refused(str(error)) from error
             raise
-        yield Trial(session)
+        yield CheckedRun(session)
 
 
 def _check_learned(
-    trainer: Trainer, checkpoint: Checkpoint, initial: Mapping[str, Tensor], final: Mapping[str, Tensor]
+    trainer: Trainer,
+    checkpoint: Checkpoint,
+    initial: Mapping[str, Tensor],
+    final: Mapping[str, Tensor],
 ) -> None:
     online = isinstance(trainer, OnlineTrainer)
-    require(checkpoint.policy_prefix is not None or not online, "`policy` must be a part of `network`, to be saved.")
-    keys = [key for key, _ in trainer.network.named_parameters() if key.startswith(checkpoint.policy_prefix or "")]
+    require(
+        checkpoint.policy_prefix is not None or not online,
+        "`policy` must be a part of `network`, to be saved.",
+    )
+    keys = [
+        key
+        for key, _ in trainer.network.named_parameters()
+        if key.startswith(checkpoint.policy_prefix or "")
+    ]
     require(
         any(not torch.equal(initial[key], final[key]) for key in keys),
         f"The weights of `{'policy' if online else 'network'}` must change, and in {trainer.steps} steps none did. "
@@ -153,7 +203,7 @@ def _check_learned(
     )
 
 
-def _check_rebuilt(trial: Trial, checkpoint: Checkpoint, registry: Registry) -> None:
+def _check_rebuilt(trial: CheckedRun, checkpoint: Checkpoint, registry: Registry) -> None:
     contract = "make_policy must rebuild the policy, as load_agent and export rely on it."
     try:
         rebuilt = restore_policy(checkpoint, registry)
@@ -163,10 +213,15 @@ def _check_rebuilt(trial: Trial, checkpoint: Checkpoint, registry: Registry) -> 
     agents = trial.session.collector.step.deciding[NAME]
     memory = np.zeros((len(agents), rebuilt.memory_size), np.float32)
     own, its = (
-        attrs.astuple(policy.greedy().act(agents.obs, agents.mask, memory, np.random.default_rng(0))[0])
+        attrs.astuple(
+            policy.greedy().act(agents.obs, agents.mask, memory, np.random.default_rng(0))[0]
+        )
         for policy in (trial.trainer.policy, rebuilt)
     )
-    require(all(map(np.array_equal, own, its)), f"{contract} With the same weights, it takes other actions.")
+    require(
+        all(map(np.array_equal, own, its)),
+        f"{contract} With the same weights, it takes other actions.",
+    )
 
 
 def _require_equal(one: Mapping[str, Tensor], other: Mapping[str, Tensor], contract: str) -> None:

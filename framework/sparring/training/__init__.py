@@ -1,20 +1,26 @@
 """What an algorithm is built from."""
 
-from sparring.training.actors import RandomActor
 from sparring.training.batch import Batch, for_all_rows, minibatches
-from sparring.training.cloning import Cloning
-from sparring.training.collector import Collector
-from sparring.training.context import CollectorContext
+from sparring.training.collection.actors import RandomActor
+from sparring.training.collection.collector import Collector
+from sparring.training.collection.context import CollectorContext
+from sparring.training.collection.episodes import play
+from sparring.training.collection.plan import Episodes, Game, Harvest, Matchup, Plan
 from sparring.training.dataset import ShuffledRows, warm_up_then_decay
-from sparring.training.losses import averaged, clipped_policy_loss, move_toward, standardized, value_loss
+from sparring.training.imitation.cloning import Cloning
+from sparring.training.losses import (
+    averaged,
+    clipped_policy_loss,
+    move_toward,
+    standardized,
+    value_loss,
+)
 from sparring.training.offpolicy import OffPolicyTrainer
 from sparring.training.onpolicy import OnPolicyTrainer
 from sparring.training.optimizer import Optimizer, scheduled
-from sparring.training.plan import Episodes, Game, Harvest, Matchup, Plan
-from sparring.training.play import play
 from sparring.training.ranks import Ranks
 from sparring.training.restore import restore_policy
-from sparring.training.signals import RewardSignal, RewardSignals
+from sparring.training.rewards.signals import RewardSignal, RewardSignals
 from sparring.training.tape import Tape
 from sparring.training.trainer import Metrics, OnlineTrainer, Trainer, TrainerContext
 

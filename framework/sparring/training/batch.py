@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sparring.config import NetworkSettings
 from sparring.experience import Rollout
-from sparring.nn.kernels import fed
+from sparring.fastpath.recording import fed
 from sparring.training.ranks import ALONE, Ranks
 
 
@@ -21,7 +21,9 @@ class Batch:
     """
 
     def __init__(self, rollout: Rollout, rows: np.ndarray, device: torch.device) -> None:
-        self.rollout, self.device, self.table = rollout, device, rows
+        self.rollout = rollout
+        self.device = device
+        self.table = rows
         self.rows = rows.reshape(-1)
         self._whole: Batch | None = None  # Set if this is one rank's share.
         self._weight = 1.0
@@ -34,7 +36,10 @@ class Batch:
         if len(own := ranks.share(self.table)) == len(self.table):
             return self
         part = Batch(self.rollout, own, self.device)
-        part._whole, part._weight = self, float(ranks.count * part.is_transition.sum() / self.is_transition.sum())
+        part._whole, part._weight = (
+            self,
+            float(ranks.count * part.is_transition.sum() / self.is_transition.sum()),
+        )
         return part
 
     @property
@@ -78,7 +83,9 @@ class Batch:
     def mean(self, values: Tensor) -> Tensor:
         """The mean of `values` [rows] over the transitions, so that padding and last rows count for nothing."""
         if values.shape != self.rows.shape:
-            raise ValueError(f"Expected one value for each of {len(self)} rows, not the shape {list(values.shape)}.")
+            raise ValueError(
+                f"Expected one value for each of {len(self)} rows, not the shape {list(values.shape)}."
+            )
         mean = values.mean() if self._counted is None else values[self._counted].mean()
         return mean if self._weight == 1 else mean * self._weight
 
@@ -130,7 +137,11 @@ def for_all_rows(
     ranks: Ranks = ALONE,
 ) -> dict[str, np.ndarray]:
     """Apply `function` to the whole rollout, piece by piece, and return each of its outputs as [rows, ...]."""
-    rows = rollout.sequences(settings.memory.sequence_length) if settings.memory else np.arange(len(rollout))
+    rows = (
+        rollout.sequences(settings.memory.sequence_length)
+        if settings.memory
+        else np.arange(len(rollout))
+    )
     own = ranks.share(rows)
     # Pieces of this size stay in the processor's cache, and bound the memory that images need.
     pieces = np.array_split(own, min(len(own), 1 + own.size // 1024))

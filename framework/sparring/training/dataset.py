@@ -14,9 +14,11 @@ class ShuffledRows:
     def __init__(self, size: int, seed: int) -> None:
         if size < 1:
             raise ValueError("There are no examples to draw from.")
-        self.size, self.seed = size, seed
+        self.size = size
+        self.seed = seed
         self.taken = 0
-        self._epoch, self._order = -1, np.zeros(0, np.int64)
+        self._epoch = -1
+        self._order = np.zeros(0, np.int64)
 
     @property
     def epochs(self) -> float:
@@ -28,9 +30,13 @@ class ShuffledRows:
         while count:
             epoch, place = divmod(self.taken, self.size)
             if epoch != self._epoch:
-                self._epoch, self._order = epoch, np.random.default_rng([self.seed, epoch]).permutation(self.size)
+                self._epoch, self._order = (
+                    epoch,
+                    np.random.default_rng([self.seed, epoch]).permutation(self.size),
+                )
             parts.append(self._order[place : place + count])
-            self.taken, count = self.taken + len(parts[-1]), count - len(parts[-1])
+            self.taken = self.taken + len(parts[-1])
+            count = count - len(parts[-1])
         return np.concatenate(parts)
 
     def state_dict(self) -> State:
@@ -41,7 +47,11 @@ class ShuffledRows:
 
 
 def warm_up_then_decay(
-    schedule: Literal["linear", "constant", "inverse_sqrt"], peak: float, steps: int, warmup_steps: int, max_steps: int
+    schedule: Literal["linear", "constant", "inverse_sqrt"],
+    peak: float,
+    steps: int,
+    warmup_steps: int,
+    max_steps: int,
 ) -> float:
     """The learning rate after `steps`: it rises linearly to `peak` at `warmup_steps`, then follows `schedule`."""
     if steps < warmup_steps:

@@ -8,10 +8,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
-def clipped_policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: float) -> Tensor:
+def clipped_policy_loss(
+    log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: float
+) -> Tensor:
     """PPO's -min(r A, clip(r, 1 - epsilon, 1 + epsilon) A), with r the probability ratio. All are [rows]."""
     ratio = (log_prob - old_log_prob).exp()
-    with torch.no_grad():  # Where the clipped term wins it is a constant, so only the choice needs making.
+    with (
+        torch.no_grad()
+    ):  # Where the clipped term wins it is a constant, so only the choice needs making.
         clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
         is_clipped = (ratio - clipped) * advantage > 0
     return torch.where(is_clipped, clipped, ratio) * -advantage
@@ -22,7 +26,9 @@ def value_loss(values: Mapping[str, Tensor], targets: Mapping[str, Tensor]) -> T
     errors = []
     for name, target in targets.items():
         if values[name].shape != target.shape:
-            raise ValueError(f"The {name} values are {list(values[name].shape)}, their targets {list(target.shape)}.")
+            raise ValueError(
+                f"The {name} values are {list(values[name].shape)}, their targets {list(target.shape)}."
+            )
         errors.append(F.mse_loss(values[name], target, reduction="none"))
     return errors[0] if len(errors) == 1 else torch.stack(errors).mean(0)
 
@@ -35,7 +41,10 @@ def standardized(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def averaged(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
     """Each metric's mean over several gradient steps."""
     with torch.no_grad():
-        return {tag: torch.stack([step[tag] for step in steps]).mean() for tag in (steps[0] if steps else ())}
+        return {
+            tag: torch.stack([step[tag] for step in steps]).mean()
+            for tag in (steps[0] if steps else ())
+        }
 
 
 @torch.no_grad()

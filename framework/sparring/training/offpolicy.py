@@ -15,11 +15,11 @@ from sparring.experience import Replay
 from sparring.nn import update_normalizers
 from sparring.specs import State
 from sparring.training.batch import Batch
-from sparring.training.cloning import Cloning
+from sparring.training.collection.plan import Harvest, Plan
+from sparring.training.imitation.cloning import Cloning
 from sparring.training.losses import averaged, move_toward
 from sparring.training.optimizer import scheduled
-from sparring.training.plan import Harvest, Plan
-from sparring.training.signals import RewardSignals
+from sparring.training.rewards.signals import RewardSignals
 from sparring.training.trainer import Metrics, OnlineTrainer, TrainerContext
 
 logger = logging.getLogger("sparring")
@@ -44,7 +44,10 @@ class OffPolicyTrainer(OnlineTrainer):
         self.signals = RewardSignals(context)
         self.cloning = Cloning.for_trainer(self)
         self.target_networks = nn.ModuleList()
-        self.unspent = {"networks": 0.0, "signals": 0.0}  # Steps that no gradient step has been taken for yet.
+        self.unspent = {
+            "networks": 0.0,
+            "signals": 0.0,
+        }  # Steps that no gradient step has been taken for yet.
         self._sources = nn.ModuleList()
         # The weights of both, since listing them anew takes longer than moving them.
         self._trailing: list[Tensor] = []
@@ -66,10 +69,14 @@ class OffPolicyTrainer(OnlineTrainer):
         self.target_networks.load_state_dict(self._sources.state_dict())
 
     def plan(self) -> Plan:
-        return self.solo_plan(min(self.settings.time_horizon, math.ceil(ROUND_UPDATES * self.hyper.steps_per_update)))
+        return self.solo_plan(
+            min(self.settings.time_horizon, math.ceil(ROUND_UPDATES * self.hyper.steps_per_update))
+        )
 
     def observe(self, harvest: Harvest) -> None:
-        self._earned, self._stepped, self._paid = 0, False, {}
+        self._earned = 0
+        self._stepped = False
+        self._paid = {}
         if (rollout := harvest.rollouts.get(self.name)) is None:
             return
         if self.steps and not len(self.replay):
@@ -78,8 +85,11 @@ class OffPolicyTrainer(OnlineTrainer):
                 "With hyperparameters.save_replay_buffer, a resumed run goes on exactly.",
                 self.name,
             )
-        hyper, count = self.hyper, len(rollout.transitions)
-        self.learning_rate = scheduled(hyper.learning_rate_schedule, hyper.learning_rate, 1e-10, self.progress)
+        hyper = self.hyper
+        count = len(rollout.transitions)
+        self.learning_rate = scheduled(
+            hyper.learning_rate_schedule, hyper.learning_rate, 1e-10, self.progress
+        )
         self.steps += count
         self.replay.add(rollout)
         if self.replay.seen >= hyper.batch_size and self.replay.sequences:
@@ -99,17 +109,23 @@ class OffPolicyTrainer(OnlineTrainer):
             move_toward(self._trailing, self._leading, self.hyper.tau)
 
     @torch.no_grad()
-    def td_targets(self, batch: Batch, values: Callable[[Batch], Mapping[str, Tensor]]) -> dict[str, Tensor]:
+    def td_targets(
+        self, batch: Batch, values: Callable[[Batch], Mapping[str, Tensor]]
+    ) -> dict[str, Tensor]:
         """Each stream's reward + gamma * value of the next row [rows], with the rewards as the signals pay them now."""
         if batch.table.ndim == 1:
             ahead = values(batch.next)
         else:  # From the sequence's first row, so that a target network has the same history as its source.
             table = np.column_stack([batch.table[:, 0], batch.next.table])
             longer = values(Batch(batch.rollout, table, self.device))
-            ahead = {name: value.reshape(table.shape)[:, 1:].flatten() for name, value in longer.items()}
-        rewards, ended = self.signals.rewards(batch), batch.take(batch.rollout.terminated)
+            ahead = {
+                name: value.reshape(table.shape)[:, 1:].flatten() for name, value in longer.items()
+            }
+        rewards = self.signals.rewards(batch)
+        ended = batch.take(batch.rollout.terminated)
         return {
-            name: rewards[name] + signal.gamma * (ahead[name].masked_fill(ended, 0) if signal.episodic else ahead[name])
+            name: rewards[name]
+            + signal.gamma * (ahead[name].masked_fill(ended, 0) if signal.episodic else ahead[name])
             for name, signal in self.signals.items()
         }
 
@@ -118,22 +134,39 @@ class OffPolicyTrainer(OnlineTrainer):
         if not self._earned:
             return self._paid
         steps = [
-            self.signals.update(batch) for batch in self._due("signals", self.hyper.reward_signal_steps_per_update)
+            self.signals.update(batch)
+            for batch in self._due("signals", self.hyper.reward_signal_steps_per_update)
         ]
-        cloned = self.cloning.update(self.steps - self._earned) if self.cloning and self._stepped else {}
-        return {**averaged(steps), **cloned, **self._paid, "Policy/Learning Rate": self.learning_rate}
+        cloned = (
+            self.cloning.update(self.steps - self._earned) if self.cloning and self._stepped else {}
+        )
+        return {
+            **averaged(steps),
+            **cloned,
+            **self._paid,
+            "Policy/Learning Rate": self.learning_rate,
+        }
 
     def _due(self, learner: str, steps_per_update: float) -> Iterator[Batch]:
         if self._earned:
-            count, self.unspent[learner] = divmod(self.unspent[learner] + self._earned, steps_per_update)
+            count, self.unspent[learner] = divmod(
+                self.unspent[learner] + self._earned, steps_per_update
+            )
             for _ in range(int(count)):
-                yield Batch(self.replay.rollout, self.replay.sample(self.hyper.batch_size, self.rng), self.device)
+                yield Batch(
+                    self.replay.rollout,
+                    self.replay.sample(self.hyper.batch_size, self.rng),
+                    self.device,
+                )
 
     def _saved_names(self) -> tuple[str, ...]:
         return (*super()._saved_names(), "signals", "target_networks", "unspent")
 
     def state_dict(self) -> State:
-        return {**super().state_dict(), "replay": self.replay.state_dict() if self.hyper.save_replay_buffer else None}
+        return {
+            **super().state_dict(),
+            "replay": self.replay.state_dict() if self.hyper.save_replay_buffer else None,
+        }
 
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)

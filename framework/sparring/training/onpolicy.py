@@ -7,10 +7,10 @@ import numpy as np
 from sparring.experience import Rollout, advantages
 from sparring.nn import update_normalizers
 from sparring.training.batch import for_all_rows
-from sparring.training.cloning import Cloning
+from sparring.training.collection.plan import Harvest, Plan
+from sparring.training.imitation.cloning import Cloning
 from sparring.training.optimizer import scheduled
-from sparring.training.plan import Harvest, Plan
-from sparring.training.signals import RewardSignals
+from sparring.training.rewards.signals import RewardSignals
 from sparring.training.trainer import Metrics, OnlineTrainer, TrainerContext
 
 
@@ -40,23 +40,40 @@ class OnPolicyTrainer(OnlineTrainer):
         self, rollout: Rollout, values: Mapping[str, np.ndarray], lambd: float
     ) -> tuple[np.ndarray, dict[str, np.ndarray], Metrics]:
         """The mean advantage over the reward streams, each stream's lambda return, and their metrics. All [rows]."""
-        rewards = for_all_rows(self.signals.rewards, rollout, self.settings.network_settings, self.device)
-        gains, metrics = {}, self.signals.episode_rewards(rollout, rewards)
+        rewards = for_all_rows(
+            self.signals.rewards, rollout, self.settings.network_settings, self.device
+        )
+        gains = {}
+        metrics = self.signals.episode_rewards(rollout, rewards)
         for name, signal in self.signals.items():
             gains[name] = advantages(
-                rollout, rewards[name], values[name], signal.gamma, lambd, self.settings.time_horizon, signal.episodic
+                rollout,
+                rewards[name],
+                values[name],
+                signal.gamma,
+                lambd,
+                self.settings.time_horizon,
+                signal.episodic,
             )
-            metrics[f"Policy/{name.capitalize()} Value Estimate"] = values[name][rollout.transitions].mean()
+            metrics[f"Policy/{name.capitalize()} Value Estimate"] = values[name][
+                rollout.transitions
+            ].mean()
         returns = {name: gain + values[name] for name, gain in gains.items()}
         # A stream of strength 0 pays nothing, so its advantages are only its critic's errors.
-        advantage = np.mean([gain * bool(self.signals[name].strength) for name, gain in gains.items()], axis=0)
+        advantage = np.mean(
+            [gain * bool(self.signals[name].strength) for name, gain in gains.items()], axis=0
+        )
         return advantage, returns, metrics
 
     def finish_update(self, rollout: Rollout) -> Metrics:
         """What follows the gradient steps: the normalisers see the rollout, and cloning takes its turn."""
         update_normalizers(self.network, [part[rollout.transitions] for part in rollout.obs])
         self.signals.observe(rollout)
-        return {} if self.cloning is None else self.cloning.update(self.steps - len(rollout.transitions))
+        return (
+            {}
+            if self.cloning is None
+            else self.cloning.update(self.steps - len(rollout.transitions))
+        )
 
     def _saved_names(self) -> tuple[str, ...]:
         return (*super()._saved_names(), "signals")

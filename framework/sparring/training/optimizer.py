@@ -29,7 +29,9 @@ class Optimizer:
         ranks: Ranks = ALONE,
     ) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.max_grad_norm, self.momentum, self.ranks = max_grad_norm, momentum, ranks
+        self.max_grad_norm = max_grad_norm
+        self.momentum = momentum
+        self.ranks = ranks
         self._state = {
             "means": [torch.zeros_like(parameter) for parameter in self.parameters],
             "squares": [torch.zeros_like(parameter) for parameter in self.parameters],
@@ -43,8 +45,13 @@ class Optimizer:
         """
         gradients: list[Tensor] = []
         for part in [loss] if isinstance(loss, Tensor) else loss:
-            found = torch.autograd.grad(part, self.parameters, allow_unused=True, materialize_grads=True)
-            gradients = [each.contiguous() for each in (map(torch.add, gradients, found) if gradients else found)]
+            found = torch.autograd.grad(
+                part, self.parameters, allow_unused=True, materialize_grads=True
+            )
+            gradients = [
+                each.contiguous()
+                for each in (map(torch.add, gradients, found) if gradients else found)
+            ]
         self.ranks.average(gradients)
         if self.max_grad_norm is not None:
             norm = torch.stack([gradient.norm() for gradient in gradients]).norm()

@@ -29,7 +29,8 @@ class Ranks:
     """
 
     def __init__(self) -> None:
-        self.rank, self.count = 0, 1
+        self.rank = 0
+        self.count = 1
         self._patient: Any = None  # The process group for what passes between rounds.
 
     def share(self, rows: Rows) -> Rows:
@@ -45,12 +46,16 @@ class Ranks:
         """All ranks' `values`, each for its share of `total` rows, as [total, ...]. A loss on these needs no weight."""
         if not self._divides(total):
             return values
-        part, whole = self._part(total), values.new_zeros((total, *values.shape[1:]))
+        part = self._part(total)
+        whole = values.new_zeros((total, *values.shape[1:]))
         whole[part] = values.detach()
         with self._talking():
             dist.all_reduce(whole)
-        if values.requires_grad:  # The ranks' gradients are parts of one sum, and the optimiser takes their mean.
-            values, count = values.clone(), self.count
+        if (
+            values.requires_grad
+        ):  # The ranks' gradients are parts of one sum, and the optimiser takes their mean.
+            values = values.clone()
+            count = self.count
             values.register_hook(lambda gradient: gradient * count)
         return torch.cat([whole[: part.start], values, whole[part.stop :]])
 
@@ -61,7 +66,9 @@ class Ranks:
         flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
         with self._talking():
             dist.all_reduce(flat)
-        for tensor, total in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
+        for tensor, total in zip(
+            tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True
+        ):
             torch.div(total.view_as(tensor), self.count, out=tensor)
 
     def _divides(self, total: int) -> bool:
@@ -72,11 +79,15 @@ class Ranks:
 
     # The rest serves the loop, not trainers.
 
-    def average_metrics(self, metrics: Mapping[str, float | Tensor]) -> Mapping[str, float | Tensor]:
+    def average_metrics(
+        self, metrics: Mapping[str, float | Tensor]
+    ) -> Mapping[str, float | Tensor]:
         if self.count == 1 or not metrics:
             return metrics
         tags = sorted(metrics)
-        values = torch.stack([torch.as_tensor(metrics[tag]).detach().cpu().double().reshape(()) for tag in tags])
+        values = torch.stack(
+            [torch.as_tensor(metrics[tag]).detach().cpu().double().reshape(()) for tag in tags]
+        )
         self.average([values])
         return {**metrics, **dict(zip(tags, values.tolist(), strict=True))}
 
@@ -91,7 +102,9 @@ class Ranks:
     def send(self, message: Any) -> None:
         """From rank 0 to all others. It holds what a checkpoint may hold, and travels in that form: without pickle."""
         encoder = Encoder()
-        encoder.tensors["tree"] = _as_tensor(json.dumps(encoder.encode(message, "message")).encode())
+        encoder.tensors["tree"] = _as_tensor(
+            json.dumps(encoder.encode(message, "message")).encode()
+        )
         data = _as_tensor(safetensors.torch.save(encoder.tensors))
         self.largest(len(data))
         with self._talking():
@@ -131,7 +144,9 @@ def connected_ranks(device: str | None) -> Iterator[Ranks]:
         yield ALONE
         return
     if dist.is_initialized():
-        raise InputError("Sparring sets up torch.distributed itself. Call destroy_process_group() before training.")
+        raise InputError(
+            "Sparring sets up torch.distributed itself. Call destroy_process_group() before training."
+        )
     backend = _claim_device(device)
     try:
         store, rank, count = next(dist.rendezvous("env://"))
@@ -145,13 +160,18 @@ def connected_ranks(device: str | None) -> Iterator[Ranks]:
             "Start them with torchrun, or unset WORLD_SIZE to train alone."
         ) from error
     ranks = Ranks()
-    ranks.rank, ranks.count = rank, count
+    ranks.rank = rank
+    ranks.count = count
     try:
         with ranks._talking():
             ranks._patient = dist.new_group(backend="gloo", timeout=PATIENCE)
         yield ranks
     finally:
-        ranks.rank, ranks.count, ranks._patient = 0, 1, None  # Trainers outlive the run, and then work alone.
+        ranks.rank, ranks.count, ranks._patient = (
+            0,
+            1,
+            None,
+        )  # Trainers outlive the run, and then work alone.
         dist.destroy_process_group()
 
 
@@ -160,8 +180,11 @@ def _claim_device(device: str | None) -> str:
     if device == "cpu" or (device is None and not torch.cuda.is_available()):
         return "gloo"
     if device not in (None, "cuda"):
-        raise InputError(f"torch_settings.device: several ranks need cpu, or cuda for a GPU each, not {device!r}.")
-    local, present = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+        raise InputError(
+            f"torch_settings.device: several ranks need cpu, or cuda for a GPU each, not {device!r}."
+        )
+    local = int(os.environ.get("LOCAL_RANK", 0))
+    present = torch.cuda.device_count()
     if local >= present:
         raise InputError(
             f"Each rank needs a GPU of its own, and this machine has {present}. "

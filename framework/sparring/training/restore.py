@@ -24,10 +24,22 @@ def plugins_of(settings: TrainerSettings, registry: Registry) -> tuple[tuple[str
         if isinstance(part, Choice):
             return [part.component, *chosen(part.settings)]
         part = attrs.asdict(part, recurse=False) if attrs.has(type(part)) else part
-        return [found for child in part.values() for found in chosen(child)] if isinstance(part, Mapping) else []
+        return (
+            [found for child in part.values() for found in chosen(child)]
+            if isinstance(part, Mapping)
+            else []
+        )
 
     used = [registry.get("trainer", settings.trainer_type), *chosen(settings)]
-    return tuple(sorted({(one.kind, one.name, one.distribution) for one in used if one.distribution != "sparring"}))
+    return tuple(
+        sorted(
+            {
+                (one.kind, one.name, one.distribution)
+                for one in used
+                if one.distribution != "sparring"
+            }
+        )
+    )
 
 
 def require_plugins(checkpoint: Checkpoint, registry: Registry) -> None:
@@ -51,18 +63,33 @@ def require_plugins_of_run(run: Path, registry: Registry) -> None:
 
 def restore_settings(checkpoint: Checkpoint, registry: Registry) -> TrainerSettings:
     require_plugins(checkpoint, registry)
-    return from_plain(checkpoint.settings, TrainerSettings, registry, f"the checkpoint of {checkpoint.name}")
+    return from_plain(
+        checkpoint.settings, TrainerSettings, registry, f"the checkpoint of {checkpoint.name}"
+    )
 
 
-def restore_policy(checkpoint: Checkpoint, registry: Registry, device: torch.device | str = "cpu") -> Policy:
+def restore_policy(
+    checkpoint: Checkpoint, registry: Registry, device: torch.device | str = "cpu"
+) -> Policy:
     """The checkpoint's policy, frozen."""
     if checkpoint.spec is None or checkpoint.policy_prefix is None:
-        raise CheckpointError(f"{checkpoint.name} learned without an environment, and has no policy to act with.")
+        raise CheckpointError(
+            f"{checkpoint.name} learned without an environment, and has no policy to act with."
+        )
     settings = restore_settings(checkpoint, registry)
     trainer_class = registry.get("trainer", settings.trainer_type).load()
-    with torch.random.fork_rng(devices=[]):  # Building draws weights, and the caller's generator must not notice.
-        policy: Policy = trainer_class.make_policy(BehaviorSpec.from_dict(checkpoint.spec), settings)
-    prefix, weights = checkpoint.policy_prefix, checkpoint.state["network"]
-    own = {key.removeprefix(prefix): tensor for key, tensor in weights.items() if key.startswith(prefix)}
+    with torch.random.fork_rng(
+        devices=[]
+    ):  # Building draws weights, and the caller's generator must not notice.
+        policy: Policy = trainer_class.make_policy(
+            BehaviorSpec.from_dict(checkpoint.spec), settings
+        )
+    prefix = checkpoint.policy_prefix
+    weights = checkpoint.state["network"]
+    own = {
+        key.removeprefix(prefix): tensor
+        for key, tensor in weights.items()
+        if key.startswith(prefix)
+    }
     load_weights(policy, own, f"the checkpoint of {checkpoint.name}")
     return policy.to(device).requires_grad_(False).eval()

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.nn.kernels import Recording
+from sparring.fastpath.recording import Recording
 from sparring.nn.layers import has_hooks
 from sparring.training.batch import Batch
-from sparring.training.signals import ExtrinsicReward, RewardSignals
+from sparring.training.rewards.signals import ExtrinsicReward, RewardSignals
 from sparring.training.trainer import Trainer
 
 # A recording costs about three plain steps, and each replay saves about half of one.
@@ -43,7 +43,9 @@ class Tape:
         self.replays = 0
         self._worthwhile = True  # As the previous update suggests.
 
-    def average(self, step: Callable[[Batch], Mapping[str, Tensor]], batches: Iterable[Batch]) -> dict[str, Tensor]:
+    def average(
+        self, step: Callable[[Batch], Mapping[str, Tensor]], batches: Iterable[Batch]
+    ) -> dict[str, Tensor]:
         """Call `step` on each batch of transitions, all from one rollout, and give the means of its metrics."""
         tags: list[str] = []
 
@@ -54,7 +56,8 @@ class Tape:
                 return torch.stack(list(metrics.values()))
 
         tracks: dict[int, Track] = {}  # By batch size.
-        results, sizes = [], set()
+        results = []
+        sizes = set()
         for batch in batches:
             sizes.add(len(batch))
             if (track := tracks.get(len(batch))) is not None:

@@ -16,11 +16,11 @@ from sparring.errors import TrainerConfigError
 from sparring.nn import Policy
 from sparring.registry import Registry
 from sparring.specs import BehaviorSpec, State
-from sparring.training.plan import Harvest, Plan
+from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.ranks import ALONE, Ranks
 
 if TYPE_CHECKING:
-    from sparring.training.cloning import Cloning
+    from sparring.training.imitation.cloning import Cloning
 
 # By TensorBoard tag. A tensor has one element.
 Metrics: TypeAlias = Mapping[str, float | torch.Tensor]
@@ -38,7 +38,9 @@ class TrainerContext:
     device: torch.device
     registry: Registry
     folder: Path  # This trainer's own; it may not exist yet.
-    make_env: Callable[[int], Env]  # Builds that many further copies of the run's env, apart from training.
+    make_env: Callable[
+        [int], Env
+    ]  # Builds that many further copies of the run's env, apart from training.
     ranks: Ranks = ALONE  # The processes that learn together, under torchrun.
 
 
@@ -107,7 +109,9 @@ class Trainer(Checkpointed, ABC):
 
         Online trainers are scored by playing instead.
         """
-        raise TrainerConfigError(f"The trainer type {self.settings.trainer_type!r} has no evaluation of its own.")
+        raise TrainerConfigError(
+            f"The trainer type {self.settings.trainer_type!r} has no evaluation of its own."
+        )
 
     def data_digest(self) -> str:
         """A hash of the examples that a dataset trainer learns from and holds out. If it changes, a resume is refused.
@@ -126,15 +130,21 @@ class Trainer(Checkpointed, ABC):
 class OnlineTrainer(Trainer):
     """A trainer that learns from play. Each round calls `plan`, then `observe`, then `update`."""
 
-    cloning: "Cloning | None" = None  # A trainer that supports `behavioral_cloning` sets this, and calls its `update`.
+    cloning: "Cloning | None" = (
+        None  # A trainer that supports `behavioral_cloning` sets this, and calls its `update`.
+    )
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         if context.spec is None:
-            raise TrainerConfigError(f"{context.name}: {context.settings.trainer_type} needs an environment.")
+            raise TrainerConfigError(
+                f"{context.name}: {context.settings.trainer_type} needs an environment."
+            )
         self.spec = context.spec
         self.policy = self.make_policy(self.spec, self.settings).to(self.device)
-        self.network = nn.ModuleDict({"policy": self.policy})  # Add further modules with `add_module`.
+        self.network = nn.ModuleDict(
+            {"policy": self.policy}
+        )  # Add further modules with `add_module`.
 
     @classmethod
     def make_policy(cls, spec: BehaviorSpec, settings: TrainerSettings) -> Policy:
@@ -159,9 +169,13 @@ class OnlineTrainer(Trainer):
         )
 
     def state_dict(self) -> State:
-        return super().state_dict() | ({} if self.cloning is None else {"cloning": self.cloning.state_dict()})
+        return super().state_dict() | (
+            {} if self.cloning is None else {"cloning": self.cloning.state_dict()}
+        )
 
     def load_state_dict(self, state: State) -> None:
         super().load_state_dict(state)
-        if self.cloning is not None and "cloning" in state:  # A resumed run may take up cloning, or give it up.
+        if (
+            self.cloning is not None and "cloning" in state
+        ):  # A resumed run may take up cloning, or give it up.
             self.cloning.load_state_dict(state["cloning"])

@@ -21,18 +21,26 @@ class A2CTrainer(OnPolicyTrainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.hyper: A2CSettings = self.settings.hyperparameters
-        self.critic = Critic(self.policy, self.settings.network_settings, list(self.signals), self.hyper.shared_critic)
+        self.critic = Critic(
+            self.policy,
+            self.settings.network_settings,
+            list(self.signals),
+            self.hyper.shared_critic,
+        )
         self.network.add_module("critic", self.critic.to(self.device))
         self.optimizer = Optimizer(self.network.parameters())
 
     def update(self) -> Metrics:
         if (rollout := self.rollout) is None:  # Still collecting.
             return {}
-        hyper, network = self.hyper, self.settings.network_settings
+        hyper = self.hyper
+        network = self.settings.network_settings
         learning_rate = self.scheduled(hyper.learning_rate_schedule, hyper.learning_rate, 1e-10)
         beta = self.scheduled(hyper.beta_schedule, hyper.beta, 1e-10)
 
-        old_values = for_all_rows(lambda batch: self.critic(batch.obs, batch.memory), rollout, network, self.device)
+        old_values = for_all_rows(
+            lambda batch: self.critic(batch.obs, batch.memory), rollout, network, self.device
+        )
         advantage, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
         advantage = standardized(advantage, rollout.transitions)
 
@@ -40,8 +48,12 @@ class A2CTrainer(OnPolicyTrainer):
         for batch in minibatches(rollout, hyper.batch_size, network, self.rng, self.device):
             actions, features = self.policy(batch.obs, batch.mask, batch.memory)
             values = self.critic(batch.obs, batch.memory, features)
-            policy_loss = -batch.mean(actions.log_prob(batch.continuous, batch.discrete) * batch.take(advantage))
-            critic_loss = batch.mean(value_loss(values, {name: batch.take(returns[name]) for name in returns}))
+            policy_loss = -batch.mean(
+                actions.log_prob(batch.continuous, batch.discrete) * batch.take(advantage)
+            )
+            critic_loss = batch.mean(
+                value_loss(values, {name: batch.take(returns[name]) for name in returns})
+            )
             entropy = batch.mean(actions.entropy())
             self.optimizer.step(policy_loss + 0.5 * critic_loss - beta * entropy, learning_rate)
             losses = {"Losses/Policy Loss": policy_loss, "Losses/Value Loss": critic_loss}

@@ -7,7 +7,16 @@ from torch import Tensor
 
 from sparring import TrainerConfigError, TrainerSettings
 from sparring.envs import BehaviorSpec
-from sparring.training import Batch, Metrics, OffPolicyTrainer, Optimizer, Plan, TrainerContext, averaged, value_loss
+from sparring.training import (
+    Batch,
+    Metrics,
+    OffPolicyTrainer,
+    Optimizer,
+    Plan,
+    TrainerContext,
+    averaged,
+    value_loss,
+)
 from sparring_baselines.plugin import DQNSettings
 from sparring_baselines.q_policy import Explorer, QPolicy
 
@@ -30,7 +39,9 @@ class DQNTrainer(OffPolicyTrainer):
         super().__init__(context)
         self.target = self.make_target(self.policy)
         self.optimizer = Optimizer(self.policy.parameters())
-        self.branch_starts = torch.tensor(np.cumsum([0, *self.spec.actions.branches[:-1]]), device=self.device)
+        self.branch_starts = torch.tensor(
+            np.cumsum([0, *self.spec.actions.branches[:-1]]), device=self.device
+        )
 
     @classmethod
     def make_policy(cls, spec: BehaviorSpec, settings: TrainerSettings) -> QPolicy:
@@ -44,7 +55,11 @@ class DQNTrainer(OffPolicyTrainer):
             return 0.0
         if self.steps < max(hyper.buffer_init_steps, hyper.batch_size):
             return 1.0
-        done = min(1.0, self.steps / hyper.exploration_steps) if hyper.exploration_schedule == "linear" else 0.0
+        done = (
+            min(1.0, self.steps / hyper.exploration_steps)
+            if hyper.exploration_schedule == "linear"
+            else 0.0
+        )
         return (1 - done) * hyper.exploration_initial_eps + done * hyper.exploration_final_eps
 
     def plan(self) -> Plan:
@@ -58,7 +73,10 @@ class DQNTrainer(OffPolicyTrainer):
             values = self.values(self.policy, batch, batch.discrete)
             loss = batch.mean(value_loss(values, targets))
             self.optimizer.step(loss, self.learning_rate)
-            estimates = {f"Policy/{name.capitalize()} Value": batch.mean(values[name].detach()) for name in values}
+            estimates = {
+                f"Policy/{name.capitalize()} Value": batch.mean(values[name].detach())
+                for name in values
+            }
             steps.append({"Losses/Value Loss": loss.detach(), **estimates})
         return {**averaged(steps), **self.finish_update()}
 
@@ -73,4 +91,6 @@ class DQNTrainer(OffPolicyTrainer):
     def values(self, network: QPolicy, batch: Batch, discrete: Tensor) -> dict[str, Tensor]:
         """Each stream's value [rows] of these actions: a sum over branches, so each branch's best is the best."""
         q_values = network.q_values(network.body(batch.obs, batch.memory))
-        return {name: q.gather(1, self.branch_starts + discrete).sum(1) for name, q in q_values.items()}
+        return {
+            name: q.gather(1, self.branch_starts + discrete).sum(1) for name, q in q_values.items()
+        }

@@ -12,7 +12,9 @@ class DuelingHead(nn.Module):
         super().__init__()
         self.output_size = shape.output_size
         self.values = ValueHeads(shape.stream_names, shape.input_size, 1, shape.gain)
-        self.advantages = ValueHeads(shape.stream_names, shape.input_size, shape.output_size, shape.gain)
+        self.advantages = ValueHeads(
+            shape.stream_names, shape.input_size, shape.output_size, shape.gain
+        )
 
     def forward(self, hidden: Tensor, goal: Tensor | None = None) -> dict[str, Tensor]:
         values = self.values(hidden)

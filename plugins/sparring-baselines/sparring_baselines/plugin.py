@@ -25,7 +25,9 @@ class A2CSettings:
 
     def __attrs_post_init__(self) -> None:
         if self.num_epoch != 1:
-            raise ValueError("num_epoch must be 1, since A2C learns from each step once. For more, use ppo")
+            raise ValueError(
+                "num_epoch must be 1, since A2C learns from each step once. For more, use ppo"
+            )
 
 
 @attrs.frozen(kw_only=True)
@@ -35,9 +37,14 @@ class DQNSettings(OffPolicySettings):
     exploration_final_eps: float = attrs.field(default=0.05, validator=[ge(0), le(1)])
     exploration_steps: int = attrs.field(default=20000, validator=ge(1))
     # ML-Agents accepts these two and never reads them. A `notice` is shown to whoever changes one.
-    gamma: float = attrs.field(default=0.99, metadata={"notice": "has no effect. Set reward_signals.extrinsic.gamma"})
+    gamma: float = attrs.field(
+        default=0.99, metadata={"notice": "has no effect. Set reward_signals.extrinsic.gamma"}
+    )
     target_update_interval: int = attrs.field(
-        default=10000, metadata={"notice": "has no effect, as the target network moves by tau at every gradient step"}
+        default=10000,
+        metadata={
+            "notice": "has no effect, as the target network moves by tau at every gradient step"
+        },
     )
 
 

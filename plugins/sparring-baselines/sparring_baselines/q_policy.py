@@ -18,9 +18,13 @@ SHARPNESS = 1e4
 class QPolicy(Policy):
     """A policy whose head gives one Q-value for each reward stream and choice."""
 
-    def __init__(self, spec: BehaviorSpec, settings: NetworkSettings, stream_names: Sequence[str]) -> None:
+    def __init__(
+        self, spec: BehaviorSpec, settings: NetworkSettings, stream_names: Sequence[str]
+    ) -> None:
         super().__init__(spec, settings)
-        shape = HeadShape(stream_names, self.body.output_size, spec.actions.choices, self.body.goal_size)
+        shape = HeadShape(
+            stream_names, self.body.output_size, spec.actions.choices, self.body.goal_size
+        )
         self.head = settings.value_head.build(shape)
 
     def forward(
@@ -37,20 +41,32 @@ class QPolicy(Policy):
     def q_values(self, features: Features) -> Mapping[str, Tensor]:
         """[rows, choices] for each stream."""
         values = self.head(features.hidden, features.goal)
-        return {name: value.reshape(-1, self.spec.actions.choices) for name, value in values.items()}
+        return {
+            name: value.reshape(-1, self.spec.actions.choices) for name, value in values.items()
+        }
 
 
 class Explorer:
     """An actor that replaces the share `epsilon` of a policy's actions by random allowed ones."""
 
     def __init__(self, policy: Policy, epsilon: float) -> None:
-        self.policy, self.epsilon, self.memory_size = policy, epsilon, policy.memory_size
+        self.policy = policy
+        self.epsilon = epsilon
+        self.memory_size = policy.memory_size
 
     def act(
-        self, obs: tuple[np.ndarray, ...], mask: np.ndarray | None, memory: np.ndarray, rng: np.random.Generator
+        self,
+        obs: tuple[np.ndarray, ...],
+        mask: np.ndarray | None,
+        memory: np.ndarray,
+        rng: np.random.Generator,
     ) -> tuple[Actions, np.ndarray, np.ndarray]:
         best, _, next_memory = self.policy.act(obs, mask, memory, rng)
         blind, blind_log_prob, _ = RandomActor(self.policy.spec).act(obs, mask, memory, rng)
-        discrete = np.where(rng.random((len(memory), 1)) < self.epsilon, blind.discrete, best.discrete)
-        chance = self.epsilon * np.exp(blind_log_prob) + (1 - self.epsilon) * (discrete == best.discrete).all(1)
+        discrete = np.where(
+            rng.random((len(memory), 1)) < self.epsilon, blind.discrete, best.discrete
+        )
+        chance = self.epsilon * np.exp(blind_log_prob) + (1 - self.epsilon) * (
+            discrete == best.discrete
+        ).all(1)
         return Actions(best.continuous, discrete), np.log(chance, dtype=np.float32), next_memory

@@ -3,8 +3,18 @@ import pytest
 import sparring
 
 HYPERPARAMETERS = {
-    "a2c": {"batch_size": 16, "buffer_size": 32, "learning_rate_schedule": "constant", "beta_schedule": "constant"},
-    "dqn": {"batch_size": 16, "buffer_size": 100, "steps_per_update": 8, "save_replay_buffer": True},
+    "a2c": {
+        "batch_size": 16,
+        "buffer_size": 32,
+        "learning_rate_schedule": "constant",
+        "beta_schedule": "constant",
+    },
+    "dqn": {
+        "batch_size": 16,
+        "buffer_size": 100,
+        "steps_per_update": 8,
+        "save_replay_buffer": True,
+    },
 }
 
 
@@ -20,7 +30,12 @@ def train(tmp_path):
             "time_horizon": 16,
             "max_steps": 64,
         }
-        environment = {"type": "gymnasium", "id": f"sparring.testing:{toy}", "copies": 16, "args": {"length": 3}}
+        environment = {
+            "type": "gymnasium",
+            "id": f"sparring.testing:{toy}",
+            "copies": 16,
+            "args": {"length": 3},
+        }
         config = {"environment": environment, "behaviors": {"toy": behavior}, "stats_writers": []}
         options = {"results_dir": tmp_path, "run_id": run_id, "seed": 1, "resume": resume}
         return sparring.train(config, overrides={"behaviors.toy": keys}, **options).trainers["toy"]

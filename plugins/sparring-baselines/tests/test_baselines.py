@@ -21,8 +21,11 @@ def set_q_values(policy, values):
 
 
 def act(actor, mask, count=3000):
-    obs, memory = (np.zeros((count, 4), np.float32),), np.zeros((count, 0), np.float32)
-    actions, log_prob, _ = actor.act(obs, np.tile(mask, (count, 1)), memory, np.random.default_rng(0))
+    obs = (np.zeros((count, 4), np.float32),)
+    memory = np.zeros((count, 0), np.float32)
+    actions, log_prob, _ = actor.act(
+        obs, np.tile(mask, (count, 1)), memory, np.random.default_rng(0)
+    )
     return actions.discrete[:, 0], np.exp(log_prob)
 
 
@@ -65,7 +68,10 @@ def test_dueling_adds_the_value_to_the_centred_advantages():
     with torch.no_grad():
         head.values.layer.bias.copy_(torch.tensor([10, 20]))
         head.advantages.layer.bias.copy_(torch.tensor([1, 2, 6, 0, 0, 3]))
-    assert {name: q.tolist() for name, q in head(torch.zeros(1, 1)).items()} == {"a": [[8, 9, 13]], "b": [[19, 19, 22]]}
+    assert {name: q.tolist() for name, q in head(torch.zeros(1, 1)).items()} == {
+        "a": [[8, 9, 13]],
+        "b": [[19, 19, 22]],
+    }
 
 
 def test_dueling_serves_as_the_head_of_a_plain_critic_too():
@@ -132,8 +138,14 @@ def test_exploring_spreads_epsilon_over_the_allowed_choices(train):
     ],
 )
 def test_epsilon_is_one_until_learning_starts_and_zero_once_it_is_over(train, keys, expected):
-    schedule = {"exploration_initial_eps": 0.8, "exploration_final_eps": 0.2, "exploration_steps": 40}
-    trainer = train("dqn", **{**keys, "hyperparameters": schedule | keys.get("hyperparameters", {})})
+    schedule = {
+        "exploration_initial_eps": 0.8,
+        "exploration_final_eps": 0.2,
+        "exploration_steps": 40,
+    }
+    trainer = train(
+        "dqn", **{**keys, "hyperparameters": schedule | keys.get("hyperparameters", {})}
+    )
     found = []
     for trainer.steps in (15, 20, 50, 64):
         found.append(trainer.plan().actors["toy"].epsilon)
@@ -153,7 +165,12 @@ def test_dqn_refuses_a_policy_head(train):
 
 @pytest.mark.parametrize("trainer_type", ["a2c", "dqn"])
 def test_cloning_alone_teaches_the_recorded_choices(train, tmp_path, trainer_type):
-    train("dqn", run_id="teacher", hyperparameters={"learning_rate": 0.02, "exploration_initial_eps": 1}, max_steps=512)
+    train(
+        "dqn",
+        run_id="teacher",
+        hyperparameters={"learning_rate": 0.02, "exploration_initial_eps": 1},
+        max_steps=512,
+    )
     assert main(["record", str(tmp_path / "teacher"), "--output", str(tmp_path / "play")]) == 0
     cloning = {"demo_path": str(tmp_path / "play"), "strength": 100, "num_epoch": 5}
     train(trainer_type, behavioral_cloning=cloning, reward_signals={"extrinsic": {"strength": 0}})
@@ -165,9 +182,17 @@ def test_a_dueling_dqn_exports(train, tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     train("dqn", "Branches", network_settings={"value_head": "dueling"})
     assert main(["export", str(tmp_path / "run"), "--output", str(tmp_path / "dqn.onnx")]) == 0
-    model, agent = runtime.InferenceSession(tmp_path / "dqn.onnx"), sparring.load_agent(tmp_path / "run")
+    model = runtime.InferenceSession(tmp_path / "dqn.onnx")
+    agent = sparring.load_agent(tmp_path / "run")
     seen = np.random.default_rng(0).uniform(-1, 1, (20, 5)).astype(np.float32)
     actions, *_ = model.run(
-        None, dict(zip((each.name for each in model.get_inputs()), (seen, np.ones((20, 5), bool)), strict=True))
+        None,
+        dict(
+            zip(
+                (each.name for each in model.get_inputs()),
+                (seen, np.ones((20, 5), bool)),
+                strict=True,
+            )
+        ),
     )
     assert actions.tolist() == [agent.predict(row).tolist() for row in seen]

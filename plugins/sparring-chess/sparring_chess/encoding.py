@@ -16,25 +16,37 @@ MIRROR = 56 * 64 + 56  # Flips the ranks of both squares in a code.
 
 def move_codes(moves: Iterable[chess.Move], turn: chess.Color) -> list[int]:
     flip = 0 if turn == chess.WHITE else MIRROR
-    return [((move.promotion or 0) * PAIRS + move.from_square * 64 + move.to_square) ^ flip for move in moves]
+    return [
+        ((move.promotion or 0) * PAIRS + move.from_square * 64 + move.to_square) ^ flip
+        for move in moves
+    ]
 
 
 def planes_of(board: chess.Board) -> bytes:
     """PLANES sets of squares, each as one byte a rank from the mover's side."""
     planes = [*_army(board, board.turn), *_army(board, not board.turn)]
-    en_passant = chess.BB_SQUARES[board.ep_square] if board.ep_square and board.has_legal_en_passant() else 0
+    en_passant = (
+        chess.BB_SQUARES[board.ep_square] if board.ep_square and board.has_legal_en_passant() else 0
+    )
     planes.append(board.clean_castling_rights() | en_passant)  # Their ranks tell the two apart.
     for move in (chess.Move.null(), chess.Move.null(), *board.move_stack[-2:])[-2:]:
-        planes += [chess.BB_SQUARES[move.from_square], chess.BB_SQUARES[move.to_square]] if move else [0, 0]
+        planes += (
+            [chess.BB_SQUARES[move.from_square], chess.BB_SQUARES[move.to_square]]
+            if move
+            else [0, 0]
+        )
     planes += _checking_squares(board)
     return np.array(planes, "<u8" if board.turn == chess.WHITE else ">u8").tobytes()
 
 
 def _army(board: chess.Board, color: chess.Color) -> list[int]:
     """For each kind of piece, where it stands and what it attacks. Last, what is attacked more than once."""
-    planes, once, twice = [], 0, 0
+    planes = []
+    once = 0
+    twice = 0
     for kind in chess.PIECE_TYPES:
-        pieces, attacked = board.pieces_mask(kind, color), 0
+        pieces = board.pieces_mask(kind, color)
+        attacked = 0
         for square in chess.scan_reversed(pieces):
             reach = board.attacks_mask(square)
             attacked, once, twice = attacked | reach, once | reach, twice | (once & reach)
@@ -80,7 +92,10 @@ class Positions:
     @classmethod
     def of(cls, choices: Iterable[tuple[chess.Board, chess.Move]]) -> "Positions":
         """From boards and the move played on each. A board is read at once, so the caller may go on to change it."""
-        planes, counts, played, moves = bytearray(), [], [], []
+        planes = bytearray()
+        counts = []
+        played = []
+        moves = []
         for board, move in choices:
             legal = move_codes(board.generate_legal_moves(), board.turn)
             planes += planes_of(board)

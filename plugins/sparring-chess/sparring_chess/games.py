@@ -20,8 +20,12 @@ from sparring_chess.plugin import ChessSettings
 
 logger = logging.getLogger("sparring")
 
-CACHE_KIND, CACHE_VERSION = "chess cache", 1  # Raise the version with any change to reading or encoding.
-GENERATED_GAMES, GENERATED_PLIES = 30, 60
+CACHE_KIND, CACHE_VERSION = (
+    "chess cache",
+    1,
+)  # Raise the version with any change to reading or encoding.
+GENERATED_GAMES = 30
+GENERATED_PLIES = 60
 
 
 @attrs.frozen(eq=False)
@@ -53,15 +57,22 @@ def load_dataset(settings: ChessSettings) -> Dataset:
         return _split([encode(enumerate(generated_games()), settings)], settings)
     files = find_files(settings.games if isinstance(settings.games, list) else [settings.games])
     parts = [_encode_once(path, settings) for path in files]
-    if broken := [f"{path}, {fault}" for path, part in zip(files, parts, strict=True) for fault in part.broken]:
+    if broken := [
+        f"{path}, {fault}" for path, part in zip(files, parts, strict=True) for fault in part.broken
+    ]:
         more = [f"and {len(broken) - 3:,} more"] if len(broken) > 3 else []
-        logger.warning("Broken games skipped: %s.\n  %s", f"{len(broken):,}", "\n  ".join(broken[:3] + more))
+        logger.warning(
+            "Broken games skipped: %s.\n  %s", f"{len(broken):,}", "\n  ".join(broken[:3] + more)
+        )
     return _split(parts, settings)
 
 
 def encode(games: Iterable[tuple[int, Game]], settings: ChessSettings) -> Encoded:
     """`games` come with their line numbers."""
-    parts, keys, broken, unwanted = [], [], [], 0
+    parts = []
+    keys = []
+    broken = []
+    unwanted = 0
     for line, game in games:
         if game.fault:
             broken.append(f"line {line}: {game.fault}")
@@ -93,9 +104,15 @@ def generated_games() -> Iterator[Game]:
     """Always the same games, between players who take the biggest piece they can and otherwise move at random."""
     rng = random.Random(0)
     for _ in range(GENERATED_GAMES):
-        game, board = Game(), chess.Board()
+        game = Game()
+        board = chess.Board()
         while len(game.moves) < GENERATED_PLIES and (legal := list(board.legal_moves)):
-            game.moves.append(max(legal, key=lambda move: (board.piece_type_at(move.to_square) or 0) + rng.random()))
+            game.moves.append(
+                max(
+                    legal,
+                    key=lambda move: (board.piece_type_at(move.to_square) or 0) + rng.random(),
+                )
+            )
             board.push(game.moves[-1])
         yield game
 
@@ -107,7 +124,9 @@ def _encode_once(path: Path, settings: ChessSettings) -> Encoded:
             digest = hashlib.file_digest(file, "sha256")
     except OSError as error:
         raise InputError(f"games: cannot read {path}: {error.strerror}.") from error
-    digest.update(repr((CACHE_VERSION, chess.__version__, settings.winner_only, settings.min_rating)).encode())
+    digest.update(
+        repr((CACHE_VERSION, chess.__version__, settings.winner_only, settings.min_rating)).encode()
+    )
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cached = home / "sparring" / "chess" / f"{digest.hexdigest()[:32]}.safetensors"
     with contextlib.suppress(CheckpointError):  # It is absent or damaged.
@@ -120,18 +139,24 @@ def _encode_once(path: Path, settings: ChessSettings) -> Encoded:
     try:
         write_state(cached, state, CACHE_KIND)
     except SparringError as error:
-        logger.warning("%s The games will be encoded again next time. Set XDG_CACHE_HOME to another folder.", error)
+        logger.warning(
+            "%s The games will be encoded again next time. Set XDG_CACHE_HOME to another folder.",
+            error,
+        )
     return encoded
 
 
 def _split(parts: list[Encoded], settings: ChessSettings) -> Dataset:
     """Hold out the games with the lowest hashes, so that neither the seed nor the order of files has a say."""
-    keys, lengths = np.concatenate([part.keys for part in parts]), np.concatenate([part.lengths for part in parts])
+    keys = np.concatenate([part.keys for part in parts])
+    lengths = np.concatenate([part.lengths for part in parts])
     distinct = np.unique(keys, return_index=True)[1]  # The first copy of each game, by hash.
     left_out = {
         "broken": sum(len(part.broken) for part in parts),
         "repeated": len(keys) - len(distinct),
-        "without a move that passes winner_only and min_rating": sum(part.unwanted for part in parts),
+        "without a move that passes winner_only and min_rating": sum(
+            part.unwanted for part in parts
+        ),
     }
     counts = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items() if count)
     remark = counts and f" Left out: {counts}."
@@ -142,10 +167,14 @@ def _split(parts: list[Encoded], settings: ChessSettings) -> Dataset:
         )
     held = min(max(1, round(settings.held_out * len(distinct))), len(distinct) - 1)
     game_of_row = np.repeat(np.arange(len(keys)), lengths)
-    training, held_out = (np.flatnonzero(np.isin(game_of_row, games)) for games in (distinct[held:], distinct[:held]))
+    training, held_out = (
+        np.flatnonzero(np.isin(game_of_row, games)) for games in (distinct[held:], distinct[:held])
+    )
     logger.info(
         f"{len(distinct) - held:,} games ({len(training):,} positions) to train on, "
         f"and {held:,} ({len(held_out):,}) held out.{remark}"
     )
-    digest = hashlib.sha256(b"".join(column.tobytes() for column in (keys, lengths, held_out))).hexdigest()
+    digest = hashlib.sha256(
+        b"".join(column.tobytes() for column in (keys, lengths, held_out))
+    ).hexdigest()
     return Dataset(Positions.join([part.positions for part in parts]), training, held_out, digest)

@@ -20,7 +20,9 @@ class _OverSquares(nn.Module):
 
     def squares(self, hidden: Tensor) -> Tensor:
         """[batch, n, width]."""
-        return F.pad(hidden, (0, self.count * self.width - self.shape.input_size)).unflatten(1, (self.count, -1))
+        return F.pad(hidden, (0, self.count * self.width - self.shape.input_size)).unflatten(
+            1, (self.count, -1)
+        )
 
 
 class MoveClasses(_OverSquares):
@@ -45,9 +47,12 @@ class FromTo(_OverSquares):
 
     def forward(self, hidden: Tensor, goal: Tensor | None = None) -> dict[str, Tensor]:
         squares = self.squares(hidden)
-        origins, targets = self.origins(squares).split(self.width, -1), self.targets(squares).split(self.width, -1)
+        origins = self.origins(squares).split(self.width, -1)
+        targets = self.targets(squares).split(self.width, -1)
         scores = {}
         for name, origin, target in zip(self.shape.stream_names, origins, targets, strict=True):
             pairs = (origin @ target.transpose(1, 2)).flatten(1) / math.sqrt(self.width)
-            scores[name] = pairs[:, 0] if self.shape.output_size == 1 else pairs[:, : self.shape.output_size]
+            scores[name] = (
+                pairs[:, 0] if self.shape.output_size == 1 else pairs[:, : self.shape.output_size]
+            )
         return scores

@@ -30,12 +30,15 @@ def play_games(
 ) -> Iterator[tuple[chess.pgn.Game, Tally]]:
     """Each game, and its result for `player`. Every random opening is played twice, with the colours swapped."""
     for number in range(games):
-        rng, color = random.Random(f"{seed} {number // 2}"), number % 2 == 0
+        rng = random.Random(f"{seed} {number // 2}")
+        color = number % 2 == 0
         seats = {color: player, not color: opponent}
         board = chess.Board()
         while not (board.is_game_over() or board.is_repetition(3) or board.is_fifty_moves()):
             at_random = board.ply() < opening_moves
-            board.push(rng.choice(list(board.legal_moves)) if at_random else seats[board.turn].move(board))
+            board.push(
+                rng.choice(list(board.legal_moves)) if at_random else seats[board.turn].move(board)
+            )
         game = chess.pgn.Game.from_board(board)
         game.headers.update(
             Event="Sparring match",
@@ -57,20 +60,28 @@ def _tag_text(name: str) -> str:
 
 
 @contextlib.contextmanager
-def uci_player(command: str, options: Mapping[str, str], seconds: float, depth: int | None) -> Iterator[Player]:
+def uci_player(
+    command: str, options: Mapping[str, str], seconds: float, depth: int | None
+) -> Iterator[Player]:
     """Start an engine. `command` is a program's path or name, or one followed by arguments. No shell reads it."""
     try:
         words = [str(Path(command).absolute())] if Path(command).is_file() else shlex.split(command)
         if not words or not shutil.which(words[0]):
-            raise InputError(f"--engine: {command!r} is not a program. Give the path of a UCI engine.")
+            raise InputError(
+                f"--engine: {command!r} is not a program. Give the path of a UCI engine."
+            )
         engine = chess.engine.SimpleEngine.popen_uci(words, timeout=PATIENCE)
     except (OSError, ValueError, chess.engine.EngineError) as error:
-        raise InputError(f"--engine: {command!r} did not start as a UCI engine: {_cause(error)}.") from error
+        raise InputError(
+            f"--engine: {command!r} did not start as a UCI engine: {_cause(error)}."
+        ) from error
     name = engine.id.get("name", command)
 
     def move(board: chess.Board) -> chess.Move:
         try:  # Each game has a board of its own, and the engine is told when `game` changes.
-            found = engine.play(board, chess.engine.Limit(time=seconds, depth=depth), game=id(board)).move
+            found = engine.play(
+                board, chess.engine.Limit(time=seconds, depth=depth), game=id(board)
+            ).move
         except (TimeoutError, chess.engine.EngineError) as error:
             raise SparringError(f"{name} failed at {board.fen()}: {_cause(error)}.") from error
         if not found:

@@ -20,17 +20,23 @@ class MoveTransformer(nn.Module):
         self.places = nn.Parameter(0.2 * torch.randn(64, width))
         self.layers = nn.Sequential(
             *(
-                nn.TransformerEncoderLayer(width, num_heads, 2 * width, dropout=0.0, batch_first=True, norm_first=True)
+                nn.TransformerEncoderLayer(
+                    width, num_heads, 2 * width, dropout=0.0, batch_first=True, norm_first=True
+                )
                 for _ in range(num_layers)
             )
         )
         self.norm = nn.LayerNorm(width)
         self.head = move_head.build(HeadShape(["move"], 64 * width, PAIRS, gain=0.1))
-        self.promotions = nn.Parameter(torch.zeros(chess.QUEEN + 1))  # Tells apart the moves that share a pair.
+        self.promotions = nn.Parameter(
+            torch.zeros(chess.QUEEN + 1)
+        )  # Tells apart the moves that share a pair.
 
     def forward(self, boards: Boards) -> Tensor:
         """The log-probability of each of `boards.moves`, which is -inf for padding."""
-        squares = self.norm(self.layers(self.embedding(boards.squares) + self.places))  # [batch, 64, width]
+        squares = self.norm(
+            self.layers(self.embedding(boards.squares) + self.places)
+        )  # [batch, 64, width]
         pairs = self.head(squares.flatten(1), None)["move"]  # [batch, PAIRS]
         promotions = self.promotions.expand(len(pairs), -1)
         scores = pairs.gather(1, boards.moves % PAIRS) + promotions.gather(1, boards.moves // PAIRS)

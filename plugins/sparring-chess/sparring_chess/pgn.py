@@ -68,7 +68,9 @@ def find_files(sources: list[Path]) -> list[Path]:
         files = [source]
         if source.is_dir():
             named = (path for path in source.rglob("*") if path.suffix.lower() == ".pgn")
-            files = sorted(path for path in named if path.is_file() and not path.name.startswith("."))
+            files = sorted(
+                path for path in named if path.is_file() and not path.name.startswith(".")
+            )
         if not files:
             raise InputError(f"games: {source} holds no .pgn file. Unpack any that are compressed.")
         found |= {path.resolve(): path for path in files}
@@ -82,7 +84,8 @@ def game_texts(path: Path) -> Iterator[tuple[int, str]]:
     """
     with path.open("rb") as raw:
         wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    first, in_moves = 0, False
+    first = 0
+    in_moves = False
     lines: list[str] = []
     # Moves are ASCII, so a name in another encoding does no harm.
     with path.open(encoding="utf-16" if wide else "utf-8", errors="replace") as file:
@@ -92,7 +95,8 @@ def game_texts(path: Path) -> Iterator[tuple[int, str]]:
             is_tag = bool(TAG.match(line))
             if in_moves and (is_tag or (lines[-1].endswith(RESULTS) and line.startswith("1."))):
                 yield first, "\n".join(lines)
-                lines, in_moves = [], False
+                lines = []
+                in_moves = False
             if lines or not line.startswith(("%", ";")):
                 first = first if lines else number
                 lines.append(line)

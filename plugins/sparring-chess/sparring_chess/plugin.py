@@ -17,7 +17,9 @@ class ChessSettings:
     needs_environment: ClassVar[bool] = False
     network_keys: ClassVar[tuple[str, ...]] = ("hidden_units", "num_layers")
 
-    games: Path | list[Path] | None = attrs.field(default=None, metadata={"must_exist": True})  # Generated if absent.
+    games: Path | list[Path] | None = attrs.field(
+        default=None, metadata={"must_exist": True}
+    )  # Generated if absent.
     winner_only: bool = False
     min_rating: int = attrs.field(default=0, validator=ge(0))
     held_out: float = attrs.field(default=0.1, validator=[gt(0), lt(1)])

@@ -7,7 +7,14 @@ import torch
 from torch import Tensor
 
 from sparring import TrainerConfigError
-from sparring.training import Metrics, Optimizer, ShuffledRows, Trainer, TrainerContext, warm_up_then_decay
+from sparring.training import (
+    Metrics,
+    Optimizer,
+    ShuffledRows,
+    Trainer,
+    TrainerContext,
+    warm_up_then_decay,
+)
 from sparring_chess.games import Dataset, load_dataset
 from sparring_chess.network import MoveTransformer
 from sparring_chess.plugin import ChessSettings
@@ -30,13 +37,16 @@ class ChessTrainer(Trainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.options: ChessSettings = self.settings.hyperparameters
-        shape, num_heads = self.settings.network_settings, self.options.num_heads
+        shape = self.settings.network_settings
+        num_heads = self.options.num_heads
         if shape.hidden_units % num_heads:
             raise TrainerConfigError(
                 f"behaviors.{self.name}: network_settings.hidden_units ({shape.hidden_units}) must be a multiple of "
                 f"hyperparameters.num_heads ({num_heads})."
             )
-        self.network = MoveTransformer(shape.hidden_units, shape.num_layers, num_heads, self.options.move_head)
+        self.network = MoveTransformer(
+            shape.hidden_units, shape.num_layers, num_heads, self.options.move_head
+        )
         self.network.to(self.device)
         self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=1.0, ranks=self.ranks)
 
@@ -55,18 +65,27 @@ class ChessTrainer(Trainer):
         return self.data.digest
 
     def update(self) -> Metrics:
-        options, parts = self.options, self.options.batches_per_update
+        options = self.options
+        parts = self.options.batches_per_update
         metrics = {"Losses/Move Loss": 0.0, "Policy/Accuracy": 0.0}
         weight = self.ranks.weight(options.batch_size)
 
-        def losses() -> Iterator[Tensor]:  # One at a time, so that memory holds a single batch's activations.
+        def losses() -> Iterator[
+            Tensor
+        ]:  # One at a time, so that memory holds a single batch's activations.
             for _ in range(parts):
                 rows = self.data.training[self.ranks.share(self.order.take(options.batch_size))]
                 boards, played = self.data.positions.batch(rows, self.device)
                 log_probs = self.network(boards)
-                loss = smoothed_loss(log_probs, boards.legal, played, options.label_smoothing) * weight / parts
+                loss = (
+                    smoothed_loss(log_probs, boards.legal, played, options.label_smoothing)
+                    * weight
+                    / parts
+                )
                 metrics["Losses/Move Loss"] += loss.item()
-                metrics["Policy/Accuracy"] += (log_probs.argmax(1) == played).float().mean().item() * weight / parts
+                metrics["Policy/Accuracy"] += (
+                    (log_probs.argmax(1) == played).float().mean().item() * weight / parts
+                )
                 yield loss
 
         rate = warm_up_then_decay(
@@ -83,12 +102,18 @@ class ChessTrainer(Trainer):
     @torch.no_grad()
     def evaluate(self) -> Metrics:
         """Over every position of the held-out games."""
-        rows, size, batches = self.data.held_out, self.options.batch_size, []
+        rows = self.data.held_out
+        size = self.options.batch_size
+        batches = []
         for start in range(0, len(rows), size):
             boards, played = self.data.positions.batch(rows[start : start + size], self.device)
             log_probs = self.network(boards)
             hits = log_probs.argsort(dim=1, descending=True, stable=True) == played[:, None]
             loss = -log_probs.gather(1, played[:, None])[:, 0]
-            batches.append(torch.stack([hits[:, 0], hits[:, :3].any(1), loss, 1 / boards.legal.sum(1)], dim=1))
+            batches.append(
+                torch.stack([hits[:, 0], hits[:, :3].any(1), loss, 1 / boards.legal.sum(1)], dim=1)
+            )
         means = torch.cat(batches).mean(0).tolist()
-        return dict(zip(("accuracy", "top_3_accuracy", "loss", "chance_accuracy"), means, strict=True))
+        return dict(
+            zip(("accuracy", "top_3_accuracy", "loss", "chance_accuracy"), means, strict=True)
+        )

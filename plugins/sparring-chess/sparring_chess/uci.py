@@ -7,7 +7,18 @@ import chess
 
 from sparring_chess.network import MoveTransformer
 
-COMMANDS = ("uci", "isready", "ucinewgame", "position", "go", "stop", "ponderhit", "quit", "setoption", "debug")
+COMMANDS = (
+    "uci",
+    "isready",
+    "ucinewgame",
+    "position",
+    "go",
+    "stop",
+    "ponderhit",
+    "quit",
+    "setoption",
+    "debug",
+)
 
 
 def answers(network: MoveTransformer, lines: Iterable[str]) -> Iterator[str]:
@@ -27,10 +38,16 @@ def answers(network: MoveTransformer, lines: Iterable[str]) -> Iterator[str]:
                 try:
                     board = _position(words)
                 except ValueError as error:
-                    board = chess.Board.empty()  # Has no move. One from the earlier position could be illegal.
+                    board = (
+                        chess.Board.empty()
+                    )  # Has no move. One from the earlier position could be illegal.
                     yield f"info string This position cannot be set up: {error}"
             case ["go", *words]:
-                among = [move for move in board.legal_moves if "searchmoves" in words and move.uci() in words]
+                among = [
+                    move
+                    for move in board.legal_moves
+                    if "searchmoves" in words and move.uci() in words
+                ]
                 withheld.append(f"bestmove {network.best_move(board, among).uci()}")
                 if "infinite" not in words and "ponder" not in words:
                     yield from withheld

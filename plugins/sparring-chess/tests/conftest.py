@@ -50,7 +50,13 @@ def train(tmp_path):
 
     def train(run_id="run", resume=False, force=False, **keys):
         config = {"behaviors": {"chess": TINY}, "stats_writers": []}
-        options = {"results_dir": tmp_path, "run_id": run_id, "seed": 1, "resume": resume, "force": force}
+        options = {
+            "results_dir": tmp_path,
+            "run_id": run_id,
+            "seed": 1,
+            "resume": resume,
+            "force": force,
+        }
         return sparring.train(config, overrides={"behaviors.chess": keys}, **options)
 
     return train

@@ -4,11 +4,15 @@ import sys
 
 import chess
 
-board, games = chess.Board(), 0
+board = chess.Board()
+games = 0
 for line in sys.stdin:
     command, *words = line.split()
     if command == "uci":
-        print('id name Fake "one"\noption name Skill Level type spin default 1 min 0 max 20\nuciok', flush=True)
+        print(
+            'id name Fake "one"\noption name Skill Level type spin default 1 min 0 max 20\nuciok',
+            flush=True,
+        )
     elif command == "isready":
         print("readyok", flush=True)
     elif command == "ucinewgame":

@@ -28,12 +28,15 @@ def size(dataset):
 def test_black_sees_a_mirrored_position_as_white_does():
     board = chess.Board("r3k2r/1P3ppp/2n5/3pP3/1b6/2N5/5PPP/R3K2R w Kq d6 0 1")
     assert planes_of(board) == planes_of(board.mirror())
-    own, mirrored = (sorted(move_codes(each.legal_moves, each.turn)) for each in (board, board.mirror()))
+    own, mirrored = (
+        sorted(move_codes(each.legal_moves, each.turn)) for each in (board, board.mirror())
+    )
     assert own == mirrored and len(set(own)) == board.legal_moves.count()
 
 
 def test_a_batch_holds_the_squares_and_the_legal_moves():
-    reply, promotion = chess.Board(), chess.Board("7k/P7/8/8/8/8/8/K7 w - - 0 1")
+    reply = chess.Board()
+    promotion = chess.Board("7k/P7/8/8/8/8/8/K7 w - - 0 1")
     reply.push_san("e4")
     choices = [(reply, reply.parse_san("Nf6")), (promotion, promotion.parse_san("a8=N"))]
     boards, played = Positions.of(choices).batch(np.arange(2), torch.device("cpu"))
@@ -42,7 +45,9 @@ def test_a_batch_holds_the_squares_and_the_legal_moves():
         chess.G1 * 64 + chess.F3,
         chess.KNIGHT * PAIRS + chess.A7 * 64 + chess.A8,
     ]
-    own_pawns, their_attacks, last_target = (boards.squares[0, :, plane].nonzero().flatten() for plane in (0, 14, 30))
+    own_pawns, their_attacks, last_target = (
+        boards.squares[0, :, plane].nonzero().flatten() for plane in (0, 14, 30)
+    )
     assert own_pawns.tolist() == list(chess.SquareSet(chess.BB_RANK_2))
     assert their_attacks.tolist() == [chess.D4, chess.F4, *chess.SquareSet(chess.BB_RANK_6)]
     assert last_target.tolist() == [chess.E5]
@@ -57,10 +62,23 @@ def test_a_batch_holds_the_squares_and_the_legal_moves():
         lambda text: text.replace("One", "Zürich").encode("cp1252"),
         lambda text: text.replace("\n\n", "\n").encode(),
         lambda text: text.replace(" e5 ", "\n\n  e5\n\n").replace("]\n", "]\n\n\n").encode(),
-        lambda text: text.replace(" e5 ", " {[%eval 0.1]\n[%clk\n1:30:00]} e5!? $1 (1... c5 2. Ke3 (2. c3)) ").encode(),
-        lambda text: "\n".join(line for line in text.splitlines() if not line.startswith("[")).encode(),
+        lambda text: text.replace(
+            " e5 ", " {[%eval 0.1]\n[%clk\n1:30:00]} e5!? $1 (1... c5 2. Ke3 (2. c3)) "
+        ).encode(),
+        lambda text: "\n".join(
+            line for line in text.splitlines() if not line.startswith("[")
+        ).encode(),
     ],
-    ids=["windows", "mac", "utf-16", "cp1252", "no blank lines", "more blank lines", "annotated", "no tags"],
+    ids=[
+        "windows",
+        "mac",
+        "utf-16",
+        "cp1252",
+        "no blank lines",
+        "more blank lines",
+        "annotated",
+        "no tags",
+    ],
 )
 def test_a_file_reads_alike_however_it_was_saved(pgn, saved):
     pgn.write_bytes(saved(pgn.read_text()))
@@ -107,7 +125,8 @@ def test_whole_games_are_held_out_and_a_repeated_one_counts_once(pgn):
 
 def test_games_are_encoded_once_and_again_when_the_file_changes(pgn, cache, caplog):
     caplog.set_level("INFO")
-    first, second = load(pgn), load([pgn, pgn.parent])
+    first = load(pgn)
+    second = load([pgn, pgn.parent])
     assert caplog.text.count("Encoding") == 1 and first.digest == second.digest
     assert all(map(np.array_equal, first.positions.columns(), second.positions.columns()))
     pgn.write_text(pgn.read_text().replace("d4 d5", "d4 d6"))

@@ -30,9 +30,7 @@ def read_games(path):
 
 
 def test_the_command_speaks_nothing_but_uci(run, monkeypatch, capsys):
-    said = (
-        b"uci\r\n\xff\n\nsetoption name Hash value 1\nwell isready\nposition startpos moves e2e4\ngo\nquit\nisready\n"
-    )
+    said = b"uci\r\n\xff\n\nsetoption name Hash value 1\nwell isready\nposition startpos moves e2e4\ngo\nquit\nisready\n"
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(said)))
     capsys.readouterr()
     assert main(["chess", "uci", str(run)]) == 0
@@ -44,7 +42,9 @@ def test_the_command_speaks_nothing_but_uci(run, monkeypatch, capsys):
 
 
 def test_the_engine_plays_only_what_is_legal_and_asked_for(ask):
-    assert ask("position fen k7/8/1Q6/8/8/8/7p/K7 b - - 0 1", "go")[0][:-1] == "bestmove h2h1"  # It must promote.
+    assert (
+        ask("position fen k7/8/1Q6/8/8/8/7p/K7 b - - 0 1", "go")[0][:-1] == "bestmove h2h1"
+    )  # It must promote.
     assert ask("position fen 7k/8/8/8/8/8/1q6/K7 w - - 0 1", "go wtime 5") == ["bestmove a1b2"]
     assert ask("position startpos moves f2f3 e7e5 g2g4 d8h4", "go") == ["bestmove 0000"]
     assert ask("position startpos", "go searchmoves h2h3 e2e5 depth 1") == ["bestmove h2h3"]
@@ -55,17 +55,25 @@ def test_the_engine_plays_only_what_is_legal_and_asked_for(ask):
 
 @pytest.mark.parametrize(("kind", "end"), [("infinite", "stop"), ("ponder", "ponderhit")])
 def test_an_open_ended_search_answers_once_and_only_when_told(ask, kind, end):
-    assert ask(f"go {kind} searchmoves a2a3", "isready", end, "stop") == ["readyok", "bestmove a2a3"]
+    assert ask(f"go {kind} searchmoves a2a3", "isready", end, "stop") == [
+        "readyok",
+        "bestmove a2a3",
+    ]
 
 
 def test_results_are_counted_for_the_player_in_both_colours():
     def player(name, white, black):
-        return Player(name, lambda board: board.parse_san((white if board.turn else black)[board.ply() // 2]))
+        return Player(
+            name, lambda board: board.parse_san((white if board.turn else black)[board.ply() // 2])
+        )
 
     sharp = player("sharp", ["e4", "Nc3", "Qh5"], ["e5", "Qh4"])
     fool = player("fool", ["f3", "g4"], ["f6", "g5"])
     games, results = zip(*play_games(sharp, fool, 2, 0, 0), strict=True)
-    assert [(game.headers["White"], game.headers["Result"]) for game in games] == [("sharp", "1-0"), ("fool", "0-1")]
+    assert [(game.headers["White"], game.headers["Result"]) for game in games] == [
+        ("sharp", "1-0"),
+        ("fool", "0-1"),
+    ]
     assert results == (Tally(wins=1), Tally(wins=1))
     assert [result for _, result in play_games(fool, sharp, 2, 0, 0)] == [Tally(losses=1)] * 2
     idle = player("idle", ["Nf3", "Ng1"] * 2, ["Nf6", "Ng8"] * 2)
@@ -82,12 +90,28 @@ def test_three_points_in_four_are_191_elo_and_no_points_have_only_an_upper_bound
     assert "Elo difference -inf (95% interval -inf to -287)" in text
 
 
-def test_a_match_plays_each_opening_from_both_colours_and_saves_it(run, tmp_path, monkeypatch, capsys):
+def test_a_match_plays_each_opening_from_both_colours_and_saves_it(
+    run, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     Path("match-1.pgn").write_text("mine")
     capsys.readouterr()
     assert (
-        main(["chess", "match", str(run), "--engine", FAKE, "--games", "4", "--option", "Skill Level=0", "--json"]) == 0
+        main(
+            [
+                "chess",
+                "match",
+                str(run),
+                "--engine",
+                FAKE,
+                "--games",
+                "4",
+                "--option",
+                "Skill Level=0",
+                "--json",
+            ]
+        )
+        == 0
     )
     figures = json.loads(capsys.readouterr().out)
     games = read_games(Path(figures["pgn"]))
@@ -102,7 +126,10 @@ def test_a_match_plays_each_opening_from_both_colours_and_saves_it(run, tmp_path
 @pytest.mark.parametrize("fault", ["exit", "a1h7", "0000"])
 def test_an_engine_that_fails_leaves_the_finished_games(run, tmp_path, capsys, fault):
     output = tmp_path / "out.pgn"
-    assert main(["chess", "match", str(run), "--engine", f"{FAKE} {fault}", "--output", str(output)]) == 1
+    assert (
+        main(["chess", "match", str(run), "--engine", f"{FAKE} {fault}", "--output", str(output)])
+        == 1
+    )
     assert f"are in {output}" in capsys.readouterr().err and len(read_games(output)) == 1
 
 

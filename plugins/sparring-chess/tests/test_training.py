@@ -18,21 +18,33 @@ def weights(run):
 
 
 def test_the_trainer_keeps_its_contract(pgn):
-    small = {"hyperparameters": {"games": str(pgn), "batch_size": 4}, "network_settings": {"hidden_units": 8}}
+    small = {
+        "hyperparameters": {"games": str(pgn), "batch_size": 4},
+        "network_settings": {"hidden_units": 8},
+    }
     assert check_trainer("chess", small) == ["dataset"]
 
 
 @pytest.mark.parametrize("head", ["from_to", "move_classes"])
 def test_each_head_keeps_its_contract_and_learns_games_by_heart(train, pgn, head):
     check_head(head)
-    pgn.write_text("\n\n".join(f"1. e4 e5 2. Nf3 Nc6 3. Bb5 a6 4. {last} *" for last in ("Ba4", "Bxc6")))
-    run = train(hyperparameters={"games": str(pgn), "move_head": head, "learning_rate": 0.02}, max_steps=2400)
-    assert run.trainers["chess"].evaluate()["accuracy"] == pytest.approx(6 / 7)  # All but the move that differs.
+    pgn.write_text(
+        "\n\n".join(f"1. e4 e5 2. Nf3 Nc6 3. Bb5 a6 4. {last} *" for last in ("Ba4", "Bxc6"))
+    )
+    run = train(
+        hyperparameters={"games": str(pgn), "move_head": head, "learning_rate": 0.02},
+        max_steps=2400,
+    )
+    assert run.trainers["chess"].evaluate()["accuracy"] == pytest.approx(
+        6 / 7
+    )  # All but the move that differs.
 
 
 def test_a_pairs_score_depends_on_its_two_squares_alone():
     squares = torch.randn(1, 64, 4, generator=torch.Generator().manual_seed(0), requires_grad=True)
-    FromTo(None, HeadShape(["move"], 64 * 4, 64 * 64))(squares.flatten(1))["move"][0, 12 * 64 + 28].backward()
+    FromTo(None, HeadShape(["move"], 64 * 4, 64 * 64))(squares.flatten(1))["move"][
+        0, 12 * 64 + 28
+    ].backward()
     assert squares.grad[0].any(1).nonzero().flatten().tolist() == [12, 28]
 
 
@@ -44,10 +56,19 @@ def test_smoothing_spreads_over_the_legal_moves_only():
 
 def test_accumulated_batches_act_as_one_large_batch(train, pgn):
     whole, parts = (
-        train(f"in-{count}", hyperparameters={"games": str(pgn), "batch_size": 8 // count, "batches_per_update": count})
+        train(
+            f"in-{count}",
+            hyperparameters={
+                "games": str(pgn),
+                "batch_size": 8 // count,
+                "batches_per_update": count,
+            },
+        )
         for count in (1, 4)
     )
-    assert parts.trainers["chess"].evaluate() == pytest.approx(whole.trainers["chess"].evaluate(), rel=1e-3)
+    assert parts.trainers["chess"].evaluate() == pytest.approx(
+        whole.trainers["chess"].evaluate(), rel=1e-3
+    )
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(train, pgn):
@@ -73,7 +94,9 @@ def test_faulty_games_are_refused_before_a_run_is_replaced(train, pgn):
 
 
 def test_the_width_must_suit_the_attention_heads(train):
-    with pytest.raises(sparring.TrainerConfigError, match=r"multiple of hyperparameters\.num_heads"):
+    with pytest.raises(
+        sparring.TrainerConfigError, match=r"multiple of hyperparameters\.num_heads"
+    ):
         train(hyperparameters={"num_heads": 3})
 
 
@@ -87,5 +110,7 @@ def test_without_games_it_says_so_and_its_average_can_be_evaluated(train, caplog
         assert main(["evaluate", str(source), "--json"]) == 0
         scores.append(json.loads(capsys.readouterr().out)["chess"])
     last, average = scores
-    assert last["loss"] == pytest.approx(run.trainers["chess"].evaluate()["loss"]) != average["loss"]
+    assert (
+        last["loss"] == pytest.approx(run.trainers["chess"].evaluate()["loss"]) != average["loss"]
+    )
     assert last["chance_accuracy"] == average["chance_accuracy"] < 0.2

@@ -29,8 +29,11 @@ def loopback_only() -> Iterator[None]:
         "RAY_worker_niceness": "0",  # At Ray's 15, any other busy program would hold up every round.
     }
     # If Ray renames either of these, this line raises before anything is started.
-    in_cluster, start_api_server = ray_constants.ENABLE_RAY_CLUSTER, node.Node.start_api_server
-    earlier = dict(os.environ)  # All of it, since Ray sets variables of its own, such as PYTHONBREAKPOINT.
+    in_cluster = ray_constants.ENABLE_RAY_CLUSTER
+    start_api_server = node.Node.start_api_server
+    earlier = dict(
+        os.environ
+    )  # All of it, since Ray sets variables of its own, such as PYTHONBREAKPOINT.
     try:
         os.environ.update(variables)
         ray_constants.ENABLE_RAY_CLUSTER = False  # This process has read the variable already.
@@ -51,7 +54,9 @@ def connected(address: str | None, local_cpus: int | None) -> Iterator[None]:
     """Be connected to the Ray at `address`, or to a new one. A connection that the program has made is left open."""
     if ray.is_initialized():
         if address not in (None, "auto", present := ray.get_runtime_context().gcs_address):
-            raise TrainerConfigError(f"This program is connected to the Ray at {present}, so it cannot join {address}.")
+            raise TrainerConfigError(
+                f"This program is connected to the Ray at {present}, so it cannot join {address}."
+            )
         yield
         return
     on_sigterm = signal.getsignal(signal.SIGTERM)
@@ -59,7 +64,9 @@ def connected(address: str | None, local_cpus: int | None) -> Iterator[None]:
         try:
             if address is None:
                 with loopback_only():
-                    ray.init("local", num_cpus=local_cpus, logging_level=logging.ERROR, **LOCAL_NODE)
+                    ray.init(
+                        "local", num_cpus=local_cpus, logging_level=logging.ERROR, **LOCAL_NODE
+                    )
             else:
                 _join(address)
         finally:  # Ray's own handler would exit without saving.
@@ -76,7 +83,11 @@ def _join(address: str) -> None:
         if host:  # Ray itself would keep trying for minutes.
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         # Left to itself, Ray swaps a loopback address for this machine's outward one.
-        with loopback_only() if host in ("127.0.0.1", "localhost", "[::1]") else contextlib.nullcontext():
+        with (
+            loopback_only()
+            if host in ("127.0.0.1", "localhost", "[::1]")
+            else contextlib.nullcontext()
+        ):
             ray.init(address, logging_level=logging.ERROR)
     except (OSError, RuntimeError, UnicodeError) as error:
         raise TrainerConfigError(
@@ -88,7 +99,9 @@ def _join(address: str) -> None:
 def explain(error: RayError) -> str:
     """Where and why a remote call failed, as the end of a sentence."""
     if not isinstance(error, RayTaskError):
-        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("\t")]
+        lines = [
+            line for line in str(error).splitlines() if line.strip() and not line.startswith("\t")
+        ]
         return f": {' '.join(lines).rstrip('.')}."
     cause = error.cause
     text = str(cause) if isinstance(cause, SparringError) else f"{type(cause).__name__}: {cause}"

@@ -43,7 +43,8 @@ class Crew:
     """A failure is only noted where it happens, and `muster` raises it, so that saving a run never fails for one."""
 
     def __init__(self, settings: CollectorSettings, context: CollectorContext) -> None:
-        self.settings, self._context = settings, context
+        self.settings = settings
+        self._context = context
         self.members = [Member(index) for index in range(settings.actors)]
         self._remote = ray.remote(num_cpus=settings.cpus)(Worker)
         self._failure: SparringError | None = None
@@ -51,19 +52,26 @@ class Crew:
 
     @property
     def ready(self) -> list[Member]:
-        return [member for member in self.members if member.actor is not None and member.opening is None]
+        return [
+            member for member in self.members if member.actor is not None and member.opening is None
+        ]
 
     def start(self) -> list[State]:
         """Wait for all actors, and return their descriptions of the env."""
         settings = self.settings
-        needed, free = settings.actors * settings.cpus, ray.cluster_resources().get("CPU", 0)
+        needed = settings.actors * settings.cpus
+        free = ray.cluster_resources().get("CPU", 0)
         if free < needed:
-            logger.warning("The actors need %g CPUs and the cluster has %g. Waiting for more.", needed, free)
+            logger.warning(
+                "The actors need %g CPUs and the cluster has %g. Waiting for more.", needed, free
+            )
         for member in self.members:
             self._hire(member)
         deadline = time.monotonic() + settings.timeout
         found: dict[int, Any] = {}
-        while waiting := {member.opening: member for member in self.members if member.opening is not None}:
+        while waiting := {
+            member.opening: member for member in self.members if member.opening is not None
+        }:
             done, _ = ray.wait(list(waiting), timeout=max(0, deadline - time.monotonic()))
             if not done:
                 raise SparringError(
@@ -72,7 +80,8 @@ class Crew:
                 )
             member = waiting[done[0]]
             try:
-                found[member.index], member.opening = ray.get(member.opening), None
+                found[member.index] = ray.get(member.opening)
+                member.opening = None
             except RayError as error:
                 kind = TrainerConfigError if _is_input_error(error) else EnvError
                 raise kind(f"Ray actor {member.index} cannot start{explain(error)}") from error
@@ -84,7 +93,9 @@ class Crew:
         waiting = {member.opening: member for member in self.members if member.opening is not None}
         if waiting and self._failure is None:
             # Even with nobody left the wait is short, so that the loop gets to see a signal.
-            for answer in ray.wait(list(waiting), num_returns=len(waiting), timeout=0 if self.ready else 1)[0]:
+            for answer in ray.wait(
+                list(waiting), num_returns=len(waiting), timeout=0 if self.ready else 1
+            )[0]:
                 member = waiting[answer]
                 try:
                     found.append(ray.get(answer))
@@ -96,14 +107,26 @@ class Crew:
             raise self._failure
         when, why = self._last_loss
         if not self.ready and time.monotonic() - when > self.settings.timeout:
-            raise EnvError(f"No Ray actor is left, and none has started in {self.settings.timeout:g} s. {why}")
+            raise EnvError(
+                f"No Ray actor is left, and none has started in {self.settings.timeout:g} s. {why}"
+            )
         return found
 
-    def ask(self, method: str, arguments: Callable[[Member], Sequence[Any]] = lambda _: ()) -> dict[Member, Any]:
+    def ask(
+        self, method: str, arguments: Callable[[Member], Sequence[Any]] = lambda _: ()
+    ) -> dict[Member, Any]:
         """Call all ready actors at once. The answers come in the members' order, without those of the lost."""
-        calls = {member: getattr(member.actor, method).remote(*arguments(member)) for member in self.ready}
-        timeout, answers = self.settings.timeout, {}
-        late = set(ray.wait(list(calls.values()), num_returns=len(calls), timeout=timeout)[1]) if calls else set()
+        calls = {
+            member: getattr(member.actor, method).remote(*arguments(member))
+            for member in self.ready
+        }
+        timeout = self.settings.timeout
+        answers = {}
+        late = (
+            set(ray.wait(list(calls.values()), num_returns=len(calls), timeout=timeout)[1])
+            if calls
+            else set()
+        )
         for member, call in calls.items():
             if call in late:
                 self._lose(member, f": it gave no answer in {timeout:g} s (collector.timeout).")
@@ -132,9 +155,13 @@ class Crew:
                 member.actor = member.opening = None
 
     def _hire(self, member: Member) -> None:
-        member.actor, member.versions, member.rounds = self._remote.remote(), {}, 0
+        member.actor = self._remote.remote()
+        member.versions = {}
+        member.rounds = 0
         threads = max(1, int(self.settings.cpus))
-        member.opening = member.actor.open.remote(self._context, member.index, member.tick, threads, str(Path.cwd()))
+        member.opening = member.actor.open.remote(
+            self._context, member.index, member.tick, threads, str(Path.cwd())
+        )
 
     def _lose(self, member: Member, cause: str, is_input_error: bool = False) -> None:
         ray.kill(member.actor)
@@ -146,10 +173,15 @@ class Crew:
             self._failure = TrainerConfigError(f"{name} failed{cause}")
         elif member.losses > self.settings.max_restarts:
             limit = f"collector.max_restarts is {self.settings.max_restarts}"
-            self._failure = EnvError(f"{name} is not replaced again, since {limit}. It was lost{cause}")
+            self._failure = EnvError(
+                f"{name} is not replaced again, since {limit}. It was lost{cause}"
+            )
         else:
             self._last_loss = time.monotonic(), f"{name} was lost{cause}"
-            logger.warning("%s Its running episodes are dropped, and another actor is started.", self._last_loss[1])
+            logger.warning(
+                "%s Its running episodes are dropped, and another actor is started.",
+                self._last_loss[1],
+            )
             self._hire(member)
 
 

@@ -18,12 +18,17 @@ class RayLauncher:
         self._cleanup = contextlib.ExitStack()
         self._cleanup.enter_context(connected(settings.address, local_cpus=None))
         sizes = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]
-        self.cores, self._largest = max(1, sum(sizes)), max(1, *sizes)
-        self._task = ray.remote(_run)  # Ray starts it again if its machine is lost, and the trial resumes.
+        self.cores = max(1, sum(sizes))
+        self._largest = max(1, *sizes)
+        self._task = ray.remote(
+            _run
+        )  # Ray starts it again if its machine is lost, and the trial resumes.
         self._running: dict[ray.ObjectRef, Trial] = {}
 
     def start(self, trial: Trial) -> None:
-        cpus = min(trial.threads, self._largest)  # A task that fits on no machine would wait for ever.
+        cpus = min(
+            trial.threads, self._largest
+        )  # A task that fits on no machine would wait for ever.
         self._running[self._task.options(num_cpus=cpus).remote(trial)] = trial
 
     def poll(self) -> list[tuple[Trial, str | None]]:
@@ -49,7 +54,9 @@ class RayLauncher:
 
 
 def _run(trial: Trial) -> str | None:
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A Ray that was started in the background ignores it.
+    signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # A Ray that was started in the background ignores it.
     # ray.cancel only sets a flag, which Python does not read during a blocking wait unless some signal ends that.
     signal.signal(signal.SIGALRM, lambda *_: None)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)

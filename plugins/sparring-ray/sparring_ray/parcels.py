@@ -28,11 +28,14 @@ class Depot:
 
     def stock(self, players: Mapping[str, object]) -> None:
         self.parcels = {
-            name: parcel for name, parcel in self.parcels.items() if name in players or parcel.original() is not None
+            name: parcel
+            for name, parcel in self.parcels.items()
+            if name in players or parcel.original() is not None
         }
         for name, player in players.items():
             packed = pack(name, player)
-            version, known = hashlib.sha256(packed).digest(), self.parcels.get(name)
+            version = hashlib.sha256(packed).digest()
+            known = self.parcels.get(name)
             content = known.content if known and known.version == version else ray.put(packed)
             original = weakref.ref(player) if hasattr(player, "__weakref__") else lambda: None
             self.parcels[name] = Parcel(version, len(packed), content, original)
@@ -54,10 +57,20 @@ class _Pickler(cloudpickle.CloudPickler):
     def reducer_override(self, part: Any) -> Any:
         if not isinstance(part, torch.Tensor):
             return super().reducer_override(part)
-        raw = part.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes() if part.numel() else b""
+        raw = (
+            part.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
+            if part.numel()
+            else b""
+        )
         return _tensor, (raw, part.dtype, tuple(part.shape), isinstance(part, torch.nn.Parameter))
 
 
-def _tensor(raw: bytes, dtype: torch.dtype, shape: tuple[int, ...], is_parameter: bool) -> torch.Tensor:
-    tensor = torch.frombuffer(bytearray(raw), dtype=dtype).reshape(shape) if raw else torch.empty(shape, dtype=dtype)
+def _tensor(
+    raw: bytes, dtype: torch.dtype, shape: tuple[int, ...], is_parameter: bool
+) -> torch.Tensor:
+    tensor = (
+        torch.frombuffer(bytearray(raw), dtype=dtype).reshape(shape)
+        if raw
+        else torch.empty(shape, dtype=dtype)
+    )
     return torch.nn.Parameter(tensor, requires_grad=False) if is_parameter else tensor

@@ -15,21 +15,29 @@ def _check_address(_: object, __: object, address: str | None) -> None:
         return
     match = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):([0-9]{1,5})", str(address))
     if not match or not 0 < int(match[1]) < 65536:
-        raise ValueError(f"address must be auto or HOST:PORT, as `ray start --head` prints it, not {address!r}")
+        raise ValueError(
+            f"address must be auto or HOST:PORT, as `ray start --head` prints it, not {address!r}"
+        )
 
 
 @attrs.frozen(kw_only=True)
 class LauncherSettings:
-    address: str | None = attrs.field(default=None, validator=_check_address)  # None starts a Ray on this machine.
+    address: str | None = attrs.field(
+        default=None, validator=_check_address
+    )  # None starts a Ray on this machine.
 
 
 @attrs.frozen(kw_only=True)
 class CollectorSettings:
     actors: int = attrs.field(default=2, validator=[ge(1), le(MOST_ACTORS)])
     address: str | None = attrs.field(default=None, validator=_check_address)
-    cpus: float = attrs.field(default=1.0, validator=[ge(0.01), le(1024)])  # Reserved for each actor.
+    cpus: float = attrs.field(
+        default=1.0, validator=[ge(0.01), le(1024)]
+    )  # Reserved for each actor.
     max_restarts: int = attrs.field(default=3, validator=ge(0))
-    timeout: float = attrs.field(default=600.0, validator=[gt(0), le(1e6)])  # Seconds, for a start or a round.
+    timeout: float = attrs.field(
+        default=600.0, validator=[gt(0), le(1e6)]
+    )  # Seconds, for a start or a round.
 
 
 @sparring.hookimpl

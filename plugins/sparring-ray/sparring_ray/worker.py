@@ -25,7 +25,9 @@ class Yield(NamedTuple):
 
 
 class Worker:
-    def open(self, context: CollectorContext, index: int, tick: int, threads: int, directory: str) -> State:
+    def open(
+        self, context: CollectorContext, index: int, tick: int, threads: int, directory: str
+    ) -> State:
         """Build the env, and describe it. The constructor does not, since Ray would keep only the text of an error."""
         with contextlib.suppress(OSError):  # Modules and files that the config names may lie there.
             os.chdir(directory)
@@ -41,21 +43,33 @@ class Worker:
         return self.description | {"blank": self.blank}
 
     def collect(
-        self, plan: Plan, seated: Sequence[str], kept: Sequence[str], changed: Sequence[str], *parcels: bytes
+        self,
+        plan: Plan,
+        seated: Sequence[str],
+        kept: Sequence[str],
+        changed: Sequence[str],
+        *parcels: bytes,
     ) -> Yield:
         """Play `plan` with the players `seated`. `parcels` bring those that have `changed`."""
         self.players = {name: player for name, player in self.players.items() if name in kept}
-        self.players |= {name: pickle.loads(parcel) for name, parcel in zip(changed, parcels, strict=True)}
+        self.players |= {
+            name: pickle.loads(parcel) for name, parcel in zip(changed, parcels, strict=True)
+        }
         collector = self.collector
-        harvest = collector.collect(attrs.evolve(plan, actors={name: self.players[name] for name in seated}))
+        harvest = collector.collect(
+            attrs.evolve(plan, actors={name: self.players[name] for name in seated})
+        )
         # Other actors' rows may complete the rollout, and none may stay here to be learned from an update late.
         rollouts = dict(harvest.rollouts)
         for name, recorder in collector.recorders.items():
             if name in plan.rows and recorder.transitions:
                 rollouts[name] = collector.cut(name)
-        known, self.description = self.description, self._describe()
+        known = self.description
+        self.description = self._describe()
         news = None if self.description == known else self.description
-        return Yield(self._renumbered(attrs.evolve(harvest, rollouts=rollouts)), collector.tick, news)
+        return Yield(
+            self._renumbered(attrs.evolve(harvest, rollouts=rollouts)), collector.tick, news
+        )
 
     def set_parameters(self, samplers: Mapping[str, Sampler]) -> None:
         self.collector.env.set_parameters(self._own(samplers))
@@ -78,7 +92,10 @@ class Worker:
 
     def _own(self, samplers: Mapping[str, Sampler]) -> dict[str, Sampler]:
         """With one seed, all actors would draw the same parameters."""
-        return {name: attrs.evolve(one, seed=derive_seed(one.seed, self.index)) for name, one in samplers.items()}
+        return {
+            name: attrs.evolve(one, seed=derive_seed(one.seed, self.index))
+            for name, one in samplers.items()
+        }
 
     def _describe(self) -> State:
         env = self.collector.env
@@ -99,7 +116,9 @@ class Worker:
         return attrs.evolve(
             harvest,
             rollouts={
-                name: attrs.evolve(rows, slot=unique(rows.slot), group=unique(rows.group) * (rows.group != 0))
+                name: attrs.evolve(
+                    rows, slot=unique(rows.slot), group=unique(rows.group) * (rows.group != 0)
+                )
                 for name, rows in harvest.rollouts.items()
             },
             episodes={

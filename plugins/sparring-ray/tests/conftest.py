@@ -18,9 +18,15 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def cluster():
     """One node with two CPUs, on loopback, that notices a lost node within seconds."""
-    quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300, "health_check_failure_threshold": 4}
+    quick = {
+        "health_check_initial_delay_ms": 0,
+        "health_check_period_ms": 300,
+        "health_check_failure_threshold": 4,
+    }
     with loopback_only():
-        cluster = Cluster(True, head_node_args={"num_cpus": 2, "_system_config": quick, **LOCAL_NODE})
+        cluster = Cluster(
+            True, head_node_args={"num_cpus": 2, "_system_config": quick, **LOCAL_NODE}
+        )
     yield cluster
     ray.shutdown()
     cluster.shutdown()

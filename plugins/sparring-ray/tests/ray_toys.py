@@ -16,7 +16,9 @@ class Fair(Teams):
 
     def __init__(self):
         super().__init__()
-        self.possible_agents = [f"{name}_{seat}" for name in ("ppo", "memory", "poca", "sac", "dqn") for seat in (0, 1)]
+        self.possible_agents = [
+            f"{name}_{seat}" for name in ("ppo", "memory", "poca", "sac", "dqn") for seat in (0, 1)
+        ]
 
     def _judge(self, actions):
         leaves = {agent: bool(self._step == 3 or self._rng.random() < 0.2) for agent in self.agents}
@@ -26,7 +28,8 @@ class Fair(Teams):
 class Mirror(gymnasium.Env):
     """Shows and pays its parameter `level`. The first process to take a file `exit`, `raise` or `hang` does that."""
 
-    observation_space, action_space = spaces.Box(0, 100, (1,)), spaces.Discrete(2)
+    observation_space = spaces.Box(0, 100, (1,))
+    action_space = spaces.Discrete(2)
     level = 0.0
 
     def reset(self, seed=None, options=None):

@@ -37,9 +37,15 @@ print("left", len(psutil.wait_procs(family[1:], timeout=30)[1]))
 
 
 def test_the_local_ray_stays_on_loopback_has_no_dashboard_server_and_leaves_nothing_behind():
-    lines = subprocess.run([sys.executable, "-c", SURVEY], capture_output=True, text=True, check=True).stdout
+    lines = subprocess.run(
+        [sys.executable, "-c", SURVEY], capture_output=True, text=True, check=True
+    ).stdout
     found = [line.partition(" ")[::2] for line in lines.splitlines()]
-    addresses = [ipaddress.ip_address(text.removeprefix("::ffff:")) for kind, text in found if kind == "address"]
+    addresses = [
+        ipaddress.ip_address(text.removeprefix("::ffff:"))
+        for kind, text in found
+        if kind == "address"
+    ]
     assert len(addresses) > 5
     assert all(address.is_loopback for address in addresses)
     assert "dashboard.py" not in lines
@@ -72,13 +78,22 @@ def test_an_address_where_nobody_listens_is_refused():
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"
-        with pytest.raises(sparring.TrainerConfigError, match=f"Cannot join .* {address}"), connected(address, 1):
+        with (
+            pytest.raises(sparring.TrainerConfigError, match=f"Cannot join .* {address}"),
+            connected(address, 1),
+        ):
             pass
 
 
 @pytest.mark.parametrize(
     ("key", "value"),
-    [("address", "head"), ("address", "ray://head:10001"), ("address", "head:99999"), ("actors", 0), ("cpus", 0)],
+    [
+        ("address", "head"),
+        ("address", "ray://head:10001"),
+        ("address", "head:99999"),
+        ("actors", 0),
+        ("cpus", 0),
+    ],
 )
 def test_a_wrong_setting_is_named(key, value):
     with pytest.raises(sparring.TrainerConfigError, match=key):
@@ -87,7 +102,9 @@ def test_a_wrong_setting_is_named(key, value):
 
 def test_a_collector_is_refused_where_nothing_plays():
     with pytest.raises(sparring.TrainerConfigError, match="learn from data"):
-        load_config({"behaviors": {"grids": {"trainer_type": "sudoku"}}, "collector": "ray"}, discover())
+        load_config(
+            {"behaviors": {"grids": {"trainer_type": "sudoku"}}, "collector": "ray"}, discover()
+        )
 
 
 def test_packed_bytes_follow_the_values_and_load_back():
@@ -98,7 +115,9 @@ def test_packed_bytes_follow_the_values_and_load_back():
     module[1].running_mean += 1
     after = pack("toy", module)
     assert after != before
-    torch.testing.assert_close(pickle.loads(after).state_dict(), module.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        pickle.loads(after).state_dict(), module.state_dict(), rtol=0, atol=0
+    )
 
 
 def test_a_player_that_cannot_travel_is_named():

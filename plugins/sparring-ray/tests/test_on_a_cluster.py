@@ -18,7 +18,7 @@ from sparring.envs import EnvContext, EnvironmentParameterManager
 from sparring.errors import EnvError, SparringError
 from sparring.nn import Policy
 from sparring.registry import Registry
-from sparring.running.collecting import open_collector
+from sparring.running.collectors import open_collector
 from sparring.selfplay import build_opponent
 from sparring.storage import find_checkpoint
 from sparring.sweep import Trial
@@ -28,7 +28,12 @@ from sparring_ray.launcher import RayLauncher
 from sparring_ray.plugin import MOST_ACTORS, CollectorSettings, LauncherSettings
 
 SMALL = {"hidden_units": 8, "normalize": True}
-ON_POLICY = {"batch_size": 16, "buffer_size": 32, "num_epoch": 1, "learning_rate_schedule": "constant"}
+ON_POLICY = {
+    "batch_size": 16,
+    "buffer_size": 32,
+    "num_epoch": 1,
+    "learning_rate_schedule": "constant",
+}
 ON_POLICY |= {"beta_schedule": "constant", "epsilon_schedule": "constant"}
 OFF_POLICY = {"batch_size": 16, "buffer_size": 200, "steps_per_update": 16}
 MIRROR = {"type": "gymnasium", "id": "ray_toys:Mirror", "copies": 2}
@@ -36,11 +41,22 @@ MIRROR = {"type": "gymnasium", "id": "ray_toys:Mirror", "copies": 2}
 
 def config_for(cluster, environment, behaviors, **keys):
     collector = {"type": "ray", "actors": 2, "address": cluster.address, **keys}
-    return {"collector": collector, "environment": environment, "behaviors": behaviors, "stats_writers": ["jsonl"]}
+    return {
+        "collector": collector,
+        "environment": environment,
+        "behaviors": behaviors,
+        "stats_writers": ["jsonl"],
+    }
 
 
 def entry(max_steps, **keys):
-    return {"hyperparameters": ON_POLICY, "network_settings": SMALL, "max_steps": max_steps, "summary_freq": 32, **keys}
+    return {
+        "hyperparameters": ON_POLICY,
+        "network_settings": SMALL,
+        "max_steps": max_steps,
+        "summary_freq": 32,
+        **keys,
+    }
 
 
 def opened(config, registry=None):
@@ -51,7 +67,11 @@ def opened(config, registry=None):
 
 
 def at_random(collector, rows):
-    return Plan(actors={"toy": RandomActor(collector.env.specs["toy"])}, seats={"toy": "toy"}, rows={"toy": rows})
+    return Plan(
+        actors={"toy": RandomActor(collector.env.specs["toy"])},
+        seats={"toy": "toy"},
+        rows={"toy": rows},
+    )
 
 
 def actors_in(rollout):
@@ -61,12 +81,16 @@ def actors_in(rollout):
 def test_every_online_trainer_learns_in_one_run(cluster, logged):
     behaviors = {
         "ppo": entry(200),
-        "memory": entry(200, network_settings={**SMALL, "memory": {"memory_size": 4, "sequence_length": 2}}),
+        "memory": entry(
+            200, network_settings={**SMALL, "memory": {"memory_size": 4, "sequence_length": 2}}
+        ),
         "poca": entry(200, trainer_type="poca", hyperparameters={**ON_POLICY, "buffer_size": 80}),
         "sac": entry(200, trainer_type="sac", hyperparameters=OFF_POLICY, time_horizon=16),
         "dqn": entry(200, trainer_type="dqn", hyperparameters=OFF_POLICY, time_horizon=24),
     }
-    config = config_for(cluster, {"type": "pettingzoo", "id": "ray_toys:Fair", "copies": 2}, behaviors)
+    config = config_for(
+        cluster, {"type": "pettingzoo", "id": "ray_toys:Fair", "copies": 2}, behaviors
+    )
     trainers = sparring.train(config, run_id="run", seed=1).trainers
     for name in behaviors:
         assert trainers[name].steps >= 200
@@ -81,14 +105,18 @@ def test_a_league_resumes_exactly_and_also_with_other_actors_or_none(cluster, ca
     environment = {"type": "pettingzoo", "id": "sparring.testing:Duel", "copies": 3}
 
     def train(run_id, max_steps, resume=False, actors=2):
-        config = config_for(cluster, environment, {"player": entry(max_steps, self_play=league)}, actors=actors)
+        config = config_for(
+            cluster, environment, {"player": entry(max_steps, self_play=league)}, actors=actors
+        )
         config["collector"] = config["collector"] if actors else None
         return sparring.train(config, run_id=run_id, seed=1, resume=resume).trainers["player"]
 
     unbroken = train("unbroken", 640)
     train("run", 300)
     resumed = train("run", 640, resume=True)
-    torch.testing.assert_close(resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        resumed.network.state_dict(), unbroken.network.state_dict(), rtol=0, atol=0
+    )
     assert resumed.controller.scoreboard.elo == unbroken.controller.scoreboard.elo
     assert len(resumed.window) > 5
     assert "start again" not in caplog.text
@@ -113,7 +141,9 @@ def test_rounds_are_shared_merged_versioned_and_not_awaited_for_ever(cluster):
         assert len(rollout.transitions) == 1020
         assert len(rollout) == 4 * 51 * 6  # Six rows for each episode of five steps.
         assert actors_in(rollout) == {0, 1}
-        assert len(set(rollout.obs[0][rollout.position == 0, 0].tolist())) == 4 * 51  # No level is drawn twice.
+        assert (
+            len(set(rollout.obs[0][rollout.position == 0, 0].tolist())) == 4 * 51
+        )  # No level is drawn twice.
 
         assert collector.load_state_dict(saved)
         again = collector.collect(at_random(collector, 1020)).rollouts["toy"]
@@ -124,14 +154,20 @@ def test_rounds_are_shared_merged_versioned_and_not_awaited_for_ever(cluster):
         rollout = collector.collect(at_random(collector, 8)).rollouts["toy"]
         assert rollout.reward[rollout.transitions].tolist() == [7] * 8
 
-        spec, settings = collector.env.specs["toy"], load_config(config, discover()).behaviors["toy"]
+        spec = collector.env.specs["toy"]
+        settings = load_config(config, discover()).behaviors["toy"]
         policy = Policy(spec, settings.network_settings)
-        snapshot, fixed = policy.frozen(), build_opponent("ray_toys:first_legal", "toy", spec, discover())
+        snapshot = policy.frozen()
+        fixed = build_opponent("ray_toys:first_legal", "toy", spec, discover())
 
         def play(**others):
-            harvest = collector.collect(Plan(actors={"toy": policy, **others}, seats={"toy": "toy"}, rows={"toy": 8}))
+            harvest = collector.collect(
+                Plan(actors={"toy": policy, **others}, seats={"toy": "toy"}, rows={"toy": 8})
+            )
             rollout = harvest.rollouts["toy"]
-            return harvest.stats["Ray/Policy Bytes"][0], rollout.discrete[rollout.transitions, 0].tolist()
+            return harvest.stats["Ray/Policy Bytes"][0], rollout.discrete[
+                rollout.transitions, 0
+            ].tolist()
 
         one_policy = play()[0]
         assert play()[0] == 0
@@ -156,14 +192,18 @@ def test_rounds_are_shared_merged_versioned_and_not_awaited_for_ever(cluster):
 def test_the_run_goes_on_when_its_second_node_is_killed(cluster, caplog):
     with loopback_only():
         second = cluster.add_node(num_cpus=2, **LOCAL_NODE)
-    collector = opened(config_for(cluster, MIRROR, {"toy": entry(1)}, cpus=2))  # So one actor on each node.
+    collector = opened(
+        config_for(cluster, MIRROR, {"toy": entry(1)}, cpus=2)
+    )  # So one actor on each node.
     with contextlib.closing(collector.env):
         plan = at_random(collector, 64)
         before = collector.collect(plan).rollouts["toy"]
         assert actors_in(before) == {0, 1}
 
         cluster.remove_node(second, allow_graceful=False)
-        for _ in range(600):  # An actor outlives its node by a moment, and may play a few more rounds.
+        for _ in range(
+            600
+        ):  # An actor outlives its node by a moment, and may play a few more rounds.
             collector.collect(plan)
             if "was lost" in caplog.text:
                 break
@@ -180,7 +220,9 @@ def test_the_run_goes_on_when_its_second_node_is_killed(cluster, caplog):
                 break
             time.sleep(0.1)
         assert actors_in(rollout) == {0, 1}
-        assert rollout.tick.min() > before.tick.max()  # No row can be taken for one of the lost actor's.
+        assert (
+            rollout.tick.min() > before.tick.max()
+        )  # No row can be taken for one of the lost actor's.
     cluster.remove_node(third)
 
 
@@ -188,18 +230,29 @@ def test_an_actor_that_keeps_dying_ends_the_run_with_its_error_after_a_checkpoin
     Path("exit").touch()
     Path("raise").touch()
     config = config_for(cluster, MIRROR, {"toy": entry(64)}, actors=1, max_restarts=1)
-    with pytest.raises(EnvError, match=r"max_restarts is 1\. It was lost on 127\.0\.0\.1: .*the mirror cracked"):
+    with pytest.raises(
+        EnvError, match=r"max_restarts is 1\. It was lost on 127\.0\.0\.1: .*the mirror cracked"
+    ):
         sparring.train(config, run_id="run", seed=1)
     assert caplog.text.count("another actor is started") == 1
     assert find_checkpoint("results/run").steps == 0
-    assert sparring.train({**config, "collector": None}, run_id="run", resume=True).trainers["toy"].steps == 64
+    assert (
+        sparring.train({**config, "collector": None}, run_id="run", resume=True)
+        .trainers["toy"]
+        .steps
+        == 64
+    )
 
 
 def test_a_plugin_that_a_worker_lacks_is_named(cluster):
-    registry, only_here = discover(), Registry("sparring-maze")
+    registry = discover()
+    only_here = Registry("sparring-maze")
     only_here.environment("maze", None, "sparring_maze:Maze")
     registry.include(only_here)
-    with pytest.raises(sparring.TrainerConfigError, match=r"on 127\.0\.0\.1: The plugin sparring-maze, which .*'maze'"):
+    with pytest.raises(
+        sparring.TrainerConfigError,
+        match=r"on 127\.0\.0\.1: The plugin sparring-maze, which .*'maze'",
+    ):
         opened(config_for(cluster, "maze", {"toy": entry(1)}, actors=1), registry)
 
 
@@ -209,7 +262,9 @@ def test_a_cluster_that_is_too_small_is_reported(cluster):
 
 
 def test_a_sweep_runs_its_trials_on_ray_and_outlives_one_that_fails(cluster, capsys):
-    Path("toy.yaml").write_text(json.dumps({"environment": MIRROR, "behaviors": {"toy": entry(64)}}))
+    Path("toy.yaml").write_text(
+        json.dumps({"environment": MIRROR, "behaviors": {"toy": entry(64)}})
+    )
     launcher = json.dumps({"type": "ray", "address": cluster.address})
     grid = "environment.id=ray_toys:Mirror,ray_toys:Missing"
     assert main(["sweep", "toy.yaml", "--seeds", "1", "--grid", grid, "--launcher", launcher]) == 1
@@ -219,10 +274,16 @@ def test_a_sweep_runs_its_trials_on_ray_and_outlives_one_that_fails(cluster, cap
 
 
 def test_closing_the_launcher_lets_a_running_trial_save(cluster):
-    Path("toy.yaml").write_text(json.dumps({"environment": MIRROR, "behaviors": {"toy": entry(10**9)}}))
+    Path("toy.yaml").write_text(
+        json.dumps({"environment": MIRROR, "behaviors": {"toy": entry(10**9)}})
+    )
     with contextlib.closing(RayLauncher(LauncherSettings(address=cluster.address))) as launcher:
-        launcher.start(Trial("long", 1, ("toy.yaml", "--run-id", "long"), Path("long").absolute(), Path.cwd()))
+        launcher.start(
+            Trial("long", 1, ("toy.yaml", "--run-id", "long"), Path("long").absolute(), Path.cwd())
+        )
         while not any(path.stat().st_size for path in Path("results").rglob("metrics.jsonl")):
             assert not launcher.poll()
             time.sleep(0.1)
-    assert 0 < find_checkpoint("results/long").steps < 500_000  # So before the first periodic checkpoint.
+    assert (
+        0 < find_checkpoint("results/long").steps < 500_000
+    )  # So before the first periodic checkpoint.

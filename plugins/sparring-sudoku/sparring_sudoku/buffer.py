@@ -13,7 +13,9 @@ from torch.utils.data import IterableDataset, get_worker_info
 from sparring.training import ShuffledRows
 from sparring_sudoku.grids import PLACED
 
-MOST_LENT = 4096  # Grids that are remembered while the learner has them, unless the capacity is larger.
+MOST_LENT = (
+    4096  # Grids that are remembered while the learner has them, unless the capacity is larger.
+)
 
 
 class RefinementBuffer(IterableDataset[tuple[Tensor, Tensor]]):
@@ -27,15 +29,27 @@ class RefinementBuffer(IterableDataset[tuple[Tensor, Tensor]]):
     """
 
     def __init__(
-        self, puzzles: Sequence[Any], prop_new: float = 0.1, target_size: int = 50, capacity: int = 1000, seed: int = 0
+        self,
+        puzzles: Sequence[Any],
+        prop_new: float = 0.1,
+        target_size: int = 50,
+        capacity: int = 1000,
+        seed: int = 0,
     ) -> None:
         if not 0 <= prop_new <= 1 or target_size < 0 or capacity < 0:
-            raise ValueError("prop_new must lie between 0 and 1, and target_size and capacity may not be negative.")
-        self.puzzles, self.prop_new, self.target_size = puzzles, prop_new, target_size
-        self._rows, self._rng = ShuffledRows(len(puzzles), seed), np.random.default_rng(seed)
+            raise ValueError(
+                "prop_new must lie between 0 and 1, and target_size and capacity may not be negative."
+            )
+        self.puzzles = puzzles
+        self.prop_new = prop_new
+        self.target_size = target_size
+        self._rows = ShuffledRows(len(puzzles), seed)
+        self._rng = np.random.default_rng(seed)
         # Each entry is booleans [2, 2, 729]: a grid and its solution.
         self._queue: collections.deque[np.ndarray] = collections.deque(maxlen=capacity)
-        self._lent: collections.deque[np.ndarray] = collections.deque(maxlen=max(capacity, MOST_LENT))
+        self._lent: collections.deque[np.ndarray] = collections.deque(
+            maxlen=max(capacity, MOST_LENT)
+        )
 
     @property
     def queued(self) -> int:
@@ -46,9 +60,13 @@ class RefinementBuffer(IterableDataset[tuple[Tensor, Tensor]]):
         return self._rows.epochs
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        self._rows.taken = math.ceil(self.epochs) * len(self.puzzles)  # The last pass may have been left early.
+        self._rows.taken = math.ceil(self.epochs) * len(
+            self.puzzles
+        )  # The last pass may have been left early.
         self._lent.clear()
-        end, worker, count = self._rows.taken + len(self.puzzles), get_worker_info(), 0
+        end = self._rows.taken + len(self.puzzles)
+        worker = get_worker_info()
+        count = 0
         while self._rows.taken < end or self._queue:
             grid, solution = torch.from_numpy(self._draw(fresh_left=self._rows.taken < end)).float()
             if worker is None or count % worker.num_workers == worker.id:
@@ -57,7 +75,9 @@ class RefinementBuffer(IterableDataset[tuple[Tensor, Tensor]]):
 
     def take(self, count: int) -> tuple[Tensor, Tensor]:
         """A batch of grids and one of solutions. Unlike a pass this never ends, and it resumes from `state_dict`."""
-        pairs = torch.from_numpy(np.stack([self._draw(fresh_left=True) for _ in range(count)])).float()
+        pairs = torch.from_numpy(
+            np.stack([self._draw(fresh_left=True) for _ in range(count)])
+        ).float()
         return pairs[:, 0], pairs[:, 1]
 
     def append(self, grids: Tensor | np.ndarray, solutions: Tensor | np.ndarray) -> None:
@@ -65,7 +85,8 @@ class RefinementBuffer(IterableDataset[tuple[Tensor, Tensor]]):
 
         A grid that comes back no further than it left is queued as it left, with one more cell revealed.
         """
-        attempts, truths = _bits(grids), _bits(solutions)
+        attempts = _bits(grids)
+        truths = _bits(solutions)
         if len(attempts) != len(truths):
             raise ValueError(f"There are {len(attempts)} grids and {len(truths)} solutions.")
         for grid, solution in zip(attempts & truths, truths, strict=True):
@@ -91,8 +112,13 @@ class RefinementBuffer(IterableDataset[tuple[Tensor, Tensor]]):
             pairs.extend(saved)
 
     def _draw(self, fresh_left: bool) -> np.ndarray:
-        if fresh_left and (not self._queue or (self.queued <= self.target_size and self._rng.random() < self.prop_new)):
-            pair = np.concatenate([_bits(part) for part in self.puzzles[int(self._rows.take(1)[0])]])
+        if fresh_left and (
+            not self._queue
+            or (self.queued <= self.target_size and self._rng.random() < self.prop_new)
+        ):
+            pair = np.concatenate(
+                [_bits(part) for part in self.puzzles[int(self._rows.take(1)[0])]]
+            )
         else:
             pair = self._queue.popleft()
         self._lent.append(pair)
@@ -116,6 +142,8 @@ class RefinementBuffer(IterableDataset[tuple[Tensor, Tensor]]):
 def _bits(planes: Tensor | np.ndarray) -> np.ndarray:
     """One grid or several, as booleans [grids, 2, 729]."""
     if planes.shape[-2:] != (2, 729):
-        raise ValueError(f"A grid has the shape [2, 729], and this is {list(planes.shape)}. See `encode`.")
+        raise ValueError(
+            f"A grid has the shape [2, 729], and this is {list(planes.shape)}. See `encode`."
+        )
     bits = (planes > 0.5).cpu().numpy() if isinstance(planes, Tensor) else planes > 0.5
     return bits.reshape(-1, 2, 729)

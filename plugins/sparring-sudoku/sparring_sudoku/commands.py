@@ -25,13 +25,17 @@ def generate(arguments: argparse.Namespace) -> None:
 
 
 def solve(arguments: argparse.Namespace) -> None:
-    puzzles = read_puzzles(arguments.file).quizzes  # First, so that a faulty file is named without waiting for torch.
+    puzzles = read_puzzles(
+        arguments.file
+    ).quizzes  # First, so that a faulty file is named without waiting for torch.
 
     from sparring_sudoku.trainer import SudokuTrainer
 
     trainer = sparring.load_trainer(arguments.run, arguments.name)
     if not isinstance(trainer, SudokuTrainer):
-        raise InputError(f"{arguments.run} was trained by {trainer.settings.trainer_type}, not by the sudoku trainer.")
+        raise InputError(
+            f"{arguments.run} was trained by {trainer.settings.trainer_type}, not by the sudoku trainer."
+        )
     solved = 0
     for grid in trainer.solve(puzzles, search=not arguments.no_search):
         print(as_line(grid), flush=True)

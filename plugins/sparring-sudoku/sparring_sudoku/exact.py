@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-EVERYTHING, CELLS = (1 << 729) - 1, (1 << 81) - 1
+EVERYTHING = (1 << 729) - 1
+CELLS = (1 << 81) - 1
 
 
 def _family(near: int, far: int) -> tuple[int, int, int, int]:
@@ -26,7 +27,12 @@ def _left_by(bit: int) -> int:
     return EVERYTHING & ~rivals | 1 << bit
 
 
-FAMILIES = (_family(81, 243), _family(1, 3), _family(9, 27), _family(1, 9))  # Cells, rows, columns, boxes.
+FAMILIES = (
+    _family(81, 243),
+    _family(1, 3),
+    _family(9, 27),
+    _family(1, 9),
+)  # Cells, rows, columns, boxes.
 LEFT_BY = tuple(map(_left_by, range(729)))
 
 
@@ -43,18 +49,25 @@ def generate(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     solution = _random_grid(rng)
     clues = [81 * (int(solution[cell]) - 1) + cell for cell in rng.permutation(81).tolist()]
     # What the first 0, 1, 2... clues leave. The last clue is tried first, beside those before it and those kept.
-    left = list(itertools.accumulate((LEFT_BY[clue] for clue in clues), operator.and_, initial=EVERYTHING))
-    puzzle, kept, placed = np.zeros(81, np.uint8), EVERYTHING, sum(1 << clue for clue in clues)
+    left = list(
+        itertools.accumulate((LEFT_BY[clue] for clue in clues), operator.and_, initial=EVERYTHING)
+    )
+    puzzle = np.zeros(81, np.uint8)
+    kept = EVERYTHING
+    placed = sum(1 << clue for clue in clues)
     for place, clue in reversed(list(enumerate(clues))):
         placed ^= 1 << clue
         if any(_completions(left[place] & kept & ~(1 << clue), placed)):
-            puzzle[clue % 81], kept, placed = solution[clue % 81], kept & LEFT_BY[clue], placed | 1 << clue
+            puzzle[clue % 81] = solution[clue % 81]
+            kept = kept & LEFT_BY[clue]
+            placed = placed | 1 << clue
     return puzzle, solution
 
 
 def _random_grid(rng: np.random.Generator) -> np.ndarray:
     while True:
-        candidates, placed = EVERYTHING, 0
+        candidates = EVERYTHING
+        placed = 0
         for bit in rng.permutation(729).tolist():
             if (candidates ^ placed) >> bit & 1:
                 candidates, placed = _settle(candidates & LEFT_BY[bit], placed)
@@ -69,9 +82,12 @@ def _settle(candidates: int, placed: int) -> tuple[int, int]:
         before = placed
         for near, far, firsts, members in FAMILIES:
             # Count to two in all groups at once: over three members, then over three such threes.
-            second, third = candidates >> near, candidates >> 2 * near
-            once, twice = candidates | second | third, candidates & second | (candidates | second) & third
-            second, third = once >> far, once >> 2 * far
+            second = candidates >> near
+            third = candidates >> 2 * near
+            once = candidates | second | third
+            twice = candidates & second | (candidates | second) & third
+            second = once >> far
+            third = once >> 2 * far
             if (once | second | third) & firsts != firsts:
                 return 0, 0
             twice |= twice >> far | twice >> 2 * far | once & second | (once | second) & third
@@ -104,5 +120,7 @@ def _branch(undecided: int) -> int:
 
 
 def _digits(solved: int) -> np.ndarray:
-    bits = np.unpackbits(np.frombuffer(solved.to_bytes(92, "little"), np.uint8), count=729, bitorder="little")
+    bits = np.unpackbits(
+        np.frombuffer(solved.to_bytes(92, "little"), np.uint8), count=729, bitorder="little"
+    )
     return (bits.reshape(9, 81).argmax(0) + 1).astype(np.uint8)

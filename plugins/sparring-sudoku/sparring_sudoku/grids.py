@@ -6,9 +6,12 @@ says that a digit is ruled out, plane 1 that it is placed, and neither that it i
 
 import numpy as np
 
-RULED_OUT, PLACED = 0, 1
+RULED_OUT = 0
+PLACED = 1
 _CELLS = np.arange(81).reshape(9, 9)
-UNITS = np.concatenate([_CELLS, _CELLS.T, _CELLS.reshape(3, 3, 3, 3).swapaxes(1, 2).reshape(9, 9)])  # [27, 9]
+UNITS = np.concatenate(
+    [_CELLS, _CELLS.T, _CELLS.reshape(3, 3, 3, 3).swapaxes(1, 2).reshape(9, 9)]
+)  # [27, 9]
 
 
 def encode(digits: np.ndarray) -> np.ndarray:
@@ -46,7 +49,9 @@ def is_dead(planes: np.ndarray) -> np.ndarray:
     counts = placed[:, UNITS].sum(2, dtype=np.uint8)  # [grids, 27, 9]
     units_of_cells = UNITS.ravel().argsort().reshape(81, 3) // 9
     possible = placed | (undecided(planes) & ~counts[:, units_of_cells].any(2))
-    return (counts > 1).any((1, 2)) | ~possible.any(2).all(1) | ~possible[:, UNITS].any(2).all((1, 2))
+    return (
+        (counts > 1).any((1, 2)) | ~possible.any(2).all(1) | ~possible[:, UNITS].any(2).all((1, 2))
+    )
 
 
 def as_line(digits: np.ndarray) -> str:

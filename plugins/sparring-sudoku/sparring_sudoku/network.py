@@ -18,7 +18,14 @@ def _groups() -> tuple[np.ndarray, np.ndarray]:
     row, column, digit = np.unravel_index(np.arange(729), (9, 9, 9))
     places = [row, column, row // 3 * 3 + column // 3, row * 3 + column // 3, column * 3 + row // 3]
     groups = np.stack([row * 9 + column, *(place * 9 + digit for place in places)], axis=1)
-    sizes = [81, 81, 81, 81, 243, 243]  # A cell. A digit in a row, column or box, or where a line crosses a box.
+    sizes = [
+        81,
+        81,
+        81,
+        81,
+        243,
+        243,
+    ]  # A cell. A digit in a row, column or box, or where a line crosses a box.
     return groups + np.cumsum([0, *sizes[:-1]]), np.repeat([0, 1, 1, 2, 3, 3], sizes)
 
 
@@ -43,7 +50,9 @@ class _Sum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         return (
-            F.embedding_bag(ctx.reverse.senders, gradients[0].contiguous(), ctx.reverse.starts, mode="sum"),
+            F.embedding_bag(
+                ctx.reverse.senders, gradients[0].contiguous(), ctx.reverse.starts, mode="sum"
+            ),
             None,
             None,
         )
@@ -65,20 +74,26 @@ class Graph(NamedTuple):
         def tensor(array: np.ndarray) -> Tensor:
             return torch.from_numpy(array).to(device)
 
-        candidates, total = np.flatnonzero(undecided(planes)), len(planes) * len(KINDS)
+        candidates = np.flatnonzero(undecided(planes))
+        total = len(planes) * len(KINDS)
         links = groups_of(candidates).ravel()
-        sizes, filled = np.bincount(links, minlength=total), np.zeros(total, np.int64)
+        sizes = np.bincount(links, minlength=total)
+        filled = np.zeros(total, np.int64)
         filled[groups_of(np.flatnonzero(planes[:, PLACED]))] = 1
         # A crossing with a single candidate would only tell that candidate about itself.
         kinds = np.tile(KINDS, len(planes))
         used = sizes > (kinds == 3)
         kept = used[links]
-        members, groups = np.flatnonzero(kept) // 6, (used.cumsum() - 1)[links[kept]]
-        counts, sizes = np.bincount(members, minlength=len(candidates)), sizes[used]
+        members = np.flatnonzero(kept) // 6
+        groups = (used.cumsum() - 1)[links[kept]]
+        counts = np.bincount(members, minlength=len(candidates))
+        sizes = sizes[used]
         return cls(
             tensor(candidates),
             tensor(np.eye(8, dtype=np.float32)[(kinds * 2 + filled)[used]]),
-            Links(tensor(members)[tensor(groups).argsort(stable=True)], tensor(sizes.cumsum() - sizes)),
+            Links(
+                tensor(members)[tensor(groups).argsort(stable=True)], tensor(sizes.cumsum() - sizes)
+            ),
             Links(tensor(groups), tensor(counts.cumsum() - counts)),
         )
 
@@ -112,7 +127,10 @@ class SudokuNetwork(nn.Module):
 
     def forward(self, planes: Tensor | np.ndarray) -> Tensor:
         """From [grids, 2, 729] to [grids, 81, 9]: logits over each hole's digits, very low for any that is decided."""
-        graph = Graph.of(np.asarray(planes.cpu() if isinstance(planes, Tensor) else planes) > 0.5, self.start.device)
+        graph = Graph.of(
+            np.asarray(planes.cpu() if isinstance(planes, Tensor) else planes) > 0.5,
+            self.start.device,
+        )
         features = self.start.expand(len(graph.candidates), -1)
         for layer in self.layers:
             features = layer(features, graph)

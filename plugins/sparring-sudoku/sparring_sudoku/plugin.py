@@ -19,7 +19,9 @@ class SudokuSettings:
     needs_environment: ClassVar[bool] = False
     network_keys: ClassVar[tuple[str, ...]] = ("hidden_units", "num_layers")
 
-    puzzles: Path | None = attrs.field(default=None, metadata={"must_exist": True})  # Generated when absent.
+    puzzles: Path | None = attrs.field(
+        default=None, metadata={"must_exist": True}
+    )  # Generated when absent.
     train_size: int | None = attrs.field(default=None, validator=optional(ge(1)), metadata=FIXED)
     test_size: int = attrs.field(default=200, validator=ge(1), metadata=FIXED)
     max_holes: int | None = attrs.field(default=None, validator=optional(ge(1)), metadata=FIXED)
@@ -44,24 +46,44 @@ def sparring_register(registry: sparring.Registry) -> None:
 
 @sparring.hookimpl
 def sparring_commands(commands: Subparsers) -> None:
-    parser = commands.add_parser("sudoku", help="generate sudoku puzzles, or solve them with a trained network")
-    actions = parser.add_subparsers(title="commands", metavar="COMMAND", dest="action", required=True)
+    parser = commands.add_parser(
+        "sudoku", help="generate sudoku puzzles, or solve them with a trained network"
+    )
+    actions = parser.add_subparsers(
+        title="commands", metavar="COMMAND", dest="action", required=True
+    )
     parser.set_defaults(handler=_run)
 
     text = "print minimal puzzles, each with exactly one solution"
     generate = actions.add_parser("generate", help=text, description=f"{text.capitalize()}.")
-    generate.add_argument("--count", type=int, default=10, metavar="N", help="puzzles to print (default: 10)")
-    generate.add_argument("--seed", type=int, default=0, metavar="N", help="picks the puzzles (default: 0)")
-    generate.add_argument("--solutions", action="store_true", help="print CSV with the columns quizzes,solutions")
+    generate.add_argument(
+        "--count", type=int, default=10, metavar="N", help="puzzles to print (default: 10)"
+    )
+    generate.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="picks the puzzles (default: 0)"
+    )
+    generate.add_argument(
+        "--solutions", action="store_true", help="print CSV with the columns quizzes,solutions"
+    )
 
-    text = "print one line for each puzzle: its solution, or its clues and dots if the network gave up"
+    text = (
+        "print one line for each puzzle: its solution, or its clues and dots if the network gave up"
+    )
     solve = actions.add_parser("solve", help=text, description=f"{text.capitalize()}.")
     solve.add_argument("run", metavar="RUN", help="a run folder or a checkpoint")
-    solve.add_argument("file", type=Path, metavar="FILE", help="81-character lines, nine-line grids, CSV or .npz")
-    solve.add_argument("--no-search", action="store_true", help="only ever place the surest digit, and undo nothing")
+    solve.add_argument(
+        "file", type=Path, metavar="FILE", help="81-character lines, nine-line grids, CSV or .npz"
+    )
+    solve.add_argument(
+        "--no-search",
+        action="store_true",
+        help="only ever place the surest digit, and undo nothing",
+    )
     solve.add_argument("--name", help="the trainer, in a run that has several")
     for action in (generate, solve):
-        action.add_argument("--debug", action="store_true", default=argparse.SUPPRESS, help="show tracebacks")
+        action.add_argument(
+            "--debug", action="store_true", default=argparse.SUPPRESS, help="show tracebacks"
+        )
 
 
 def _run(arguments: argparse.Namespace) -> None:

@@ -22,7 +22,8 @@ class Trust:
 
     def apply(self, planes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """New planes, with all that the network is sure of."""
-        cells, open_ = planes.reshape(-1, 2, 81, 9).copy(), undecided(planes)
+        cells = planes.reshape(-1, 2, 81, 9).copy()
+        open_ = undecided(planes)
         cells[:, RULED_OUT] |= open_ & (probabilities < self.rule_out_below)
         cells[:, PLACED] |= open_ & (probabilities > self.place_above)
         cells[:, RULED_OUT] |= cells[:, PLACED].any(-1, keepdims=True) & ~cells[:, PLACED]
@@ -41,7 +42,9 @@ def place_surest(planes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     return Trust(0.5, 0).apply(planes, surest.reshape(-1, 81, 9))
 
 
-def solve(network: SudokuNetwork, puzzles: np.ndarray, trust: Trust, search: bool) -> Iterator[np.ndarray]:
+def solve(
+    network: SudokuNetwork, puzzles: np.ndarray, trust: Trust, search: bool
+) -> Iterator[np.ndarray]:
     """For each puzzle in order, a solution that has been checked, or else the puzzle itself."""
     for start in range(0, len(puzzles), BATCH):
         part = puzzles[start : start + BATCH]
@@ -71,8 +74,10 @@ def _backtrack(network: SudokuNetwork, planes: np.ndarray, trust: Trust) -> np.n
     for _ in range(MOST_GRIDS):
         if not asked:
             break
-        indices, grids = list(asked), np.stack(list(asked.values()))
-        alive, holes = ~is_dead(grids), undecided(grids).sum((1, 2)) > 0
+        indices = list(asked)
+        grids = np.stack(list(asked.values()))
+        alive = ~is_dead(grids)
+        holes = undecided(grids).sum((1, 2)) > 0
         probabilities = np.zeros((len(grids), 81, 9))
         if (alive & holes).any():
             probabilities[alive] = probabilities_of(grids[alive], network(grids[alive]))
@@ -91,7 +96,11 @@ def _search(puzzle: np.ndarray, trust: Trust) -> Generator[np.ndarray, np.ndarra
     Only guesses are taken back. If that fails, the network was sure and wrong, so it starts again with less trust.
     With none, every move is a guess, and no solution can be missed.
     """
-    for level in (trust, Trust(1 - (1 - trust.place_above) ** 2, trust.rule_out_below**2), Trust(1, 0)):
+    for level in (
+        trust,
+        Trust(1 - (1 - trust.place_above) ** 2, trust.rule_out_below**2),
+        Trust(1, 0),
+    ):
         stack = [puzzle[None]]
         while stack:
             grid = stack.pop()
@@ -99,7 +108,8 @@ def _search(puzzle: np.ndarray, trust: Trust) -> Generator[np.ndarray, np.ndarra
                 continue
             following = level.apply(grid, probabilities)
             if np.array_equal(following, grid):
-                following, other = place_surest(grid, probabilities), grid.copy()
+                following = place_surest(grid, probabilities)
+                other = grid.copy()
                 other[0, RULED_OUT, probabilities.argmax()] = True
                 stack.append(other)
             stack.append(following)

@@ -31,7 +31,9 @@ class SudokuTrainer(Trainer):
         self.options: SudokuSettings = self.settings.hyperparameters
         shape = self.settings.network_settings
         if shape.num_layers < 1:
-            raise TrainerConfigError(f"behaviors.{self.name}.network_settings.num_layers: sudoku needs at least 1.")
+            raise TrainerConfigError(
+                f"behaviors.{self.name}.network_settings.num_layers: sudoku needs at least 1."
+            )
         self.network = SudokuNetwork(shape.hidden_units, shape.num_layers).to(self.device)
         self.optimizer = Optimizer(self.network.parameters(), max_grad_norm=1.0, ranks=self.ranks)
         self.trust = Trust(self.options.place_above, self.options.rule_out_below)
@@ -43,8 +45,11 @@ class SudokuTrainer(Trainer):
 
     @functools.cached_property
     def buffer(self) -> RefinementBuffer:
-        options, seed = self.options, self.context.seed
-        buffer = RefinementBuffer(self.split.train, options.prop_new, options.target_size, options.capacity, seed)
+        options = self.options
+        seed = self.context.seed
+        buffer = RefinementBuffer(
+            self.split.train, options.prop_new, options.target_size, options.capacity, seed
+        )
         if self._saved_buffer is not None:
             buffer.load_state_dict(self._saved_buffer)
         return buffer
@@ -71,7 +76,11 @@ class SudokuTrainer(Trainer):
         following[stuck] = place_surest(grids[stuck], probabilities[stuck])
         self.buffer.append(following, solutions)
         self.steps += len(grids)
-        return {"Losses/Loss": loss, "Policy/Learning Rate": rate, "Sudoku/Guesses": float(stuck.mean())}
+        return {
+            "Losses/Loss": loss,
+            "Policy/Learning Rate": rate,
+            "Sudoku/Guesses": float(stuck.mean()),
+        }
 
     def readings(self) -> Metrics:
         return {"Sudoku/Queue": self.buffer.queued, "Sudoku/Epochs": self.buffer.epochs}
@@ -80,7 +89,9 @@ class SudokuTrainer(Trainer):
     def evaluate(self) -> Metrics:
         """The share of held-out puzzles that is solved without search, and the loss at the first look at them."""
         grids, solutions = map(np.stack, zip(*self.split.test, strict=True))
-        logits = torch.cat([self.network(grids[first : first + BATCH]) for first in range(0, len(grids), BATCH)])
+        logits = torch.cat(
+            [self.network(grids[first : first + BATCH]) for first in range(0, len(grids), BATCH)]
+        )
         solved = [grid.all() for grid in self.solve(decode(grids), search=False)]
         return {"Solved": float(np.mean(solved)), "Loss": _loss(logits, grids, solutions)}
 
@@ -103,6 +114,10 @@ class SudokuTrainer(Trainer):
 def _loss(logits: Tensor, grids: np.ndarray, solutions: np.ndarray) -> Tensor:
     """Cross-entropy for each hole, since given digits would flatter it."""
     holes = decode(grids) == 0
-    targets = torch.from_numpy(np.where(holes, decode(solutions).astype(np.int64) - 1, -1)).to(logits.device)
-    total = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=-1, reduction="sum")
+    targets = torch.from_numpy(np.where(holes, decode(solutions).astype(np.int64) - 1, -1)).to(
+        logits.device
+    )
+    total = F.cross_entropy(
+        logits.flatten(0, 1), targets.flatten(), ignore_index=-1, reduction="sum"
+    )
     return total / max(int(holes.sum()), 1)

@@ -22,7 +22,13 @@ def lines(pairs):
 def behavior():
     return {
         "trainer_type": "sudoku",
-        "hyperparameters": {"batch_size": 4, "train_size": 6, "test_size": 2, "max_holes": 30, "warmup_steps": 4},
+        "hyperparameters": {
+            "batch_size": 4,
+            "train_size": 6,
+            "test_size": 2,
+            "max_holes": 30,
+            "warmup_steps": 4,
+        },
         "network_settings": {"hidden_units": 8, "num_layers": 1},
         "max_steps": 24,
     }
@@ -33,7 +39,15 @@ def train(tmp_path, behavior):
     """Train briefly. `keys` are laid over the behavior's entry."""
 
     def train(run_id="run", resume=False, force=False, **keys):
-        options = {"results_dir": tmp_path, "run_id": run_id, "seed": 1, "resume": resume, "force": force}
-        return sparring.train({"behaviors": {"sudoku": behavior}}, overrides={"behaviors.sudoku": keys}, **options)
+        options = {
+            "results_dir": tmp_path,
+            "run_id": run_id,
+            "seed": 1,
+            "resume": resume,
+            "force": force,
+        }
+        return sparring.train(
+            {"behaviors": {"sudoku": behavior}}, overrides={"behaviors.sudoku": keys}, **options
+        )
 
     return train

@@ -45,9 +45,11 @@ def test_each_pass_gives_every_puzzle_once_also_after_one_left_early(five):
 
 def test_append_wipes_wrong_bits_keeps_right_ones_and_leaves_the_callers_tensors(five):
     grid, solution = five[0]
-    right, wrong = (solution - grid)[1].argmax(), (1 - solution)[1].argmax()
+    right = (solution - grid)[1].argmax()
+    wrong = (1 - solution)[1].argmax()
     attempt = grid.clone()
-    attempt[1, right], attempt[1, wrong] = 0.9, 1.0
+    attempt[1, right] = 0.9
+    attempt[1, wrong] = 1.0
     given = attempt[None].clone().requires_grad_()
     buffer = RefinementBuffer(five, prop_new=0)
     buffer.append(given, solution[None])
@@ -86,7 +88,8 @@ def test_fresh_puzzles_come_with_probability_prop_new(five):
 
 @pytest.mark.parametrize("learner", [torch.clone, torch.zeros_like])
 def test_a_learner_that_gets_nowhere_sees_a_grid_once_for_each_hole(five, pairs, learner):
-    buffer, seen = RefinementBuffer(five), 0
+    buffer = RefinementBuffer(five)
+    seen = 0
     for grid, solution in buffer:
         buffer.append(learner(grid), solution)
         seen += 1
@@ -112,6 +115,7 @@ def test_max_holes_reveals_true_cells(pairs):
 
 def test_random_fill_adds_a_copy_with_that_share_of_the_missing_bits(pairs):
     puzzles = Puzzles(*pairs, random_fill=0.5)
-    (plain, solution), (filled, _) = puzzles[0], puzzles[12]
+    ((plain, solution)) = puzzles[0]
+    ((filled, _)) = puzzles[12]
     assert len(puzzles) == 24 and (plain <= filled).all() and (filled <= solution).all()
     assert filled[solution & ~plain].mean() == pytest.approx(0.5, abs=0.07)

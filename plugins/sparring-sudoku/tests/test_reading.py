@@ -9,7 +9,10 @@ from sparring_sudoku import encode, read_puzzles, reading
 
 
 def rows(line, between="", hole="0"):
-    return [between.join(hole if cell == "0" else cell for cell in line[at : at + 9]) for at in range(0, 81, 9)]
+    return [
+        between.join(hole if cell == "0" else cell for cell in line[at : at + 9])
+        for at in range(0, 81, 9)
+    ]
 
 
 def drawn(line):
@@ -21,13 +24,22 @@ FORMS = {  # A header, and how each puzzle is written.
     "zeros": ("", lambda quiz, _: quiz),
     "dots and remarks": ("# Mine\n", lambda quiz, _: quiz.replace("0", ".") + "  hard 2.5\n"),
     "kaggle 1m": ("quizzes,solutions\n", lambda quiz, solution: f"{quiz},{solution}"),
-    "kaggle 3m": ("id,puzzle,solution,clues,difficulty\n", lambda q, s: f"7,{q.replace('0', '.')},{s},24,1.5"),
-    "spreadsheet": ("My puzzles 2024;\n;\nSolution;Quiz\n", lambda quiz, solution: f'"{solution}";="{quiz}"'),
+    "kaggle 3m": (
+        "id,puzzle,solution,clues,difficulty\n",
+        lambda q, s: f"7,{q.replace('0', '.')},{s},24,1.5",
+    ),
+    "spreadsheet": (
+        "My puzzles 2024;\n;\nSolution;Quiz\n",
+        lambda quiz, solution: f'"{solution}";="{quiz}"',
+    ),
     "titled grids": ("", lambda quiz, _: "\n".join(["Grid 01", *rows(quiz)])),
     "bare grids": ("", lambda quiz, _: "\n".join(rows(quiz))),
     "drawn grids": ("", lambda quiz, _: drawn(quiz)),
     "grids in cells": ("", lambda quiz, _: "\n".join([*rows(quiz, ","), ",,,,,,,,"])),
-    "grids with empty cells": ("", lambda quiz, _: "\n".join(["Grid 1,,,,,,,,", *rows(quiz, ",", "")])),
+    "grids with empty cells": (
+        "",
+        lambda quiz, _: "\n".join(["Grid 1,,,,,,,,", *rows(quiz, ",", "")]),
+    ),
     "81 columns": ("", lambda quiz, _: ";".join(quiz)),
 }
 
@@ -43,7 +55,9 @@ def read(tmp_path, monkeypatch):
     return read
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")])
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")]
+)
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_puzzles(read, pairs, lines, form, encoding, newline):
     header, write = FORMS[form]
@@ -61,8 +75,14 @@ def test_every_form_gives_the_same_puzzles(read, pairs, lines, form, encoding, n
         (lambda q, s: f"4.30E+78,{s}", "format the column as text"),
         (lambda q, s: "4.30E+78,8.64E+80", "format the column as text"),
         (lambda q, s: "oops", "no puzzle"),
-        (lambda q, s: f"{'5' + '0' * 8 + '5' + '0' * 71},{s}", "puzzle has the same digit twice in column 1"),
-        (lambda q, s: f"{'0' * 70 + '5' + '0' * 9 + '5'},{s}", "puzzle has the same digit twice in box 9"),
+        (
+            lambda q, s: f"{'5' + '0' * 8 + '5' + '0' * 71},{s}",
+            "puzzle has the same digit twice in column 1",
+        ),
+        (
+            lambda q, s: f"{'0' * 70 + '5' + '0' * 9 + '5'},{s}",
+            "puzzle has the same digit twice in box 9",
+        ),
         (lambda q, s: f"{s[1] + '0' * 80},{s}", "differs from the clue in row 1, column 1"),
         (lambda q, s: f"{q},{q}", "solution has a hole"),
     ],
@@ -103,7 +123,9 @@ def test_a_file_without_puzzles_is_refused(read, text):
         read(text)
 
 
-@pytest.mark.parametrize("form", [np.int64, lambda digits: digits.reshape(-1, 9, 9), lambda d: encode(d) * 1.0])
+@pytest.mark.parametrize(
+    "form", [np.int64, lambda digits: digits.reshape(-1, 9, 9), lambda d: encode(d) * 1.0]
+)
 def test_an_npz_holds_digits_or_planes(tmp_path, pairs, form):
     np.savez(tmp_path / "p.npz", quizzes=form(pairs[0]), solutions=form(pairs[1]))
     found = read_puzzles(tmp_path / "p.npz")
@@ -117,7 +139,10 @@ def test_an_npz_holds_digits_or_planes(tmp_path, pairs, form):
         ({"x": np.zeros(1)}, "without the array `quizzes`"),
         ({"quizzes": np.zeros((2, 80))}, "[2, 80]"),
         ({"quizzes": np.eye(2, 81) * [[1], [257]]}, "quizzes[1]: a cell is not a digit"),
-        ({"quizzes": np.zeros((2, 81)), "solutions": np.zeros((1, 81))}, "2 quizzes and 1 solutions"),
+        (
+            {"quizzes": np.zeros((2, 81)), "solutions": np.zeros((1, 81))},
+            "2 quizzes and 1 solutions",
+        ),
     ],
 )
 def test_a_faulty_npz_is_refused(tmp_path, arrays, message):
@@ -127,8 +152,11 @@ def test_a_faulty_npz_is_refused(tmp_path, arrays, message):
 
 
 def test_regular_rows_are_not_read_one_by_one(read, lines, monkeypatch):
-    taken, take_line = [], reading._TextReader.take_line
-    monkeypatch.setattr(reading._TextReader, "take_line", lambda self, text: taken.append(take_line(self, text)))
+    taken = []
+    take_line = reading._TextReader.take_line
+    monkeypatch.setattr(
+        reading._TextReader, "take_line", lambda self, text: taken.append(take_line(self, text))
+    )
     found = read("quizzes,solutions\n" + f"{lines[0][0]},{lines[1][0]}\n" * 100)
     assert found.lines.tolist() == list(range(2, 102))
     assert len(taken) == 4  # The first block.

@@ -62,7 +62,9 @@ def test_a_repeated_puzzle_is_on_one_side_only_and_gets_its_solution(file, lines
     file.write_text("\n".join(lines[0] * 3))
     split = split_puzzles(SudokuSettings(puzzles=file, test_size=4))
     assert (len(split.train), len(split.test)) == (8, 4)
-    assert sorted([*split.train.solutions.tolist(), *split.test.solutions.tolist()]) == sorted(pairs[1].tolist())
+    assert sorted([*split.train.solutions.tolist(), *split.test.solutions.tolist()]) == sorted(
+        pairs[1].tolist()
+    )
     with pytest.raises(InputError, match="12 distinct puzzles"):
         split_puzzles(SudokuSettings(puzzles=file, test_size=12))
 
@@ -75,7 +77,8 @@ def test_the_average_is_evaluated_like_any_checkpoint(train, capsys):
 
 
 def test_solve_prints_a_line_for_each_puzzle_without_the_training_file(train, file, lines, capsys):
-    run, solution = train(hyperparameters={"puzzles": file}), lines[1][0]
+    run = train(hyperparameters={"puzzles": file})
+    solution = lines[1][0]
     file.unlink()
     impossible = "12345678" + "." * 9 + "9" + "." * 63
     (asked := file.with_name("asked.txt")).write_text(f"{impossible}\n..{solution[2:]}\n")

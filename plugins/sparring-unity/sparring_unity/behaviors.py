@@ -43,26 +43,40 @@ class Behavior:
 
     def __init__(self, brain: Message, first: Message, channels_last: bool) -> None:
         if not first.observations:
-            raise MalformedError(f"the behavior {brain.key!r} observes nothing. Give its agents a sensor")
+            raise MalformedError(
+                f"the behavior {brain.key!r} observes nothing. Give its agents a sensor"
+            )
         self._sensors = [Sensor(observation, channels_last) for observation in first.observations]
-        self.spec = BehaviorSpec(tuple(sensor.spec for sensor in self._sensors), read_actions(brain))
+        self.spec = BehaviorSpec(
+            tuple(sensor.spec for sensor in self._sensors), read_actions(brain)
+        )
         self._branch_starts = [0, *accumulate(self.spec.actions.branches)][:-1]
 
     def observations(self, infos: Sequence[Message]) -> tuple[np.ndarray, ...]:
         by_agent = [info.observations[:] for info in infos]
         if wrong := set(map(len, by_agent)) - {len(self._sensors)}:
-            raise MalformedError(f"it has {min(wrong)} observations, and its behavior has {len(self._sensors)}")
+            raise MalformedError(
+                f"it has {min(wrong)} observations, and its behavior has {len(self._sensors)}"
+            )
         by_sensor = zip(*by_agent, strict=True)
-        return tuple(sensor.read(column) for sensor, column in zip(self._sensors, by_sensor, strict=True))
+        return tuple(
+            sensor.read(column) for sensor, column in zip(self._sensors, by_sensor, strict=True)
+        )
 
     def mask(self, infos: Sequence[Message]) -> np.ndarray | None:
         """True where allowed, which is the reverse of the wire."""
-        choices, flags = self.spec.actions.choices, [info.forbidden for info in infos]
+        choices = self.spec.actions.choices
+        flags = [info.forbidden for info in infos]
         if not (choices and any(flags)):
             return None
         if wrong := set(map(len, flags)) - {0, choices}:
             raise MalformedError(f"its action mask has {min(wrong)} flags for {choices} choices")
-        mask = np.frombuffer(b"".join(each or bytes(choices) for each in flags), np.uint8).reshape(-1, choices) == 0
+        mask = (
+            np.frombuffer(b"".join(each or bytes(choices) for each in flags), np.uint8).reshape(
+                -1, choices
+            )
+            == 0
+        )
         if not np.logical_or.reduceat(mask, self._branch_starts, axis=1).all():
             raise MalformedError("its action mask forbids every choice of a branch")
         return mask
@@ -70,7 +84,9 @@ class Behavior:
     @staticmethod
     def rewards(infos: Sequence[Message]) -> np.ndarray:
         """[2, agents]: their own, and their groups'."""
-        rewards = np.array([[info.reward for info in infos], [info.group_reward for info in infos]], np.float32)
+        rewards = np.array(
+            [[info.reward for info in infos], [info.group_reward for info in infos]], np.float32
+        )
         if not np.isfinite(rewards).all():
             raise MalformedError("its reward is NaN or infinite")
         return rewards

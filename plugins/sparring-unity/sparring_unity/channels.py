@@ -33,18 +33,35 @@ def parameter_record(name: str, sampler: Sampler, player: int) -> bytes:
     """Unity draws the values itself. Each player gets a seed of its own, or all would draw the same ones."""
     where = f"environment_parameters.{name}"
     if not name.isascii():
-        raise TrainerConfigError(f"{where}: Unity reads only ASCII names. Rename it, here and in the scene.")
-    layout, key = f"i{len(name)}si", (len(name), name.encode())
+        raise TrainerConfigError(
+            f"{where}: Unity reads only ASCII names. Rename it, here and in the scene."
+        )
+    layout = f"i{len(name)}si"
+    key = (len(name), name.encode())
     seed = (sampler.seed + player) % 2**31
     match sampler.sampler_type:
         case "constant":
             return _record(PARAMETERS, where, f"{layout}f", *key, 0, sampler.value)
         case "uniform":
-            return _record(PARAMETERS, where, f"{layout}iiff", *key, 1, seed, 0, sampler.min_value, sampler.max_value)
+            return _record(
+                PARAMETERS,
+                where,
+                f"{layout}iiff",
+                *key,
+                1,
+                seed,
+                0,
+                sampler.min_value,
+                sampler.max_value,
+            )
         case "gaussian":
-            return _record(PARAMETERS, where, f"{layout}iiff", *key, 1, seed, 1, sampler.mean, sampler.st_dev)
+            return _record(
+                PARAMETERS, where, f"{layout}iiff", *key, 1, seed, 1, sampler.mean, sampler.st_dev
+            )
     ends = [end for interval in sampler.intervals for end in interval]
-    return _record(PARAMETERS, where, f"{layout}iii{len(ends)}f", *key, 1, seed, 2, len(ends), *ends)
+    return _record(
+        PARAMETERS, where, f"{layout}iii{len(ends)}f", *key, 1, seed, 2, len(ends), *ends
+    )
 
 
 def read_stats(data: bytes) -> Iterator[tuple[str, float, str]]:
@@ -67,5 +84,7 @@ def _record(channel: bytes, where: str, layout: str, *values: object) -> bytes:
     try:
         body = struct.pack(f"<{layout}", *values)
     except (struct.error, OverflowError) as error:
-        raise TrainerConfigError(f"{where}: a value does not fit Unity's 32-bit numbers.") from error
+        raise TrainerConfigError(
+            f"{where}: a value does not fit Unity's 32-bit numbers."
+        ) from error
     return channel + struct.pack("<i", len(body)) + body

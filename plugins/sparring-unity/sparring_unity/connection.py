@@ -25,17 +25,24 @@ class Connection:
         self._outbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._leaving = False
         if port:  # gRPC would print a page of its own, and not tell us the cause.
-            socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+            socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            ).close()
         self._worker = ThreadPoolExecutor(max_workers=1)
         handler = grpc.unary_unary_rpc_method_handler(self._exchange)
         self._server = grpc.server(
             self._worker,
             handlers=[grpc.method_handlers_generic_handler(SERVICE, {"Exchange": handler})],
             # Without the second, two runs could share a port and get each other's players.
-            options=[("grpc.max_receive_message_length", LARGEST_MESSAGE), ("grpc.so_reuseport", 0)],
+            options=[
+                ("grpc.max_receive_message_length", LARGEST_MESSAGE),
+                ("grpc.so_reuseport", 0),
+            ],
         )
         try:
-            self.port: int = self._server.add_insecure_port(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+            self.port: int = self._server.add_insecure_port(
+                f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+            )
         except RuntimeError as error:
             raise OSError(errno.EADDRINUSE, "gRPC cannot bind it") from error
         self._server.start()

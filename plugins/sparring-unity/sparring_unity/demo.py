@@ -32,11 +32,16 @@ def _episodes(data: bytes) -> Iterator[DemoEpisode]:
     if header.steps < 2:
         raise MalformedError("it holds no complete step")
     brain, position = _read(Brain, data, BRAIN_OFFSET)
-    behavior, episode = None, []
-    for left in reversed(range(header.steps)):  # By count, since a copy of the header follows the last record.
+    behavior = None
+    episode = []
+    for left in reversed(
+        range(header.steps)
+    ):  # By count, since a copy of the header follows the last record.
         record, position = _read(DemoRecord, data, position)
         if behavior is None:  # A file too old to have dimension properties has its channels last.
-            is_old = not any(observation.dimension_properties for observation in record.info.observations)
+            is_old = not any(
+                observation.dimension_properties for observation in record.info.observations
+            )
             behavior = Behavior(brain, record.info, channels_last=is_old)
         episode.append(record)
         if record.info.done or not left:
@@ -47,10 +52,18 @@ def _episodes(data: bytes) -> Iterator[DemoEpisode]:
 
 def _episode(behavior: Behavior, records: Sequence[Message]) -> DemoEpisode:
     """A record holds the action that led to its observation, so each observation's own action is in the next."""
-    infos, actions, spec = [each.info for each in records], [each.action for each in records[1:]], behavior.spec.actions
-    continuous = [_floats(action.continuous or action.old_values)[: spec.continuous] for action in actions]
-    discrete = [(action.discrete or _floats(action.old_values))[: len(spec.branches)] for action in actions]
-    if {len(row) for row in continuous} != {spec.continuous} or {len(row) for row in discrete} != {len(spec.branches)}:
+    infos = [each.info for each in records]
+    actions = [each.action for each in records[1:]]
+    spec = behavior.spec.actions
+    continuous = [
+        _floats(action.continuous or action.old_values)[: spec.continuous] for action in actions
+    ]
+    discrete = [
+        (action.discrete or _floats(action.old_values))[: len(spec.branches)] for action in actions
+    ]
+    if {len(row) for row in continuous} != {spec.continuous} or {len(row) for row in discrete} != {
+        len(spec.branches)
+    }:
         raise MalformedError("a record has fewer actions than its behavior")
     return DemoEpisode(
         behavior.observations(infos),

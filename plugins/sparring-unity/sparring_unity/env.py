@@ -10,7 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from sparring.config import Sampler
-from sparring.envs import DECIDING, TERMINATED, TRUNCATED, Actions, Agents, BehaviorSpec, EnvContext, Step
+from sparring.envs import (
+    DECIDING,
+    TERMINATED,
+    TRUNCATED,
+    Actions,
+    Agents,
+    BehaviorSpec,
+    EnvContext,
+    Step,
+)
 from sparring.errors import TrainerConfigError
 from sparring_unity.behaviors import Behavior, split_key
 from sparring_unity.channels import read_stats
@@ -34,7 +43,9 @@ class UnityEnv:
         self.aggregations: dict[str, str] = {}
         self._behaviors: dict[str, Behavior] = {}
         self._brains: dict[tuple[int, str], Message] = {}  # Described, and yet to show an agent.
-        self._known: dict[tuple[int, str], tuple[str, int]] = {}  # By player and key: name and team.
+        self._known: dict[
+            tuple[int, str], tuple[str, int]
+        ] = {}  # By player and key: name and team.
         self._roster = Roster()
         self._stats: dict[str, list[float]] = defaultdict(list)
         self._seed: int | None = None
@@ -45,7 +56,9 @@ class UnityEnv:
         self._waiting: list[dict[str, tuple[str, slice]]] = []
         with contextlib.ExitStack() as stack:
             if context.folder is None:
-                logs = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sparring-unity-")))
+                logs = Path(
+                    stack.enter_context(tempfile.TemporaryDirectory(prefix="sparring-unity-"))
+                )
             else:
                 logs = context.folder.absolute() / "run_logs"
             count = context.config.env_settings.num_envs
@@ -78,7 +91,8 @@ class UnityEnv:
                 }
             )
         ended, deciding = self._gather(may_restart=True)
-        stats, self._stats = dict(self._stats), defaultdict(list)
+        stats = dict(self._stats)
+        self._stats = defaultdict(list)
         return Step(ended, deciding, stats=stats)
 
     def close(self) -> None:
@@ -90,7 +104,9 @@ class UnityEnv:
         self._seed = seed
         for player in self._players:
             player.launch()
-        if self._training:  # The export will need it. That takes a second, and now we would only wait.
+        if (
+            self._training
+        ):  # The export will need it. That takes a second, and now we would only wait.
             with contextlib.suppress(ImportError):
                 importlib.import_module("onnx")
         for player in self._players:
@@ -101,7 +117,8 @@ class UnityEnv:
 
     def _gather(self, may_restart: bool) -> tuple[dict[str, Agents], dict[str, Agents]]:
         """Wait for every player, and return the agents that ended and those that decide."""
-        self._ended, self._deciding = defaultdict(list), defaultdict(list)
+        self._ended = defaultdict(list)
+        self._deciding = defaultdict(list)
         self._waiting = [{} for _ in self._players]
         for player in self._players:
             try:
@@ -121,7 +138,9 @@ class UnityEnv:
         )
 
     def _read(self, player: Player, output: Message) -> None:
-        arena, roster, players = player.index, self._roster, len(self._players)
+        arena = player.index
+        roster = self._roster
+        players = len(self._players)
         for brain in output.hello.brains:
             self._brains[arena, brain.key] = brain
         for tag, value, aggregation in read_stats(output.report.side_channel):
@@ -145,8 +164,16 @@ class UnityEnv:
             rows = self._deciding[name]
             self._waiting[arena][key] = name, slice(len(rows), len(rows) + len(asking))
             for info in asking:
-                agent, group = (arena, key, info.id), info.group_id
-                row = Row(roster.slot_of(agent), arena, team, group and group * players + arena, DECIDING, info)
+                agent = (arena, key, info.id)
+                group = info.group_id
+                row = Row(
+                    roster.slot_of(agent),
+                    arena,
+                    team,
+                    group and group * players + arena,
+                    DECIDING,
+                    info,
+                )
                 roster.running[agent] = row
                 rows.append(row)
             if len({row.slot for row in rows[-len(asking) :]}) < len(asking):
@@ -157,7 +184,9 @@ class UnityEnv:
         if (brain := self._brains.pop((player.index, key), None)) is not None:
             name, _ = side = self._known[player.index, key] = split_key(key)
             # Only for images without dimension properties: Unity's package 3.0 moved the channels to the front.
-            behavior = Behavior(brain, first, channels_last=player.package_version.startswith(("0.", "1.", "2.")))
+            behavior = Behavior(
+                brain, first, channels_last=player.package_version.startswith(("0.", "1.", "2."))
+            )
             if self.specs.setdefault(name, behavior.spec) != behavior.spec:
                 raise MalformedError(
                     f"the agents of the behavior {name!r} differ in their sensors or actions: {self.specs[name]} "
@@ -182,7 +211,8 @@ class UnityEnv:
         behavior = self._behaviors[name]
         *numbers, infos = zip(*rows, strict=True)
         try:
-            obs, (reward, group_reward) = behavior.observations(infos), behavior.rewards(infos)
+            obs = behavior.observations(infos)
+            ((reward, group_reward)) = behavior.rewards(infos)
             mask = behavior.mask(infos) if rows[0].status == DECIDING else None
         except MalformedError as error:
             if len(rows) > 1:  # Find whose fault it is.
@@ -191,7 +221,9 @@ class UnityEnv:
             blamed = MalformedError(f"agent {rows[0].info.id} of {name!r}: {error}")
             raise self._players[rows[0].arena].malformed(blamed) from error
         slot, arena, team, group, status = np.array(numbers, np.int64)
-        return Agents(slot, arena, team, group, obs, mask, reward, group_reward, status.astype(np.int8))
+        return Agents(
+            slot, arena, team, group, obs, mask, reward, group_reward, status.astype(np.int8)
+        )
 
 
 def _check(context: EnvContext) -> None:
@@ -203,7 +235,9 @@ def _check(context: EnvContext) -> None:
     if config.env_settings.env_path is not None:
         return
     if config.env_settings.num_envs > 1:
-        raise TrainerConfigError("--num-envs above 1 needs a build, since there is one Editor. Give one with --env.")
+        raise TrainerConfigError(
+            "--num-envs above 1 needs a build, since there is one Editor. Give one with --env."
+        )
     entries = (config.default_settings, *config.behaviors.values())
     if context.copies or any(entry and entry.evaluation for entry in entries):
         raise TrainerConfigError(

@@ -12,7 +12,8 @@ from sparring.storage import write_onnx
 
 MODEL_VERSION = 3
 # Sentis documents opsets 7 to 15. ML-Agents writes 9, so that one is the best trodden; attention needs a later one.
-USUAL_OPSET, LATEST_OPSET = 9, 15
+USUAL_OPSET = 9
+LATEST_OPSET = 15
 # From "Supported ONNX operators" in the Sentis manual, without the few that it lists as deprecated.
 OPERATORS = frozenset(
     """
@@ -51,8 +52,11 @@ class UnityModel(nn.Module):
 
     def example(self) -> dict[str, Tensor]:
         """Every input, by name, in the order of `forward`."""
-        spec, generator = self.policy.spec, torch.Generator().manual_seed(0)
-        shapes = {f"obs_{index}": observation.shape for index, observation in enumerate(spec.observations)}
+        spec = self.policy.spec
+        generator = torch.Generator().manual_seed(0)
+        shapes = {
+            f"obs_{index}": observation.shape for index, observation in enumerate(spec.observations)
+        }
         if spec.actions.choices:
             shapes["action_masks"] = (spec.actions.choices,)
         if self.policy.memory_size:
@@ -63,15 +67,25 @@ class UnityModel(nn.Module):
         return tuple(self.outputs(*inputs).values())
 
     def outputs(self, *inputs: Tensor) -> dict[str, Tensor]:
-        policy, actions, given = self.policy, self.policy.spec.actions, iter(inputs)
+        policy = self.policy
+        actions = self.policy.spec.actions
+        given = iter(inputs)
         # Unity gives images in [0, 1], where training saw bytes.
-        obs = [next(given) / spec.scale if spec.dtype == "uint8" else next(given) for spec in policy.spec.observations]
+        obs = [
+            next(given) / spec.scale if spec.dtype == "uint8" else next(given)
+            for spec in policy.spec.observations
+        ]
         mask = next(given) > 0.5 if actions.choices else None
-        distribution, features = policy(obs, mask, next(given).flatten(1) if policy.memory_size else None)
+        distribution, features = policy(
+            obs, mask, next(given).flatten(1) if policy.memory_size else None
+        )
         best = distribution.mode()
         drawn = distribution.mode() if policy.deterministic else distribution.sample(None)
 
-        outputs = {"version_number": _constant([MODEL_VERSION]), "memory_size": _constant([policy.memory_size])}
+        outputs = {
+            "version_number": _constant([MODEL_VERSION]),
+            "memory_size": _constant([policy.memory_size]),
+        }
         if actions.continuous:
             outputs["continuous_actions"] = drawn[0].clamp(-1, 1)
             outputs["continuous_action_output_shape"] = _constant([actions.continuous])

@@ -8,8 +8,10 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
 Message: TypeAlias = Any
-OK, LEAVING = 200, 400
-STEP, RESET = 0, 1
+OK = 200
+LEAVING = 400
+STEP = 0
+RESET = 1
 
 
 class MalformedError(Exception):
@@ -17,23 +19,38 @@ class MalformedError(Exception):
 
 
 def describe(proto: str) -> descriptor_pb2.FileDescriptorProto:
-    file = descriptor_pb2.FileDescriptorProto(name="unity.proto", package="sparring_unity", syntax="proto3")
-    for message_name, body in re.findall(r"message (\w+) \{(.*?)\}", re.sub("//.*", "", proto), re.DOTALL):
+    file = descriptor_pb2.FileDescriptorProto(
+        name="unity.proto", package="sparring_unity", syntax="proto3"
+    )
+    for message_name, body in re.findall(
+        r"message (\w+) \{(.*?)\}", re.sub("//.*", "", proto), re.DOTALL
+    ):
         message = file.message_type.add(name=message_name)
         for repeated, kind, name, number in re.findall(r"(repeated )?(\w+) (\w+) = (\d+);", body):
             label = "LABEL_REPEATED" if repeated else "LABEL_OPTIONAL"
             if kind.islower():
-                message.field.add(name=name, number=int(number), label=label, type=f"TYPE_{kind.upper()}")
+                message.field.add(
+                    name=name, number=int(number), label=label, type=f"TYPE_{kind.upper()}"
+                )
             else:
                 type_name = f".{file.package}.{kind}"
-                message.field.add(name=name, number=int(number), label=label, type="TYPE_MESSAGE", type_name=type_name)
+                message.field.add(
+                    name=name,
+                    number=int(number),
+                    label=label,
+                    type="TYPE_MESSAGE",
+                    type_name=type_name,
+                )
     return file
 
 
 def _build(*names: str) -> list[Any]:
     pool = descriptor_pool.DescriptorPool()
     pool.Add(describe(resources.files(__package__).joinpath("unity.proto").read_text("utf-8")))
-    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(f"sparring_unity.{name}")) for name in names]
+    return [
+        message_factory.GetMessageClass(pool.FindMessageTypeByName(f"sparring_unity.{name}"))
+        for name in names
+    ]
 
 
 Envelope, Brain, DemoHeader, DemoRecord = _build("Envelope", "Brain", "DemoHeader", "DemoRecord")

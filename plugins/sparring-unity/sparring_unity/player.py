@@ -20,7 +20,8 @@ logger = logging.getLogger("sparring")
 
 COMMUNICATION_VERSION = "1.5.0"
 PACKAGE_VERSION = "1.1.0"  # The ML-Agents release that speaks it. Some Unity packages look at this.
-EDITOR_PORT, DEFAULT_BASE_PORT = 5004, 5005
+EDITOR_PORT = 5004
+DEFAULT_BASE_PORT = 5005
 SECONDS_TO_QUIT = 5
 
 
@@ -28,7 +29,10 @@ class Player:
     """`launch`, `greet`, and then `reset` or `step` in turn with `receive`."""
 
     def __init__(self, index: int, host: str, context: EnvContext, logs: Path) -> None:
-        self.index, self._host, self._context, self._logs = index, host, context, logs
+        self.index = index
+        self._host = host
+        self._context = context
+        self._logs = logs
         self._settings = settings = context.config.env_settings
         self._executable = None if settings.env_path is None else find_executable(settings.env_path)
         self.name = f"Unity player {index}" if self._executable else "The Unity Editor"
@@ -50,10 +54,14 @@ class Player:
             logger.info("Listening on port %d. Press Play in the Unity Editor to start.", link.port)
             return
         engine = self._context.config.engine_settings
-        unseen = engine.no_graphics or (engine.no_graphics_monitor and (self.index > 0 or self._context.copies))
+        unseen = engine.no_graphics or (
+            engine.no_graphics_monitor and (self.index > 0 or self._context.copies)
+        )
         command = [str(self._executable), *(["-nographics", "-batchmode"] if unseen else [])]
         command += ["--mlagents-port", str(link.port)]
-        self._process = Process(command, self._settings.env_args or (), self._logs / f"Player-{self.index}", link.lose)
+        self._process = Process(
+            command, self._settings.env_args or (), self._logs / f"Player-{self.index}", link.lose
+        )
 
     def greet(self, seed: int) -> None:
         """Shake hands, up to where Unity waits for its first reset."""
@@ -67,7 +75,8 @@ class Player:
                 f"speaks version {hello.communication_version!r} of the ML-Agents protocol, and Sparring speaks "
                 f"{COMMUNICATION_VERSION}. Use version 1.0 or later of Unity's package, with protocol 1.x."
             )
-        self.package_version, self._hybrid = hello.package_version, hello.capabilities.hybrid_actions
+        self.package_version = hello.package_version
+        self._hybrid = hello.capabilities.hybrid_actions
         reply = {
             "seed": (seed + self.index + len(self._restarts) * self._settings.num_envs) % 2**31,
             "communication_version": COMMUNICATION_VERSION,
@@ -82,7 +91,9 @@ class Player:
     def set_parameters(self, samplers: Mapping[str, Sampler]) -> None:
         for name, sampler in samplers.items():
             record = parameter_record(name, sampler, self.index)
-            if record != self._parameters.get(name):  # Sending it again would start its random numbers again.
+            if record != self._parameters.get(
+                name
+            ):  # Sending it again would start its random numbers again.
                 self._parameters[name] = self._unsent[name] = record
 
     def reset(self) -> None:
@@ -93,16 +104,24 @@ class Player:
         envelope = self._command(STEP)
         for key, batch in actions.items():
             add = envelope.input.command.behaviors.add(key=key).actions.items.add
-            for continuous, discrete in zip(batch.continuous.astype("<f4"), batch.discrete.tolist(), strict=True):
+            for continuous, discrete in zip(
+                batch.continuous.astype("<f4"), batch.discrete.tolist(), strict=True
+            ):
                 action = add(continuous=continuous.tobytes(), discrete=discrete)
                 if not self._hybrid:
-                    action.old_values = action.continuous or struct.pack(f"<{len(discrete)}f", *discrete)
+                    action.old_values = action.continuous or struct.pack(
+                        f"<{len(discrete)}f", *discrete
+                    )
         self._link.send(envelope)
 
     def receive(self) -> Message:
-        output = self._receive("did not answer", "It may hang, be paused, or have no agent that asks for decisions")
+        output = self._receive(
+            "did not answer", "It may hang, be paused, or have no agent that asks for decisions"
+        )
         if not output.HasField("report"):
-            raise self.fault("sent a message without agents where a step was due. Did a second Unity connect?")
+            raise self.fault(
+                "sent a message without agents where a step was due. Did a second Unity connect?"
+            )
         return output
 
     def restart(self, loss: LostError, seed: int) -> Message:
@@ -112,7 +131,9 @@ class Player:
                 raise self.fault(str(loss)) from None
             if reason := self._restart_refusal():
                 raise self.fault(f"{loss} It is not started again, since {reason}.") from None
-            logger.warning("%s", self.fault(f"{loss} Its episodes are cut short, and it starts again."))
+            logger.warning(
+                "%s", self.fault(f"{loss} Its episodes are cut short, and it starts again.")
+            )
             self._restarts.append(time.monotonic())
             self.close()
             self.launch()
@@ -135,7 +156,10 @@ class Player:
 
     def close(self) -> None:
         self.say_goodbye()
-        process, listening, self._process, self._listening = self._process, self._listening, None, False
+        process = self._process
+        listening = self._listening
+        self._process = None
+        self._listening = False
         try:
             if process is not None:
                 process.stop(SECONDS_TO_QUIT if self._responsive else 0)
@@ -147,7 +171,8 @@ class Player:
         envelope = Envelope()
         envelope.input.command.kind = kind  # Even a 0 makes the command present, as Unity requires.
         if self._unsent:
-            envelope.input.command.side_channel, self._unsent = b"".join(self._unsent.values()), {}
+            envelope.input.command.side_channel = b"".join(self._unsent.values())
+            self._unsent = {}
         return envelope
 
     def _receive(self, failure: str, advice: str) -> Message:
@@ -156,17 +181,21 @@ class Player:
         try:
             output = self._link.receive(min(timeout, threading.TIMEOUT_MAX))
         except TimeoutError:
-            raise LostError(f"{failure} within {timeout} s. {advice}. --timeout-wait gives it longer.") from None
+            raise LostError(
+                f"{failure} within {timeout} s. {advice}. --timeout-wait gives it longer."
+            ) from None
         except MalformedError as error:
             raise self.malformed(error) from error
         self._responsive = True
         return output
 
     def _restart_refusal(self) -> str | None:
-        settings, now = self._settings, time.monotonic()
+        settings = self._settings
+        now = time.monotonic()
         if 0 <= settings.max_lifetime_restarts <= len(self._restarts):
             return f"max_lifetime_restarts is {settings.max_lifetime_restarts}"
-        period, most = settings.restarts_rate_limit_period_s, settings.restarts_rate_limit_n
+        period = settings.restarts_rate_limit_period_s
+        most = settings.restarts_rate_limit_n
         if 0 <= most <= sum(now - then < period for then in self._restarts):
             return f"restarts_rate_limit_n allows {most} in {period} s"
         return None
@@ -174,7 +203,8 @@ class Player:
     def _listen(self) -> Connection:
         base = self._settings.base_port
         if self._executable is None:
-            port, advice = EDITOR_PORT, "The Editor always uses this port: stop the trainer that has it."
+            port = EDITOR_PORT
+            advice = "The Editor always uses this port: stop the trainer that has it."
         else:  # Players for measuring run beside those for training, so they take any free port.
             port = 0 if self._context.copies or not base else base + self.index
             advice = "Choose another --base-port, or 0 for any free one."

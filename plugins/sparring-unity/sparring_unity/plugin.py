@@ -17,7 +17,9 @@ class UnitySettings:
         try:
             ipaddress.ip_address(self.host)
         except ValueError:
-            raise ValueError(f"host must be an IP address of this machine, not {self.host!r}") from None
+            raise ValueError(
+                f"host must be an IP address of this machine, not {self.host!r}"
+            ) from None
 
 
 @sparring.hookimpl

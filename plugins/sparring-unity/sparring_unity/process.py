@@ -41,10 +41,20 @@ class Process:
     guard kills the player with all that it has started.
     """
 
-    def __init__(self, command: list[str], own_args: Sequence[str], stem: Path, on_exit: Callable[[str], None]) -> None:
-        self._log, self._printed = stem.with_suffix(".log"), stem.with_suffix(".out")
+    def __init__(
+        self,
+        command: list[str],
+        own_args: Sequence[str],
+        stem: Path,
+        on_exit: Callable[[str], None],
+    ) -> None:
+        self._log = stem.with_suffix(".log")
+        self._printed = stem.with_suffix(".out")
         stem.parent.mkdir(parents=True, exist_ok=True)
-        for path in (self._log, self._printed):  # After a restart, the old log is the one that tells of the crash.
+        for path in (
+            self._log,
+            self._printed,
+        ):  # After a restart, the old log is the one that tells of the crash.
             with contextlib.suppress(FileNotFoundError):
                 path.replace(path.with_stem(f"{path.stem}-prev"))
         words = [word.lower() for word in own_args]
@@ -78,15 +88,23 @@ class Process:
 
     def _launch(self, command: Sequence[str]) -> tuple[subprocess.Popen, subprocess.Popen]:
         with self._printed.open("wb") as printed:
-            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": printed, "stderr": printed}
+            streams: dict[str, Any] = {
+                "stdin": subprocess.DEVNULL,
+                "stdout": printed,
+                "stderr": printed,
+            }
             if sys.platform == "win32":
                 apart = subprocess.CREATE_NEW_PROCESS_GROUP
                 player = subprocess.Popen(command, creationflags=apart, **streams)
                 script = ["cmd", "/c", f"set /p _= & taskkill /f /t /pid {player.pid}"]
-                return player, subprocess.Popen(script, creationflags=apart, **streams | {"stdin": subprocess.PIPE})
+                return player, subprocess.Popen(
+                    script, creationflags=apart, **streams | {"stdin": subprocess.PIPE}
+                )
             # The two share a process group of their own, so Ctrl-C reaches the trainer alone, which saves first.
             script = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -KILL 0"]
-            guard = subprocess.Popen(script, process_group=0, stdin=subprocess.PIPE, stdout=printed, stderr=printed)
+            guard = subprocess.Popen(
+                script, process_group=0, stdin=subprocess.PIPE, stdout=printed, stderr=printed
+            )
             try:
                 return subprocess.Popen(command, process_group=guard.pid, **streams), guard
             except BaseException:
@@ -108,4 +126,7 @@ def _last_lines(path: Path) -> list[str]:
     with path.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - 4096))
         lines = [line for line in file.read().decode(errors="replace").splitlines() if line.strip()]
-    return ["".join(letter if letter.isprintable() else " " for letter in line) for line in lines[-LOG_LINES:]]
+    return [
+        "".join(letter if letter.isprintable() else " " for letter in line)
+        for line in lines[-LOG_LINES:]
+    ]

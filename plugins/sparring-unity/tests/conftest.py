@@ -23,19 +23,31 @@ class Build:
     """The fake player as a Unity build in `folder`, with runs in `folder/results`."""
 
     def __init__(self, folder, stack):
-        self.folder, self.run, self._stack = folder, folder / "results" / "run", stack
+        self.folder = folder
+        self.run = folder / "results" / "run"
+        self._stack = stack
         self.path = folder / "My Game.x86_64"
         self.path.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, str(FAKE)])} "$@"\n')
         self.path.chmod(0o755)
 
     def config(self, plan, env_settings=(), **sections):
         (self.folder / "plan.json").write_text(json.dumps(plan))
-        own = {"env_path": str(self.path), "env_args": ["--plan", str(self.folder / "plan.json")], "base_port": 0}
+        own = {
+            "env_path": str(self.path),
+            "env_args": ["--plan", str(self.folder / "plan.json")],
+            "base_port": 0,
+        }
         output = {"results_dir": str(self.run.parent), "run_id": "run"}
-        return {"env_settings": {**own, "seed": 1, **dict(env_settings)}, "checkpoint_settings": output, **sections}
+        return {
+            "env_settings": {**own, "seed": 1, **dict(env_settings)},
+            "checkpoint_settings": output,
+            **sections,
+        }
 
     def env(self, plan, copies=None, **sections):
-        context = EnvContext(config=load_config(self.config(plan, **sections), discover()), copies=copies)
+        context = EnvContext(
+            config=load_config(self.config(plan, **sections), discover()), copies=copies
+        )
         return self._stack.enter_context(contextlib.closing(UnityEnv(UnitySettings(), context)))
 
     def file(self, plan, **sections):
@@ -47,7 +59,10 @@ class Build:
 
     def heard(self):
         """What each launch of the player was told, in the order of their seeds."""
-        logs = [list(map(json.loads, path.read_text().splitlines())) for path in self.folder.glob("heard-*")]
+        logs = [
+            list(map(json.loads, path.read_text().splitlines()))
+            for path in self.folder.glob("heard-*")
+        ]
         return sorted(logs, key=lambda log: log[0]["seed"])
 
     def metrics(self, tag, trainer=None):

@@ -18,7 +18,8 @@ def test_an_id_may_end_and_decide_in_one_message_in_either_order(build):
     env = build.env(script([{"id": 7}, {"id": 8}], [*again, {"id": 8, "end": "time"}]))
     slots = env.reset(0).deciding["A"].slot.tolist()
     step = env.step({"A": choose(0, 1)})
-    ended, deciding = step.ended["A"], step.deciding["A"]
+    ended = step.ended["A"]
+    deciding = step.deciding["A"]
     assert ended.slot.tolist() == slots
     assert ended.status.tolist() == [TERMINATED, TRUNCATED]
     assert (ended.reward[0], ended.obs[0][0, 0]) == (1.5, 9)
@@ -48,32 +49,51 @@ def test_slots_are_reused_when_agents_come_and_go(build):
 
 
 def test_actions_go_back_to_each_player_and_team_in_order(build):
-    agents = {"A?team=0": [{"id": 5, "group": 1}, {"id": 1}], "Idle?team=0": [], "A?team=3": [{"id": 2, "group": 2}]}
+    agents = {
+        "A?team=0": [{"id": 5, "group": 1}, {"id": 1}],
+        "Idle?team=0": [],
+        "A?team=3": [{"id": 2, "group": 2}],
+    }
     plan = {"script": [{"agents": agents}], "actions": {"continuous": 1, "branches": [6]}}
     env = build.env(plan, env_settings={"num_envs": 2, "num_areas": 4})
     deciding = env.reset(10).deciding["A"]
     assert (deciding.arena.tolist(), deciding.team.tolist()) == ([0, 0, 0, 1, 1, 1], [0, 0, 3] * 2)
     assert len(set(deciding.slot)) == 6
-    assert deciding.group[[1, 4]].tolist() == [0, 0] and len(set(deciding.group[[0, 2, 3, 5]]) - {0}) == 4
+    assert (
+        deciding.group[[1, 4]].tolist() == [0, 0]
+        and len(set(deciding.group[[0, 2, 3, 5]]) - {0}) == 4
+    )
     assert env.sides == [("A", 0), ("A", 3)]
 
     env.step({"A": Actions(np.arange(6, dtype=np.float32)[:, None] / 8, np.arange(6)[:, None])})
     first, second = build.heard()
     assert [(log[0]["seed"], log[0]["areas"]) for log in (first, second)] == [(10, 4), (11, 4)]
-    sent = {key: [(a["continuous"], a["discrete"]) for a in rows] for key, rows in second[-1]["actions"].items()}
+    sent = {
+        key: [(a["continuous"], a["discrete"]) for a in rows]
+        for key, rows in second[-1]["actions"].items()
+    }
     assert sent == {"A?team=0": [([3 / 8], [3]), ([4 / 8], [4])], "A?team=3": [([5 / 8], [5])]}
 
 
 def test_true_on_the_wire_forbids_and_an_empty_mask_allows_all(build):
-    env = build.env(script([{"id": 0, "forbidden": [1, 0, 0, 0, 1]}, {"id": 1}], actions={"branches": [2, 3]}))
-    assert env.reset(0).deciding["A"].mask.tolist() == [[False, True, True, True, False], [True] * 5]
+    env = build.env(
+        script([{"id": 0, "forbidden": [1, 0, 0, 0, 1]}, {"id": 1}], actions={"branches": [2, 3]})
+    )
+    assert env.reset(0).deciding["A"].mask.tolist() == [
+        [False, True, True, True, False],
+        [True] * 5,
+    ]
 
 
 @pytest.mark.parametrize(
     ("actions", "spec", "action"),
     [
         ({"branches": [3]}, ActionSpec(0, [3]), choose(2)),
-        ({"continuous": 1}, ActionSpec(1), Actions(np.array([[2.0]], np.float32), np.zeros((1, 0), int))),
+        (
+            {"continuous": 1},
+            ActionSpec(1),
+            Actions(np.array([[2.0]], np.float32), np.zeros((1, 0), int)),
+        ),
     ],
 )
 def test_a_player_before_hybrid_actions_uses_the_old_fields(build, actions, spec, action):
@@ -92,7 +112,10 @@ def test_a_step_may_exceed_four_mebibytes(build):
 @pytest.mark.parametrize(
     ("agents", "message"),
     [
-        ([{"id": 1}, {"id": 4, "obs": [float("nan")]}], r"agent 4 of 'A': the observation 'sensor' holds NaN .* \[0\]"),
+        (
+            [{"id": 1}, {"id": 4, "obs": [float("nan")]}],
+            r"agent 4 of 'A': the observation 'sensor' holds NaN .* \[0\]",
+        ),
         ([{"obs": [1, 2]}], "has 2 values, and its shape calls for 1"),
         ([{"sensors": []}], "has 0 observations, and its behavior has 1"),
         ([{"reward": float("inf")}], "reward is NaN or infinite"),
@@ -104,7 +127,9 @@ def test_a_step_may_exceed_four_mebibytes(build):
 def test_a_malformed_agent_is_named_with_the_end_of_the_log(build, agents, message):
     env = build.env(script([{}], agents))
     env.reset(0)
-    with pytest.raises(EnvError, match=f"(?s)Unity player 0 .*{message}.*Fake player [0-9]+ is starting"):
+    with pytest.raises(
+        EnvError, match=f"(?s)Unity player 0 .*{message}.*Fake player [0-9]+ is starting"
+    ):
         env.step({"A": choose(0)})
 
 
@@ -114,7 +139,10 @@ def test_a_malformed_agent_is_named_with_the_end_of_the_log(build, agents, messa
         (script([{}], undescribed=True), "never described"),
         (script([{}], key="A?team=red"), "not a number"),
         (script([{}], actions={"branches": []}), "0 continuous actions and the branches"),
-        ({"script": [{"agents": {"A?team=0": [{}], "A?team=1": [{"obs": [1, 2]}]}}]}, "differ in their sensors"),
+        (
+            {"script": [{"agents": {"A?team=0": [{}], "A?team=1": [{"obs": [1, 2]}]}}]},
+            "differ in their sensors",
+        ),
         ({"script": [{"agents": {}, "side": "00ff"}]}, "side channel record is cut short"),
     ],
 )

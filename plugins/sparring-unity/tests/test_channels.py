@@ -23,7 +23,11 @@ def test_engine_settings_go_with_the_first_reset_alone(build):
     env.reset(1)
     _, first, second = build.heard()[0]
     expected = [("3i", 0, 640, 84), ("2i", 1, 5), ("if", 2, 2.5), ("2i", 3, -1), ("2i", 4, 60)]
-    assert first == {"reset": True, "actions": {}, "side": b"".join(record(ENGINE, *each) for each in expected).hex()}
+    assert first == {
+        "reset": True,
+        "actions": {},
+        "side": b"".join(record(ENGINE, *each) for each in expected).hex(),
+    }
     assert second["side"] == ""
 
 
@@ -33,7 +37,10 @@ def test_engine_settings_go_with_the_first_reset_alone(build):
         ({"value": 0.5}, ("if", 0, 0.5)),
         ({"sampler_type": "uniform", "min_value": 1, "max_value": 2}, ("3i2f", 1, 9, 0, 1, 2)),
         ({"sampler_type": "gaussian", "mean": 3, "st_dev": 4}, ("3i2f", 1, 9, 1, 3, 4)),
-        ({"sampler_type": "multirangeuniform", "intervals": ((1, 2), (5, 6))}, ("4i4f", 1, 9, 2, 4, 1, 2, 5, 6)),
+        (
+            {"sampler_type": "multirangeuniform", "intervals": ((1, 2), (5, 6))},
+            ("4i4f", 1, 9, 2, 4, 1, 2, 5, 6),
+        ),
     ],
 )
 def test_a_sampler_is_sent_with_a_seed_for_each_player(sampler, payload):
@@ -51,7 +58,9 @@ def test_only_a_changed_parameter_is_sent_again(build):
     assert build.heard()[0][-1]["side"] == record(PARAMETERS, "i1sif", 1, b"b", 0, 3).hex()
 
 
-@pytest.mark.parametrize(("name", "value", "message"), [("größe", 1, "only ASCII"), ("mass", 1e40, "32-bit")])
+@pytest.mark.parametrize(
+    ("name", "value", "message"), [("größe", 1, "only ASCII"), ("mass", 1e40, "32-bit")]
+)
 def test_a_parameter_that_unity_cannot_read_is_refused(name, value, message):
     with pytest.raises(TrainerConfigError, match=f"environment_parameters.{name}: .*{message}"):
         parameter_record(name, Sampler(value=value), player=0)
@@ -64,5 +73,10 @@ def test_statistics_reach_the_writers_with_their_aggregation(build, quick):
 
     steps = [step(1), step(2), step(6), {"agents": {"A": [{}]}}]
     assert build.train({"script": steps}, behaviors={"A": quick(100)}) == 0
-    assert [build.metrics(tag) for tag in ("Mean", "Latest", "Sum", "Spread")] == [[3], [6], [9], [3]]
+    assert [build.metrics(tag) for tag in ("Mean", "Latest", "Sum", "Spread")] == [
+        [3],
+        [6],
+        [9],
+        [3],
+    ]
     assert b"Spread_hist" in next((build.run / "A").glob("events.*")).read_bytes()

@@ -64,12 +64,19 @@ def test_a_build_that_is_missing_or_cannot_run_is_named(build):
 
 
 def test_the_command_line_is_unitys_and_players_are_told_to_quit(build):
-    env = build.env(ONE_AGENT, env_settings={"num_envs": 2}, engine_settings={"no_graphics_monitor": True})
+    env = build.env(
+        ONE_AGENT, env_settings={"num_envs": 2}, engine_settings={"no_graphics_monitor": True}
+    )
     env.reset(0)
     env.close()
     (first, *_, last), (second, *_) = build.heard()
-    assert first["argv"][0] == "--mlagents-port" and second["argv"][:2] == ["-nographics", "-batchmode"]
-    assert second["argv"][4::2] == ["-logFile", "--plan"] and second["argv"][5].endswith("Player-1.log")
+    assert first["argv"][0] == "--mlagents-port" and second["argv"][:2] == [
+        "-nographics",
+        "-batchmode",
+    ]
+    assert second["argv"][4::2] == ["-logFile", "--plan"] and second["argv"][5].endswith(
+        "Player-1.log"
+    )
     assert last == {"goodbye": True}
 
 
@@ -80,14 +87,22 @@ def test_it_listens_on_its_port_of_loopback_alone(build, free_port):
 
 
 def test_a_log_file_among_the_users_arguments_is_the_one_that_is_quoted(build):
-    arguments = ["--plan", str(build.folder / "plan.json"), "-logFile", str(build.folder / "own.txt")]
+    arguments = [
+        "--plan",
+        str(build.folder / "plan.json"),
+        "-logFile",
+        str(build.folder / "own.txt"),
+    ]
     with pytest.raises(EnvError, match=r"The end of .*own\.txt:\n  Fake player"):
         build.env({"fault": "at start"}, env_settings={"env_args": arguments}).reset(0)
 
 
 def test_another_address_can_be_listened_on(build, quick, capsys):
     with socket.create_server(("127.0.0.2", 0)) as taken:
-        sections = {"environment": {"type": "unity", "host": "127.0.0.2"}, "behaviors": {"A": quick()}}
+        sections = {
+            "environment": {"type": "unity", "host": "127.0.0.2"},
+            "behaviors": {"A": quick()},
+        }
         assert build.train(ONE_AGENT, "--base-port", str(taken.getsockname()[1]), **sections) == 2
     assert "of 127.0.0.2 is taken" in capsys.readouterr().err
 
@@ -95,9 +110,13 @@ def test_another_address_can_be_listened_on(build, quick, capsys):
 def test_a_taken_port_is_named_unless_it_is_the_default(build, free_port, monkeypatch, caplog):
     settings = {"env_settings": {"base_port": free_port}}
     build.env(ONE_AGENT, **settings).reset(0)
-    with pytest.raises(TrainerConfigError, match=f"Port {free_port} of 127.0.0.1 is taken.*--base-port"):
+    with pytest.raises(
+        TrainerConfigError, match=f"Port {free_port} of 127.0.0.1 is taken.*--base-port"
+    ):
         build.env(ONE_AGENT, **settings).reset(0)
-    assert build.env(ONE_AGENT, copies=8, **settings).reset(0).deciding  # One for evaluation takes a free port.
+    assert (
+        build.env(ONE_AGENT, copies=8, **settings).reset(0).deciding
+    )  # One for evaluation takes a free port.
 
     monkeypatch.setattr(player, "DEFAULT_BASE_PORT", free_port)
     with caplog.at_level(logging.INFO, "sparring"):
@@ -110,7 +129,10 @@ def test_a_taken_port_is_named_unless_it_is_the_default(build, free_port, monkey
     [
         ({"fault": "at start"}, "exited with status 1.*is starting.*libfake.so is missing"),
         ({"version": "0.15.0"}, "speaks version '0.15.0' .* Sparring speaks 1.5.0"),
-        ({"fault": "killed", "fault_at": 1}, "ended by signal 9.*max_lifetime_restarts is 0.*is starting"),
+        (
+            {"fault": "killed", "fault_at": 1},
+            "ended by signal 9.*max_lifetime_restarts is 0.*is starting",
+        ),
         ({"fault": "leave", "fault_at": 1}, "ended the connection"),
         ({"fault": "garbage", "fault_at": 1}, "not a message of the ML-Agents protocol"),
     ],
@@ -125,7 +147,9 @@ def test_a_fault_is_told_with_its_cause(build, plan, message):
 def test_a_player_that_hangs_is_given_up_and_killed(build):
     env = build.env(ONE_AGENT | {"fault": "hang", "fault_at": 1}, env_settings=NO_RESTART)
     env.reset(0)
-    object.__setattr__(env._players[0]._settings, "timeout_wait", 1)  # Not sooner: a start may be slow.
+    object.__setattr__(
+        env._players[0]._settings, "timeout_wait", 1
+    )  # Not sooner: a start may be slow.
     with pytest.raises(EnvError, match=r"did not answer within 1 s.*--timeout-wait"):
         step(env)
     env.close()
@@ -139,7 +163,11 @@ def test_a_crashed_player_starts_again_and_its_episodes_are_cut_short(build, cap
     step(env)
     after = step(env)
     ended = after.ended["A"]
-    assert (ended.status.tolist(), ended.reward.tolist(), ended.obs[0].tolist()) == ([TRUNCATED], [0], [[5]])
+    assert (ended.status.tolist(), ended.reward.tolist(), ended.obs[0].tolist()) == (
+        [TRUNCATED],
+        [0],
+        [[5]],
+    )
     assert len(after.deciding["A"]) == 1 and "exited with status 3" in caplog.text
     old, new = build.heard()
     assert new[0]["seed"] != old[0]["seed"] and new[1] == old[1] and b"mass".hex() in new[1]["side"]
@@ -171,7 +199,9 @@ def test_no_player_nor_its_child_outlives_a_killed_trainer(build, tmp_path):
     """
     command = [sys.executable, "-c", code, build.file(plan, behaviors={"A": {}})]
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}) as trainer:
-        hanging = eventually(lambda: any("reset" in path.read_text() for path in build.folder.glob("heard-*")))
+        hanging = eventually(
+            lambda: any("reset" in path.read_text() for path in build.folder.glob("heard-*"))
+        )
         trainer.kill()
     pids = [build.heard()[0][0]["pid"], int((build.folder / "helper").read_text())]
     assert hanging and eventually(lambda: all(map(is_gone, pids)), seconds=5)
@@ -183,7 +213,9 @@ def editor(monkeypatch, free_port):
     return {"env_path": None, "env_args": None}
 
 
-def test_stopping_the_editor_leaves_a_checkpoint_and_a_model(build, wire, editor, free_port, quick, capsys):
+def test_stopping_the_editor_leaves_a_checkpoint_and_a_model(
+    build, wire, editor, free_port, quick, capsys
+):
     def press_play():
         def is_listening():
             with socket.socket() as probe:
@@ -191,12 +223,19 @@ def test_stopping_the_editor_leaves_a_checkpoint_and_a_model(build, wire, editor
 
         with contextlib.suppress(SystemExit):
             eventually(is_listening)
-            wire.play(free_port, {"scene": "periods", "fault": "leave", "fault_at": 50}, build.folder / "heard-0")
+            wire.play(
+                free_port,
+                {"scene": "periods", "fault": "leave", "fault_at": 50},
+                build.folder / "heard-0",
+            )
 
     threading.Thread(target=press_play, daemon=True).start()
     assert build.train({}, env_settings=editor, behaviors={"Echo": quick()}) == 1
     errors = capsys.readouterr().err
-    assert f"Listening on port {free_port}. Press Play" in errors and "The Unity Editor has stopped" in errors
+    assert (
+        f"Listening on port {free_port}. Press Play" in errors
+        and "The Unity Editor has stopped" in errors
+    )
     assert list(build.run.glob("Echo/Echo-*.safetensors")) and (build.run / "Echo.onnx").is_file()
 
 

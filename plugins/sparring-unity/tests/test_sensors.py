@@ -24,7 +24,9 @@ def pngs(pixels=PIXELS, **options):
 @pytest.fixture(scope="session")
 def read(wire):
     def read(channels_last=False, **sensor):
-        (observation,) = DemoRecord.FromString(wire.field(1, wire.agent(sensors=[sensor]))).info.observations
+        (observation,) = DemoRecord.FromString(
+            wire.field(1, wire.agent(sensors=[sensor]))
+        ).info.observations
         sensor = Sensor(observation, channels_last)
         (values,) = sensor.read([observation])
         assert (values.shape, values.dtype) == (sensor.spec.shape, sensor.spec.dtype)
@@ -35,7 +37,9 @@ def read(wire):
 
 @pytest.mark.parametrize(("shape", "properties"), [([5, 2, 4], FIRST), ([2, 4, 5], LAST)])
 def test_several_pngs_are_joined_and_put_channels_first(read, shape, properties):
-    spec, values = read(shape=shape, properties=properties, png=pngs(), channels_last=properties == FIRST)
+    spec, values = read(
+        shape=shape, properties=properties, png=pngs(), channels_last=properties == FIRST
+    )
     assert (spec.kind, spec.dtype) == ("image", "uint8")
     np.testing.assert_allclose(values, PIXELS[:, :, :5].transpose(2, 0, 1) / 255)
 
@@ -69,7 +73,10 @@ def test_without_properties_the_package_version_tells_the_layout(build, package,
 def test_lists_and_goals_are_recognised(read):
     listed, _ = read(shape=[3, 2], zeros=6, properties=[4, 1])
     table, _ = read(shape=[3, 2], zeros=6, properties=[1, 1], goal=True)
-    assert [(spec.kind, spec.goal) for spec in (listed, table)] == [("entities", False), ("vector", True)]
+    assert [(spec.kind, spec.goal) for spec in (listed, table)] == [
+        ("entities", False),
+        ("vector", True),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,16 @@ def evaluate(run, capsys, episodes):
 
 def test_agents_at_their_own_pace_learn_in_two_players_beside_a_late_behavior(build, quick, capsys):
     plan = PERIODS | {"args": {"late": "Late?team=0"}}
-    behaviors = {"Echo": quick(1000, evaluation={"interval": 900, "episodes": 6}), "Late": quick(1000)}
+    behaviors = {
+        "Echo": quick(1000, evaluation={"interval": 900, "episodes": 6}),
+        "Late": quick(1000),
+    }
     assert build.train(plan, "--num-envs", "2", behaviors=behaviors) == 0
     assert build.metrics("Evaluation/Mean Reward", "Echo") == [4]
     assert set(build.metrics("Environment/Episode Length")) == {4}
-    assert {name: scores["mean_reward"] for name, scores in evaluate(build.run, capsys, 20).items()} == {
+    assert {
+        name: scores["mean_reward"] for name, scores in evaluate(build.run, capsys, 20).items()
+    } == {
         "Echo": 4,
         "Late": 4,
     }
@@ -31,7 +36,10 @@ def test_agents_at_their_own_pace_learn_in_two_players_beside_a_late_behavior(bu
 
 def test_a_curriculum_sends_each_lesson(build, quick):
     done = {"behavior": "Echo", "measure": "progress", "threshold": 0.3, "require_reset": True}
-    lessons = [{"name": "light", "value": 1, "completion_criteria": done}, {"name": "heavy", "value": 8}]
+    lessons = [
+        {"name": "light", "value": 1, "completion_criteria": done},
+        {"name": "heavy", "value": 8},
+    ]
     parameters = {"mass": {"curriculum": lessons}}
     assert build.train(PERIODS, behaviors={"Echo": quick()}, environment_parameters=parameters) == 0
     _, first, second, _ = build.heard()[0]
@@ -44,7 +52,9 @@ def test_a_crash_leaves_a_checkpoint_from_which_the_run_goes_on(build, quick, ca
     assert build.train(PERIODS | {"fault": "exit", "fault_at": 45}, **sections) == 1
     assert "error: Unity player 0 exited with status 3" in capsys.readouterr().err
     assert 0 < find_checkpoint(build.run).steps < 600
-    assert {"Player-0.log", "Player-0-prev.log"} <= {path.name for path in (build.run / "run_logs").iterdir()}
+    assert {"Player-0.log", "Player-0-prev.log"} <= {
+        path.name for path in (build.run / "run_logs").iterdir()
+    }
     assert build.train(PERIODS, "--resume", **sections) == 0
     assert find_checkpoint(build.run).steps >= 600
 
@@ -56,7 +66,10 @@ def test_a_failed_start_blocks_no_retry_and_force_keeps_the_new_log(build, quick
     for earlier in build.folder.glob("heard-*"):
         earlier.unlink()
     assert build.train(PERIODS, "--force", behaviors={"Echo": quick(100)}) == 0
-    assert f"player {build.heard()[0][0]['pid']} is" in (build.run / "run_logs" / "Player-0.log").read_text()
+    assert (
+        f"player {build.heard()[0][0]['pid']} is"
+        in (build.run / "run_logs" / "Player-0.log").read_text()
+    )
 
 
 def test_a_late_behavior_without_an_entry_is_named_after_a_checkpoint(build, quick, capsys):

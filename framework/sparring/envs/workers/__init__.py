@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sparring.builtin.environments import GameSettings
-from sparring.envs.arenas import Arenas, Share
+from sparring.envs.base.arenas import Arenas, Share
 from sparring.envs.protocol import Env, EnvContext
 
 

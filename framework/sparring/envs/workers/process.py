@@ -13,8 +13,8 @@ import time
 from multiprocessing.connection import Pipe
 from typing import Any
 
-from sparring.envs.arenas import Share
-from sparring.envs.workers.tables import nameless_file
+from sparring.envs.base.arenas import Share
+from sparring.envs.workers.shared_memory import nameless_file
 from sparring.errors import EnvError
 
 logger = logging.getLogger("sparring")
@@ -22,7 +22,7 @@ logger = logging.getLogger("sparring")
 # Not multiprocessing: its spawn would run the main script again, and its fork would copy torch's threads and locks.
 _PROGRAM = (
     "import sys; numbers, sys.path[:] = map(int, sys.argv[1:5]), sys.argv[5:]; del sys.argv[1:]; "
-    "from sparring.envs.workers.serving import serve; serve(*numbers)"
+    "from sparring.envs.workers.server import serve; serve(*numbers)"
 )
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 TRACE_SECONDS = 2  # For a hung worker to write where it is.
@@ -34,7 +34,9 @@ class Worker:
         self.busy = False  # Whether it owes an answer.
         self._channel, theirs = Pipe()
         watched, held = os.pipe()
-        self._lifeline = os.fdopen(held, "wb")  # Never written to. The worker ends when it is closed, however that is.
+        self._lifeline = os.fdopen(
+            held, "wb"
+        )  # Never written to. The worker ends when it is closed, however that is.
         self._trace = nameless_file()
         descriptors = (theirs.fileno(), watched, self._trace.fileno(), memory)
         try:
@@ -50,7 +52,8 @@ class Worker:
             os.close(watched)
         self._answers = select.poll()
         self._answers.register(self._channel, select.POLLIN)
-        first, last = share.arenas[0], share.arenas[-1]
+        first = share.arenas[0]
+        last = share.arenas[-1]
         copies = f"copy {first}" if first == last else f"copies {first} to {last}"
         self.name = f"Worker {number} (process {self._process.pid}, {copies})"
 
@@ -97,13 +100,17 @@ class Worker:
         for _ in range(waits):
             if self._answers.poll(1000 * timeout / waits):
                 return
-            if self._process.poll() is not None:  # A process that the env forked may keep the channel open.
+            if (
+                self._process.poll() is not None
+            ):  # A process that the env forked may keep the channel open.
                 raise self._death()
         self._process.send_signal(signal.SIGUSR1)
-        trace, deadline = "", time.monotonic() + TRACE_SECONDS
+        trace = ""
+        deadline = time.monotonic() + TRACE_SECONDS
         while time.monotonic() < deadline:
             time.sleep(0.1)
-            earlier, trace = trace, self._traceback()
+            earlier = trace
+            trace = self._traceback()
             if trace and trace == earlier:
                 break
         self.stop(0)
@@ -114,7 +121,8 @@ class Worker:
 
     def _death(self) -> EnvError:
         self._wait_for_exit(TRACE_SECONDS)
-        status, trace = self._process.returncode, self._traceback()
+        status = self._process.returncode
+        trace = self._traceback()
         self.stop(0)
         if status is None:
             how = "closed its channel, and was killed."
@@ -122,7 +130,9 @@ class Worker:
             how = f"exited with status {status}."
         else:
             how = f"died of signal {-status} ({signal.strsignal(-status)})."
-            how += " The system does that when memory runs out." if -status == signal.SIGKILL else ""
+            how += (
+                " The system does that when memory runs out." if -status == signal.SIGKILL else ""
+            )
         return EnvError(f"{self.name} {how}\n{trace}".rstrip())
 
     def _wait_for_exit(self, seconds: float) -> None:
@@ -132,5 +142,7 @@ class Worker:
     def _traceback(self) -> str:
         """What faulthandler wrote, without the thread that watches the lifeline and the list of C extensions."""
         text = os.pread(self._trace.fileno(), 1 << 16, 0).decode(errors="replace")
-        blocks = [block for block in text.split("\n\n") if not block.startswith("Extension modules")]
+        blocks = [
+            block for block in text.split("\n\n") if not block.startswith("Extension modules")
+        ]
         return "\n".join(block for block in blocks if " in _watch_lifeline" not in block)

@@ -1,0 +1,173 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pyspiel
+import pytest
+
+import sparring
+from sparring.discovery import discover
+from sparring.envs import EnvContext
+from sparring.running.environment import open_env, stored_config
+from sparring.tools.entrants import build_player
+
+BOTS = """
+def rock(view): print("rock on"); return 0
+def paper(view): return 1
+def scissors(view): return 2
+def lowest(state): return state.legal_actions()[0]
+def lowest_too(state): return state.legal_actions()[0]
+"""
+
+
+@pytest.fixture
+def tournament(command, monkeypatch):
+    Path("contest_bots.py").write_text(BOTS)
+    monkeypatch.syspath_prepend(Path.cwd())
+    return lambda *words: json.loads(command("tournament", *words, "--json"))
+
+
+def test_every_pair_meets_and_a_perfect_cycle_rates_all_alike(tournament):
+    bots = [f"contest_bots:{name}" for name in ("rock", "paper", "scissors")]
+    results = tournament(*bots, "--environment", "openspiel:matrix_rps", "--games", 10)
+    found = [
+        (match["player"], match["opponent"], match["wins"], match["losses"])
+        for match in results["matches"]
+    ]
+    assert found == [
+        (bots[0], bots[1], 0, 10),
+        (bots[0], bots[2], 10, 0),
+        (bots[1], bots[2], 0, 10),
+    ]
+    assert [row["rating"] for row in results["players"]] == pytest.approx([0, 0, 0], abs=1e-6)
+
+
+def test_seats_are_balanced_where_the_first_mover_always_wins(tournament):
+    words = (
+        "contest_bots:lowest",
+        "contest_bots:lowest_too",
+        "--environment",
+        "openspiel:tic_tac_toe",
+        "--games",
+        9,
+    )
+    (match,) = tournament(*words)["matches"]
+    assert [(seat["team"], seat["wins"], seat["losses"]) for seat in match["seats"]] == [
+        (0, 5, 0),
+        (1, 0, 5),
+    ]
+    assert match["score"] == 0.5
+    (opened,) = tournament(*words, "--opening-moves", 6)["matches"]
+    assert opened["seats"] != match["seats"]
+
+
+def test_search_is_rated_clearly_above_random_and_results_repeat(tournament, trained):
+    words = "random", trained("noughts"), "mcts:50", "--games", 30
+    results = tournament(*words)
+    best = results["players"][0]
+    assert (best["name"], results["anchor"]) == ("mcts:50", "random")
+    assert 0 < best["rating_low"] < best["rating"] < best["rating_high"]
+    assert tournament(*words) == results != tournament(*words, "--seed", 1)
+
+
+def test_the_table_ranks_the_winner_first(tournament, command):
+    words = (
+        "contest_bots:scissors",
+        "contest_bots:rock",
+        "--environment",
+        "openspiel:matrix_rps",
+        "--games",
+        4,
+    )
+    lines = [line.split() for line in command("tournament", *words).splitlines()]
+    assert lines[3][:2] + lines[3][-5:] == [
+        "1",
+        "contest_bots:rock",
+        "100.0%",
+        "+2.00",
+        "4",
+        "0",
+        "0",
+    ]
+    assert lines[4][:4] == ["2", "contest_bots:scissors", "0", "anchor"]
+    assert lines[-1] == ["2", "contest_bots:scissors", "0%", "-"]
+
+
+def test_deterministic_policies_repeat_one_game_from_each_seat(tournament, trained):
+    words = (
+        trained("noughts"),
+        next(trained("noughts").glob("learner/*.safetensors")),
+        "--games",
+        40,
+    )
+
+    def most_alike(*flags):
+        return [
+            max(s["wins"], s["draws"], s["losses"])
+            for s in tournament(*words, *flags)["matches"][0]["seats"]
+        ]
+
+    assert most_alike("--deterministic") == [20, 20] != most_alike()
+
+
+def test_an_asymmetric_game_takes_a_run_or_a_checkpoint_for_each_side(tournament, command, trained):
+    first, second = (
+        next(trained("kuhn").glob(f"{name}/*.safetensors")) for name in ("first", "second")
+    )
+    (match,) = tournament(trained("kuhn"), f"{first}+{second}", "--games", 6)["matches"]
+    assert [seat["games"] for seat in match["seats"]] == [3, 3]
+    assert f"{first} cannot play 'second'" in command("tournament", "random", first, status=2)
+
+
+def test_continuous_actions_and_pettingzoo_games_are_played(tournament, trained):
+    assert tournament(trained("duel"), "random", "--games", 4)["matches"][0]["games"] == 4
+
+
+def test_a_policy_keeps_the_view_of_the_board_that_it_learned(trained):
+    registry = discover()
+    env = open_env(EnvContext(config=stored_config(trained("four"), registry), copies=1), registry)
+    env.reset(0)
+    actor = build_player(str(trained("mover")), env, registry, deterministic=True)["learner"]
+    agent = sparring.load_agent(trained("mover"))
+    own = pyspiel.load_game("connect_four(egocentric_obs_tensor=True)").new_initial_state()
+    state = env.game.new_initial_state()
+    for move in (3, 3, 2, 4, 0, 6, 6, 1, 5):
+        state.apply_action(move)
+        own.apply_action(move)
+        chosen = actor.choose([state], np.ones((1, 7), bool), np.random.default_rng(0)).discrete[
+            0, 0
+        ]
+        assert chosen == agent.predict(own.observation_tensor())
+
+
+def test_the_game_can_come_from_a_config(tournament):
+    Path("game.yaml").write_text(
+        "environment: {type: openspiel, id: kuhn_poker, args: {players: 3}}"
+    )
+    (match,) = tournament(
+        "random", "contest_bots:lowest", "--environment", "game.yaml", "--games", 6
+    )["matches"]
+    assert [seat["games"] for seat in match["seats"]] == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("random", "at least two"),
+        ("random random", "random is entered twice"),
+        ("random mcts:5", "--environment"),
+        ("random mcts:5 --environment tic_tac_toe", "expected TYPE:ID"),
+        ("random mcts:5 --games 0", "--games must be"),
+        ("@noughts typo", "no opponent 'typo'"),
+        ("@noughts @four", "four was trained on openspiel:connect_four"),
+        ("random @four --environment openspiel:tic_tac_toe", "four cannot play"),
+        ("random @kuhn mcts:5", "mcts:5 cannot play kuhn_poker"),
+        ("random @pole", "two or more teams"),
+    ],
+)
+def test_what_cannot_be_played_is_refused_before_any_match(command, trained, words, message):
+    error = command(
+        "tournament", *(trained(w[1:]) if w[0] == "@" else w for w in words.split()), status=2
+    )
+    assert message in error
+    assert "Match 1" not in error
