@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sparring.config import TrainerSettings as TrainerSettings
+    from sparring.config import load_config as load_config
     from sparring.envs import EnvironmentParameterManager as EnvironmentParameterManager
     from sparring.errors import TrainerConfigError as TrainerConfigError
     from sparring.hooks import hookimpl as hookimpl
@@ -39,6 +40,7 @@ _HOMES = {
     "average_checkpoints": "storage",
     "hookimpl": "hooks",
     "load_agent": "running",
+    "load_config": "config",
     "load_demonstration": "storage",
     "load_trainer": "running",
     "save_demonstration": "storage",

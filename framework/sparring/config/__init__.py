@@ -26,4 +26,5 @@ __all__ = [
     "Sampler",
     "TrainerSettings",
     "choice_field",
+    "load_config",
 ]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from sparring.config.parsing.nodes import Node, from_data
 from sparring.config.run import CheckpointSettings, RunConfig
+from sparring.discovery import discover
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 
@@ -21,12 +22,42 @@ MAX_PROBLEMS = 20
 
 
 def load_config(
-    source: str | Path | Mapping[str, Any] | None, registry: Registry, overrides: "Overrides" = ()
+    source: str | Path | Mapping[str, Any] | None,
+    registry: Registry | None = None,
+    overrides: "Overrides" = (),
 ) -> RunConfig:
-    """Read a config from a file, from a mapping in the same layout, or from nothing but defaults.
+    """Read and check a config, and fill in every default.
 
-    Each of `overrides` is a `--set` text or a mapping of dotted keys to values; later ones win.
+    This imports no torch and starts no environment. It does not check that the files which the
+    config names exist. A key that has no effect is logged as a warning to the logger `sparring`.
+
+    Example:
+        ```python
+        config = sparring.load_config(
+            {"environment": {"type": "gymnasium", "id": "CartPole-v1"}, "behaviors": {"pole": {}}},
+            overrides={"behaviors.pole.max_steps": 10_000},
+        )
+        assert config.behaviors["pole"].max_steps == 10_000
+        ```
+
+    Args:
+        source: The path of a YAML file, a mapping in the same layout, or None for the defaults.
+        registry: The components that the config may name. By default, the built-in ones and
+            those of the installed plugins.
+        overrides: Changes to lay over the source: a mapping of dotted keys to values, or a
+            sequence of such mappings and of `KEY=VALUE` texts as `--set` takes them. Later ones
+            win.
+
+    Returns:
+        The settings of a whole run. If the config lists no behavior, its `default_settings` serve
+        every behavior of the environment.
+
+    Raises:
+        TrainerConfigError: The file cannot be read, or the config is not valid. The message lists
+            the problems, each with its file, line and key.
     """
+    if registry is None:
+        registry = discover()
     root = read_tree(source, overrides)
     if root.get("default_settings").value is None and (
         source is None or not root.get("behaviors").value
