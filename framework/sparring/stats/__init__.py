@@ -1,4 +1,9 @@
-"""Statistics of a run, and the writers that show and store them."""
+"""Statistics of a run, and the writers that show and store them.
+
+Start with `writer.py`, which defines a `StatsWriter` and what it is given. `reporter.py` gathers
+each trainer's values into summaries and hands them to the writers. The built-in writers are in
+`progress.py` (the terminal), `jsonl.py` (metrics.jsonl) and `events.py` (TensorBoard).
+"""
 
 from sparring.stats.histogram import Histogram
 from sparring.stats.reporter import Reporter

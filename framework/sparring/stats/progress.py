@@ -1,9 +1,10 @@
-"""Progress for people: a live table in a terminal, plain lines anywhere else."""
+"""Progress for people: a live table in a terminal, and plain lines anywhere else."""
 
 import logging
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console, Group
@@ -14,117 +15,168 @@ from rich.text import Text
 
 from sparring.stats.writer import StatsWriter, Status, Summary, WriterContext
 
-LESSON = "Environment/Lesson Number/"
-HEADLINES = (  # Tag, label, format.
+LESSON_PREFIX = "Environment/Lesson Number/"
+# The statistics that are shown if a trainer has them: each one's tag, label and number format.
+HEADLINES = (
     ("Environment/Cumulative Reward", "reward", "8.3f"),
     ("Environment/Group Cumulative Reward", "group reward", "8.3f"),
     ("Self-play/ELO", "elo", "4.0f"),
     ("Self-play/Rating", "rating", "+5.0f"),
     ("Self-play/Exploitability", "exploitability", ".3f"),
 )
+# In characters.
+NARROWEST_BAR = 4
+WIDEST_BAR = 30
+COLUMN_GAP = 2
 
 
 def progress_writer(settings: object, context: WriterContext) -> StatsWriter:
+    """Build the display that suits standard output."""
     console = Console(markup=False, highlight=False, emoji=False)
-    return LiveTable(console) if console.file.isatty() and console.is_interactive else PlainLines()
+    if console.file.isatty() and console.is_interactive:
+        return LiveTable(console)
+    return PlainLines()
 
 
 class PlainLines(StatsWriter):
-    """One line on standard output for each summary."""
+    """Prints one line on standard output for each summary."""
 
     def __init__(self) -> None:
-        self._name_width = self._steps_width = 0
+        self._name_width = 0
+        self._steps_width = 0
 
     def show(self, statuses: Sequence[Status]) -> None:
-        self._name_width = max((len(status.trainer) for status in statuses), default=0)
-        self._steps_width = max(
-            (len(_steps(status.step, status.max_steps)) for status in statuses), default=0
-        )
+        """Only measure the columns, so that the lines of several trainers align."""
+        self._name_width, self._steps_width = _column_widths(statuses)
 
     def write(self, summary: Summary) -> None:
         speed = summary.values["Time/Steps Per Second"]
+        steps = _format_steps(summary.step, summary.max_steps)
         cells = [
             summary.trainer.ljust(self._name_width),
-            f"step {_steps(summary.step, summary.max_steps).rjust(self._steps_width)}",
+            f"step {steps.rjust(self._steps_width)}",
             f"{speed:7,.0f} steps/s",
-            _time_left(summary.step, summary.max_steps, speed),
+            _format_time_left(summary.step, summary.max_steps, speed),
             *_headlines(summary.values),
         ]
+        line = "  ".join(cell for cell in cells if cell)
         try:
-            print("  ".join(filter(None, cells)), flush=True)
-        except (
-            BrokenPipeError
-        ):  # The reader has gone, as `head` does. That is no reason to lose the run.
-            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            print(line, flush=True)
+        except BrokenPipeError:
+            # The reader has gone, as `head` does. That is no reason to lose the run.
+            with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 class LiveTable(StatsWriter):
-    """Two rows for each trainer, redrawn in place. Log messages and prints scroll past above them."""
+    """Redraws two rows for each trainer in place. Log messages and prints scroll past above."""
 
     def __init__(self, console: Console) -> None:
         self._live = Live(console=console, auto_refresh=False, redirect_stderr=sys.stderr.isatty())
-        self._streams: dict[logging.StreamHandler, Any] = {}
+        self._original_streams: dict[logging.StreamHandler, Any] = {}
 
     def show(self, statuses: Sequence[Status]) -> None:
         if not self._live.is_started:
             self._start()
-        width = max((len(status.trainer) for status in statuses), default=0)
-        steps = [_steps(status.step, status.max_steps) for status in statuses]
+        name_width, steps_width = _column_widths(statuses)
+        indent = " " * (name_width + COLUMN_GAP)
         rows: list[Table | Text] = []
-        for status, count in zip(statuses, steps, strict=True):
-            left = _time_left(status.step, status.max_steps, status.speed)
-            row = Table.grid(padding=(0, 2))
-            for _ in range(3):
-                row.add_column(no_wrap=True)
-            figures = f"{count:>{max(map(len, steps))}}  {status.speed:7,.0f} steps/s  {left:13}"
-            bar_width = max(4, min(30, self._live.console.width - width - len(figures) - 4))
-            bar = ProgressBar(total=status.max_steps, completed=status.step, width=bar_width)
-            row.add_row(Text(status.trainer.ljust(width), "bold"), bar, Text(figures))
-            rows += [row, Text(" " * (width + 2) + "  ".join(_headlines(status.values)), "cyan")]
+        for status in statuses:
+            rows.append(self._progress_row(status, name_width, steps_width))
+            rows.append(Text(indent + "  ".join(_headlines(status.values)), "cyan"))
         self._live.update(Group(*rows), refresh=True)
 
     def close(self) -> None:
-        for handler, stream in self._streams.items():
+        for handler, stream in self._original_streams.items():
             handler.setStream(stream)
         self._live.stop()
 
     def _start(self) -> None:
-        """Live replaces the standard streams, but log handlers hold on to the old ones and would write through it."""
+        """Start the display, and route log messages through it.
+
+        `Live` replaces the standard streams. Log handlers hold on to the old ones, and would write
+        over the table.
+        """
         stdout = sys.stdout
         stderr = sys.stderr
         self._live.start()
-        for handler in logging.getLogger("sparring").handlers + logging.getLogger().handlers:
+        handlers = logging.getLogger("sparring").handlers + logging.getLogger().handlers
+        for handler in handlers:
             if isinstance(handler, logging.StreamHandler) and handler.stream in (stdout, stderr):
-                self._streams[handler] = handler.stream
+                self._original_streams[handler] = handler.stream
                 handler.setStream(sys.stdout if handler.stream is stdout else sys.stderr)
 
+    def _progress_row(self, status: Status, name_width: int, steps_width: int) -> Table:
+        """A trainer's name, its progress bar, and its steps, speed and time left."""
+        name = Text(status.trainer.ljust(name_width), "bold")
+        steps = _format_steps(status.step, status.max_steps)
+        time_left = _format_time_left(status.step, status.max_steps, status.speed)
+        figures = f"{steps:>{steps_width}}  {status.speed:7,.0f} steps/s  {time_left:13}"
 
-def _steps(step: int, max_steps: int | None) -> str:
+        room = self._live.console.width - name_width - len(figures) - 2 * COLUMN_GAP
+        bar_width = max(NARROWEST_BAR, min(WIDEST_BAR, room))
+        bar = ProgressBar(total=status.max_steps, completed=status.step, width=bar_width)
+
+        row = Table.grid(padding=(0, COLUMN_GAP))
+        for _ in range(3):
+            row.add_column(no_wrap=True)
+        row.add_row(name, bar, Text(figures))
+        return row
+
+
+def _column_widths(statuses: Sequence[Status]) -> tuple[int, int]:
+    """The characters that the longest name and the longest step count need."""
+    names = [status.trainer for status in statuses]
+    steps = [_format_steps(status.step, status.max_steps) for status in statuses]
+    return max(map(len, names), default=0), max(map(len, steps), default=0)
+
+
+def _format_steps(step: int, max_steps: int | None) -> str:
+    """Such as "   10/1,000", padded so that the width stays the same as the count grows."""
     if max_steps is None:
         return f"{step:9,}"
-    return f"{step:{len(f'{max_steps:,}')},}/{max_steps:,}"
+    limit = f"{max_steps:,}"
+    return f"{step:{len(limit)},}/{limit}"
 
 
-def _time_left(step: int, max_steps: int | None, speed: float) -> str:
-    if max_steps is None or (speed <= 0 and step < max_steps):
+def _format_time_left(step: int, max_steps: int | None, speed: float) -> str:
+    """Such as "0:04:10 left", or nothing if there is no telling."""
+    if max_steps is None:
         return ""
-    minutes, seconds = divmod(round((max_steps - step) / speed) if step < max_steps else 0, 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02} left"
+    if step >= max_steps:
+        return "0:00:00 left"
+    if speed <= 0:
+        return ""
+    minutes, seconds = divmod(round((max_steps - step) / speed), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02} left"
 
 
 def _headlines(values: Mapping[str, float]) -> list[str]:
-    """Reward, ratings and lessons. A trainer that has no reward shows its losses and evaluation instead."""
+    """The few statistics that are worth a glance: reward, ratings and lessons."""
     cells = [f"{label} {values[tag]:{form}}" for tag, label, form in HEADLINES if tag in values]
     if not cells:
-        losses = [
-            tag for tag in values if "loss" in tag.lower() and not tag.startswith("Evaluation/")
-        ][:2]
-        scores = [
-            tag for tag in values if tag.startswith("Evaluation/") and "loss" not in tag.lower()
-        ][:2]
-        cells = [f"{tag.rpartition('/')[2].lower()} {values[tag]:8.4f}" for tag in losses + scores]
-    lessons = {
-        tag.removeprefix(LESSON): value for tag, value in values.items() if tag.startswith(LESSON)
-    }
-    return cells + [f"{parameter} lesson {number:.0f}" for parameter, number in lessons.items()]
+        cells = _losses_and_scores(values)
+    for tag, lesson in values.items():
+        if tag.startswith(LESSON_PREFIX):
+            cells.append(f"{tag.removeprefix(LESSON_PREFIX)} lesson {lesson:.0f}")
+    return cells
+
+
+def _losses_and_scores(values: Mapping[str, float]) -> list[str]:
+    """What a trainer without rewards shows: up to two training losses and two evaluation scores."""
+    losses = []
+    scores = []
+    for tag in values:
+        is_loss = "loss" in tag.lower()
+        is_evaluation = tag.startswith("Evaluation/")
+        if is_loss and not is_evaluation:
+            losses.append(tag)
+        elif is_evaluation and not is_loss:
+            scores.append(tag)
+
+    cells = []
+    for tag in losses[:2] + scores[:2]:
+        label = tag.rpartition("/")[2].lower()
+        cells.append(f"{label} {values[tag]:8.4f}")
+    return cells

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -19,39 +19,20 @@ from sparring.stats.stopwatch import Stopwatch
 from sparring.stats.writer import StatsWriter, Status, Summary, WriterContext
 
 HISTOGRAM_TAGS = ("Environment/Cumulative Reward", "Environment/Group Cumulative Reward")
-SHOW_INTERVAL = 0.25  # Seconds.
-
-
-@attrs.define
-class _Tally:
-    """What a checkpoint holds of one trainer's statistics."""
-
-    logged: int  # The step of the last summary.
-    sums: dict[str, tuple[float, int]] = attrs.Factory(dict)  # Total and count since then.
-    histograms: dict[str, Histogram] = attrs.Factory(dict)
-    summarized: dict[str, float] = attrs.Factory(dict)  # Each tag's last summary value.
-    readings: dict[str, float] = attrs.Factory(dict)
-
-    def means(self) -> dict[str, float]:
-        return {tag: total / count for tag, (total, count) in self.sums.items()}
-
-
-@attrs.define
-class _Pace:
-    """One trainer's progress in this process. A mark is a step and the time at which it was reached."""
-
-    steps: int
-    max_steps: int | None
-    summary_freq: int
-    first_mark: tuple[int, float]
-    summary_mark: tuple[int, float]
-
-    def speed_since(self, mark: tuple[int, float]) -> float:
-        return (self.steps - mark[0]) / max(time.perf_counter() - mark[1], 1e-9)
+SHOW_INTERVAL = 0.25  # Seconds between two updates of a live display.
 
 
 class Reporter:
-    """One for each run. In every round, `add` what was measured and then `tick`."""
+    """Collects a run's statistics. In every round, `add` what was measured and then `tick`.
+
+    Args:
+        writers: The config's `stats_writers`.
+        folder: The run's folder, or None when nothing may be stored.
+        configuration_text: The run's resolved config, as YAML.
+
+    Attributes:
+        stopwatch: Times the run's phases. Each summary includes its totals.
+    """
 
     def __init__(
         self, writers: Sequence[Choice], folder: Path | None, configuration_text: str
@@ -63,157 +44,248 @@ class Reporter:
             while key in self._writers:  # A type may be listed twice, with different settings.
                 key += "+"
             self._writers[key] = choice.build(context)
-        self._tallies: dict[str, _Tally] = {}
-        self._paces: dict[str, _Pace] = {}
-        self._positions: State = {}  # Includes writers that are switched off for now, so their logs survive.
-        self._started = time.perf_counter()
-        self._shown = -math.inf
+        # This also keeps the states of writers that are switched off, so that their logs survive.
+        self._writer_states: State = {}
+
+        self._stats: dict[str, _TrainerStats] = {}
+        self._progress: dict[str, _TrainerProgress] = {}
+        self._start_time = time.perf_counter()
+        self._last_shown = -math.inf
         self.stopwatch = Stopwatch()
 
     def register(self, name: str, steps: int, max_steps: int | None, summary_freq: int) -> None:
-        """Announce a trainer, before or after `load_state_dict`."""
-        mark = (steps, time.perf_counter())
-        self._paces[name] = _Pace(steps, max_steps, summary_freq, mark, mark)
-        self._tallies.setdefault(name, _Tally(steps))
+        """Announce a trainer that stands at `steps`, before or after `load_state_dict`."""
+        start = _StepTime(steps, time.perf_counter())
+        self._progress[name] = _TrainerProgress(
+            steps, max_steps, summary_freq, start=start, period_start=start
+        )
+        self._stats.setdefault(name, _TrainerStats(steps))
 
     def add(
         self, name: str, values: Mapping[str, Any], aggregations: Mapping[str, str] | None = None
     ) -> None:
-        """Count numbers, one-element tensors and each element of arrays or sequences toward the period's means.
+        """Count values toward the means of a trainer's current summary period.
 
-        For a tag, `aggregations` may ask for the `sum` or the `latest` value instead, or for a `histogram` as well.
+        Args:
+            name: The trainer's name.
+            values: For each tag a number, a one-element tensor, or an array or sequence of which
+                every element counts.
+            aggregations: For a tag, `sum` or `latest` to get that instead of the mean, or
+                `histogram` to get one as well.
         """
-        tally = self._tallies[name]
+        stats = self._stats[name]
         for tag, value in values.items():
-            if isinstance(value, np.ndarray | Sequence):
-                value = np.asarray(value, np.float64).ravel()
-                total = float(value.sum())
-                count = len(value)
-            else:
-                value = total = _number(value)
-                count = 1
-            if count:
-                before = tally.sums.get(tag, (0.0, 0))
-                how = aggregations and aggregations.get(tag)
-                if how == "latest":
-                    tally.sums[tag] = (float(np.ravel(value)[-1]), 1)
-                else:
-                    tally.sums[tag] = (before[0] + total, 1 if how == "sum" else before[1] + count)
-                if how == "histogram" or tag in HISTOGRAM_TAGS:
-                    if tag not in tally.histograms:
-                        tally.histograms[tag] = Histogram()
-                    tally.histograms[tag].add(np.atleast_1d(value))
+            aggregation = aggregations.get(tag) if aggregations else None
+            stats.add(tag, value, aggregation)
 
     def tick(self, name: str, steps: int, readings: Mapping[str, Any]) -> None:
-        """Note a trainer's steps and latest values. Writes a summary when a multiple of `summary_freq` is crossed."""
-        tally = self._tallies[name]
-        pace = self._paces[name]
-        pace.steps = int(steps)
-        tally.readings = {tag: _number(value) for tag, value in readings.items()}
-        if steps // pace.summary_freq > tally.logged // pace.summary_freq:
+        """Note a trainer's progress, and write a summary if it passed a multiple of `summary_freq`.
+
+        Args:
+            name: The trainer's name.
+            steps: Its step count.
+            readings: Values that are logged as they stand and not averaged, such as a rating.
+        """
+        stats = self._stats[name]
+        progress = self._progress[name]
+        progress.steps = int(steps)
+        stats.readings = {tag: _to_float(value) for tag, value in readings.items()}
+
+        if steps // progress.summary_freq > stats.logged // progress.summary_freq:
             self._summarize(name)
-        if time.perf_counter() - self._shown >= SHOW_INTERVAL:
+        if time.perf_counter() - self._last_shown >= SHOW_INTERVAL:
             self._show()
 
     def finish(self) -> None:
-        """Summarize the steps since the last summary. Only for a complete run: a resumed one would log a row extra."""
-        for name, pace in self._paces.items():
-            if pace.steps > self._tallies[name].logged:
+        """Summarize the steps since each trainer's last summary.
+
+        Call it only when the run is complete. A run that is resumed afterwards would have one row
+        more than an unbroken one.
+        """
+        for name, progress in self._progress.items():
+            if progress.steps > self._stats[name].logged:
                 self._summarize(name)
         self._show()
 
     def latest(self, name: str) -> dict[str, float]:
-        """Each tag's newest reading or summary value; for a tag that has neither, its mean so far."""
-        tally = self._tallies[name]
-        return tally.means() | tally.summarized | tally.readings
+        """Each tag's newest reading or summary value, or its mean so far if it has neither."""
+        stats = self._stats[name]
+        return stats.means() | stats.summarized | stats.readings
 
     def state_dict(self) -> State:
+        """The clocks, each trainer's unfinished period, and how far each writer's log has come."""
         for key, writer in self._writers.items():
-            with _blamed_on(key):
-                self._positions[key] = writer.state_dict()
+            with _reporting_os_errors(key):
+                self._writer_states[key] = writer.state_dict()
         return {
-            "seconds": time.perf_counter() - self._started,
+            "seconds": time.perf_counter() - self._start_time,
             "phase_seconds": dict(self.stopwatch.seconds),
-            "trainers": {name: attrs.asdict(tally) for name, tally in self._tallies.items()},
-            "writers": dict(self._positions),
+            "trainers": {name: attrs.asdict(stats) for name, stats in self._stats.items()},
+            "writers": dict(self._writer_states),
         }
 
     def load_state_dict(self, state: State | None) -> None:
         """Go back to a checkpoint, or with None to the start, and cut the logs back to match."""
         state = state or {"seconds": 0.0, "trainers": {}, "writers": {}}
-        self._started = time.perf_counter() - state["seconds"]
+        self._start_time = time.perf_counter() - state["seconds"]
         self.stopwatch.seconds = dict(state.get("phase_seconds", {}))
-        self._tallies = {name: _Tally(pace.steps) for name, pace in self._paces.items()}
-        for name, fields in copy.deepcopy(state["trainers"]).items():
-            histograms = {tag: Histogram(**saved) for tag, saved in fields["histograms"].items()}
-            self._tallies[name] = _Tally(**{**fields, "histograms": histograms})
-        self._positions = dict(state["writers"])
+
+        self._stats = {}
+        for name, progress in self._progress.items():
+            self._stats[name] = _TrainerStats(progress.steps)
+        for name, saved in state["trainers"].items():
+            self._stats[name] = _TrainerStats.from_state(saved)
+
+        self._writer_states = dict(state["writers"])
         for key, writer in self._writers.items():
-            with _blamed_on(key):
-                writer.load_state_dict(self._positions.get(key))
+            with _reporting_os_errors(key):
+                writer.load_state_dict(self._writer_states.get(key))
 
     def close(self) -> None:
+        """Close every writer, even if one of them fails. A second call does nothing."""
         writers = self._writers
         self._writers = {}
-        with contextlib.ExitStack() as stack:  # One that fails does not keep the others open.
+        with contextlib.ExitStack() as stack:
             for key, writer in writers.items():
-                stack.enter_context(_blamed_on(key))
+                stack.enter_context(_reporting_os_errors(key))
                 stack.callback(writer.close)
 
     def _summarize(self, name: str) -> None:
-        tally = self._tallies[name]
-        pace = self._paces[name]
-        values = dict(sorted((tally.means() | tally.readings).items()))
+        """End a trainer's summary period, and start the next."""
+        stats = self._stats[name]
+        progress = self._progress[name]
+        unsorted = stats.means() | stats.readings
+        values = dict(sorted(unsorted.items()))
+
         now = time.perf_counter()
         times = {
-            "Time/Seconds": now - self._started,
-            "Time/Steps Per Second": pace.speed_since(pace.summary_mark),
+            "Time/Seconds": now - self._start_time,
+            "Time/Steps Per Second": progress.speed_since(progress.period_start),
         }
-        times |= {
-            f"Time/{phase.capitalize()} Seconds": spent
-            for phase, spent in self.stopwatch.seconds.items()
-        }
+        for phase, seconds in self.stopwatch.seconds.items():
+            times[f"Time/{phase.capitalize()} Seconds"] = seconds
         summary = Summary(
             trainer=name,
-            step=pace.steps,
-            max_steps=pace.max_steps,
+            step=progress.steps,
+            max_steps=progress.max_steps,
             values=values | times,
-            histograms=tally.histograms,
+            histograms=stats.histograms,
         )
-        self._tallies[name] = _Tally(
-            pace.steps, summarized=tally.summarized | values, readings=tally.readings
+
+        self._stats[name] = _TrainerStats(
+            progress.steps, summarized=stats.summarized | values, readings=stats.readings
         )
-        pace.summary_mark = (pace.steps, now)
+        progress.period_start = _StepTime(progress.steps, now)
+
         for key, writer in self._writers.items():
-            with _blamed_on(key):
+            with _reporting_os_errors(key):
                 writer.write(summary)
 
     def _show(self) -> None:
-        self._shown = time.perf_counter()
-        statuses = [
-            Status(
-                trainer=name,
-                step=pace.steps,
-                max_steps=pace.max_steps,
-                speed=pace.speed_since(pace.first_mark),
-                values=self._tallies[name].summarized
-                | self._tallies[name].means()
-                | self._tallies[name].readings,
-            )
-            for name, pace in self._paces.items()
-        ]
+        self._last_shown = time.perf_counter()
+        statuses = [self._status(name) for name in self._progress]
         for writer in self._writers.values():
             writer.show(statuses)
 
+    def _status(self, name: str) -> Status:
+        stats = self._stats[name]
+        progress = self._progress[name]
+        return Status(
+            trainer=name,
+            step=progress.steps,
+            max_steps=progress.max_steps,
+            speed=progress.speed_since(progress.start),
+            values=stats.summarized | stats.means() | stats.readings,
+        )
 
-def _number(value: Any) -> float:
-    return float(
-        value.item() if hasattr(value, "item") else value
-    )  # float() alone warns of a tensor with a gradient.
+
+@attrs.define
+class _TrainerStats:
+    """One trainer's statistics. A checkpoint stores them under the names of these fields.
+
+    Attributes:
+        logged: The step of the last summary.
+        sums: Each tag's total and count since then.
+        histograms: The distributions since then, for the tags that have one.
+        summarized: Each tag's value in the last summary that had it.
+        readings: The latest values of the tags that are not averaged.
+    """
+
+    logged: int
+    sums: dict[str, tuple[float, int]] = attrs.Factory(dict)
+    histograms: dict[str, Histogram] = attrs.Factory(dict)
+    summarized: dict[str, float] = attrs.Factory(dict)
+    readings: dict[str, float] = attrs.Factory(dict)
+
+    @classmethod
+    def from_state(cls, state: State) -> "_TrainerStats":
+        fields = copy.deepcopy(state)
+        histograms = {tag: Histogram(**saved) for tag, saved in fields.pop("histograms").items()}
+        return cls(histograms=histograms, **fields)
+
+    def add(self, tag: str, value: Any, aggregation: str | None) -> None:
+        if isinstance(value, np.ndarray | Sequence):
+            value = np.asarray(value, np.float64).ravel()
+            total = float(value.sum())
+            count = len(value)
+        else:
+            value = _to_float(value)
+            total = value
+            count = 1
+        if not count:
+            return
+
+        # A summary shows total / count, so a count of 1 shows the total itself.
+        earlier_total, earlier_count = self.sums.get(tag, (0.0, 0))
+        if aggregation == "latest":
+            self.sums[tag] = (float(np.ravel(value)[-1]), 1)
+        elif aggregation == "sum":
+            self.sums[tag] = (earlier_total + total, 1)
+        else:
+            self.sums[tag] = (earlier_total + total, earlier_count + count)
+
+        if aggregation == "histogram" or tag in HISTOGRAM_TAGS:
+            if tag not in self.histograms:
+                self.histograms[tag] = Histogram()
+            self.histograms[tag].add(np.atleast_1d(value))
+
+    def means(self) -> dict[str, float]:
+        return {tag: total / count for tag, (total, count) in self.sums.items()}
+
+
+class _StepTime(NamedTuple):
+    """A step count, and the `time.perf_counter()` at which it was reached."""
+
+    steps: int
+    time: float
+
+
+@attrs.define
+class _TrainerProgress:
+    """One trainer's progress in this process. No checkpoint holds it."""
+
+    steps: int
+    max_steps: int | None
+    summary_freq: int
+    start: _StepTime  # When the trainer was registered.
+    period_start: _StepTime
+
+    def speed_since(self, earlier: _StepTime) -> float:
+        """In steps per second."""
+        seconds = max(time.perf_counter() - earlier.time, 1e-9)
+        return (self.steps - earlier.steps) / seconds
+
+
+def _to_float(value: Any) -> float:
+    # Given a tensor that has a gradient, float() alone would warn.
+    if hasattr(value, "item"):
+        return float(value.item())
+    return float(value)
 
 
 @contextlib.contextmanager
-def _blamed_on(writer: str) -> Iterator[None]:
+def _reporting_os_errors(writer: str) -> Iterator[None]:
+    """Turn an OSError into a message that names the writer."""
     try:
         yield
     except OSError as error:
