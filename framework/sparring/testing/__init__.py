@@ -1,4 +1,9 @@
-"""For plugin authors: toy environments with known answers, and checks that name the contract a component breaks."""
+"""For plugin authors: toy environments with known answers, and checks of a component's contract.
+
+The toys are in `toys.py` (Gymnasium) and `games.py` (PettingZoo). The checks are in `env_check.py`,
+`head_check.py` and `trainer_check.py`. Each raises a `ContractError` that names the first contract
+which the component breaks.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -38,11 +43,15 @@ __all__ = [
     "check_trainer",
 ]
 
+# These load on first use, so that building a toy does not import torch.
+_LAZY_MODULES = {
+    "check_head": "sparring.testing.head_check",
+    "check_trainer": "sparring.testing.trainer_check",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """These two checks load on first use, so that building a toy does not import torch."""
-    if name not in ("check_head", "check_trainer"):
+    if name not in _LAZY_MODULES:
         raise AttributeError(f"module 'sparring.testing' has no attribute {name!r}")
-    return getattr(
-        importlib.import_module(f"sparring.testing.{name.removeprefix('check_')}_check"), name
-    )
+    module = importlib.import_module(_LAZY_MODULES[name])
+    return getattr(module, name)

@@ -1,4 +1,4 @@
-"""A cue that shows the right action, for each type of action."""
+"""A cue is an observation that shows the right action. Several toys are made of them."""
 
 from typing import Any, Literal
 
@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 ActionType = Literal["discrete", "branches", "continuous", "hybrid"]
-# The number of continuous actions, and the discrete branches.
+# The number of continuous actions, and the sizes of the discrete branches.
 _SIZES = {
     "discrete": (0, (4,)),
     "branches": (0, (2, 3)),
@@ -16,47 +16,65 @@ _SIZES = {
 
 
 class Cue:
-    """Each part of an action scores 1 if it is right. A wrong choice scores 0, a number 1 minus its error."""
+    """Draws a right action, shows it, and scores the action that is then taken.
+
+    Args:
+        actions: The type of the action space.
+
+    Raises:
+        ValueError: There is no such type.
+    """
 
     def __init__(self, actions: ActionType) -> None:
         if actions not in _SIZES:
             raise ValueError(f"actions must be one of {', '.join(_SIZES)}, not {actions!r}")
         self.type = actions
-        self.size, self.branches = _SIZES[actions]
-        self.observation_space = spaces.Box(-1, 1, (self.size + sum(self.branches),))
-        self.action_space: spaces.Space = {
-            "discrete": spaces.Discrete(4),
-            "branches": spaces.MultiDiscrete([2, 3]),
-            "continuous": spaces.Box(-1, 1, (2,)),
-            "hybrid": spaces.Tuple([spaces.Box(-1, 1, (1,)), spaces.Discrete(3)]),
-        }[actions]
+        self.continuous, self.branches = _SIZES[actions]
+        self.observation_space = spaces.Box(-1, 1, (self.continuous + sum(self.branches),))
+        self.action_space = _action_space(actions)
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, Any]]:
-        """A new cue, as an observation and an info: the right numbers, then each right choice one-hot."""
-        *draws, spare = rng.random(self.size + len(self.branches) + 1).tolist()
-        self.numbers = [0.5 if draw < 0.5 else -0.5 for draw in draws[: self.size]]
-        self.choices = [
-            int(draw * size) for draw, size in zip(draws[self.size :], self.branches, strict=True)
-        ]
-        hot = [
-            i == choice
-            for choice, size in zip(self.choices, self.branches, strict=True)
-            for i in range(size)
-        ]
-        observation = np.array(self.numbers + hot, np.float32)
+        """Draw a new right action.
+
+        Returns:
+            The observation, which holds the right numbers and then each right choice one-hot, and
+            the info, which for the type `discrete` holds a mask that forbids one wrong choice.
+        """
+        *draws, mask_draw = rng.random(self.continuous + len(self.branches) + 1).tolist()
+        self.numbers = [0.5 if draw < 0.5 else -0.5 for draw in draws[: self.continuous]]
+        self.choices = []
+        one_hot = []
+        for draw, size in zip(draws[self.continuous :], self.branches, strict=True):
+            choice = int(draw * size)
+            self.choices.append(choice)
+            one_hot += [index == choice for index in range(size)]
+
+        observation = np.array(self.numbers + one_hot, np.float32)
         if self.type != "discrete":
             return observation, {}
+        forbidden = (self.choices[0] + 1 + int(mask_draw * 3)) % 4
         mask = np.ones(4, np.int8)
-        mask[(self.choices[0] + 1 + int(spare * 3)) % 4] = 0  # One of the wrong choices.
+        mask[forbidden] = 0
         return observation, {"action_mask": mask}
 
     def score(self, action: Any) -> float:
-        """The mean over the action's parts."""
-        values = [*action[0], action[1]] if self.type == "hybrid" else np.ravel(action).tolist()
-        aimed = sum(
-            1 - abs(value - right) for value, right in zip(values, self.numbers, strict=False)
-        )
-        chosen = sum(
-            value == right for value, right in zip(values[self.size :], self.choices, strict=True)
-        )
-        return float(aimed + chosen) / len(values)
+        """Score an action against the last draw, as the mean over its parts.
+
+        A choice scores 1 if it is right and 0 if not. A number scores 1 minus its error.
+        """
+        parts = [*action[0], action[1]] if self.type == "hybrid" else np.ravel(action).tolist()
+        numbers = zip(parts[: self.continuous], self.numbers, strict=False)
+        choices = zip(parts[self.continuous :], self.choices, strict=True)
+        number_score = sum(1 - abs(taken - right) for taken, right in numbers)
+        choice_score = sum(taken == right for taken, right in choices)
+        return float(number_score + choice_score) / len(parts)
+
+
+def _action_space(actions: ActionType) -> spaces.Space:
+    if actions == "discrete":
+        return spaces.Discrete(4)
+    if actions == "branches":
+        return spaces.MultiDiscrete([2, 3])
+    if actions == "continuous":
+        return spaces.Box(-1, 1, (2,))
+    return spaces.Tuple([spaces.Box(-1, 1, (1,)), spaces.Discrete(3)])

@@ -1,9 +1,10 @@
-"""Plays an Env at random and holds each Step against the protocol."""
+"""Plays an Env at random, and holds each Step against the protocol."""
 
+import contextlib
 import copy
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from sparring.envs import DECIDING, TERMINATED, TRUNCATED, Actions, Agents, BehaviorSpec, Env, Step
 from sparring.testing.contracts import ContractError, require
 
-_COLUMNS = {
+# The columns of `Agents` that hold one number for each agent.
+_COLUMN_DTYPES = {
     "slot": "int64",
     "arena": "int64",
     "team": "int64",
@@ -22,68 +24,80 @@ _COLUMNS = {
 }
 
 
-def check_env(env: Env | Callable[[], Env], *, steps: int = 100, repeatable: bool = True) -> None:
-    """Raise ContractError at the first contract that `env` breaks.
+class _Placement(NamedTuple):
+    """What must stay the same for a slot until its episode ends."""
 
-    Given a function that makes the env, this also checks resuming, and closes what it made. `repeatable=False` is
-    for an env that cannot follow a seed.
+    behavior: str
+    arena: int
+    team: int
+    group: int
+
+
+def check_env(env: Env | Callable[[], Env], *, steps: int = 100, repeatable: bool = True) -> None:
+    """Play an env at random, and check that it keeps the `Env` protocol.
+
+    Args:
+        env: The env, or a function that makes one. Given a function, this also checks resuming,
+            and closes the envs that it made.
+        steps: How many steps to play at a time.
+        repeatable: Whether the env follows its seed. If False, neither repeating a game nor
+            resuming one is checked.
+
+    Raises:
+        ContractError: The env breaks a contract. The message names the first that was found.
     """
-    if hasattr(env, "step") and not isinstance(env, type):
+    is_instance = hasattr(env, "step") and not isinstance(env, type)
+    if is_instance:
         _check_play(env, steps, repeatable)
         return
+
     assert callable(env)
-    first = env()
-    try:
-        last = _check_play(first, steps, repeatable)
-        if repeatable and hasattr(first, "state_dict"):
-            second = env()
-            try:
-                _check_resume(first, second, last, steps)
-            finally:
-                second.close()
-    finally:
-        first.close()
+    with contextlib.closing(env()) as played:
+        last = _check_play(played, steps, repeatable)
+        if repeatable and hasattr(played, "state_dict"):
+            with contextlib.closing(env()) as fresh:
+                _check_resume(played, fresh, last, steps)
 
 
 def random_actions(
     specs: Mapping[str, BehaviorSpec], step: Step, rng: np.random.Generator
 ) -> dict[str, Actions]:
-    """A uniformly random legal action for each deciding agent."""
+    """Draw a uniformly random legal action for each deciding agent, by behavior."""
     actions = {}
     for name, agents in step.deciding.items():
         spec = specs[name].actions
-        weights = (1 + rng.random((len(agents), spec.choices))) * (
-            True if agents.mask is None else agents.mask
-        )
-        discrete = np.zeros((len(agents), len(spec.branches)), np.int64)
-        for column, branch in enumerate(_branches(weights, spec.branches)):
+        count = len(agents)
+
+        # Each legal choice gets a random weight above 0, and the heaviest in a branch is taken.
+        weights = 1 + rng.random((count, spec.choices))
+        if agents.mask is not None:
+            weights = weights * agents.mask
+        discrete = np.zeros((count, len(spec.branches)), np.int64)
+        for column, branch in enumerate(_split_branches(weights, spec.branches)):
             discrete[:, column] = branch.argmax(axis=1)
-        actions[name] = Actions(
-            rng.uniform(-1, 1, (len(agents), spec.continuous)).astype(np.float32), discrete
-        )
+
+        continuous = rng.uniform(-1, 1, (count, spec.continuous)).astype(np.float32)
+        actions[name] = Actions(continuous, discrete)
     return actions
 
 
-def _branches(choices: np.ndarray, sizes: tuple[int, ...]) -> list[np.ndarray]:
+def _split_branches(choices: np.ndarray, sizes: tuple[int, ...]) -> list[np.ndarray]:
+    """From `[agents, choices]` to one array `[agents, size]` for each branch."""
     return np.split(choices, np.cumsum(sizes), axis=1)[:-1]
 
 
 def _check_play(env: Any, steps: int, repeatable: bool) -> Step:
+    """Check all but resuming, and return the Step at which the env is left."""
     for name in ("reset", "step", "set_parameters", "close"):
         require(
             callable(getattr(env, name, None)),
             f"An Env has a method {name}; {type(env).__name__} does not.",
         )
     first = _play(env, steps)
-    for name, spec in env.specs.items():
-        try:
-            json.dumps(spec.to_dict(), allow_nan=False)
-        except (TypeError, ValueError) as error:
-            raise ContractError(
-                f"The spec of {name!r} must be plain JSON data, to be saved: {error}."
-            ) from error
+    _check_specs(env.specs)
     if not repeatable:
         return first[-1]
+
     again = _play(env, steps)
     require(
         all(map(_equal, first, again)),
@@ -92,20 +106,25 @@ def _check_play(env: Any, steps: int, repeatable: bool) -> Step:
     return again[-1]
 
 
+def _check_specs(specs: Mapping[str, BehaviorSpec]) -> None:
+    for name, spec in specs.items():
+        try:
+            json.dumps(spec.to_dict(), allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise ContractError(
+                f"The spec of {name!r} must be plain JSON data, to be saved: {error}."
+            ) from error
+
+
 def _play(env: Any, count: int) -> list[Step]:
+    """Reset the env and play `count` steps, always from the same seeds. Check every Step."""
     rng = np.random.default_rng(0)
-    running = dict[int, tuple]()
-    step = env.reset(1)
-    require(isinstance(step, Step), f"reset must return a Step, not a {type(step).__name__}.")
-    for name in ("specs", "sides", "reports_results"):
-        require(hasattr(env, name), f"An Env has a property {name}; {type(env).__name__} does not.")
-    require(
-        not step.ended and not step.results, "reset must not report the dropped episodes as ended."
-    )
+    step = _checked_reset(env)
+    running: dict[int, _Placement] = {}
     steps = []
     copies = []
     for number in range(count + 1):
-        if number:
+        if number > 0:
             step = env.step(random_actions(env.specs, step, rng))
         try:
             _check_step(env, step, running)
@@ -113,6 +132,7 @@ def _play(env: Any, count: int) -> list[Step]:
             raise ContractError(f"{error} (after {number} steps)") from None
         steps.append(step)
         copies.append(copy.deepcopy(step))
+
     require(
         all(map(_equal, steps, copies)),
         "An Env must not write to the arrays of a Step that it has returned.",
@@ -120,67 +140,104 @@ def _play(env: Any, count: int) -> list[Step]:
     return steps
 
 
-def _check_step(env: Env, step: Step, running: dict[int, tuple]) -> None:
-    """`running` holds the behavior, arena, team and group of each slot that is in an episode."""
-    require(isinstance(step, Step), f"step must return a Step, not a {type(step).__name__}.")
-    for part, statuses in ((step.ended, (TERMINATED, TRUNCATED)), (step.deciding, (DECIDING,))):
-        seen = set()
-        for name, agents in part.items():
-            require(name in env.specs, f"The behavior {name!r} is missing from specs.")
-            _check_columns(name, agents, env.specs[name])
-            require(
-                np.isin(agents.status, statuses).all(),
-                "Agents are in `deciding` if and only if that is their status.",
-            )
-            for slot, *place in np.stack(
-                [agents.slot, agents.arena, agents.team, agents.group], axis=1
-            ).tolist():
-                require(
-                    slot >= 0 and slot not in seen,
-                    f"Slots are unique in the whole env and not negative: {slot}.",
-                )
-                require((name, place[1]) in env.sides, f"{(name, place[1])} is missing from sides.")
-                require(
-                    running.setdefault(slot, (name, *place)) == (name, *place),
-                    f"Slot {slot} must keep its behavior, arena, team and group until it ends.",
-                )
-                seen.add(slot)
-        if part is step.ended:
-            for slot in seen:
-                del running[slot]
-            _check_results(env, step, {arena for _, arena, _, _ in running.values()})
-    groups = {(group, arena, team) for _, arena, team, group in running.values() if group}
+def _checked_reset(env: Any) -> Step:
+    step = env.reset(1)
+    require(isinstance(step, Step), f"reset must return a Step, not a {type(step).__name__}.")
+    for name in ("specs", "sides", "reports_results"):
+        require(hasattr(env, name), f"An Env has a property {name}; {type(env).__name__} does not.")
     require(
-        len(groups) == len({group for group, _, _ in groups}),
-        "A group must lie within one arena and one team.",
+        not step.ended and not step.results,
+        "reset must not report the dropped episodes as ended.",
     )
+    return step
 
 
-def _check_results(env: Env, step: Step, busy: set[int]) -> None:
+def _check_step(env: Env, step: Step, running: dict[int, _Placement]) -> None:
+    """Check one Step, and update `running`, which holds the slots that are in an episode."""
+    require(isinstance(step, Step), f"step must return a Step, not a {type(step).__name__}.")
+
+    # The ended come first, since their slots may be deciding again in a new episode.
+    ended_slots = _check_agents(env, step.ended, (TERMINATED, TRUNCATED), running)
+    for slot in ended_slots:
+        del running[slot]
+    busy_arenas = {place.arena for place in running.values()}
+    _check_results(env, step, busy_arenas)
+    _check_finished_games(env, step, busy_arenas)
+
+    _check_agents(env, step.deciding, (DECIDING,), running)
+    grouped = [place for place in running.values() if place.group]
+    groups = {place.group for place in grouped}
+    placed_groups = {(place.group, place.arena, place.team) for place in grouped}
+    require(len(placed_groups) == len(groups), "A group must lie within one arena and one team.")
+
+
+def _check_agents(
+    env: Env,
+    by_behavior: Mapping[str, Agents],
+    statuses: tuple[int, ...],
+    running: dict[int, _Placement],
+) -> set[int]:
+    """Check a Step's ended or deciding agents, add new ones to `running`, and return the slots."""
+    slots = set()
+    for name, agents in by_behavior.items():
+        require(name in env.specs, f"The behavior {name!r} is missing from specs.")
+        _check_columns(name, agents, env.specs[name])
+        require(
+            np.isin(agents.status, statuses).all(),
+            "Agents are in `deciding` if and only if that is their status.",
+        )
+
+        rows = np.stack([agents.slot, agents.arena, agents.team, agents.group], axis=1)
+        for slot, arena, team, group in rows.tolist():
+            require(
+                slot >= 0 and slot not in slots,
+                f"Slots are unique in the whole env and not negative: {slot}.",
+            )
+            side = (name, team)
+            require(side in env.sides, f"{side} is missing from sides.")
+            place = _Placement(name, arena, team, group)
+            first_place = running.setdefault(slot, place)
+            require(
+                place == first_place,
+                f"Slot {slot} must keep its behavior, arena, team and group until it ends.",
+            )
+            slots.add(slot)
+    return slots
+
+
+def _check_results(env: Env, step: Step, busy_arenas: set[int]) -> None:
+    """`busy_arenas` are those in which an agent's episode goes on."""
     for result in step.results:
         require(env.reports_results, "An Env that gives Results must set reports_results.")
         require(
-            result.arena not in busy,
+            result.arena not in busy_arenas,
             f"Arena {result.arena} has a Result, so all its agents must have ended.",
         )
+        teams = {team for _, team in env.sides}
         require(
-            result.scores and set(result.scores) <= {team for _, team in env.sides},
+            result.scores and set(result.scores) <= teams,
             f"A Result's scores are by team, not by {list(result.scores)}.",
         )
-        require(
-            np.isfinite(list(result.scores.values())).all(), "A Result's scores must be finite."
-        )
-    if env.reports_results and len(env.sides) == 1:
-        restarted = {slot for agents in step.deciding.values() for slot in agents.slot.tolist()}
-        again = {
-            arena
-            for part in step.ended.values()
-            for arena in part.arena[np.isin(part.slot, list(restarted))].tolist()
-        }
-        silent = again - busy - {result.arena for result in step.results}
-        require(
-            not silent, f"A finished game needs a Result, and arenas {sorted(silent)} gave none."
-        )
+        scores = list(result.scores.values())
+        require(np.isfinite(scores).all(), "A Result's scores must be finite.")
+
+
+def _check_finished_games(env: Env, step: Step, busy_arenas: set[int]) -> None:
+    """In an env with one side, an arena whose agents all end and start again needs a Result."""
+    if not env.reports_results or len(env.sides) != 1:
+        return
+    deciding_slots = []
+    for agents in step.deciding.values():
+        deciding_slots += agents.slot.tolist()
+
+    restarted_arenas = set()
+    for agents in step.ended.values():
+        restarts = np.isin(agents.slot, deciding_slots)
+        restarted_arenas.update(agents.arena[restarts].tolist())
+
+    reported_arenas = {result.arena for result in step.results}
+    missing = restarted_arenas - busy_arenas - reported_arenas
+    require(not missing, f"A finished game needs a Result, and arenas {sorted(missing)} gave none.")
 
 
 def _check_columns(name: str, agents: Agents, spec: BehaviorSpec) -> None:
@@ -190,41 +247,45 @@ def _check_columns(name: str, agents: Agents, spec: BehaviorSpec) -> None:
         len(agents.obs) == len(spec.observations),
         f"{name}: obs needs one array for each ObservationSpec.",
     )
-    columns: list[tuple] = [
-        (key, getattr(agents, key), (count,), dtype) for key, dtype in _COLUMNS.items()
-    ]
-    for part, array in zip(spec.observations, agents.obs, strict=True):
-        columns.append((f"the observation {part.name!r}", array, (count, *part.shape), part.dtype))
-    if agents.mask is not None:
-        columns.append(("mask", agents.mask, (count, spec.actions.choices), "bool"))
-    for key, array, shape, dtype in columns:
-        found = (
-            f"{array.dtype} {array.shape}"
-            if isinstance(array, np.ndarray)
-            else f"a {type(array).__name__}"
-        )
+
+    for column, dtype in _COLUMN_DTYPES.items():
+        _check_array(f"{name}: {column}", getattr(agents, column), (count,), dtype)
+    for observation, array in zip(spec.observations, agents.obs, strict=True):
+        what = f"{name}: the observation {observation.name!r}"
+        _check_array(what, array, (count, *observation.shape), observation.dtype)
+    if agents.mask is None:
+        return
+
+    _check_array(f"{name}: mask", agents.mask, (count, spec.actions.choices), "bool")
+    deciding_masks = agents.mask[agents.status == DECIDING]
+    for branch in _split_branches(deciding_masks, spec.actions.branches):
         require(
-            found == f"{dtype} {shape}",
-            f"{name}: {key} must be an array of {dtype} {shape}, not {found}.",
+            branch.any(axis=1).all(),
+            f"{name}: a deciding agent's mask must allow a choice in each branch.",
         )
-        require(np.isfinite(array).all(), f"{name}: {key} must be finite.")
-    if agents.mask is not None:
-        for branch in _branches(agents.mask[agents.status == DECIDING], spec.actions.branches):
-            require(
-                branch.any(axis=1).all(),
-                f"{name}: a deciding agent's mask must allow a choice in each branch.",
-            )
+
+
+def _check_array(what: str, array: Any, shape: tuple[int, ...], dtype: str) -> None:
+    wanted = f"{dtype} {shape}"
+    if isinstance(array, np.ndarray):
+        found = f"{array.dtype} {array.shape}"
+    else:
+        found = f"a {type(array).__name__}"
+    require(found == wanted, f"{what} must be an array of {wanted}, not {found}.")
+    require(np.isfinite(array).all(), f"{what} must be finite.")
 
 
 def _check_resume(env: Any, fresh: Any, last: Step, steps: int) -> None:
+    """Load the state of `env`, which stands at `last`, into `fresh`, and play both on."""
     fresh.reset(2)
     resumed = fresh.load_state_dict(copy.deepcopy(env.state_dict()))
-    if resumed is None:  # It may say that it cannot.
+    if resumed is None:  # An env may say that it cannot resume.
         return
     require(
         _equal(resumed, Step({}, last.deciding)),
         "load_state_dict must return the agents that were deciding.",
     )
+
     rng = np.random.default_rng(1)
     for _ in range(steps):
         actions = random_actions(env.specs, last, rng)
@@ -236,6 +297,7 @@ def _check_resume(env: Any, fresh: Any, last: Step, steps: int) -> None:
 
 
 def _equal(one: Any, other: Any) -> bool:
+    """Compare nested attrs objects, mappings, sequences and arrays by value."""
     if attrs.has(type(one)):
         return _equal(attrs.astuple(one, recurse=False), attrs.astuple(other, recurse=False))
     if isinstance(one, Mapping):

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
 import torch
 from torch import Tensor, nn
 
@@ -13,41 +14,90 @@ from sparring.discovery import discover
 from sparring.errors import TrainerConfigError
 from sparring.nn import HeadShape
 from sparring.registry import Registry
-from sparring.testing.contracts import ContractError, require
+from sparring.testing.contracts import ContractError, describe_fault, require
 
 ROWS = 7
 INPUT_SIZE = 12
-GOAL_SIZE = 5
+# A head is checked in every combination of these.
+STREAM_NAMES = (("a",), ("a", "b", "c"))
+OUTPUT_SIZES = (1, 4)
+GOAL_SIZES = (5, 0)
 
 
 def check_head(
     name: str, settings: Mapping[str, Any] | None = None, *, registry: Registry | None = None
 ) -> None:
-    """Raise ContractError at the first contract that the head type `name` breaks.
+    """Check that a head type keeps the contract that trainers rely on.
 
-    `settings` are its own keys, as in YAML. A head that needs a goal may refuse to go without, by TrainerConfigError.
+    The head is built with one stream and with three, with one output for each stream and with
+    four, and with a goal and without. A head that needs a goal may refuse to go without, by raising
+    `TrainerConfigError`.
+
+    Args:
+        name: The name under which the head type is registered.
+        settings: The head's own keys, as in YAML.
+        registry: Where to find the type. By default, among the installed components.
+
+    Raises:
+        ContractError: The head breaks a contract or raises an error. The message names the first.
+        TrainerConfigError: There is no such head type, or `settings` are not valid for it.
     """
     section = {"value_head": {"type": name, **(settings or {})}}
-    choice = from_plain(section, NetworkSettings, registry or discover(), "check_head").value_head
-    for streams, output_size, goal_size in itertools.product(
-        (["a"], ["a", "b", "c"]), (1, 4), (GOAL_SIZE, 0)
-    ):
-        shape = HeadShape(streams, INPUT_SIZE, output_size, goal_size)
+    network = from_plain(section, NetworkSettings, registry or discover(), "check_head")
+
+    for names, output_size, goal_size in itertools.product(STREAM_NAMES, OUTPUT_SIZES, GOAL_SIZES):
+        shape = HeadShape(list(names), INPUT_SIZE, output_size, goal_size)
         try:
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(0)
-                _check(choice, shape)
+                _check_shape(network.value_head, shape)
         except Exception as error:
-            if goal_size or not isinstance(error, TrainerConfigError):
-                fault = (
-                    error
-                    if isinstance(error, ContractError)
-                    else f"It raised {type(error).__name__}: {error}"
-                )
+            needs_goal = goal_size == 0 and isinstance(error, TrainerConfigError)
+            if not needs_goal:
+                fault = describe_fault(error)
                 raise ContractError(f"The head {name!r}, given {shape}: {fault}") from error
 
 
-def _check(choice: Choice, shape: HeadShape) -> None:
+@attrs.frozen(eq=False)
+class _HeadInputs:
+    """A batch to call heads of one shape with."""
+
+    shape: HeadShape
+    hidden: Tensor  # [rows, input_size]
+    goal: Tensor | None  # [rows, goal_size]
+
+    def outputs(self, head: nn.Module, rows: slice = slice(None)) -> Tensor:
+        """Call a head on some rows, and check what a single call can show.
+
+        Returns:
+            The outputs, as `[rows, streams]` or `[rows, streams, output_size]`.
+        """
+        hidden = self.hidden[rows]
+        goal = None if self.goal is None else self.goal[rows]
+        given = hidden.clone()
+        by_stream = head(given, goal)
+        require(
+            torch.equal(given, hidden),
+            "It must not write to `hidden`, which other heads read too.",
+        )
+
+        names = list(self.shape.stream_names)
+        require(
+            isinstance(by_stream, Mapping) and set(by_stream) == set(names),
+            f"forward must return a dict of {names}.",
+        )
+
+        wanted = [len(hidden)]
+        if self.shape.output_size > 1:
+            wanted.append(self.shape.output_size)
+        for output in by_stream.values():
+            found = list(output.shape)
+            require(found == wanted, f"A stream's output must be of shape {wanted}, not {found}.")
+            require(output.isfinite().all(), "Its outputs must be finite.")
+        return torch.stack([by_stream[name] for name in names], dim=1)
+
+
+def _check_shape(choice: Choice, shape: HeadShape) -> None:
     head = choice.build(shape)
     require(
         isinstance(head, nn.Module),
@@ -58,73 +108,62 @@ def _check(choice: Choice, shape: HeadShape) -> None:
         parameters,
         "It needs parameters to learn. Keep layers in attributes, a ModuleList or a ModuleDict.",
     )
+
+    # Weights that start at zero would hide every fault that is checked for.
     with torch.no_grad():
-        for parameter in parameters:  # Weights that start at zero would hide every fault below.
+        for parameter in parameters:
             parameter += 0.1 * torch.randn_like(parameter)
+
     hidden = torch.randn(ROWS, INPUT_SIZE)
     goal = torch.randn(ROWS, shape.goal_size) if shape.goal_size else None
+    inputs = _HeadInputs(shape, hidden, goal)
+    outputs = inputs.outputs(head)
 
-    def outputs(module: nn.Module, rows: slice = slice(None)) -> Tensor:
-        return _outputs(module, shape, hidden[rows], None if goal is None else goal[rows])
+    _check_outputs(head, inputs, outputs)
+    _check_copies(head, choice, inputs, outputs)
+    _check_gradients(head, parameters, inputs)
 
-    together = outputs(head)
+
+def _check_outputs(head: nn.Module, inputs: _HeadInputs, outputs: Tensor) -> None:
     require(
-        torch.equal(together, outputs(head)),
+        torch.equal(outputs, inputs.outputs(head)),
         "The same input must give the same output, so use no dropout.",
     )
-    alone = torch.cat([outputs(head, slice(row, row + 1)) for row in range(ROWS)])
+
+    row_by_row = torch.cat([inputs.outputs(head, slice(row, row + 1)) for row in range(ROWS)])
     require(
-        torch.allclose(together, alone, rtol=1e-4, atol=1e-5),
-        "Each row's output must depend on that row alone, and a batch gave other values than its rows one by one.",
+        torch.allclose(outputs, row_by_row, rtol=1e-4, atol=1e-5),
+        "Each row's output must depend on that row alone, "
+        "and a batch gave other values than its rows one by one.",
     )
-    for one, other in itertools.combinations(together.unbind(1), 2):
+
+    for one, other in itertools.combinations(outputs.unbind(1), 2):
         require(
             not torch.equal(one, other),
             "Each stream needs outputs of its own, and two are the same.",
         )
-    fresh = choice.build(shape)
-    fresh.load_state_dict(head.state_dict())
+
+
+def _check_copies(head: nn.Module, choice: Choice, inputs: _HeadInputs, outputs: Tensor) -> None:
+    restored = choice.build(inputs.shape)
+    restored.load_state_dict(head.state_dict())
     require(
-        torch.equal(together, outputs(fresh)),
+        torch.equal(outputs, inputs.outputs(restored)),
         "Its state_dict must hold all that its output depends on.",
     )
     require(
-        torch.equal(together, outputs(copy.deepcopy(head))),
+        torch.equal(outputs, inputs.outputs(copy.deepcopy(head))),
         "A deep copy, as in a snapshot, must act the same.",
     )
 
-    hidden.requires_grad_()
-    loss = outputs(head).square().sum()
-    found = (
-        torch.autograd.grad(loss, [hidden, *parameters], materialize_grads=True)
-        if loss.requires_grad
-        else None
-    )
-    require(
-        found and found[0].any(), "Gradients must flow back to `hidden`, or the body cannot learn."
-    )
-    require(
-        all(gradient.isfinite().all() for gradient in found or ()), "Its gradients must be finite."
-    )
 
+def _check_gradients(head: nn.Module, parameters: list[nn.Parameter], inputs: _HeadInputs) -> None:
+    must_flow = "Gradients must flow back to `hidden`, or the body cannot learn."
+    inputs.hidden.requires_grad_()
+    loss = inputs.outputs(head).square().sum()
+    require(loss.requires_grad, must_flow)
 
-def _outputs(head: nn.Module, shape: HeadShape, hidden: Tensor, goal: Tensor | None) -> Tensor:
-    """[rows, streams] or [rows, streams, output_size], after checking what a single call can show."""
-    given = hidden.clone()
-    found = head(given, goal)
-    require(
-        torch.equal(given, hidden), "It must not write to `hidden`, which other heads read too."
-    )
-    names = list(shape.stream_names)
-    require(
-        isinstance(found, Mapping) and set(found) == set(names),
-        f"forward must return a dict of {names}.",
-    )
-    wanted = [len(hidden), shape.output_size] if shape.output_size > 1 else [len(hidden)]
-    for output in found.values():
-        require(
-            list(output.shape) == wanted,
-            f"A stream's output must be of shape {wanted}, not {list(output.shape)}.",
-        )
-        require(output.isfinite().all(), "Its outputs must be finite.")
-    return torch.stack([found[name] for name in names], dim=1)
+    gradients = torch.autograd.grad(loss, [inputs.hidden, *parameters], materialize_grads=True)
+    require(gradients[0].any(), must_flow)
+    for gradient in gradients:
+        require(gradient.isfinite().all(), "Its gradients must be finite.")

@@ -1,4 +1,4 @@
-"""Trains a trainer type for a few rounds on the toys, again, and again from a checkpoint."""
+"""Trains a trainer type briefly on the toys: once, again from the same seed, and resumed."""
 
 import contextlib
 import tempfile
@@ -13,25 +13,28 @@ from torch import Tensor
 
 from sparring.config import RunConfig, load_config
 from sparring.discovery import discover
+from sparring.envs import Agents
 from sparring.errors import TrainerConfigError
+from sparring.nn import Policy
 from sparring.registry import Registry
 from sparring.running.hardware import borrowed_torch
 from sparring.running.session import Session
 from sparring.specs import State
 from sparring.storage import Checkpoint
 from sparring.testing.checked_run import CheckedRun, check_metrics
-from sparring.testing.contracts import ContractError, require
+from sparring.testing.contracts import ContractError, describe_fault, require
 from sparring.training import OnlineTrainer, Trainer, restore_policy
 
-NAME = "checked"
+BEHAVIOR = "checked"
 SEED = 1
+# The toy for each type of action.
 ACTION_TOYS = {
     "discrete": "Discrete",
     "branches": "Branches",
     "continuous": "Continuous",
     "hybrid": "Hybrid",
 }
-# For an online trainer that has keys of these names, so that it learns within a few hundred steps.
+# An online trainer gets those of these keys that it has, so that it learns in a few hundred steps.
 SMALL = {
     "batch_size": 32,
     "buffer_size": 64,
@@ -42,140 +45,204 @@ SMALL = {
 }
 
 
-class _Refused(Exception):
-    """The trainer said by TrainerConfigError that this kind of env is not for it."""
-
-
 def check_trainer(
     trainer_type: str,
     settings: Mapping[str, Any] | None = None,
     *,
     registry: Registry | None = None,
 ) -> list[str]:
-    """Raise ContractError at the first contract that the trainer type breaks, or return the cases that it passed.
+    """Train a trainer type for a few rounds, and check that it keeps a trainer's contract.
 
-    `settings` is a behavior's entry, as in YAML. An online trainer meets the cases discrete, branches, continuous,
-    hybrid, memory and teams, any of which its constructor may refuse by TrainerConfigError, and then self_play.
-    A trainer that needs no environment meets the case dataset.
+    `steps` must advance, the weights must change, metrics must be finite and actions legal. One
+    seed must give one result, a resumed run must go on exactly, and `make_policy` must rebuild the
+    policy. How well the trainer learns is not judged.
+
+    An online trainer meets the cases `discrete`, `branches`, `continuous`, `hybrid`, `memory` and
+    `teams`, and then `self_play`. Its constructor may refuse any but the last by raising
+    `TrainerConfigError`, as long as it takes one of the first four. A trainer that needs no
+    environment meets the one case `dataset`.
+
+    Args:
+        trainer_type: The name under which the trainer type is registered.
+        settings: A behavior's entry, as in YAML. It overrides the small sizes that the check sets.
+        registry: Where to find the type. By default, among the installed components.
+
+    Returns:
+        The names of the cases that the trainer passed, which are all that it did not refuse.
+
+    Raises:
+        ContractError: The trainer breaks a contract or raises an error. The message names the
+            first fault, and the case in which it showed.
+        TrainerConfigError: There is no such trainer type, or `settings` are not valid for it.
     """
     registry = registry or discover()
     component = registry.get("trainer", trainer_type)
     target = component.load()
     online = getattr(component.settings, "needs_environment", True)
+    base = OnlineTrainer if online else Trainer
     require(
-        isinstance(target, type) and issubclass(target, OnlineTrainer if online else Trainer),
-        f"The target of the trainer {trainer_type!r} must extend OnlineTrainer, or else extend Trainer and have "
-        "settings with `needs_environment: ClassVar[bool] = False`.",
+        isinstance(target, type) and issubclass(target, base),
+        f"The target of the trainer {trainer_type!r} must extend OnlineTrainer, or else extend "
+        "Trainer and have settings with `needs_environment: ClassVar[bool] = False`.",
     )
+
     entry: dict[str, Any] = {"trainer_type": trainer_type, "max_steps": 100_000}
     if online:
-        entry["hyperparameters"] = {
-            key: SMALL[key] for key in attrs.fields_dict(component.settings) if key in SMALL
-        }
+        keys = attrs.fields_dict(component.settings)
+        entry["hyperparameters"] = {key: SMALL[key] for key in keys if key in SMALL}
         entry["network_settings"] = {"hidden_units": 16, "normalize": True}
-    passed = []
-    refusals = []
 
-    def attempt(case: str, environment: Mapping[str, Any] | None, **further: Any) -> None:
-        data: dict[str, Any] = {
-            "environment": environment,
-            "behaviors": {NAME: entry},
-            "stats_writers": [],
-        }
-        layers = [{f"behaviors.{NAME}": part} for part in (further, settings) if part]
-        config = load_config(
-            data, registry, [*layers, {"env_settings.seed": SEED, "torch_settings.device": "cpu"}]
-        )
+    cases = _CaseRunner(trainer_type, entry, settings, registry)
+    if online:
+        _run_online_cases(cases)
+    else:
+        cases.run("dataset", environment=None)
+        cases.require_one_passed()
+    return cases.passed
+
+
+class _CaseRefusedError(Exception):
+    """The trainer said by TrainerConfigError that this kind of env is not for it."""
+
+
+@attrs.define
+class _CaseRunner:
+    """Checks one trainer type case by case, and keeps the outcomes.
+
+    Attributes:
+        trainer_type: The type's name.
+        entry: The behavior's entry that all cases start from.
+        settings: The caller's keys, which override those of the entry and of a case.
+        registry: Where to find the type.
+        passed: The names of the cases that it passed.
+        refusals: Its messages for the cases that it refused.
+    """
+
+    trainer_type: str
+    entry: Mapping[str, Any]
+    settings: Mapping[str, Any] | None
+    registry: Registry
+    passed: list[str] = attrs.Factory(list)
+    refusals: list[str] = attrs.Factory(list)
+
+    def run(self, case: str, environment: Mapping[str, Any] | None, **behavior_keys: Any) -> None:
+        config = self._config(environment, behavior_keys)
         try:
             with tempfile.TemporaryDirectory(prefix="sparring-check-") as folder:
-                _check_case(config, registry, Path(folder))
-            passed.append(case)
-        except _Refused as refusal:
-            refusals.append(str(refusal))
+                _check_case(config, self.registry, Path(folder))
+        except _CaseRefusedError as refusal:
+            self.refusals.append(str(refusal))
         except Exception as error:
-            fault = (
-                error
-                if isinstance(error, ContractError)
-                else f"It raised {type(error).__name__}: {error}"
-            )
             raise ContractError(
-                f"The trainer {trainer_type!r}, in the case {case}: {fault}"
+                f"The trainer {self.trainer_type!r}, in the case {case}: {describe_fault(error)}"
             ) from error
+        else:
+            self.passed.append(case)
 
-    if online:
-        for actions, toy in ACTION_TOYS.items():
-            attempt(actions, _toy("gymnasium", toy))
-    else:
-        attempt("dataset", None)
+    def require_one_passed(self) -> None:
+        reasons = " ".join(dict.fromkeys(self.refusals))  # Each of them once.
+        require(self.passed, f"The trainer {self.trainer_type!r} refused every case: {reasons}")
+
+    def _config(
+        self, environment: Mapping[str, Any] | None, behavior_keys: Mapping[str, Any]
+    ) -> RunConfig:
+        source: dict[str, Any] = {
+            "environment": environment,
+            "behaviors": {BEHAVIOR: self.entry},
+            "stats_writers": [],
+        }
+        overrides: list[dict[str, Any]] = []
+        for keys in (behavior_keys, self.settings):
+            if keys:
+                overrides.append({f"behaviors.{BEHAVIOR}": keys})
+        overrides.append({"env_settings.seed": SEED, "torch_settings.device": "cpu"})
+        return load_config(source, self.registry, overrides)
+
+
+def _run_online_cases(cases: _CaseRunner) -> None:
+    for actions, toy in ACTION_TOYS.items():
+        cases.run(actions, _toy("gymnasium", toy))
+    cases.require_one_passed()
+    accepted_actions = cases.passed[0]
+
+    with_memory = {"memory": {"memory_size": 8, "sequence_length": 3}}
+    accepted_toy = _toy("gymnasium", ACTION_TOYS[accepted_actions])
+    cases.run("memory", accepted_toy, network_settings=with_memory)
+    cases.run("teams", _toy("pettingzoo", "Teams"))
+
+    self_play = {"save_steps": 64, "swap_steps": 64, "window": 2, "measure_games": 0}
+    duel = _toy("pettingzoo", "Duel", actions=accepted_actions)
+    cases.run("self_play", duel, self_play=self_play)
     require(
-        passed,
-        f"The trainer {trainer_type!r} refused every case: {' '.join(dict.fromkeys(refusals))}",
+        "self_play" in cases.passed,
+        f"The trainer {cases.trainer_type!r} must work under GhostTrainer: {cases.refusals[-1:]}",
     )
-    if online:
-        memory = {"memory": {"memory_size": 8, "sequence_length": 3}}
-        attempt("memory", _toy("gymnasium", ACTION_TOYS[passed[0]]), network_settings=memory)
-        attempt("teams", _toy("pettingzoo", "Teams"))
-        league = {"save_steps": 64, "swap_steps": 64, "window": 2, "measure_games": 0}
-        attempt("self_play", _toy("pettingzoo", "Duel", actions=passed[0]), self_play=league)
-        require(
-            "self_play" in passed,
-            f"The trainer {trainer_type!r} must work under GhostTrainer: {refusals[-1:]}",
-        )
-    return passed
 
 
-def _toy(kind: str, name: str, **args: Any) -> dict[str, Any]:
-    return {"type": kind, "id": f"sparring.testing:{name}", "copies": 8, "args": args}
+def _toy(env_type: str, name: str, **args: Any) -> dict[str, Any]:
+    """A config's `environment` section for one of the toys."""
+    return {"type": env_type, "id": f"sparring.testing:{name}", "copies": 8, "args": args}
 
 
 def _check_case(config: RunConfig, registry: Registry, folder: Path) -> None:
-    with _trial(config, registry, folder / "first") as first:
+    """Train for two stages. Then repeat the first from the seed, and the second from a save."""
+    with _open_run(config, registry, folder / "first") as first:
         initial = first.weights()
         first.run_stage()
-        saved = first.save(folder)
+        halfway_save = first.save(folder)
         halfway = first.weights()
+
         first.run_stage()
         final = first.weights()
-        steps = first.trainer.steps
+        final_steps = first.trainer.steps
         checkpoint, _ = first.save(folder)
+
         _check_learned(first.trainer, checkpoint, initial, final)
         if isinstance(first.trainer, OnlineTrainer):
-            _check_rebuilt(first, checkpoint, registry)
+            _check_rebuilt_policy(first, checkpoint, registry)
         elif type(first.trainer).evaluate is not Trainer.evaluate:
             check_metrics(first.trainer.evaluate(), "evaluate")
             _require_equal(final, first.weights(), "evaluate must not change the network.")
 
-    with _trial(config, registry, folder / "again") as again:
+    with _open_run(config, registry, folder / "again") as again:
         again.run_stage()
-        advice = "Draw only from self.rng or torch's own generator."
-        _require_equal(
-            halfway, again.weights(), f"The same seed must give the same weights. {advice}"
+        contract = (
+            "The same seed must give the same weights. "
+            "Draw only from self.rng or torch's own generator."
         )
+        _require_equal(halfway, again.weights(), contract)
 
-    with _trial(config, registry, folder / "first", saved) as resumed:
+    with _open_run(config, registry, folder / "first", halfway_save) as resumed:
         resumed.run_stage()
-        contract = "A resumed run must go on exactly. Name all that an update depends on in `checkpointed`."
-        require(
-            resumed.trainer.steps == steps,
-            f"{contract} It came to step {resumed.trainer.steps}, not {steps}.",
+        contract = (
+            "A resumed run must go on exactly. "
+            "Name all that an update depends on in `checkpointed`."
         )
+        steps = resumed.trainer.steps
+        require(steps == final_steps, f"{contract} It came to step {steps}, not {final_steps}.")
         _require_equal(final, resumed.weights(), contract)
 
 
 @contextlib.contextmanager
-def _trial(
+def _open_run(
     config: RunConfig, registry: Registry, path: Path, saved: tuple[Checkpoint, State] | None = None
 ) -> Iterator[CheckedRun]:
-    checkpoints, shared = ({}, None) if saved is None else ({NAME: saved[0]}, saved[1])
+    """Start a run, or resume one from what `CheckedRun.save` returned."""
+    checkpoints = {}
+    run_state = None
+    if saved is not None:
+        checkpoint, run_state = saved
+        checkpoints[BEHAVIOR] = checkpoint
+
     with (
         borrowed_torch(SEED),
         contextlib.closing(Session(config, registry, path, checkpoints)) as session,
     ):
         try:
-            session.open(shared)
+            session.open(run_state)
         except TrainerConfigError as error:
             if saved is None:
-                raise _Refused(str(error)) from error
+                raise _CaseRefusedError(str(error)) from error
             raise
         yield CheckedRun(session)
 
@@ -187,41 +254,47 @@ def _check_learned(
     final: Mapping[str, Tensor],
 ) -> None:
     online = isinstance(trainer, OnlineTrainer)
+    if online:
+        require(
+            checkpoint.policy_prefix is not None,
+            "`policy` must be a part of `network`, to be saved.",
+        )
+
+    prefix = checkpoint.policy_prefix or ""
+    keys = [key for key, _ in trainer.network.named_parameters() if key.startswith(prefix)]
+    changed = any(not torch.equal(initial[key], final[key]) for key in keys)
+    part = "policy" if online else "network"
     require(
-        checkpoint.policy_prefix is not None or not online,
-        "`policy` must be a part of `network`, to be saved.",
-    )
-    keys = [
-        key
-        for key, _ in trainer.network.named_parameters()
-        if key.startswith(checkpoint.policy_prefix or "")
-    ]
-    require(
-        any(not torch.equal(initial[key], final[key]) for key in keys),
-        f"The weights of `{'policy' if online else 'network'}` must change, and in {trainer.steps} steps none did. "
+        changed,
+        f"The weights of `{part}` must change, and in {trainer.steps} steps none did. "
         "If it starts to learn later than that, pass settings that make it start sooner.",
     )
 
 
-def _check_rebuilt(trial: CheckedRun, checkpoint: Checkpoint, registry: Registry) -> None:
+def _check_rebuilt_policy(run: CheckedRun, checkpoint: Checkpoint, registry: Registry) -> None:
     contract = "make_policy must rebuild the policy, as load_agent and export rely on it."
     try:
         rebuilt = restore_policy(checkpoint, registry)
     except Exception as error:
         raise ContractError(f"{contract} {type(error).__name__}: {error}") from error
-    assert isinstance(trial.trainer, OnlineTrainer) and trial.session.collector is not None
-    agents = trial.session.collector.step.deciding[NAME]
+
+    assert isinstance(run.trainer, OnlineTrainer)
+    assert run.session.collector is not None
+    agents = run.session.collector.step.deciding[BEHAVIOR]
     memory = np.zeros((len(agents), rebuilt.memory_size), np.float32)
-    own, its = (
-        attrs.astuple(
-            policy.greedy().act(agents.obs, agents.mask, memory, np.random.default_rng(0))[0]
-        )
-        for policy in (trial.trainer.policy, rebuilt)
-    )
+    expected = _greedy_actions(run.trainer.policy, agents, memory)
+    found = _greedy_actions(rebuilt, agents, memory)
     require(
-        all(map(np.array_equal, own, its)),
+        all(map(np.array_equal, expected, found)),
         f"{contract} With the same weights, it takes other actions.",
     )
+
+
+def _greedy_actions(policy: Policy, agents: Agents, memory: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The continuous and the discrete actions that `policy` likes best."""
+    rng = np.random.default_rng(0)
+    actions = policy.greedy().act(agents.obs, agents.mask, memory, rng)[0]
+    return attrs.astuple(actions)
 
 
 def _require_equal(one: Mapping[str, Tensor], other: Mapping[str, Tensor], contract: str) -> None:
