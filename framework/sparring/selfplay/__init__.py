@@ -1,4 +1,11 @@
-"""Self-play: the league that picks opponents, and the measurements that say whether it works."""
+"""Self-play: the league that picks opponents, and the measurements that say whether it works.
+
+A league is all the trainers of a run that have a `self_play` section, together with their frozen
+snapshots and fixed opponents. Start reading at `GhostTrainer` in `ghost.py`, which wraps one
+trainer, and go on to `GhostController` in `controller.py`, which decides who plays whom. The
+`opponents` package builds the players that do not learn, and `measuring` rates the agent in games
+apart from training.
+"""
 
 from sparring.selfplay.controller import GhostController
 from sparring.selfplay.ghost import GhostTrainer

@@ -12,20 +12,26 @@ from sparring.training.collection.plan import Matchup
 
 @attrs.frozen
 class Turn:
-    """A stretch of training in which some trainers learn and the others only play."""
+    """A stretch of training in which some trainers learn and the others only play.
 
-    lineup: Mapping[
-        str, str
-    ]  # For each self-playing behavior of the learning team, the trainer that plays it.
+    Attributes:
+        lineup: For each self-playing behavior of the learning team, the trainer that plays it.
+        learners: The trainers of the line-up that learn.
+        home_teams: The teams that the line-up may play for. One is drawn for each game.
+        exploiting: Whether the learner is an exploiter.
+    """
+
+    lineup: Mapping[str, str]
     learners: tuple[str, ...]
-    homes: tuple[int, ...]  # The teams that the line-up may play for. One is drawn for each game.
+    home_teams: tuple[int, ...]
     exploiting: bool = False
 
     def opposing(self, sides: Sequence[Side]) -> list[str]:
-        """The behaviors that sit on the other teams."""
-        return sorted(
-            {behavior for behavior, team in sides if any(team != home for home in self.homes)}
-        )
+        """The behaviors that the line-up may meet on another team."""
+        behaviors: set[str] = set()
+        for home in self.home_teams:
+            behaviors.update(behavior for behavior, team in sides if team != home)
+        return sorted(behaviors)
 
     def matchups(
         self,
@@ -33,40 +39,68 @@ class Turn:
         opponents: Mapping[str, Mapping[str, float]],
         opening_moves: int,
     ) -> list[Matchup]:
-        """Every seating. `opponents` gives, for each opposing behavior, the chance of each of its actors."""
-        weights: dict[tuple[str, ...], float] = {}  # A mirror match is the same from every home.
-        for home, chosen in itertools.product(self.homes, itertools.product(*opponents.values())):
-            away = dict(zip(opponents, chosen, strict=True))
-            actors = tuple(
-                (self.lineup if team == home else away)[behavior] for behavior, team in sides
-            )
-            chance = math.prod(opponents[behavior][name] for behavior, name in away.items())
-            weights[actors] = weights.get(actors, 0.0) + chance / len(self.homes)
-        return [
-            Matchup(dict(zip(sides, actors, strict=True)), w, opening_moves)
-            for actors, w in weights.items()
-        ]
+        """List every way to seat a game, each with its chance.
+
+        Args:
+            sides: The sides to fill.
+            opponents: For each opposing behavior, the chance of each of its actors.
+            opening_moves: Up to this many random moves open each game.
+        """
+        # The chances are summed by seating, since a mirror match is the same from every home team.
+        weights: dict[tuple[str, ...], float] = {}
+        for home in self.home_teams:
+            for chosen in itertools.product(*opponents.values()):
+                away = dict(zip(opponents, chosen, strict=True))
+                chance = math.prod(opponents[behavior][name] for behavior, name in away.items())
+                seating = self._seating(sides, home, away)
+                weights[seating] = weights.get(seating, 0.0) + chance / len(self.home_teams)
+
+        matchups = []
+        for seating, weight in weights.items():
+            seats = dict(zip(sides, seating, strict=True))
+            matchups.append(Matchup(seats, weight, opening_moves))
+        return matchups
+
+    def _seating(
+        self, sides: Sequence[Side], home: int, away: Mapping[str, str]
+    ) -> tuple[str, ...]:
+        """The actor of each side, with the line-up on the team `home` and `away` on all others."""
+        return tuple(
+            self.lineup[behavior] if team == home else away[behavior] for behavior, team in sides
+        )
 
 
 def list_turns(
     sides: Sequence[Side], trainers: Mapping[str, Sequence[str]], change_seats: bool
 ) -> list[Turn]:
-    """The round robin. `trainers` lists, for each behavior in `sides`, its main trainer and then its exploiters.
+    """List the turns in their order: those of the main trainers, then those of the exploiters.
 
-    With `change_seats`, teams of the same behaviors share one turn.
+    Args:
+        sides: The sides whose behavior has self-play.
+        trainers: For each behavior, the name of its main trainer and then those of its exploiters.
+        change_seats: Whether teams of the same behaviors share one turn.
     """
-    homes: dict[tuple, list[int]] = {}
+    main_turns = []
+    exploiter_turns = []
+    for behaviors, teams in _group_teams(sides, change_seats):
+        lineup = {behavior: trainers[behavior][0] for behavior in behaviors}
+        main_turns.append(Turn(lineup, learners=tuple(lineup.values()), home_teams=teams))
+        for behavior in behaviors:
+            for exploiter in trainers[behavior][1:]:
+                with_exploiter = {**lineup, behavior: exploiter}
+                exploiter_turns.append(
+                    Turn(with_exploiter, learners=(exploiter,), home_teams=teams, exploiting=True)
+                )
+    return main_turns + exploiter_turns
+
+
+def _group_teams(
+    sides: Sequence[Side], change_seats: bool
+) -> list[tuple[tuple[str, ...], tuple[int, ...]]]:
+    """The behaviors and the teams of each group that shares a turn."""
+    groups: dict[tuple[tuple[str, ...], int | None], list[int]] = {}
     for team in sorted({team for _, team in sides}):
         behaviors = tuple(sorted(behavior for behavior, plays_for in sides if plays_for == team))
-        homes.setdefault((behaviors, None if change_seats else team), []).append(team)
-    main = []
-    exploiting = []
-    for (behaviors, _), teams in homes.items():
-        lineup = {behavior: trainers[behavior][0] for behavior in behaviors}
-        main.append(Turn(lineup, tuple(lineup.values()), tuple(teams)))
-        for behavior in behaviors:
-            for name in trainers[behavior][1:]:
-                exploiting.append(
-                    Turn({**lineup, behavior: name}, (name,), tuple(teams), exploiting=True)
-                )
-    return main + exploiting
+        key = (behaviors, None if change_seats else team)
+        groups.setdefault(key, []).append(team)
+    return [(behaviors, tuple(teams)) for (behaviors, _), teams in groups.items()]

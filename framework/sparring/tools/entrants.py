@@ -12,9 +12,10 @@ from sparring.errors import InputError
 from sparring.nn import Policy
 from sparring.registry import Registry
 from sparring.selfplay import Player, build_opponent
-from sparring.selfplay.opponents import EXPLOITER, check_fit
+from sparring.selfplay.exploiters import main_trainer_names
+from sparring.selfplay.opponents import check_fit
 from sparring.specs import Actions, Actor, BehaviorSpec, NativeActor
-from sparring.storage import Checkpoint, find_checkpoint, trainer_names
+from sparring.storage import Checkpoint, find_checkpoint
 from sparring.training import restore_policy
 
 
@@ -33,7 +34,7 @@ def checkpoints_of(parts: Sequence[Path]) -> dict[str, Checkpoint]:
     """By behavior. A run gives its main trainers' newest, and a later part replaces an earlier one."""
     found: dict[str, Checkpoint] = {}
     for path in parts:
-        names = [name for name in trainer_names(path) if not EXPLOITER.fullmatch(name)]
+        names = main_trainer_names(path)
         checkpoints = [find_checkpoint(path, name) for name in names] or [find_checkpoint(path)]
         if not any(saved.spec for saved in checkpoints):
             raise InputError(

@@ -15,63 +15,120 @@ KEPT_MEASUREMENTS = 48
 
 @attrs.frozen(kw_only=True)
 class Measurement:
-    """The run at one moment. In a game of several behaviors, their policies count as one player."""
+    """What was measured at one moment of a run.
 
-    snapshots: Mapping[str, str]  # By behavior.
-    steps: int  # Of all main trainers together.
-    anchors: Mapping[
-        str, Mapping[int, Tally]
-    ]  # By anchor, then by the team that the run played for.
+    In a game of several behaviors, their policies at that moment count as one player.
+
+    Attributes:
+        snapshots: For each behavior, the name of the snapshot that was measured.
+        steps: The steps of all main trainers together.
+        anchors: The results against each anchor, by the team that the run played for. An anchor is
+            a fixed opponent that serves as a yardstick.
+        exploitability: What a best response gains against the policies, as a mean over the seats.
+            It is 0 at an equilibrium, and None if it was not computed.
+        warnings: The message of each warning that held, under `"cycle"` or `"regression"`.
+    """
+
+    snapshots: Mapping[str, str]
+    steps: int
+    anchors: Mapping[str, Mapping[int, Tally]]
     exploitability: float | None = None
-    warnings: Mapping[str, str] = attrs.field(factory=dict)  # By kind: "cycle" or "regression".
+    warnings: Mapping[str, str] = attrs.field(factory=dict)
 
     @property
     def name(self) -> str:
-        """As the table calls this player."""
+        """This player's name in the table: the names of its snapshots, joined by ` + `."""
         return " + ".join(self.snapshots.values())
 
 
 @attrs.define
 class Standings:
-    history: list[Measurement] = attrs.field(factory=list)  # Oldest first.
+    """The measurements of a run, and the games that were played for them.
+
+    Attributes:
+        history: The measurements, oldest first. At most 48 are kept.
+        table: The results of their games, against the anchors and against each other.
+    """
+
+    history: list[Measurement] = attrs.field(factory=list)
     table: Table = attrs.field(factory=Table)
 
     @property
     def anchor(self) -> str:
         """The player that is rated 0: the first anchor, or without any the untrained policy."""
-        return next(iter(self.history[-1].anchors), self.history[0].name)
+        untrained = self.history[0].name
+        return next(iter(self.history[-1].anchors), untrained)
 
     @property
     def players(self) -> list[str]:
-        """The anchors, then the run's own players, oldest first."""
-        anchors = dict.fromkeys(anchor for entry in self.history for anchor in entry.anchors)
-        return [*anchors, *(entry.name for entry in self.history)]
+        """The names of the anchors, and then those of the run's own players, oldest first."""
+        anchors: list[str] = []
+        for measurement in self.history:
+            anchors += [anchor for anchor in measurement.anchors if anchor not in anchors]
+        return anchors + [measurement.name for measurement in self.history]
 
     def ratings(self) -> dict[str, Rating]:
+        """Fit ratings to the whole table, so that later games refine the earlier players' too.
+
+        Returns:
+            The rating of `anchor` and of every player that games link to it, by name.
+        """
         return fit_ratings(self.table, self.anchor)
 
     def add(self, measurement: Measurement, keep: Collection[str]) -> None:
-        """Once the history is full it is thinned evenly, sparing the players in `keep`."""
+        """Append a measurement. If the history is full, drop one from where they lie closest.
+
+        The games of the dropped measurement leave the table with it.
+
+        Args:
+            measurement: The newest measurement.
+            keep: The names of the measurements that must stay, beside the first and the last.
+        """
         self.history.append(measurement)
         if len(self.history) > KEPT_MEASUREMENTS:
-            self.table.remove(self.history.pop(most_crowded(self.history, keep)).name)
+            dropped = self.history.pop(most_crowded(self.history, keep))
+            self.table.remove(dropped.name)
 
     def to_dict(self) -> State:
+        """Turn the standings into plain data.
+
+        Returns:
+            What `from_dict` takes.
+        """
         return {
-            "history": [attrs.asdict(entry) for entry in self.history],
+            "history": [attrs.asdict(measurement) for measurement in self.history],
             "table": self.table.rows(),
         }
 
     @classmethod
     def from_dict(cls, data: State) -> "Standings":
-        history = []
-        for entry in data["history"]:
-            anchors = {
-                anchor: {team: Tally(**counts) for team, counts in by_team.items()}
-                for anchor, by_team in entry["anchors"].items()
-            }
-            history.append(Measurement(**{**entry, "anchors": anchors}))
+        """Build standings from plain data.
+
+        Args:
+            data: What `to_dict` returned.
+
+        Returns:
+            Standings with the same history and the same games.
+        """
+        history = [_measurement_from_dict(entry) for entry in data["history"]]
         return cls(history, Table(data["table"]))
+
+
+def read_standings(run: str | Path) -> Standings | None:
+    """Read what a self-play run has measured.
+
+    Args:
+        run: The run's folder.
+
+    Returns:
+        The standings as of its newest checkpoint, or None if it has measured nothing.
+    """
+    run_state = read_run_state(run) or {}
+    league = run_state.get("league")
+    if not league:
+        return None
+    standings = Standings.from_dict(league["referee"]["standings"])
+    return standings if standings.history else None
 
 
 def most_crowded(entries: Sequence[Measurement], keep: Collection[str] = ()) -> int:
@@ -80,8 +137,9 @@ def most_crowded(entries: Sequence[Measurement], keep: Collection[str] = ()) -> 
     return min(inner, key=lambda index: entries[index + 1].steps - entries[index - 1].steps)
 
 
-def read_standings(run: str | Path) -> Standings | None:
-    """As of the run's newest checkpoint. None for a run that has measured nothing."""
-    league = (read_run_state(run) or {}).get("league")
-    standings = Standings.from_dict(league["referee"]["standings"]) if league else Standings()
-    return standings if standings.history else None
+def _measurement_from_dict(entry: State) -> Measurement:
+    anchors = {}
+    for anchor, by_team in entry["anchors"].items():
+        anchors[anchor] = {team: Tally(**counts) for team, counts in by_team.items()}
+    fields = {**entry, "anchors": anchors}
+    return Measurement(**fields)
