@@ -1,9 +1,15 @@
-"""What agents lived through, as arrays, and the returns that follow from it. No torch here."""
+"""What agents saw, did and earned, as NumPy columns, and the returns that follow from it.
+
+Start with `rollout.py`, which defines the columns. `recorder.py` fills them while agents play.
+`returns.py` computes advantages for single agents, and `groups.py` computes returns for agents
+that cooperate. `replay.py` keeps past rollouts for off-policy learning. Nothing here imports torch.
+"""
 
 from sparring.experience.groups import Groups
+from sparring.experience.recorder import Recorder
 from sparring.experience.replay import Replay
 from sparring.experience.returns import advantages, discounted_sums
-from sparring.experience.rollout import Recorder, Rollout
+from sparring.experience.rollout import Rollout
 
 # Public. The other names above are for the core alone.
 __all__ = ["Groups", "Replay", "Rollout", "advantages"]

@@ -1,4 +1,4 @@
-"""The newest rows of many rollouts, in a ring."""
+"""The replay buffer: the newest rows of many rollouts, in a ring."""
 
 import math
 from typing import Any
@@ -12,131 +12,117 @@ from sparring.experience.rollout import Rollout
 from sparring.specs import State
 
 _Columns = dict[str, np.ndarray]
-_PLAIN = tuple(field.name for field in attrs.fields(Rollout) if field.name not in ("obs", "mask"))
+
+# The fields of a Rollout that are always one array.
+_ARRAY_FIELDS = tuple(name for name in attrs.fields_dict(Rollout) if name not in ("obs", "mask"))
 
 
 class Replay:
-    """Holds up to `capacity` rows in `rollout`, each observation once and in the type in which it came.
+    """A replay buffer that stores each observation once, in the dtype in which it came.
 
-    There a row's successor is not its neighbour: only `next` leads to it. It is always the newer of the two, so
-    overwriting the oldest rows breaks no link. The row at -1, which padding reads, stays blank.
+    When it is full, new rows overwrite the oldest. That breaks no transition, because a row's
+    successor is always newer than the row.
+
+    Args:
+        capacity: The most rows to hold, including those that are not transitions.
+        sequence_length: How many steps `sample` draws in a row, for a network with memory. Each
+            episode is cut into sequences of this length from its first step on.
+
+    Attributes:
+        rollout: The whole ring, as columns of `capacity + 1` rows. It exists from the first `add`
+            on. A row's successor need not be its neighbour here, so follow `next` to reach it.
+            The row at -1, which padding reads, stays blank.
+        capacity: The most rows that are held.
+        sequence_length: The most steps in a sampled sequence.
+        transitions: How many transitions are held.
+        sequences: How many sequences are held.
+        seen: How many transitions were ever added.
     """
 
-    rollout: Rollout  # From the first `add` on.
+    rollout: Rollout
 
     def __init__(self, capacity: int, sequence_length: int = 1) -> None:
         self.capacity = capacity
         self.sequence_length = sequence_length
-        self.transitions = 0  # Held now.
-        self.sequences = 0  # Held now. An episode is cut into sequences from its first step on.
-        self.seen = 0  # Transitions ever added.
+        self.transitions = 0
+        self.sequences = 0
+        self.seen = 0
         self._columns: _Columns = {}
-        self._written = 0  # Rows are numbered as they come, and row n lies at n % capacity.
-        self._waiting = np.empty(
-            0, np.int64
-        )  # The numbers of the rows that the next rollout may repeat.
+        # Rows get serial numbers as they come, and the row with serial n lies at n % capacity.
+        self._written = 0
+        # The serials of the decisions that wait for an outcome, which the next rollout may repeat.
+        self._waiting = np.empty(0, np.int64)
 
     def __len__(self) -> int:
+        """The number of rows held, including those that are not transitions."""
         return min(self._written, self.capacity)
 
     def add(self, rollout: Rollout) -> None:
-        """Add one learner's next rollout. Its segments are joined to those that they continue."""
-        numbers = np.full(len(rollout), -1)
-        begins_at = np.zeros(len(rollout), np.int64)
-        waiting = self._waiting[
-            self._waiting >= self._written + len(rollout) - self.capacity
-        ]  # These will last.
-        if len(waiting):
-            slot, tick, position = (
-                self._columns[name][waiting % self.capacity]
-                for name in ("slot", "tick", "position")
-            )
-            first = np.searchsorted(rollout.slot, slot).clip(max=len(rollout) - 1)
-            repeated = (rollout.slot[first] == slot) & (rollout.tick[first] == tick)
-            numbers[first[repeated]] = waiting[repeated]
-            begins_at[first[repeated]] = position[repeated]
-        new = np.flatnonzero(numbers < 0)
-        numbers[new] = self._written + np.arange(len(new))
+        """Store a rollout, and join its segments to those that they continue.
+
+        Args:
+            rollout: The rollout that follows the one added last, from the same learner.
+
+        Raises:
+            TrainerConfigError: The machine has too little memory for `capacity` such rows.
+        """
+        serials, earlier_steps = self._find_repeated_rows(rollout)
+        new = np.flatnonzero(serials < 0)
+        serials[new] = self._written + np.arange(len(new))
         self._written += len(new)
-        self._waiting = numbers[(rollout.next < 0) & (rollout.status == DECIDING)]
+        self._waiting = serials[(rollout.next < 0) & (rollout.status == DECIDING)]
         self.seen += len(rollout.transitions)
 
-        columns = {name: getattr(rollout, name) for name in _PLAIN}
-        columns["position"] = (
-            rollout.position + begins_at[np.arange(len(rollout)) - rollout.position]
-        )
-        columns |= {f"obs_{index}": part for index, part in enumerate(rollout.obs)}
-        self._write(columns if rollout.mask is None else {**columns, "mask": rollout.mask}, numbers)
+        columns = {name: getattr(rollout, name) for name in _ARRAY_FIELDS}
+        # Here a position counts from the start of the episode, not of the segment.
+        segment_start = np.arange(len(rollout)) - rollout.position
+        columns["position"] = rollout.position + earlier_steps[segment_start]
+        for index, part in enumerate(rollout.obs):
+            columns[f"obs_{index}"] = part
+        if rollout.mask is not None:
+            columns["mask"] = rollout.mask
+        self._write(columns, serials)
 
     def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        """The rows of `size` transitions, drawn uniformly and with replacement.
+        """Draw transitions, or sequences of them, uniformly and with replacement.
 
-        With a `sequence_length` above 1: [sequences, length] with about that many, padded at the end with -1.
+        Args:
+            size: How many transitions to draw.
+            rng: The source of the draws.
+
+        Returns:
+            Indices into `rollout`, as `[size]`. With a `sequence_length` above 1 they are
+            `[sequences, at most sequence_length]` and hold about `size` transitions. A short
+            sequence is padded at its end with -1.
+
+        Raises:
+            ValueError: The replay holds nothing to draw yet.
         """
         if not self.sequences:
             raise ValueError("The replay holds nothing to sample yet.")
         count = max(1, size * self.sequences // self.transitions)
+
+        # Drawing from all rows and rejecting some takes the same time at any capacity. A fifth
+        # more are drawn than should be needed, so that one pass is usually enough.
+        draws = math.ceil(1.2 * count * len(self) / self.sequences)
         rows = np.empty(0, np.int64)
-        while (
-            len(rows) < count
-        ):  # Drawing blindly and rejecting takes the same time at any capacity.
-            ages = rng.integers(len(self), size=math.ceil(1.2 * count * len(self) / self.sequences))
+        while len(rows) < count:
+            ages = rng.integers(len(self), size=draws)
             drawn = (self._written - 1 - ages) % self.capacity
-            rows = np.concatenate([rows, drawn[self._opens_sequence(drawn)]])[:count]
+            accepted = drawn[self._starts_sequence(drawn)]
+            rows = np.concatenate([rows, accepted])[:count]
+
         if self.sequence_length == 1:
             return rows
-        table: list[np.ndarray] = []
-        successor = self.rollout.next
-        while len(table) < self.sequence_length and (rows >= 0).any():
-            table.append(rows)
-            rows = np.where(successor[successor[rows]] >= 0, successor[rows], -1)
-        return np.stack(table, axis=1)
-
-    def _opens_sequence(self, rows: np.ndarray) -> np.ndarray:
-        is_transition = self._columns["next"][rows] >= 0
-        if self.sequence_length == 1:
-            return is_transition
-        return is_transition & (self._columns["position"][rows] % self.sequence_length == 0)
-
-    def _write(self, columns: _Columns, numbers: np.ndarray) -> None:
-        """Store rows under these numbers. Their `next` points among themselves."""
-        self._allocate(columns)
-        places = numbers % self.capacity
-        columns = {**columns, "next": np.where(columns["next"] >= 0, places[columns["next"]], -1)}
-        if len(numbers) > self.capacity:
-            places = places[-self.capacity :]
-            columns = {name: part[-self.capacity :] for name, part in columns.items()}
-        self._count(places, -1)
-        for name, ring in self._columns.items():
-            ring[places] = columns.get(name, True)  # Only a mask can be absent.
-        self._count(places, +1)
-
-        stored: dict[str, Any] = {name: self._columns[name] for name in _PLAIN}
-        obs = tuple(ring for name, ring in self._columns.items() if name.startswith("obs_"))
-        self.rollout = Rollout(obs=obs, mask=self._columns.get("mask"), **stored)
-
-    def _count(self, rows: np.ndarray, sign: int) -> None:
-        self.transitions += sign * int(np.count_nonzero(self._columns["next"][rows] >= 0))
-        self.sequences += sign * int(np.count_nonzero(self._opens_sequence(rows)))
-
-    def _allocate(self, columns: _Columns) -> None:
-        for name, column in columns.items():
-            if name not in self._columns:
-                try:  # The system lends zeroed pages only as they are written, so memory grows with the data.
-                    ring = self._columns[name] = np.zeros(
-                        (self.capacity + 1, *column.shape[1:]), column.dtype
-                    )
-                except (MemoryError, ValueError):
-                    size = self.capacity * sum(part[:1].nbytes for part in columns.values()) / 2**30
-                    raise TrainerConfigError(
-                        f"A replay of {self.capacity:,} rows takes {size:,.0f} GiB, which this machine does not have. "
-                        "Lower hyperparameters.buffer_size."
-                    ) from None
-                if name in ("next", "mask"):
-                    ring.fill(-1 if name == "next" else True)
+        return self._sequences_from(rows)
 
     def state_dict(self) -> State:
-        """The rows from oldest to newest, so that a replay of any capacity can load them."""
+        """Copy the contents for a checkpoint.
+
+        Returns:
+            The rows from oldest to newest, so that a replay of any capacity can load them, and
+            what it takes to go on adding to them.
+        """
         oldest = self._written - len(self)
         places = np.arange(oldest, self._written) % self.capacity
         rows = {name: ring[places] for name, ring in self._columns.items()}
@@ -149,10 +135,111 @@ class Replay:
         }
 
     def load_state_dict(self, state: State) -> None:
+        """Replace the contents. If the saved rows exceed the capacity, the newest are kept.
+
+        Args:
+            state: What `state_dict` returned.
+
+        Raises:
+            TrainerConfigError: The machine has too little memory for `capacity` such rows.
+        """
         self._columns = {}
+        self._written = 0
         self._waiting = state["waiting"]
+        self.transitions = 0
+        self.sequences = 0
         self.seen = state["seen"]
-        self._written = self.transitions = self.sequences = 0
-        if rows := state["rows"]:
+
+        rows = state["rows"]
+        if rows:
             self._written = len(rows["next"])
             self._write(rows, np.arange(self._written))
+
+    def _find_repeated_rows(self, rollout: Rollout) -> tuple[np.ndarray, np.ndarray]:
+        """Find the rows of `rollout` that are stored already, as decisions that were waiting.
+
+        Both results are `[rows]`: the stored row's serial, or -1 for a new row; and how many steps
+        of its episode came before it, or 0 for a new row.
+        """
+        serials = np.full(len(rollout), -1)
+        earlier_steps = np.zeros(len(rollout), np.int64)
+
+        # A waiting row that this rollout might overwrite is stored anew.
+        oldest_to_survive = self._written + len(rollout) - self.capacity
+        waiting = self._waiting[self._waiting >= oldest_to_survive]
+        if not len(waiting):
+            return serials, earlier_steps
+
+        places = waiting % self.capacity
+        slot = self._columns["slot"][places]
+        tick = self._columns["tick"][places]
+        position = self._columns["position"][places]
+        first_of_slot = np.searchsorted(rollout.slot, slot).clip(max=len(rollout) - 1)
+        repeated = (rollout.slot[first_of_slot] == slot) & (rollout.tick[first_of_slot] == tick)
+
+        rows = first_of_slot[repeated]
+        serials[rows] = waiting[repeated]
+        earlier_steps[rows] = position[repeated]
+        return serials, earlier_steps
+
+    def _starts_sequence(self, rows: np.ndarray) -> np.ndarray:
+        is_transition = self._columns["next"][rows] >= 0
+        if self.sequence_length == 1:
+            return is_transition
+        return is_transition & (self._columns["position"][rows] % self.sequence_length == 0)
+
+    def _sequences_from(self, rows: np.ndarray) -> np.ndarray:
+        """Follow each of `rows` for as long as there are transitions, up to the sequence length."""
+        successor = self.rollout.next
+        steps: list[np.ndarray] = []
+        while len(steps) < self.sequence_length and (rows >= 0).any():
+            steps.append(rows)
+            next_rows = successor[rows]
+            is_transition = successor[next_rows] >= 0
+            rows = np.where(is_transition, next_rows, -1)
+        return np.stack(steps, axis=1)
+
+    def _write(self, columns: _Columns, serials: np.ndarray) -> None:
+        """Store rows under these serials. Their `next` column holds indices into `columns`."""
+        self._allocate(columns)
+        places = serials % self.capacity
+        next_places = np.where(columns["next"] >= 0, places[columns["next"]], -1)
+        columns = {**columns, "next": next_places}
+        if len(serials) > self.capacity:
+            places = places[-self.capacity :]
+            columns = {name: column[-self.capacity :] for name, column in columns.items()}
+
+        self._update_counts(places, sign=-1)
+        for name, ring in self._columns.items():
+            ring[places] = columns.get(name, True)  # Only a mask can be absent.
+        self._update_counts(places, sign=+1)
+
+        fields: dict[str, Any] = {name: self._columns[name] for name in _ARRAY_FIELDS}
+        obs = tuple(ring for name, ring in self._columns.items() if name.startswith("obs_"))
+        self.rollout = Rollout(obs=obs, mask=self._columns.get("mask"), **fields)
+
+    def _update_counts(self, rows: np.ndarray, sign: int) -> None:
+        """Add the transitions and sequences in these rows to the counts, or take them off."""
+        self.transitions += sign * int(np.count_nonzero(self._columns["next"][rows] >= 0))
+        self.sequences += sign * int(np.count_nonzero(self._starts_sequence(rows)))
+
+    def _allocate(self, columns: _Columns) -> None:
+        """Make a ring for each of `columns` that has none yet."""
+        for name, column in columns.items():
+            if name in self._columns:
+                continue
+            try:
+                # The system lends zeroed pages as they are written, so memory grows with the data.
+                ring = np.zeros((self.capacity + 1, *column.shape[1:]), column.dtype)
+            except (MemoryError, ValueError):
+                row_bytes = sum(each[:1].nbytes for each in columns.values())
+                gibibytes = self.capacity * row_bytes / 2**30
+                raise TrainerConfigError(
+                    f"A replay of {self.capacity:,} rows takes {gibibytes:,.0f} GiB, which this "
+                    "machine does not have. Lower hyperparameters.buffer_size."
+                ) from None
+            if name == "next":
+                ring.fill(-1)
+            elif name == "mask":
+                ring.fill(True)
+            self._columns[name] = ring
