@@ -1,4 +1,4 @@
-"""One trainer at one moment, and loading its weights."""
+"""One trainer at one moment, and loading its weights into a network."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,11 +13,26 @@ from sparring.specs import State
 from sparring.storage.container import read_state, write_state
 
 KIND = "checkpoint"
+_MISMATCHES_SHOWN = 3
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Checkpoint:
-    """All that it takes to rebuild a trainer, as plain data."""
+    """All that it takes to rebuild a trainer, as plain data.
+
+    Attributes:
+        name: The trainer's name, which is also the name of its folder in the run.
+        behavior: The behavior that it trains.
+        steps: How many steps it had taken.
+        settings: Its settings.
+        spec: Its `BehaviorSpec`, if it acts in an environment.
+        environment: The settings of that environment.
+        policy_prefix: What the policy's keys start with in `state["network"]`, if it has a policy.
+        state: The trainer's `state_dict()`. `state["network"]` holds the weights.
+        plugins: The kind, name and distribution of each component that came from a plugin.
+        data_digest: For a dataset trainer, a digest of its examples.
+        sources: For an average, the names of the files that were averaged.
+    """
 
     name: str
     behavior: str
@@ -25,23 +40,21 @@ class Checkpoint:
     settings: State
     spec: State | None = None
     environment: Any = None
-    policy_prefix: str | None = None  # What the policy's keys start with in state["network"].
-    state: State = attrs.field(
-        repr=False
-    )  # The trainer's state_dict. state["network"] holds the weights.
-    plugins: tuple[
-        tuple[str, str, str], ...
-    ] = ()  # The kind, name and distribution of each component from a plugin.
-    data_digest: str = ""  # Of a dataset trainer's examples.
-    sources: tuple[str, ...] = ()  # Of an average: its inputs' file names.
+    policy_prefix: str | None = None
+    state: State = attrs.field(repr=False)
+    plugins: tuple[tuple[str, str, str], ...] = ()
+    data_digest: str = ""
+    sources: tuple[str, ...] = ()
 
 
 def check_finite(checkpoint: Checkpoint) -> None:
+    """Raise a `SparringError` if any weight is NaN or infinite."""
     for key, value in checkpoint.state["network"].items():
         if isinstance(value, torch.Tensor) and not value.isfinite().all():
             raise SparringError(
-                f"{checkpoint.name}: {key} holds NaN or infinity at step {checkpoint.steps}, so no checkpoint was "
-                "written. Earlier ones are intact. Try a lower learning rate, and check the scale of the rewards."
+                f"{checkpoint.name}: {key} holds NaN or infinity at step {checkpoint.steps}, so no "
+                "checkpoint was written. Earlier ones are intact. Try a lower learning rate, and "
+                "check the scale of the rewards."
             )
 
 
@@ -52,40 +65,71 @@ def write_checkpoint(path: str | Path, checkpoint: Checkpoint) -> str:
 
 
 def read_checkpoint(path: str | Path) -> Checkpoint:
+    """Load a file that `write_checkpoint` wrote, or raise a `CheckpointError`."""
     return Checkpoint(**read_state(path, KIND))
 
 
 def load_weights(
     module: nn.Module, weights: Mapping[str, Any], source: str, partial: bool = False
 ) -> list[str]:
-    """Copy `weights` into `module`. What does not fit is an error, or with `partial` is skipped and described."""
-    own = module.state_dict()
-    misfits = {}
-    for key in {**own, **weights}:
-        if key not in weights:
-            misfits[key] = f"{key} is not in the checkpoint"
-        elif key not in own:
-            misfits[key] = f"{key} is not in this network"
-        elif isinstance(own[key], torch.Tensor) and own[key].shape != weights[key].shape:
-            saved = list(weights[key].shape)
-            wanted = list(own[key].shape)
-            misfits[key] = f"{key} has shape {saved} in the checkpoint and {wanted} in this network"
-    lines = list(misfits.values())
-    if lines and not partial:
-        more = f"; and {len(lines) - 3} more" if len(lines) > 3 else ""
-        raise CheckpointError(f"{source} does not fit this network: {'; '.join(lines[:3])}{more}.")
-    # A normaliser's count without its moments would hold fresh moments still, so it loads whole or not at all.
-    broken = {key.rpartition(".")[0] for key in misfits if is_normalizer(key)}
+    """Copy weights into a network.
+
+    Args:
+        module: The network to change.
+        weights: A state dict.
+        source: What to call the weights in an error.
+        partial: Whether to skip the weights that do not fit, instead of refusing all.
+
+    Returns:
+        A sentence for each weight that was skipped.
+
+    Raises:
+        CheckpointError: Without `partial`, a weight is missing, unknown or of another shape.
+    """
+    mismatches = _find_mismatches(module.state_dict(), weights)
+    if mismatches and not partial:
+        summary = _summarize(list(mismatches.values()))
+        raise CheckpointError(f"{source} does not fit this network: {summary}.")
+
+    # A normaliser loads whole or not at all. With a large count but fresh moments, it would hardly
+    # adapt any more.
+    broken_normalizers = {_module_of(key) for key in mismatches if is_normalizer(key)}
     for key in weights:
-        if key not in misfits and is_normalizer(key) and key.rpartition(".")[0] in broken:
-            misfits[key] = f"{key} belongs to a normaliser that does not fit"
-    module.load_state_dict(
-        {key: value for key, value in weights.items() if key not in misfits}, strict=not partial
-    )
-    return list(misfits.values())
+        if key not in mismatches and is_normalizer(key) and _module_of(key) in broken_normalizers:
+            mismatches[key] = f"{key} belongs to a normaliser that does not fit"
+
+    fitting = {key: value for key, value in weights.items() if key not in mismatches}
+    module.load_state_dict(fitting, strict=not partial)
+    return list(mismatches.values())
 
 
 def is_normalizer(key: str) -> bool:
-    """Whether a key of a network's state is one of an observation normaliser's running statistics."""
-    *modules, leaf = key.split(".")
-    return "normalizer" in modules and leaf in ("mean", "variance", "count")
+    """Whether a state dict's key names a running statistic of an observation normaliser."""
+    *modules, name = key.split(".")
+    return "normalizer" in modules and name in ("mean", "variance", "count")
+
+
+def _find_mismatches(wanted: Mapping[str, Any], saved: Mapping[str, Any]) -> dict[str, str]:
+    """Say what is wrong with each key on which a network and its saved weights disagree."""
+    mismatches = {}
+    for key in {**wanted, **saved}:
+        if key not in saved:
+            mismatches[key] = f"{key} is not in the checkpoint"
+        elif key not in wanted:
+            mismatches[key] = f"{key} is not in this network"
+        elif isinstance(wanted[key], torch.Tensor) and wanted[key].shape != saved[key].shape:
+            mismatches[key] = (
+                f"{key} has shape {list(saved[key].shape)} in the checkpoint "
+                f"and {list(wanted[key].shape)} in this network"
+            )
+    return mismatches
+
+
+def _summarize(mismatches: list[str]) -> str:
+    shown = "; ".join(mismatches[:_MISMATCHES_SHOWN])
+    hidden = len(mismatches) - _MISMATCHES_SHOWN
+    return f"{shown}; and {hidden} more" if hidden > 0 else shown
+
+
+def _module_of(key: str) -> str:
+    return key.rpartition(".")[0]

@@ -1,9 +1,9 @@
-"""Recorded play: episodes as arrays, the file that holds them, and reading any `demo_path`."""
+"""Files of recorded play: writing Sparring's own format, and reading any `demo_path`."""
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import attrs
 import numpy as np
@@ -12,131 +12,28 @@ from sparring.discovery import discover
 from sparring.errors import CheckpointError, InputError, TrainerConfigError
 from sparring.installing import PROVIDERS
 from sparring.registry import Registry
-from sparring.specs import Observations
-from sparring.storage.container import read_state, write_state
+from sparring.storage.container import HEADER_START, read_state, write_state
+from sparring.storage.demo_episode import DemoEpisode
 
 KIND = "demonstration"
 VERSION = 1
-
-
-def _numbers(name: str, values: Any) -> np.ndarray:
-    try:
-        array = np.asarray(values)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"The demonstration's `{name}` is not an array: {error}") from error
-    if array.dtype.kind not in "biuf" or not array.ndim or not np.isfinite(array).all():
-        raise InputError(
-            f"The demonstration's `{name}` must be an array of finite numbers, with a row for each step."
-        )
-    return array
-
-
-def _columns(name: str, values: Any) -> np.ndarray:
-    """[steps, columns], where a flat array is one column."""
-    array = _numbers(name, values)
-    return array.reshape(len(array), int(np.prod(array.shape[1:])))
-
-
-@attrs.frozen(eq=False, init=False)
-class DemoEpisode:
-    """One agent's episode. Row i of the actions is what it did on seeing row i of the observations.
-
-    `observations` is an array [steps, ...], or a tuple of them for several inputs; it may have one more row, for what
-    the agent saw last. `continuous` is scaled to [-1, 1], `discrete` counts from 0, and `masks` is true where allowed.
-    `terminated` is false if the episode was cut short. `branches`, if given, is held against the env's.
-    """
-
-    observations: Observations  # Each [steps + 1, ...], uint8 or float32.
-    continuous: np.ndarray  # [steps, continuous] float32
-    discrete: np.ndarray  # [steps, branches] int32
-    masks: np.ndarray | None  # [steps, choices] bool
-    rewards: np.ndarray | None  # [steps] float32
-    terminated: bool
-    branches: tuple[int, ...] | None
-
-    def __init__(
-        self,
-        observations: Any,
-        *,
-        continuous: Any = None,
-        discrete: Any = None,
-        masks: Any = None,
-        rewards: Any = None,
-        terminated: bool = True,
-        branches: Iterable[int] | None = None,
-    ) -> None:
-        given = {"continuous": continuous, "discrete": discrete, "masks": masks, "rewards": rewards}
-        columns = {
-            name: _columns(name, values) for name, values in given.items() if values is not None
-        }
-        steps = max(
-            (len(columns[name]) for name in ("continuous", "discrete") if name in columns),
-            default=0,
-        )
-        parts = observations if isinstance(observations, tuple) else (observations,)
-        seen = [_numbers("observations", part) for part in parts]
-        if not steps or not seen:
-            raise InputError(
-                "A demonstration's episode needs observations, and `continuous` or `discrete` actions."
-            )
-        for name, array in [*columns.items(), *(("observations", part) for part in seen)]:
-            if len(array) != steps and (name, len(array)) != ("observations", steps + 1):
-                hint = (
-                    " A tuple holds one array for each input."
-                    if name == "observations" and len(seen) > 1
-                    else ""
-                )
-                raise InputError(
-                    f"The episode has {steps} actions, and {len(array)} rows of `{name}`.{hint}"
-                )
-        continuous, discrete = (
-            columns.get(name, np.zeros((steps, 0))) for name in ("continuous", "discrete")
-        )
-        if (largest := np.abs(continuous).max(initial=0)) > 1 + 1e-6:
-            raise InputError(
-                f"The demonstration's `continuous` actions reach {largest:g}. Scale them to [-1, 1], "
-                "with 2 * (action - low) / (high - low) - 1."
-            )
-        if (
-            (discrete < 0).any()
-            or (discrete >= 2**31).any()
-            or (discrete != discrete.astype(np.int64)).any()
-        ):
-            raise InputError(
-                "The demonstration's `discrete` actions must be whole numbers, counted from 0."
-            )
-        if rewards is not None and columns["rewards"].shape[1] != 1:
-            raise InputError("The demonstration's `rewards` must be one number for each step.")
-        rows = np.arange(steps + 1)
-        self.__attrs_init__(
-            tuple(_as_stored(part).take(rows, axis=0, mode="clip") for part in seen),
-            continuous.astype(np.float32),
-            discrete.astype(np.int32),
-            None if masks is None else columns["masks"].astype(bool),
-            None if rewards is None else columns["rewards"][:, 0].astype(np.float32),
-            bool(terminated),
-            None if branches is None else tuple(int(size) for size in branches),
-        )
-
-    def __len__(self) -> int:
-        return len(self.discrete)
-
-
-def _as_stored(part: np.ndarray) -> np.ndarray:
-    part = part[:, None] if part.ndim == 1 else part
-    return part if part.dtype == np.uint8 else part.astype(np.float32)
-
-
-def describe(episodes: Sequence[DemoEpisode]) -> str:
-    returns = [episode.rewards.sum() for episode in episodes if episode.rewards is not None]
-    earned = f", mean reward {np.mean(returns):.3f}" if returns else ""
-    return f"{len(episodes):,} episode{'s' * (len(episodes) != 1)}, {sum(map(len, episodes)):,} steps{earned}"
+_OWN_HEADER = b'{"__metadata__":{"sparring"'
 
 
 def save_demonstration(
     path: str | Path, episodes: Iterable[DemoEpisode], *, force: bool = False
 ) -> None:
-    """Write the episodes to one file. An existing file is replaced only with `force`."""
+    """Write episodes to one file, which a config can name as a `demo_path`.
+
+    Args:
+        path: The file to write. Missing folders are made.
+        episodes: At least one episode.
+        force: Whether to replace a file that exists.
+
+    Raises:
+        InputError: There are no episodes, `path` is a folder, or it exists and `force` is not set.
+        SparringError: The file cannot be written.
+    """
     refuse_to_replace(Path(path), force)
     stored = [attrs.asdict(episode, recurse=False) for episode in episodes]
     if not stored:
@@ -144,67 +41,97 @@ def save_demonstration(
     write_state(path, {"version": VERSION, "episodes": stored}, KIND)
 
 
-def refuse_to_replace(path: Path, force: bool) -> None:
-    if os.path.isdir(path):  # noqa: PTH112  Path's own methods raise on a name that is too long.
-        raise InputError(f"{path} is a folder. Name a file, such as {path / 'play.safetensors'}.")
-    if os.path.lexists(path) and not force:
-        raise InputError(
-            f"{path} exists. Choose another name, or replace it with --force (in Python, force=True)."
-        )
-
-
-def read_own_format(settings: object, path: Path) -> list[DemoEpisode]:
-    state = read_state(path, KIND)
-    if state["version"] > VERSION:
-        raise CheckpointError(
-            f"{path} is a demonstration of version {state['version']}, and this Sparring reads up to version "
-            f"{VERSION}. Upgrade Sparring to open it."
-        )
-    return [DemoEpisode(**episode) for episode in state["episodes"]]
-
-
 def load_demonstration(path: str | Path) -> list[DemoEpisode]:
-    """The episodes in a file, or in all the demonstration files of a folder."""
-    return [
-        episode for episodes in read_files(Path(path), discover()).values() for episode in episodes
-    ]
+    """Read recorded episodes, in Sparring's own format or in one that a plugin reads.
+
+    Args:
+        path: A file, or a folder. A folder's demonstration files are read in the order of their
+            names, and its other files and its subfolders are passed over.
+
+    Returns:
+        The episodes of all the files.
+
+    Raises:
+        InputError: A file is missing, damaged, too new or in a format that no installed plugin
+            reads, or `path` holds no episode.
+    """
+    episodes_by_file = read_files(Path(path), discover())
+    return list(chain.from_iterable(episodes_by_file.values()))
 
 
 def read_files(path: Path, registry: Registry) -> dict[Path, list[DemoEpisode]]:
-    """Sparring's own files are known by their content, whatever their names; others by their suffix."""
-    known = {
-        *registry.names("demonstration_reader"),
-        *(n for kind, n in PROVIDERS if kind == "demonstration_reader"),
-    }
+    """Do as `load_demonstration` does, with this registry's readers, and keep the files apart."""
     try:
-        files = [path]
-        if path.is_dir():
-            visible = [
-                file
-                for file in sorted(path.iterdir())
-                if file.is_file() and not file.name.startswith(".")
-            ]
-            files = [file for file in visible if _format_of(file) in known]
+        files = _demonstrations_in(path, registry) if path.is_dir() else [path]
         formats = {file: _format_of(file) for file in files}
     except OSError as error:
         raise InputError(
             f"Cannot read the demonstration {error.filename}: {error.strerror}."
         ) from error
-    found = {}
-    for file, name in formats.items():
+
+    episodes_by_file = {}
+    for file, format_name in formats.items():
         try:
-            reader = registry.get("demonstration_reader", name)
+            reader = registry.get("demonstration_reader", format_name)
         except TrainerConfigError as error:
             raise InputError(
                 f"{file} is not a demonstration that Sparring wrote, and there is {error}"
             ) from error
-        found[file] = list(reader.load()(reader.settings(), file))
-    if not any(found.values()):
+        read = reader.load()
+        episodes_by_file[file] = list(read(reader.settings(), file))
+
+    if not any(episodes_by_file.values()):
         raise InputError(f"{path} holds no demonstration. Make one with `sparring record`.")
-    return found
+    return episodes_by_file
+
+
+def read_own_format(settings: object, path: Path) -> list[DemoEpisode]:
+    """The `safetensors` demonstration reader, for the files that `save_demonstration` writes."""
+    state = read_state(path, KIND)
+    if state["version"] > VERSION:
+        raise CheckpointError(
+            f"{path} is a demonstration of version {state['version']}, and this Sparring reads up "
+            f"to version {VERSION}. Upgrade Sparring to open it."
+        )
+    return [DemoEpisode(**episode) for episode in state["episodes"]]
+
+
+def refuse_to_replace(path: Path, force: bool) -> None:
+    """Raise an `InputError` if `path` is a folder, or if it exists and `force` is not set."""
+    # Path's own methods would raise on a name that is too long.
+    if os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{path} is a folder. Name a file, such as {path / 'play.safetensors'}.")
+    if os.path.lexists(path) and not force:
+        raise InputError(
+            f"{path} exists. Choose another name, or replace it with --force "
+            "(in Python, force=True)."
+        )
+
+
+def describe(episodes: Sequence[DemoEpisode]) -> str:
+    """Sum up some episodes, as in "5 episodes, 2,500 steps, mean reward 500.000"."""
+    noun = "episode" if len(episodes) == 1 else "episodes"
+    steps = sum(len(episode) for episode in episodes)
+    summary = f"{len(episodes):,} {noun}, {steps:,} steps"
+
+    returns = [episode.rewards.sum() for episode in episodes if episode.rewards is not None]
+    if returns:
+        summary += f", mean reward {np.mean(returns):.3f}"
+    return summary
+
+
+def _demonstrations_in(folder: Path, registry: Registry) -> list[Path]:
+    # A format whose plugin is not installed counts too, so that the user is told to install it.
+    installable = {name for kind, name in PROVIDERS if kind == "demonstration_reader"}
+    formats = installable.union(registry.names("demonstration_reader"))
+    visible = [entry for entry in sorted(folder.iterdir()) if not entry.name.startswith(".")]
+    return [entry for entry in visible if entry.is_file() and _format_of(entry) in formats]
 
 
 def _format_of(file: Path) -> str:
+    """Sparring's own files are known by their content, and all others by their suffix."""
     with file.open("rb") as stream:
-        is_own = stream.read(64)[8:].startswith(b'{"__metadata__":{"sparring"')
-    return "safetensors" if is_own else file.suffix.removeprefix(".").lower()
+        start = stream.read(HEADER_START + len(_OWN_HEADER))
+    if start[HEADER_START:] == _OWN_HEADER:
+        return "safetensors"
+    return file.suffix.removeprefix(".").lower()

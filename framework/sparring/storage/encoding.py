@@ -1,4 +1,13 @@
-"""A State as a JSON tree and a flat set of tensors, and back."""
+"""Turning a State into a JSON tree and a flat set of tensors, and back.
+
+None, booleans, integers, finite floats, strings and lists stand for themselves in the tree. Every
+other value is an object with one key, which says what it is:
+
+    {"float": "inf"}
+    {"tuple": [item, ...]}
+    {"dict": [[key, item], ...]}
+    {"tensor": [name, dtype, shape]}, and likewise "array" and "scalar" for NumPy's types
+"""
 
 import math
 from collections import OrderedDict
@@ -11,18 +20,35 @@ import torch
 from sparring.errors import SparringError
 
 # What every release of safetensors can hold. Other dtypes are stored as their bytes.
-NATIVE = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64")
+_INTEGER_DTYPES = ("uint8", "int8", "int16", "int32", "int64")
+_NUMPY_DTYPES = ("bool", *_INTEGER_DTYPES, "float16", "float32", "float64")
+_TORCH_DTYPES = (*_NUMPY_DTYPES, "bfloat16")
+# NumPy's codes for booleans, numbers and strings, whose bytes are all there is to them.
+_STORABLE_KINDS = "biufcSU"
 
 
 class Encoder:
-    """Builds the tree, in which every JSON object is `{tag: content}`, and gathers the tensors that it names."""
+    """Builds the tree, and gathers the tensors that it names.
+
+    Attributes:
+        tensors: The tensors and arrays that were met so far, by their names in the tree.
+    """
 
     def __init__(self) -> None:
         self.tensors: dict[str, torch.Tensor] = {}
-        self._storages: set[int] = set()
+        self._storages: set[int] = set()  # The addresses of those tensors' memory.
 
     def encode(self, value: Any, path: str) -> Any:
-        kind = type(value)  # Exact, since a subclass would come back as something else.
+        """Return the tree for one value.
+
+        Args:
+            value: A state, or a part of one.
+            path: The keys that lead to it, joined by slashes. Tensors are named by their paths.
+
+        Raises:
+            SparringError: The value holds something that cannot be stored.
+        """
+        kind = type(value)  # The exact type, since a subclass would come back as something else.
         if value is None or kind in (bool, int, str):
             return value
         if kind is float:
@@ -31,57 +57,53 @@ class Encoder:
             items = [self.encode(item, f"{path}/{index}") for index, item in enumerate(value)]
             return items if kind is list else {"tuple": items}
         if kind in (dict, OrderedDict):
-            for key in value:
-                if type(key) not in (str, int):
-                    raise SparringError(
-                        f"Cannot store {path}: its key {key!r} is neither a str nor an int."
-                    )
-            return {
-                "dict": [[key, self.encode(item, f"{path}/{key}")] for key, item in value.items()]
-            }
-        if (
-            isinstance(value, torch.Tensor)
-            and value.layout == torch.strided
-            and not value.is_quantized
-        ):
-            return {"tensor": self._tensor(value, path)}
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufcSU":
-            return {
-                "array" if isinstance(value, np.ndarray) else "scalar": self._array(
-                    np.asarray(value), path
-                )
-            }
+            return {"dict": self._encode_dict(value, path)}
+        if isinstance(value, torch.Tensor) and is_dense(value):
+            return {"tensor": self._encode_tensor(value, path)}
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _STORABLE_KINDS:
+            tag = "array" if isinstance(value, np.ndarray) else "scalar"
+            return {tag: self._encode_array(np.asarray(value), path)}
+
         what = f"{kind.__name__} of {value.dtype}" if hasattr(value, "dtype") else kind.__name__
         raise SparringError(
-            f"Cannot store {path}: its type is {what}. A state holds only dicts, lists, tuples, dense tensors, "
-            "arrays, numbers, strings and None."
+            f"Cannot store {path}: its type is {what}. A state holds only dicts, lists, tuples, "
+            "dense tensors, arrays, numbers, strings and None."
         )
 
-    def _tensor(self, tensor: torch.Tensor, path: str) -> list[Any]:
+    def _encode_dict(self, mapping: Mapping[Any, Any], path: str) -> list[Any]:
+        """A list of pairs, because the keys of a JSON object cannot be integers."""
+        for key in mapping:
+            if type(key) not in (str, int):
+                raise SparringError(
+                    f"Cannot store {path}: its key {key!r} is neither a str nor an int."
+                )
+        return [[key, self.encode(item, f"{path}/{key}")] for key, item in mapping.items()]
+
+    def _encode_tensor(self, tensor: torch.Tensor, path: str) -> list[Any]:
         dtype = str(tensor.dtype).removeprefix("torch.")
         stored = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
-        if dtype not in (*NATIVE, "bfloat16"):
-            stored = stored.new_empty(stored.numel()).copy_(stored.flatten()).view(torch.uint8)
-        return [self._keep(stored, path), dtype, list(tensor.shape)]
+        if dtype not in _TORCH_DTYPES:
+            flat_copy = stored.new_empty(stored.numel()).copy_(stored.flatten())
+            stored = flat_copy.view(torch.uint8)
+        return [self._add_tensor(stored, path), dtype, list(tensor.shape)]
 
-    def _array(self, array: np.ndarray, path: str) -> list[Any]:
-        if array.dtype.name in NATIVE and array.dtype.isnative:
-            plain = (
-                array.flags.c_contiguous
-                and array.flags.writeable
-                and min(array.strides, default=0) > 0
-            )
-            stored = array if plain else array.copy()
-        else:
+    def _encode_array(self, array: np.ndarray, path: str) -> list[Any]:
+        if array.dtype.name not in _NUMPY_DTYPES or not array.dtype.isnative:
             stored = np.frombuffer(array.tobytes(), np.uint8).copy()
-        return [self._keep(torch.from_numpy(stored), path), array.dtype.str, list(array.shape)]
+        elif _torch_can_share(array):
+            stored = array
+        else:
+            stored = array.copy()
+        name = self._add_tensor(torch.from_numpy(stored), path)
+        return [name, array.dtype.str, list(array.shape)]
 
-    def _keep(self, tensor: torch.Tensor, name: str) -> str:
-        if (
-            tensor.untyped_storage().data_ptr() in self._storages
-        ):  # safetensors refuses tensors that share memory.
+    def _add_tensor(self, tensor: torch.Tensor, name: str) -> str:
+        """Keep a tensor, and return the name that it got."""
+        # safetensors refuses tensors that share memory.
+        if tensor.untyped_storage().data_ptr() in self._storages:
             tensor = tensor.clone()
         self._storages.add(tensor.untyped_storage().data_ptr())
+
         while name in self.tensors:  # The keys 1 and "1" spell the same path.
             name += "'"
         self.tensors[name] = tensor
@@ -89,10 +111,12 @@ class Encoder:
 
 
 def decode(tree: Any, tensors: Mapping[str, torch.Tensor]) -> Any:
+    """Rebuild the value that an `Encoder` turned into this tree and these tensors."""
     if isinstance(tree, list):
         return [decode(item, tensors) for item in tree]
     if not isinstance(tree, dict):
         return tree
+
     ((tag, content),) = tree.items()
     if tag == "dict":
         return {key: decode(item, tensors) for key, item in content}
@@ -100,10 +124,25 @@ def decode(tree: Any, tensors: Mapping[str, torch.Tensor]) -> Any:
         return tuple(decode(content, tensors))
     if tag == "float":
         return float(content)
+
     name, dtype, shape = content
     flat = tensors[name].flatten()
+    is_empty = len(flat) == 0  # An empty tensor cannot always be viewed as another dtype.
     if tag == "tensor":
         dtype = getattr(torch, dtype)
-        return (flat.view(dtype) if len(flat) else flat.to(dtype)).reshape(shape)
-    array = (flat.numpy().view(dtype) if len(flat) else np.empty(0, dtype)).reshape(shape)
+        tensor = flat.to(dtype) if is_empty else flat.view(dtype)
+        return tensor.reshape(shape)
+    array = np.empty(0, dtype) if is_empty else flat.numpy().view(dtype)
+    array = array.reshape(shape)
     return array if tag == "array" else array[()]
+
+
+def is_dense(tensor: torch.Tensor) -> bool:
+    """Whether a tensor is an ordinary one: neither sparse nor quantised."""
+    return tensor.layout == torch.strided and not tensor.is_quantized
+
+
+def _torch_can_share(array: np.ndarray) -> bool:
+    """Whether `torch.from_numpy` takes this array as it is, and gives a contiguous tensor."""
+    strides_are_positive = min(array.strides, default=0) > 0
+    return array.flags.c_contiguous and array.flags.writeable and strides_are_positive

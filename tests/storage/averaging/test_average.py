@@ -8,7 +8,8 @@ import torch
 from sparring import average_checkpoints
 from sparring.cli import main
 from sparring.errors import CheckpointError, InputError
-from sparring.storage import RunFolder, average, find_checkpoint, read_checkpoint, write_checkpoint
+from sparring.storage import RunFolder, find_checkpoint, read_checkpoint, write_checkpoint
+from sparring.storage.averaging import average
 
 
 @pytest.fixture

@@ -1,31 +1,22 @@
-"""The equal-weight mean of several checkpoints' weights."""
+"""The equal-weight mean of several checkpoints, from the files to average to the file written."""
 
-import contextlib
 import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import attrs
-import torch
+from typing import TypeAlias
 
 from sparring.errors import CheckpointError, InputError
-from sparring.specs import State
+from sparring.storage.averaging.mean import WeightMean
 from sparring.storage.averaging.sources import matching_files, oldest_first, read_any
-from sparring.storage.averaging.torch_files import PlainCheckpoint
-from sparring.storage.checkpoint import Checkpoint, is_normalizer, write_checkpoint
 from sparring.storage.layout import SUFFIX
 
 logger = logging.getLogger("sparring")
 
 Source: TypeAlias = str | os.PathLike[str]
-FOREIGN_AVERAGES = (
-    "averaged_",
-    "average_",
-    "average.",
-    "averaged.",
-)  # Other tools' averages carry no mark.
+
+# Other tools do not mark their averages, so those are known by how their names start.
+_AVERAGE_PREFIXES = ("averaged_", "average_", "average.", "averaged.")
 
 
 def average_checkpoints(
@@ -38,10 +29,30 @@ def average_checkpoints(
     force: bool = False,
     name: str | None = None,
 ) -> list[Path]:
-    """Average the checkpoints in runs, folders or files into `output`. Returns the files used, oldest first.
+    """Average the weights of several checkpoints into one file.
 
-    `prefix` and `suffix` filter by file name, `last` keeps the newest that many, `name` picks among a run's
-    trainers, and `force` allows replacing `output`.
+    The inputs are either all Sparring's checkpoints or all plain PyTorch state dicts, and the
+    output has their format. It holds no optimizer. Floating-point weights are averaged equally.
+    Integers, booleans and the statistics of Sparring's normalisers come from the newest input.
+    Earlier averages among the sources are left out.
+
+    Args:
+        sources: One or more run folders, folders of checkpoints, or checkpoint files.
+        output: The file to write.
+        prefix: Use only the files whose names start with this.
+        suffix: Use only the files whose names end with this, before or with their extension.
+        last: Use only this many files, those with the most steps. By default all are used.
+        force: Whether to replace `output` if it exists.
+        name: Which trainer to average, where a run has several.
+
+    Returns:
+        The files that were averaged, oldest first.
+
+    Raises:
+        InputError: `last` is below 1, or `output` is a folder, is one of the inputs, or exists and
+            `force` is not set.
+        CheckpointError: Nothing matches, a file cannot be read or holds NaN, or the networks differ
+            in their keys or shapes.
     """
     output = Path(output)
     if last is not None and last < 1:
@@ -50,33 +61,13 @@ def average_checkpoints(
         raise InputError(f"{output} is a folder. Give --output a file name.")
     if output.exists() and not force:
         raise InputError(f"{output} exists. Choose another --output, or replace it with --force.")
-    paths = (
-        [Path(sources)]
-        if isinstance(sources, str | os.PathLike)
-        else [Path(source) for source in sources]
-    )
-    files = [
-        path for path in matching_files(paths, prefix, suffix, name) if _is_input(path, output)
-    ]
 
-    mean: _Mean | None = None
-    for path in reversed(oldest_first(files)):
-        checkpoint = read_any(path)
-        if checkpoint.sources:
-            logger.info("Leaving out %s, which is an average itself.", path)
-        elif name is not None and getattr(checkpoint, "name", None) != name:
-            raise CheckpointError(f"{path} is not a checkpoint of the trainer {name!r}.")
-        elif mean is None:
-            mean = _Mean(path, checkpoint)
-        else:
-            mean.add(path, checkpoint)
-        del checkpoint  # Before the next is read, so that only one is ever in memory.
-        if mean is not None and len(mean.paths) == last:
-            break
-    if mean is None:
-        raise CheckpointError(
-            "There is nothing to average: no source matches, apart from earlier averages."
-        )
+    if isinstance(sources, str | os.PathLike):
+        sources = [sources]
+    matches = matching_files([Path(source) for source in sources], prefix, suffix, name)
+    files = oldest_first([path for path in matches if _is_input(path, output)])
+
+    mean = _mean_of_newest(files, last, name)
     if last is not None and len(mean.paths) < last:
         logger.warning(
             "Only %d of the %d checkpoints asked for exist. Averaging those.", len(mean.paths), last
@@ -85,130 +76,48 @@ def average_checkpoints(
     return mean.paths
 
 
+def _mean_of_newest(files: list[Path], last: int | None, name: str | None) -> WeightMean:
+    """Sum `files` from the end backwards, until `last` of them have been used."""
+    mean: WeightMean | None = None
+    for path in reversed(files):
+        checkpoint = read_any(path)
+        if checkpoint.sources:
+            logger.info("Leaving out %s, which is an average itself.", path)
+        elif name is not None and getattr(checkpoint, "name", None) != name:
+            raise CheckpointError(f"{path} is not a checkpoint of the trainer {name!r}.")
+        elif mean is None:
+            mean = WeightMean(path, checkpoint)
+        else:
+            mean.add(path, checkpoint)
+        del checkpoint  # Before the next is read, so that only one is ever in memory.
+        if mean is not None and len(mean.paths) == last:
+            break
+
+    if mean is None:
+        raise CheckpointError(
+            "There is nothing to average: no source matches, apart from earlier averages."
+        )
+    return mean
+
+
 def _is_input(path: Path, output: Path) -> bool:
+    """Leave out the output itself, and files that are named as averages."""
     if output.exists() and path.samefile(output):
-        is_original = False
-        with contextlib.suppress(CheckpointError):
-            is_original = not read_any(path).sources and not path.name.startswith(FOREIGN_AVERAGES)
-        if is_original:
+        if _is_original(path):
             raise InputError(
                 f"{output} is one of the checkpoints to average. Choose another --output."
             )
         return False
-    if path.suffix != SUFFIX and path.name.startswith(FOREIGN_AVERAGES):
+    if path.suffix != SUFFIX and path.name.startswith(_AVERAGE_PREFIXES):
         logger.info("Leaving out %s, which is named as an average.", path)
         return False
     return True
 
 
-class _Mean:
-    """A running sum, fed from the newest checkpoint back. What is not averaged stays as the newest has it."""
-
-    def __init__(self, path: Path, newest: Checkpoint | PlainCheckpoint) -> None:
-        self.paths = [path]
-        self._ours = isinstance(newest, Checkpoint)
-        weights = _weights(path, newest)
-        self._forms = {key: _form(value) for key, value in weights.items()}
-        self._dtypes = {
-            key: value.dtype
-            for key, value in weights.items()
-            if _is_continuous(value) and not (self._ours and is_normalizer(key))
-        }
-        self._values = {
-            key: _widened(value) if key in self._dtypes else value for key, value in weights.items()
-        }
-        self._template: Checkpoint | PlainCheckpoint = (
-            attrs.evolve(newest, state={})
-            if isinstance(newest, Checkpoint)
-            else attrs.evolve(newest, weights={})
-        )
-
-    def add(self, path: Path, checkpoint: Checkpoint | PlainCheckpoint) -> None:
-        newest = self.paths[-1]
-        if isinstance(checkpoint, Checkpoint) != self._ours:
-            raise CheckpointError(
-                f"{path} and {newest} cannot be averaged: only one is a Sparring checkpoint."
-            )
-        weights = _weights(path, checkpoint)
-        for key in {**self._forms, **weights}:
-            if key not in weights or key not in self._forms:
-                has, lacks = (path, newest) if key in weights else (newest, path)
-                raise CheckpointError(
-                    f"{key} is in {has} but not in {lacks}. Only like networks can be averaged."
-                )
-            if _form(weights[key]) != self._forms[key]:
-                raise CheckpointError(
-                    f"{key} is {_form(weights[key])} in {path}, but {self._forms[key]} in {newest}."
-                )
-        for key in self._dtypes:
-            total = self._values[key]
-            value = _widened(weights[key])
-            infinite = (
-                total.isinf() | value.isinf()
-            )  # Sound only as a constant, as in an attention mask.
-            if not torch.equal(total[infinite], value[infinite]):
-                raise CheckpointError(
-                    f"{key} holds infinity in {path if value.isinf().any() else newest}."
-                )
-            total += value
-        self.paths.insert(0, path)
-
-    def write(self, output: Path) -> None:
-        weights = self._values
-        for key, dtype in self._dtypes.items():
-            weights[key] = (weights[key] / len(self.paths)).to(dtype)
-        sources = tuple(path.name for path in self.paths)
-        if isinstance(self._template, Checkpoint):
-            state = {"steps": self._template.steps, "network": weights}
-            prefix = self._template.policy_prefix and _uncompiled(self._template.policy_prefix)
-            write_checkpoint(
-                output,
-                attrs.evolve(self._template, state=state, sources=sources, policy_prefix=prefix),
-            )
-        else:
-            metadata = {_uncompiled(key): value for key, value in self._template.metadata.items()}
-            attrs.evolve(self._template, weights=weights, sources=sources, metadata=metadata).write(
-                output
-            )
-
-
-def _weights(path: Path, checkpoint: Checkpoint | PlainCheckpoint) -> State:
-    weights: State = {}
-    for key, value in (
-        checkpoint.state["network"] if isinstance(checkpoint, Checkpoint) else checkpoint.weights
-    ).items():
-        if _uncompiled(key) in weights:
-            raise CheckpointError(
-                f"{path} holds {_uncompiled(key)} twice, with and without _orig_mod."
-            )
-        if isinstance(value, torch.Tensor) and (
-            value.layout != torch.strided or value.is_quantized or value.is_meta
-        ):
-            raise CheckpointError(f"{key} in {path} is not a dense tensor, and cannot be averaged.")
-        if _is_continuous(value) and value.isnan().any():
-            raise CheckpointError(f"{key} holds NaN in {path}. Leave that file out.")
-        weights[_uncompiled(key)] = value
-    return weights
-
-
-def _uncompiled(key: str) -> str:
-    """torch.compile wraps a module, at any depth, under the name _orig_mod."""
-    return ".".join(part for part in key.split(".") if part != "_orig_mod")
-
-
-def _is_continuous(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and (value.is_floating_point() or value.is_complex())
-
-
-def _widened(tensor: torch.Tensor) -> torch.Tensor:
-    """Always a copy: tied weights share memory, and would be summed into twice."""
-    wide = torch.complex128 if tensor.is_complex() else torch.float64
-    return tensor.detach().to(wide, copy=True, memory_format=torch.contiguous_format)
-
-
-def _form(value: Any) -> str:
-    """What must agree between inputs. Precision need not."""
-    if not isinstance(value, torch.Tensor):
-        return "not a tensor"
-    kind = "complex" if value.is_complex() else "float" if value.is_floating_point() else "integer"
-    return f"{kind} of shape {list(value.shape)}"
+def _is_original(path: Path) -> bool:
+    """Whether a file is a readable checkpoint and no average, so that it must not be replaced."""
+    try:
+        checkpoint = read_any(path)
+    except CheckpointError:
+        return False
+    return not checkpoint.sources and not path.name.startswith(_AVERAGE_PREFIXES)

@@ -1,4 +1,4 @@
-"""Plain PyTorch checkpoints: a state dict, bare or under `model_state_dict`. Read without running any of their code."""
+"""Plain PyTorch checkpoints, which are read without running any of their code."""
 
 import io
 import warnings
@@ -14,56 +14,69 @@ from sparring.errors import CheckpointError
 from sparring.specs import State
 from sparring.storage.atomic import atomic_file
 
-ENTRY = "model_state_dict"
-# Lives in a state dict's `_metadata`, which torch saves with it, so that an average gains no key.
-MARK = "sparring.average"
+_WEIGHTS_KEY = "model_state_dict"
+_STEP_KEYS = ("step", "steps", "global_step", "epoch")
+# An average is marked in its state dict's `_metadata`, which torch saves, so that it gains no key.
+_AVERAGE_MARK = "sparring.average"
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class PlainCheckpoint:
+    """A file from `torch.save` that holds a state dict, bare or under `model_state_dict`.
+
+    Attributes:
+        weights: The state dict.
+        wrapped: Whether it lies under `model_state_dict`.
+        metadata: Each module's version, which `load_state_dict` may need.
+        steps: The step or epoch that is stored beside a wrapped state dict, if any is.
+        sources: For an average, the names of the files that were averaged.
+    """
+
     weights: State
     wrapped: bool
-    metadata: State  # Each module's version, which `load_state_dict` may need.
+    metadata: State
     steps: int | None
-    sources: tuple[str, ...]  # Of an average.
+    sources: tuple[str, ...]
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Load a file onto the CPU, or raise a `CheckpointError`."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 content = torch.load(path, map_location="cpu", weights_only=True)
         except Exception as error:  # Damage surfaces as almost any type.
             raise CheckpointError(
-                f"{path} cannot be read: it is damaged, is not a checkpoint, or holds objects other than tensors and "
-                "plain data, which are never loaded. Leave it out with --prefix or --suffix."
+                f"{path} cannot be read: it is damaged, is not a checkpoint, or holds objects "
+                "other than tensors and plain data, which are never loaded. Leave it out with "
+                "--prefix or --suffix."
             ) from error
-        wrapped = isinstance(content, Mapping) and ENTRY in content
-        weights = content[ENTRY] if wrapped else content
+
+        wrapped = isinstance(content, Mapping) and _WEIGHTS_KEY in content
+        weights = content[_WEIGHTS_KEY] if wrapped else content
         if not _is_state_dict(weights):
             raise CheckpointError(
-                f"{path} is neither a state dict nor a dict with one under {ENTRY!r}."
+                f"{path} is neither a state dict nor a dict with one under {_WEIGHTS_KEY!r}."
             )
+
         metadata = dict(getattr(weights, "_metadata", {}))
-        counters = (
-            [content.get(key) for key in ("step", "steps", "global_step", "epoch")]
-            if wrapped
-            else []
-        )
+        mark = metadata.pop(_AVERAGE_MARK, {})
         return cls(
             weights=dict(weights),
             wrapped=wrapped,
-            steps=next((counter for counter in counters if isinstance(counter, int)), None),
-            sources=tuple(metadata.pop(MARK, {}).get("sources", ())),
             metadata=metadata,
+            steps=_stored_steps(content) if wrapped else None,
+            sources=tuple(mark.get("sources", ())),
         )
 
     def write(self, path: Path) -> None:
+        """Store the weights, wrapped if they came so, and marked as an average of `sources`."""
+        mark = {"version": 1, "sources": list(self.sources)}
         weights: Any = OrderedDict(self.weights)
-        weights._metadata = OrderedDict(
-            self.metadata | {MARK: {"version": 1, "sources": list(self.sources)}}
-        )
+        weights._metadata = OrderedDict(self.metadata | {_AVERAGE_MARK: mark})
+        content = {_WEIGHTS_KEY: weights} if self.wrapped else weights
+
         buffer = io.BytesIO()  # torch hides the cause when it fails to write to a file itself.
-        torch.save({ENTRY: weights} if self.wrapped else weights, buffer)
+        torch.save(content, buffer)
         with atomic_file(path) as file:
             file.write(buffer.getbuffer())
 
@@ -75,3 +88,10 @@ def _is_state_dict(weights: Any) -> bool:
         isinstance(key, str) and (isinstance(value, torch.Tensor) or key.endswith("_extra_state"))
         for key, value in weights.items()
     )
+
+
+def _stored_steps(content: Mapping[str, Any]) -> int | None:
+    for key in _STEP_KEYS:
+        if isinstance(content.get(key), int):
+            return content[key]
+    return None

@@ -1,8 +1,13 @@
-"""The `onnx` exporter: a policy from the env's own observation to its own action. docs/export.md has the names."""
+"""The `onnx` exporter: a policy from the env's own observation to its own action.
 
+A `space` in this file is the plain-data description of one of the env's spaces, in the format that
+`sparring.envs.spaces.codec` defines. docs/how-to/export.md names the file's inputs and outputs.
+"""
+
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -16,16 +21,14 @@ from sparring.storage.export.onnx_file import write_onnx
 FORMAT_VERSION = 1
 EXAMPLE_ROWS = 3
 
+_Space: TypeAlias = Mapping[str, Any]
+
 
 def export_policy(settings: object, policy: Policy, path: Path) -> None:
-    graph = GreedyPolicy(policy).eval()
-    write_onnx(
-        graph,
-        graph.example(),
-        graph.output_names(),
-        path,
-        metadata={"sparring_format": str(FORMAT_VERSION)},
-    )
+    """Write a policy's most likely actions as an ONNX file. This exporter has no settings."""
+    module = GreedyPolicy(policy).eval()
+    metadata = {"sparring_format": str(FORMAT_VERSION)}
+    write_onnx(module, module.example_inputs(), module.output_names(), path, metadata=metadata)
 
 
 class GreedyPolicy(nn.Module):
@@ -35,26 +38,15 @@ class GreedyPolicy(nn.Module):
         super().__init__()
         self.policy = policy
         native = native_of(policy.spec)
-        self.leaves = list(zip(native["observations"], policy.spec.observations, strict=True))
-        self.actions = dict(_action_nodes(native["action"], "action"))
+        self.observations = list(zip(native["observations"], policy.spec.observations, strict=True))
+        self.actions = dict(_flatten_actions(native["action"], "action"))
 
-    def example(self) -> dict[str, Tensor]:
-        """Every input, by name, in the order of `forward`."""
+    def example_inputs(self) -> dict[str, Tensor]:
+        """A few rows of every input, by name, in the order of `forward`."""
         rng = np.random.default_rng(0)
         inputs = {}
-        for leaf, spec in self.leaves:
-            shape = (EXAMPLE_ROWS, *leaf["shape"])
-            if leaf["type"] == "one_hot":
-                values = (
-                    rng.integers(leaf["sizes"], size=(EXAMPLE_ROWS, len(leaf["sizes"])))
-                    + leaf["starts"]
-                ).reshape(shape)
-            else:
-                values = (rng.random(shape) * (2 if spec.dtype == "uint8" else 1)).astype(
-                    spec.dtype
-                )
-            path = [] if list(leaf["path"]) == ["observation"] else leaf["path"]
-            inputs[".".join(["observation", *map(str, path)])] = values
+        for space, spec in self.observations:
+            inputs[_input_name(space)] = _example_observation(space, spec, rng)
         if choices := self.policy.spec.actions.choices:
             inputs["action_mask"] = np.ones((EXAMPLE_ROWS, choices), bool)
         if self.policy.memory_size:
@@ -62,59 +54,96 @@ class GreedyPolicy(nn.Module):
         return {name: torch.from_numpy(values) for name, values in inputs.items()}
 
     def output_names(self) -> list[str]:
-        has_choices = bool(self.policy.spec.actions.choices)
-        has_memory = bool(self.policy.memory_size)
-        return [*self.actions, *["probabilities"] * has_choices, *["next_memory"] * has_memory]
+        """The name of every output, in the order of `forward`."""
+        names = list(self.actions)
+        if self.policy.spec.actions.choices:
+            names.append("probabilities")
+        if self.policy.memory_size:
+            names.append("next_memory")
+        return names
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        given = iter(inputs)
-        obs = [_observation(next(given), leaf, spec) for leaf, spec in self.leaves]
-        mask = next(given) if self.policy.spec.actions.choices else None
-        distribution, features = self.policy(obs, mask, next(given, None))
-        outputs = [_action(node, *distribution.mode()) for node in self.actions.values()]
+        """Take the observations, then the mask and the memory where the policy has them."""
+        remaining = iter(inputs)
+        obs = [_encode(next(remaining), space, spec) for space, spec in self.observations]
+        mask = next(remaining) if self.policy.spec.actions.choices else None
+        memory = next(remaining, None)
+
+        distribution, features = self.policy(obs, mask, memory)
+
+        outputs = [_decode(space, *distribution.mode()) for space in self.actions.values()]
         if mask is not None:
             outputs.append(torch.cat(distribution.branches, dim=-1).exp())
-        return (*outputs, features.memory) if self.policy.memory_size else tuple(outputs)
+        if self.policy.memory_size:
+            outputs.append(features.memory)
+        return tuple(outputs)
 
 
-def _observation(raw: Tensor, leaf: Mapping[str, Any], spec: ObservationSpec) -> Tensor:
-    if leaf["type"] == "one_hot":
-        # Each position of the encoding asks one element of the observation whether it has one value.
-        element = np.repeat(np.arange(len(leaf["sizes"])), leaf["sizes"])
-        value = np.concatenate(
-            [start + np.arange(n) for start, n in zip(leaf["starts"], leaf["sizes"], strict=True)]
-        )
-        raw = (
-            raw.reshape(-1, len(leaf["sizes"])).index_select(1, torch.tensor(element))
-            == torch.tensor(value)
-        ).float()
-    elif leaf.get("axes"):
-        raw = raw.permute(0, *(axis + 1 for axis in leaf["axes"]))
+def _input_name(space: _Space) -> str:
+    """`observation`, followed by the keys that lead to this part of it."""
+    keys = [str(key) for key in space["path"]]
+    if keys == ["observation"]:
+        return "observation"
+    return ".".join(["observation", *keys])
+
+
+def _example_observation(
+    space: _Space, spec: ObservationSpec, rng: np.random.Generator
+) -> np.ndarray:
+    shape = (EXAMPLE_ROWS, *space["shape"])
+    if space["type"] == "one_hot":
+        sizes = space["sizes"]
+        values = rng.integers(sizes, size=(EXAMPLE_ROWS, len(sizes))) + space["starts"]
+        return values.reshape(shape)
+    limit = 2 if spec.dtype == "uint8" else 1  # Below 1, every byte would be 0.
+    return (rng.random(shape) * limit).astype(spec.dtype)
+
+
+def _encode(raw: Tensor, space: _Space, spec: ObservationSpec) -> Tensor:
+    """Turn one part of the env's observation into the policy's input, `[batch, *spec.shape]`."""
+    if space["type"] == "one_hot":
+        raw = _one_hot(raw, space["sizes"], space["starts"])
+    elif space.get("axes"):
+        raw = raw.permute(0, *(axis + 1 for axis in space["axes"]))
     return raw.reshape(-1, *spec.shape)
 
 
-def _action_nodes(node: Mapping[str, Any], name: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    if "parts" not in node:
-        yield name, node
+def _one_hot(raw: Tensor, sizes: list[int], starts: list[int]) -> Tensor:
+    """Each position of the encoding asks whether one element of `raw` has one value."""
+    element = np.repeat(np.arange(len(sizes)), sizes)
+    ranges = [start + np.arange(size) for start, size in zip(starts, sizes, strict=True)]
+    value = np.concatenate(ranges)
+    repeated = raw.reshape(-1, len(sizes)).index_select(1, torch.tensor(element))
+    return (repeated == torch.tensor(value)).float()
+
+
+def _flatten_actions(space: _Space, name: str) -> Iterator[tuple[str, _Space]]:
+    """The innermost parts of a nested action space, under names such as `action.keys.0`."""
+    if "parts" not in space:
+        yield name, space
         return
-    for index, part in enumerate(node["parts"]):
-        yield from _action_nodes(part, f"{name}.{node['keys'][index] if 'keys' in node else index}")
+    for index, part in enumerate(space["parts"]):
+        key = space["keys"][index] if "keys" in space else index
+        yield from _flatten_actions(part, f"{name}.{key}")
 
 
-def _action(node: Mapping[str, Any], continuous: Tensor, discrete: Tensor) -> Tensor:
-    first = node["column"]
-    if node["type"] == "discrete":
-        return discrete[:, first] + node["start"]
-    dtype = getattr(torch, node["dtype"])
-    columns = slice(first, first + int(np.prod(node["shape"])))
-    if node["type"] == "multi_discrete":
-        values = discrete[:, columns] + torch.tensor(node["starts"])
+def _decode(space: _Space, continuous: Tensor, discrete: Tensor) -> Tensor:
+    """Turn the policy's actions into one part of the env's action, `[batch, *shape]`."""
+    first = space["column"]
+    if space["type"] == "discrete":
+        return discrete[:, first] + space["start"]
+
+    dtype = getattr(torch, space["dtype"])
+    columns = slice(first, first + math.prod(space["shape"]))
+    if space["type"] == "multi_discrete":
+        values = discrete[:, columns] + torch.tensor(space["starts"])
     else:
         # Many runtimes lack float64. It is used where float32 would put a bound outside the space.
         precision = torch.float64 if dtype == torch.float64 else torch.float32
-        low = torch.tensor(node["low"], dtype=precision)
-        high = torch.tensor(node["high"], dtype=precision)
+        low = torch.tensor(space["low"], dtype=precision)
+        high = torch.tensor(space["high"], dtype=precision)
         values = (high + low) / 2 + (high - low) / 2 * continuous[:, columns].to(precision)
         values = values.maximum(low).minimum(high)
-        values = values if dtype.is_floating_point else values.round()
-    return values.to(dtype).reshape(-1, *node["shape"])
+        if not dtype.is_floating_point:
+            values = values.round()
+    return values.to(dtype).reshape(-1, *space["shape"])
