@@ -1,4 +1,4 @@
-"""The puzzles to train on, and those held out. Neither depends on the run's seed."""
+"""The puzzles to train on, and those that are held out. Neither depends on the run's seed."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,18 +9,31 @@ import numpy as np
 from sparring.errors import InputError
 from sparring_sudoku.exact import generate, solutions_of
 from sparring_sudoku.grids import encode
-from sparring_sudoku.plugin import SudokuSettings
-from sparring_sudoku.reading import PuzzleFile, read_puzzles
+from sparring_sudoku.puzzle_file import PuzzleFile
+from sparring_sudoku.reading import read_puzzles
+from sparring_sudoku.settings import SudokuSettings
 
-GENERATED = 8000  # Puzzles to train on, unless `train_size` says otherwise.
-TRAIN, TEST, COMMAND = range(3)  # Streams of generated puzzles, which have none in common.
+DEFAULT_GENERATED_PUZZLES = 8000
+
+# Training, evaluation and `sparring sudoku generate` each have a random stream of their own.
+TRAIN_STREAM = 0
+TEST_STREAM = 1
+COMMAND_STREAM = 2
 
 
 class Puzzles(Sequence[Any]):
-    """Pairs of a grid and its solution, as planes, from digits [puzzles, 81].
+    """A data set of puzzles, which keeps digits and gives planes.
 
-    `max_holes` reveals random cells until no more remain. `random_fill` adds a copy of each puzzle, in which each
-    further bit of the solution is set with that probability.
+    Each item is a grid and its solution, both as booleans `[2, 729]`. An index gives the same item
+    every time.
+
+    Args:
+        quizzes: The puzzles as digits `[puzzles, 81]`, with 0 for a hole.
+        solutions: Their solutions as digits `[puzzles, 81]`.
+        max_holes: If given, random cells are revealed until no more than this many holes remain.
+        random_fill: Above 0, the data set is twice as long. Its second half has a copy of each
+            puzzle, in which each further bit of the solution is set with this probability.
+        seed: Decides which cells are revealed and which bits are set.
     """
 
     def __init__(
@@ -38,100 +51,139 @@ class Puzzles(Sequence[Any]):
         self.seed = seed
 
     def __len__(self) -> int:
-        return len(self.quizzes) * (2 if self.random_fill else 1)
+        copies = 2 if self.random_fill else 1
+        return copies * len(self.quizzes)
 
     def __getitem__(self, index: Any) -> Any:
-        copy, row = divmod(range(len(self))[index], len(self.quizzes))
+        # Indexing a range resolves a negative index, and raises IndexError beyond either end.
+        position = range(len(self))[index]
+        is_filled_copy, row = divmod(position, len(self.quizzes))
         quiz, solution = self._digits(row)
         rng = np.random.default_rng([self.seed, row, 1])
+
         if self.max_holes is not None:
-            revealed = rng.permutation(np.flatnonzero(quiz == 0))[self.max_holes :]
-            quiz = np.where(np.isin(np.arange(81), revealed), solution, quiz)
+            holes = rng.permutation(np.flatnonzero(quiz == 0))
+            is_revealed = np.isin(np.arange(81), holes[self.max_holes :])
+            quiz = np.where(is_revealed, solution, quiz)
+
         grid = encode(quiz)
         truth = encode(solution)
-        return (
-            grid | (truth & (rng.random(truth.shape) < self.random_fill)) if copy else grid
-        ), truth
+        if is_filled_copy:
+            is_given = rng.random(truth.shape) < self.random_fill
+            grid |= truth & is_given
+        return grid, truth
 
     def _digits(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         return self.quizzes[row], self.solutions[row]
 
 
-class _Generated(Puzzles):
-    """Makes each puzzle when it is first asked for, so that a short run starts at once."""
+class _GeneratedPuzzles(Puzzles):
+    """Generates each puzzle when it is first asked for, so that a short run starts at once."""
 
-    def __init__(self, size: int, max_holes: int | None, random_fill: float, stream: int) -> None:
-        super().__init__(
-            np.zeros((size, 81), np.uint8),
-            np.zeros((size, 81), np.uint8),
-            max_holes,
-            random_fill,
-            stream,
-        )
+    def __init__(self, size: int, max_holes: int | None, random_fill: float, seed: int) -> None:
+        quizzes = np.zeros((size, 81), np.uint8)
+        solutions = np.zeros((size, 81), np.uint8)
+        super().__init__(quizzes, solutions, max_holes, random_fill, seed)
 
     def _digits(self, row: int) -> tuple[np.ndarray, np.ndarray]:
-        if not self.solutions[row, 0]:
-            self.quizzes[row], self.solutions[row] = generate(
-                np.random.default_rng([self.seed, row])
-            )
+        is_generated = self.solutions[row, 0] != 0
+        if not is_generated:
+            rng = np.random.default_rng([self.seed, row])
+            self.quizzes[row], self.solutions[row] = generate(rng)
         return super()._digits(row)
 
 
-class Split(NamedTuple):
+class PuzzleSplit(NamedTuple):
+    """The puzzles of a run.
+
+    Attributes:
+        train: The puzzles to train on.
+        test: The puzzles that are held out.
+        digest: A hash that changes if the puzzles or their split do.
+    """
+
     train: Puzzles
     test: Puzzles
     digest: str
 
 
-def split_puzzles(settings: SudokuSettings) -> Split:
-    digest = hashlib.sha256()
+def split_puzzles(settings: SudokuSettings) -> PuzzleSplit:
+    """Generate or read the puzzles that the settings ask for, and hold some out.
+
+    Raises:
+        InputError: The file is faulty, has too few puzzles, or has one that is to be used and does
+            not have exactly one solution.
+    """
     if settings.puzzles is None:
-        train: Puzzles = _Generated(
-            settings.train_size or GENERATED, settings.max_holes, settings.random_fill, TRAIN
-        )
-        test: Puzzles = _Generated(settings.test_size, settings.max_holes, 0, TEST)
-        digest.update(f"generated {len(train.quizzes)} {len(test)}".encode())
-        return Split(train, test, digest.hexdigest())
-    found = read_puzzles(settings.puzzles)
-    # Equal puzzles have equal keys, so that a repeated one counts once and cannot be on both sides.
-    keys = np.einsum(
-        "pc,c->p", found.quizzes, np.random.default_rng(0).integers(2**64, size=81, dtype=np.uint64)
-    )
-    rows = np.unique(keys, return_index=True)[
-        1
-    ]  # In the order of their keys, which is as good as shuffled.
-    if len(rows) < settings.test_size + (settings.train_size or 1):
+        return _split_generated(settings)
+    return _split_file(read_puzzles(settings.puzzles), settings)
+
+
+def _split_generated(settings: SudokuSettings) -> PuzzleSplit:
+    train_size = settings.train_size or DEFAULT_GENERATED_PUZZLES
+    test_size = settings.test_size
+    train = _GeneratedPuzzles(train_size, settings.max_holes, settings.random_fill, TRAIN_STREAM)
+    test = _GeneratedPuzzles(test_size, settings.max_holes, random_fill=0, seed=TEST_STREAM)
+    digest = hashlib.sha256(f"generated {train_size} {test_size}".encode())
+    return PuzzleSplit(train, test, digest.hexdigest())
+
+
+def _split_file(file: PuzzleFile, settings: SudokuSettings) -> PuzzleSplit:
+    train_size = settings.train_size
+    test_size = settings.test_size
+    rows = _distinct_rows(file.quizzes)
+    if len(rows) < test_size + (train_size or 1):
+        train_on = f"{train_size:,}" if train_size else "the rest"
         raise InputError(
-            f"{found.path} has {len(rows):,} distinct puzzles, too few to hold out {settings.test_size:,} and train on "
-            f"{f'{settings.train_size:,}' if settings.train_size else 'the rest'}. Lower test_size or train_size."
+            f"{file.path} has {len(rows):,} distinct puzzles, too few to hold out {test_size:,} "
+            f"and train on {train_on}. Lower test_size or train_size."
         )
-    held_out = rows[: settings.test_size]
-    used = rows[settings.test_size :][: settings.train_size]
+
+    test_rows = rows[:test_size]
+    train_rows = rows[test_size:][:train_size]
     train = Puzzles(
-        found.quizzes[used],
-        _solutions(found, used),
+        file.quizzes[train_rows],
+        _solutions(file, train_rows),
         settings.max_holes,
         settings.random_fill,
-        TRAIN,
+        seed=TRAIN_STREAM,
     )
     test = Puzzles(
-        found.quizzes[held_out], _solutions(found, held_out), settings.max_holes, 0, TEST
+        file.quizzes[test_rows],
+        _solutions(file, test_rows),
+        settings.max_holes,
+        random_fill=0,
+        seed=TEST_STREAM,
     )
+
+    digest = hashlib.sha256()
     for part in (train, test):
         digest.update(part.quizzes.data)
         digest.update(part.solutions.data)
-    return Split(train, test, digest.hexdigest())
+    return PuzzleSplit(train, test, digest.hexdigest())
 
 
-def _solutions(found: PuzzleFile, rows: np.ndarray) -> np.ndarray:
-    if found.solutions is not None:
-        return found.solutions[rows]
+def _distinct_rows(quizzes: np.ndarray) -> np.ndarray:
+    """The row of each distinct puzzle, in the order of their hashes, which is as good as shuffled.
+
+    A repeated puzzle counts once, so that it cannot be both trained on and held out.
+    """
+    cell_weights = np.random.default_rng(0).integers(2**64, size=81, dtype=np.uint64)
+    hashes = np.einsum("pc,c->p", quizzes, cell_weights)
+    _, rows = np.unique(hashes, return_index=True)
+    return rows
+
+
+def _solutions(file: PuzzleFile, rows: np.ndarray) -> np.ndarray:
+    """The solutions of these rows, from the file if it has them, or else from the exact solver."""
+    if file.solutions is not None:
+        return file.solutions[rows]
+
     solutions = np.zeros((len(rows), 81), np.uint8)
-    for place, row in enumerate(rows):
-        if len(options := solutions_of(found.quizzes[row])) != 1:
-            found.refuse(
-                row,
-                f"this puzzle has {'several solutions' if options else 'no solution'}. Training needs one.",
-            )
-        solutions[place] = options[0]
+    for index, row in enumerate(rows):
+        found = solutions_of(file.quizzes[row])
+        if len(found) != 1:
+            problem = "several solutions" if found else "no solution"
+            file.refuse(row, f"this puzzle has {problem}. Training needs one.")
+        solutions[index] = found[0]
     return solutions

@@ -1,6 +1,12 @@
-"""The rules, for making and labelling puzzles. The network never uses this.
+"""An exact solver, for generating puzzles and finding their solutions. The network never uses it.
 
-A set of candidates is one integer, whose bit `81 * (digit - 1) + cell` says that the digit may stand in the cell.
+A candidate is a digit in a cell, and has the number `81 * (digit - 1) + cell`. A set of candidates
+is one Python integer with those bits set, so that one operation acts on the whole grid.
+
+A group is nine candidates, of which a solution has exactly one: the digits of one cell, or the
+places of one digit in a row, a column or a box. The bits of every group lie at the offsets
+`near * i + far * j` from its lowest bit, where `i` and `j` run from 0 to 2. The two strides `near`
+and `far` therefore define a family of 81 groups.
 """
 
 import itertools
@@ -9,118 +15,176 @@ from collections.abc import Iterator
 
 import numpy as np
 
-EVERYTHING = (1 << 729) - 1
-CELLS = (1 << 81) - 1
+ALL_CANDIDATES = (1 << 729) - 1
+ALL_CELLS = (1 << 81) - 1
+
+
+def _group_pattern(near: int, far: int) -> int:
+    """The bits of the group that starts at bit 0. Shifted, they are those of any other group."""
+    return sum(1 << (near * i + far * j) for i in range(3) for j in range(3))
+
+
+def _group_start(candidate: int, near: int, far: int) -> int:
+    """The lowest bit of the group that holds this candidate."""
+    i = candidate // near % 3
+    j = candidate // far % 3
+    return candidate - near * i - far * j
 
 
 def _family(near: int, far: int) -> tuple[int, int, int, int]:
-    """The 81 groups of one kind: two strides, the lowest bit of each group, and the bits of the first group."""
-    firsts = sum(1 << bit for bit in range(729) if bit // near % 3 == bit // far % 3 == 0)
-    return near, far, firsts, sum(1 << (near * i + far * j) for i in range(3) for j in range(3))
-
-
-def _left_by(bit: int) -> int:
-    """The candidates that placing this one leaves."""
-    rivals = 0
-    for near, far, _, members in FAMILIES:
-        rivals |= members << (bit - bit // near % 3 * near - bit // far % 3 * far)
-    return EVERYTHING & ~rivals | 1 << bit
+    """Describe a family by its two strides, the lowest bits of its groups, and their pattern."""
+    starts = sum(1 << bit for bit in range(729) if _group_start(bit, near, far) == bit)
+    return near, far, starts, _group_pattern(near, far)
 
 
 FAMILIES = (
-    _family(81, 243),
-    _family(1, 3),
-    _family(9, 27),
-    _family(1, 9),
-)  # Cells, rows, columns, boxes.
-LEFT_BY = tuple(map(_left_by, range(729)))
+    _family(near=81, far=243),  # The digits of a cell.
+    _family(near=1, far=3),  # The places of a digit in a row,
+    _family(near=9, far=27),  # in a column,
+    _family(near=1, far=9),  # and in a box.
+)
+CELL_PATTERN = _group_pattern(near=81, far=243)
+
+
+def _left_by(candidate: int) -> int:
+    """The candidates that remain when this one is placed, itself included."""
+    rivals = 0
+    for near, far, _, pattern in FAMILIES:
+        rivals |= pattern << _group_start(candidate, near, far)
+    return (ALL_CANDIDATES & ~rivals) | (1 << candidate)
+
+
+LEFT_BY = tuple(_left_by(candidate) for candidate in range(729))
 
 
 def solutions_of(puzzle: np.ndarray) -> list[np.ndarray]:
-    """No solution, the only one, or two of several. A grid is 81 digits, with 0 for a hole."""
-    candidates = EVERYTHING
+    """Solve a puzzle of `[81]` digits. The list holds no solution, the only one, or two of many."""
+    candidates = ALL_CANDIDATES
     for cell in np.flatnonzero(puzzle).tolist():
-        candidates &= LEFT_BY[81 * (int(puzzle[cell]) - 1) + cell]
-    return [_digits(found) for found in itertools.islice(_completions(candidates, 0), 2)]
+        candidates &= LEFT_BY[_candidate_in(puzzle, cell)]
+    first_two = itertools.islice(_completions(candidates, placed=0), 2)
+    return [_as_digits(solved) for solved in first_two]
 
 
 def generate(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A puzzle and its only solution. It is minimal: without any one of its clues it would have several."""
+    """Make a minimal puzzle: it has one solution, and would have several without any one clue.
+
+    Args:
+        rng: The source of all random choices.
+
+    Returns:
+        The puzzle and its solution, each as uint8 `[81]`, row by row, with 0 for a hole.
+    """
     solution = _random_grid(rng)
-    clues = [81 * (int(solution[cell]) - 1) + cell for cell in rng.permutation(81).tolist()]
-    # What the first 0, 1, 2... clues leave. The last clue is tried first, beside those before it and those kept.
-    left = list(
-        itertools.accumulate((LEFT_BY[clue] for clue in clues), operator.and_, initial=EVERYTHING)
-    )
+    clues = [_candidate_in(solution, cell) for cell in rng.permutation(81).tolist()]
+
+    # `left_by_first[n]` holds the candidates that the first n clues leave.
+    left_by_each = (LEFT_BY[clue] for clue in clues)
+    left_by_first = list(itertools.accumulate(left_by_each, operator.and_, initial=ALL_CANDIDATES))
+
+    # Take the clues away from the last to the first. A clue is put back if the others, which are
+    # those before it and those already put back, allow a solution without it.
     puzzle = np.zeros(81, np.uint8)
-    kept = EVERYTHING
+    left_by_kept = ALL_CANDIDATES
     placed = sum(1 << clue for clue in clues)
-    for place, clue in reversed(list(enumerate(clues))):
+    for index, clue in reversed(list(enumerate(clues))):
         placed ^= 1 << clue
-        if any(_completions(left[place] & kept & ~(1 << clue), placed)):
-            puzzle[clue % 81] = solution[clue % 81]
-            kept = kept & LEFT_BY[clue]
-            placed = placed | 1 << clue
+        without_clue = left_by_first[index] & left_by_kept & ~(1 << clue)
+        if any(_completions(without_clue, placed)):
+            cell = clue % 81
+            puzzle[cell] = solution[cell]
+            left_by_kept &= LEFT_BY[clue]
+            placed |= 1 << clue
     return puzzle, solution
 
 
+def _candidate_in(digits: np.ndarray, cell: int) -> int:
+    return 81 * (int(digits[cell]) - 1) + cell
+
+
 def _random_grid(rng: np.random.Generator) -> np.ndarray:
+    """Place random candidates until the grid is full, and start again at a dead end."""
     while True:
-        candidates = EVERYTHING
+        candidates = ALL_CANDIDATES
         placed = 0
-        for bit in rng.permutation(729).tolist():
-            if (candidates ^ placed) >> bit & 1:
-                candidates, placed = _settle(candidates & LEFT_BY[bit], placed)
+        for candidate in rng.permutation(729).tolist():
+            undecided = candidates ^ placed
+            if (undecided >> candidate) & 1:
+                candidates, placed = _propagate(candidates & LEFT_BY[candidate], placed)
         if candidates:
-            return _digits(candidates)
+            return _as_digits(candidates)
 
 
-def _settle(candidates: int, placed: int) -> tuple[int, int]:
-    """Place each candidate that is alone in a group, until none is. Gives zeros if a group is left empty."""
-    before = -1
-    while placed != before:
-        before = placed
-        for near, far, firsts, members in FAMILIES:
-            # Count to two in all groups at once: over three members, then over three such threes.
+def _propagate(candidates: int, placed: int) -> tuple[int, int]:
+    """Place each candidate that is alone in a group, until there is no further one.
+
+    Returns:
+        The remaining candidates, and those of them that are placed. Both are 0 if a group is left
+        without a candidate.
+    """
+    placed_before = -1
+    while placed != placed_before:
+        placed_before = placed
+        for near, far, starts, pattern in FAMILIES:
+            # Count to two in all groups at once. The counts end up in each group's lowest bit:
+            # `once` is set for one candidate or more, and `twice` for two or more.
+            # First count within each run of three bits that lie `near` apart.
             second = candidates >> near
-            third = candidates >> 2 * near
+            third = candidates >> (2 * near)
             once = candidates | second | third
-            twice = candidates & second | (candidates | second) & third
+            twice = (candidates & second) | ((candidates | second) & third)
+
+            # Then add up the three runs, which lie `far` apart.
             second = once >> far
-            third = once >> 2 * far
-            if (once | second | third) & firsts != firsts:
+            third = once >> (2 * far)
+            occupied_groups = (once | second | third) & starts
+            if occupied_groups != starts:
                 return 0, 0
-            twice |= twice >> far | twice >> 2 * far | once & second | (once | second) & third
-            alone = (firsts & ~twice) * members & candidates & ~placed
+            twice |= (twice >> far) | (twice >> (2 * far))
+            twice |= (once & second) | ((once | second) & third)
+
+            # Multiplying by the pattern spreads a group's lowest bit over the whole group.
+            groups_of_one = (starts & ~twice) * pattern
+            alone = groups_of_one & candidates & ~placed
             placed |= alone
             while alone:
-                bit = alone.bit_length() - 1
-                candidates &= LEFT_BY[bit]
-                alone ^= 1 << bit
+                candidate = alone.bit_length() - 1
+                candidates &= LEFT_BY[candidate]
+                alone ^= 1 << candidate
     return candidates, placed
 
 
 def _completions(candidates: int, placed: int) -> Iterator[int]:
-    candidates, placed = _settle(candidates, placed)
+    """Yield every solution among these candidates, by depth-first search."""
+    candidates, placed = _propagate(candidates, placed)
     while candidates != placed:
-        bit = _branch(candidates ^ placed)
-        yield from _completions(candidates & LEFT_BY[bit], placed)
-        candidates, placed = _settle(candidates ^ 1 << bit, placed)
+        guess = _pick_guess(undecided=candidates ^ placed)
+        yield from _completions(candidates & LEFT_BY[guess], placed)
+        candidates, placed = _propagate(candidates ^ (1 << guess), placed)
     if candidates:
         yield candidates
 
 
-def _branch(undecided: int) -> int:
-    """A candidate from a cell that has just two, if there is such a cell."""
-    once = twice = thrice = 0
+def _pick_guess(undecided: int) -> int:
+    """Pick a candidate to branch on, from a cell that has just two if there is such a cell."""
+    # The cells with at least one, two and three candidates.
+    once = 0
+    twice = 0
+    thrice = 0
     for shift in range(0, 729, 81):
-        digit = undecided >> shift & CELLS
-        once, twice, thrice = once | digit, twice | once & digit, thrice | twice & digit
-    return ((twice & ~thrice) * FAMILIES[0][3] & undecided or undecided).bit_length() - 1
+        cells_of_digit = (undecided >> shift) & ALL_CELLS
+        thrice |= twice & cells_of_digit
+        twice |= once & cells_of_digit
+        once |= cells_of_digit
+
+    cells_of_two = twice & ~thrice
+    preferred = (cells_of_two * CELL_PATTERN) & undecided
+    choices = preferred if preferred else undecided
+    return choices.bit_length() - 1
 
 
-def _digits(solved: int) -> np.ndarray:
-    bits = np.unpackbits(
-        np.frombuffer(solved.to_bytes(92, "little"), np.uint8), count=729, bitorder="little"
-    )
+def _as_digits(solved: int) -> np.ndarray:
+    """Convert the 81 candidates of a solution to `[81]` digits."""
+    packed = np.frombuffer(solved.to_bytes(92, "little"), np.uint8)  # 92 bytes hold 729 bits.
+    bits = np.unpackbits(packed, count=729, bitorder="little")
     return (bits.reshape(9, 81).argmax(0) + 1).astype(np.uint8)

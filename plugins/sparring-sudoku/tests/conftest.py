@@ -9,13 +9,29 @@ from sparring_sudoku import generate
 def pairs():
     """Twelve puzzles and their solutions, each [12, 81]."""
     rng = np.random.default_rng(0)
-    return tuple(np.array(part) for part in zip(*(generate(rng) for _ in range(12)), strict=True))
+    quizzes, solutions = zip(*(generate(rng) for _ in range(12)), strict=True)
+    return np.array(quizzes), np.array(solutions)
 
 
 @pytest.fixture(scope="session")
-def lines(pairs):
-    """The same as text, with 0 for a hole."""
-    return tuple(["".join(map(str, grid)) for grid in part] for part in pairs)
+def quizzes(pairs):
+    return pairs[0]
+
+
+@pytest.fixture(scope="session")
+def solutions(pairs):
+    return pairs[1]
+
+
+@pytest.fixture(scope="session")
+def quiz_lines(quizzes):
+    """The puzzles as text, with 0 for a hole."""
+    return ["".join(map(str, grid)) for grid in quizzes]
+
+
+@pytest.fixture(scope="session")
+def solution_lines(solutions):
+    return ["".join(map(str, grid)) for grid in solutions]
 
 
 @pytest.fixture(scope="session")
@@ -39,15 +55,22 @@ def train(tmp_path, behavior):
     """Train briefly. `keys` are laid over the behavior's entry."""
 
     def train(run_id="run", resume=False, force=False, **keys):
-        options = {
-            "results_dir": tmp_path,
-            "run_id": run_id,
-            "seed": 1,
-            "resume": resume,
-            "force": force,
-        }
         return sparring.train(
-            {"behaviors": {"sudoku": behavior}}, overrides={"behaviors.sudoku": keys}, **options
+            {"behaviors": {"sudoku": behavior}},
+            overrides={"behaviors.sudoku": keys},
+            results_dir=tmp_path,
+            run_id=run_id,
+            seed=1,
+            resume=resume,
+            force=force,
         )
 
     return train
+
+
+@pytest.fixture
+def file(tmp_path, quiz_lines):
+    """A file of the twelve puzzles, without their solutions."""
+    path = tmp_path / "puzzles.txt"
+    path.write_text("\n".join(quiz_lines))
+    return path

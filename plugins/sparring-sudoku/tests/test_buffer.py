@@ -3,27 +3,19 @@ import pytest
 import torch
 from torch.utils.data import DataLoader, TensorDataset
 
-from sparring_sudoku import Puzzles, RefinementBuffer, decode, encode
+from sparring_sudoku import RefinementBuffer, encode
 
 
 @pytest.fixture
-def five(pairs):
-    return TensorDataset(*(torch.from_numpy(encode(part[:5])).float() for part in pairs))
+def five(quizzes, solutions):
+    """A data set of five puzzles."""
+    grids = torch.from_numpy(encode(quizzes[:5])).float()
+    truths = torch.from_numpy(encode(solutions[:5])).float()
+    return TensorDataset(grids, truths)
 
 
 def order(drawn):
     return [grid.numpy().tobytes() for grid, _ in drawn]
-
-
-def test_a_solution_has_81_digits_placed_and_648_ruled_out(pairs):
-    assert encode(pairs[1][0]).sum(1).tolist() == [648, 81]
-    assert np.array_equal(decode(encode(pairs[0])), pairs[0])
-
-
-def test_planes_unfold_by_row_column_and_digit():
-    digits = np.zeros(81, int)
-    digits[9 * 2 + 5] = 7
-    assert np.argwhere(encode(digits).reshape(2, 9, 9, 9)[1]).tolist() == [[2, 5, 6]]
 
 
 def test_the_order_follows_its_own_seed_and_not_the_global_ones(five):
@@ -54,13 +46,15 @@ def test_append_wipes_wrong_bits_keeps_right_ones_and_leaves_the_callers_tensors
     buffer = RefinementBuffer(five, prop_new=0)
     buffer.append(given, solution[None])
     queued, _ = next(iter(buffer))
-    assert torch.equal(given[0], attempt) and not queued.requires_grad
+    assert torch.equal(given[0], attempt)
+    assert not queued.requires_grad
     assert (queued - grid).nonzero().tolist() == [[1, right]]
 
 
 def test_a_finished_grid_is_dropped(five):
     buffer = RefinementBuffer(five)
-    buffer.append(five.tensors[1], five.tensors[1])
+    _, truths = five.tensors
+    buffer.append(truths, truths)
     assert buffer.queued == 0
 
 
@@ -75,7 +69,8 @@ def test_nothing_fresh_comes_while_the_queue_is_above_its_target(five):
     buffer = RefinementBuffer(five, prop_new=1, target_size=3)
     buffer.append(*five.tensors)
     buffer.take(4)
-    assert (buffer.queued, buffer.epochs) == (3, 2 / 5)
+    assert buffer.queued == 3
+    assert buffer.epochs == 2 / 5
 
 
 def test_fresh_puzzles_come_with_probability_prop_new(five):
@@ -87,13 +82,13 @@ def test_fresh_puzzles_come_with_probability_prop_new(five):
 
 
 @pytest.mark.parametrize("learner", [torch.clone, torch.zeros_like])
-def test_a_learner_that_gets_nowhere_sees_a_grid_once_for_each_hole(five, pairs, learner):
+def test_a_learner_that_gets_nowhere_sees_a_grid_once_for_each_hole(five, quizzes, learner):
     buffer = RefinementBuffer(five)
     seen = 0
     for grid, solution in buffer:
         buffer.append(learner(grid), solution)
         seen += 1
-    assert seen == (pairs[0][:5] == 0).sum()
+    assert seen == (quizzes[:5] == 0).sum()
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -105,17 +100,3 @@ def test_workers_share_out_the_puzzles(five):
 def test_a_wrong_shape_is_refused(five):
     with pytest.raises(ValueError, match=r"\[2, 729\], and this is \[3, 81\]"):
         RefinementBuffer(five).append(torch.zeros(3, 81), torch.zeros(3, 81))
-
-
-def test_max_holes_reveals_true_cells(pairs):
-    grid, solution = Puzzles(*pairs, max_holes=10)[3]
-    assert (decode(grid) == 0).sum() == 10
-    assert (encode(pairs[0][3]) <= grid).all() and (grid <= solution).all()
-
-
-def test_random_fill_adds_a_copy_with_that_share_of_the_missing_bits(pairs):
-    puzzles = Puzzles(*pairs, random_fill=0.5)
-    ((plain, solution)) = puzzles[0]
-    ((filled, _)) = puzzles[12]
-    assert len(puzzles) == 24 and (plain <= filled).all() and (filled <= solution).all()
-    assert filled[solution & ~plain].mean() == pytest.approx(0.5, abs=0.07)

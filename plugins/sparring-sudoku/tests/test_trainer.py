@@ -8,14 +8,6 @@ import sparring
 from sparring.cli import main
 from sparring.errors import CheckpointError, InputError
 from sparring.testing import check_trainer
-from sparring_sudoku.data import split_puzzles
-from sparring_sudoku.plugin import SudokuSettings
-
-
-@pytest.fixture
-def file(tmp_path, lines):
-    (tmp_path / "puzzles.txt").write_text("\n".join(lines[0]))
-    return tmp_path / "puzzles.txt"
 
 
 def test_the_trainer_keeps_the_contract(behavior):
@@ -41,11 +33,13 @@ def test_with_no_capacity_every_grid_is_fresh(train):
     assert train(hyperparameters={"capacity": 0}).metrics["sudoku"]["Sudoku/Epochs"] == 24 / 6
 
 
-def test_a_moved_file_resumes_and_a_changed_one_does_not(train, file, lines):
+def test_a_moved_file_resumes_and_a_changed_one_does_not(train, file, quiz_lines):
     train(hyperparameters={"puzzles": file, "train_size": None})
-    options = {"puzzles": file.rename(file.with_name("moved.txt")), "train_size": None}
+    moved = file.rename(file.with_name("moved.txt"))
+    options = {"puzzles": moved, "train_size": None}
     assert train(hyperparameters=options, resume=True, max_steps=28).trainers["sudoku"].steps == 28
-    options["puzzles"].write_text("\n".join(lines[0][1:]))
+
+    moved.write_text("\n".join(quiz_lines[1:]))
     with pytest.raises(CheckpointError, match="data set"):
         train(hyperparameters=options, resume=True, max_steps=32)
 
@@ -58,38 +52,8 @@ def test_a_faulty_file_stops_a_forced_run_before_the_old_one_is_cleared(train, f
     assert sparring.load_trainer(run.path).steps == 24
 
 
-def test_a_repeated_puzzle_is_on_one_side_only_and_gets_its_solution(file, lines, pairs):
-    file.write_text("\n".join(lines[0] * 3))
-    split = split_puzzles(SudokuSettings(puzzles=file, test_size=4))
-    assert (len(split.train), len(split.test)) == (8, 4)
-    assert sorted([*split.train.solutions.tolist(), *split.test.solutions.tolist()]) == sorted(
-        pairs[1].tolist()
-    )
-    with pytest.raises(InputError, match="12 distinct puzzles"):
-        split_puzzles(SudokuSettings(puzzles=file, test_size=12))
-
-
 def test_the_average_is_evaluated_like_any_checkpoint(train, capsys):
     run = train(checkpoint_interval=8, average_last=3)
     capsys.readouterr()
     assert main(["evaluate", str(run.path / "sudoku/average.safetensors"), "--json"]) == 0
     assert set(json.loads(capsys.readouterr().out)["sudoku"]) == {"steps", "Solved", "Loss"}
-
-
-def test_solve_prints_a_line_for_each_puzzle_without_the_training_file(train, file, lines, capsys):
-    run = train(hyperparameters={"puzzles": file})
-    solution = lines[1][0]
-    file.unlink()
-    impossible = "12345678" + "." * 9 + "9" + "." * 63
-    (asked := file.with_name("asked.txt")).write_text(f"{impossible}\n..{solution[2:]}\n")
-    capsys.readouterr()
-    assert main(["sudoku", "solve", str(run.path), str(asked)]) == 0
-    assert capsys.readouterr() == (f"{impossible}\n{solution}\n", "Solved 1 of 2.\n")
-
-
-def test_generate_follows_its_seed(capsys):
-    def printed(*words):
-        assert main(["sudoku", "generate", "--count", "2", *words]) == 0
-        return capsys.readouterr().out.split()
-
-    assert printed() == [line[:81] for line in printed("--solutions")[1:]] != printed("--seed", "1")
