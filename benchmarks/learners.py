@@ -1,4 +1,4 @@
-"""Training speed on several ranks. Run it alone, and under torchrun, and compare: see docs/learners.md."""
+"""Training speed on several ranks. Run it alone, and under torchrun, and compare: see docs/how-to/learners.md."""
 
 import io
 import os

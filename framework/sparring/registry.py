@@ -46,7 +46,7 @@ class Commands:
 
 
 class Registry:
-    """What `sparring_register` fills. docs/plugins.md says how each kind's target is called."""
+    """What `sparring_register` fills. docs/reference/plugins.md says how each kind's target is called."""
 
     def __init__(self, distribution: str = "this program") -> None:
         self.distribution = distribution  # Whoever is registering.

@@ -1,4 +1,4 @@
-"""The scaffold and the plugin of docs/plugins.md, installed by pip and found through their entry points."""
+"""The scaffold and the tutorial's plugin, installed by pip and found by their entry points."""
 
 import os
 import re
@@ -79,7 +79,7 @@ def test_the_scaffold_installs_passes_its_tests_trains_and_is_named_once_it_is_g
 
 
 def test_the_plugin_of_the_manual_installs_keeps_its_contract_and_learns(install):
-    page = (DOCS / "plugins.md").read_text()
+    page = (DOCS / "tutorials" / "plugin.md").read_text()
     for name, text in re.findall(r"```\w+\n# (reinforce/\S+)\n(.*?)```", page, re.DOTALL):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
