@@ -1,4 +1,4 @@
-"""`sparring record`."""
+"""`sparring record`: keep a trained policy's play as a demonstration."""
 
 import argparse
 from pathlib import Path
@@ -11,7 +11,10 @@ def add_parser(commands: Subparsers) -> None:
     parser = commands.add_parser(
         "record",
         help="record a trained policy's play as a demonstration",
-        description="Write a policy's episodes to a file that GAIL and behavioral cloning take as their demo_path.",
+        description=(
+            "Write a policy's episodes to a file that GAIL and behavioral cloning take as their "
+            "demo_path."
+        ),
     )
     parser.add_argument("run", metavar="RUN", help="a run folder or a checkpoint")
     parser.add_argument(

@@ -1,4 +1,4 @@
-"""`sparring tournament`."""
+"""`sparring tournament`: rate runs, checkpoints and fixed opponents in a round robin."""
 
 import argparse
 import contextlib
@@ -11,23 +11,42 @@ from typing import Any
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 
+logger = logging.getLogger("sparring")
+
+NAME_COLUMN = 1  # In both tables. The others hold numbers.
+
 
 def add_parser(commands: Subparsers) -> None:
     parser = commands.add_parser(
         "tournament",
         help="rate runs, checkpoints and fixed opponents in a round robin",
-        description="Let every pair of entrants play, equally often from every seat. The first entrant is rated 0.",
+        description=(
+            "Let every pair of entrants play, equally often from every seat. "
+            "The first entrant is rated 0."
+        ),
         epilog="example: sparring tournament random mcts:100 results/first results/second",
     )
-    text = "a run, a checkpoint, random, mcts:SIMULATIONS or module:function"
-    parser.add_argument("entrants", nargs="+", metavar="ENTRANT", help=text)
-    text = "TYPE:ID, a config or a run (default: the game of the first run or checkpoint)"
-    parser.add_argument("--environment", metavar="GAME", help=text)
+    parser.add_argument(
+        "entrants",
+        nargs="+",
+        metavar="ENTRANT",
+        help="a run, a checkpoint, random, mcts:SIMULATIONS or module:function",
+    )
+    parser.add_argument(
+        "--environment",
+        metavar="GAME",
+        help="TYPE:ID, a config or a run (default: the game of the first run or checkpoint)",
+    )
     parser.add_argument(
         "--games", type=int, default=100, metavar="N", help="games for each pair (default: 100)"
     )
-    text = "open each game with 0 to N random moves (default: 0)"
-    parser.add_argument("--opening-moves", type=int, default=0, metavar="N", help=text)
+    parser.add_argument(
+        "--opening-moves",
+        type=int,
+        default=0,
+        metavar="N",
+        help="open each game with 0 to N random moves (default: 0)",
+    )
     parser.add_argument(
         "--deterministic",
         action="store_true",
@@ -41,33 +60,23 @@ def add_parser(commands: Subparsers) -> None:
 
 
 def tournament(arguments: argparse.Namespace) -> None:
-    entrants = arguments.entrants
-    if len(entrants) < 2:
-        raise InputError("A tournament needs at least two entrants. Add one, such as random.")
-    if repeated := [text for text in entrants if entrants.count(text) > 1]:
-        raise InputError(f"{repeated[0]} is entered twice. Name each entrant once.")
-    if arguments.games < 1:
-        raise InputError(f"--games must be at least 1, not {arguments.games}.")
-    if arguments.opening_moves < 0:
-        raise InputError(f"--opening-moves must be at least 0, not {arguments.opening_moves}.")
+    _check_arguments(arguments)
 
-    from sparring.tools.entrants import saved_parts
+    from sparring.tools.entrants import saved_paths
     from sparring.tools.tournament import run_tournament
 
-    if (
-        arguments.deterministic
-        and not arguments.opening_moves
-        and sum(map(bool, map(saved_parts, entrants))) > 1
-    ):
-        logging.getLogger("sparring").warning(
-            "In a game without chance, two deterministic policies repeat one game from each seat, and the intervals "
-            "come out too narrow. --opening-moves varies the games."
-        )
-    with contextlib.redirect_stdout(
-        sys.stderr
-    ):  # What an env or a bot prints must stay out of the results.
+    if arguments.deterministic and not arguments.opening_moves:
+        saved_entrants = [text for text in arguments.entrants if saved_paths(text)]
+        if len(saved_entrants) > 1:
+            logger.warning(
+                "In a game without chance, two deterministic policies repeat one game from each "
+                "seat, and the intervals come out too narrow. --opening-moves varies the games."
+            )
+
+    # What an env or a bot prints must stay out of the results.
+    with contextlib.redirect_stdout(sys.stderr):
         results = run_tournament(
-            entrants,
+            arguments.entrants,
             arguments.registry,
             environment=arguments.environment,
             games=arguments.games,
@@ -75,52 +84,79 @@ def tournament(arguments: argparse.Namespace) -> None:
             opening_moves=arguments.opening_moves,
             deterministic=arguments.deterministic,
         )
-    print(json.dumps(results, indent=2) if arguments.json else describe(results))
+    print(json.dumps(results, indent=2) if arguments.json else _describe(results))
 
 
-def describe(results: dict[str, Any]) -> str:
-    players = results["players"]
+def _check_arguments(arguments: argparse.Namespace) -> None:
+    entrants = arguments.entrants
+    if len(entrants) < 2:
+        raise InputError("A tournament needs at least two entrants. Add one, such as random.")
+    for text in entrants:
+        if entrants.count(text) > 1:
+            raise InputError(f"{text} is entered twice. Name each entrant once.")
+    if arguments.games < 1:
+        raise InputError(f"--games must be at least 1, not {arguments.games}.")
+    if arguments.opening_moves < 0:
+        raise InputError(f"--opening-moves must be at least 0, not {arguments.opening_moves}.")
+
+
+def _describe(results: dict[str, Any]) -> str:
+    """The results as a title, a ranking, and a table of each entrant's score against each other."""
+    games = max(match["games"] for match in results["matches"])
+    title = f"{results['environment']}, {games:,} games for each pair, equally many from every seat"
+    ranking = _align(_ranking_rows(results))
+    head_to_head = _align(_head_to_head_rows(results))
+    return f"{title}\n\n{ranking}\n\n{head_to_head}"
+
+
+def _ranking_rows(results: dict[str, Any]) -> list[list[str]]:
+    rows = [["", "Entrant", "Rating", "95% interval", "Score", "Margin", "Won", "Drawn", "Lost"]]
+    for place, player in enumerate(results["players"], 1):
+        rating = _rating_cells(player, results["anchor"])
+        rows.append([str(place), player["name"], *rating, *_result_cells(player)])
+    return rows
+
+
+def _rating_cells(player: dict[str, Any], anchor: str) -> list[str]:
+    """The rating and its interval."""
+    if player["rating"] is None:
+        return ["-", "-"]
+    rating = str(round(player["rating"]))
+    if player["name"] == anchor:
+        return [rating, "anchor"]
+    return [rating, f"{round(player['rating_low'])} to {round(player['rating_high'])}"]
+
+
+def _result_cells(player: dict[str, Any]) -> list[str]:
+    """The score, the margin, and the games won, drawn and lost."""
+    counts = [f"{player[key]:.0f}" for key in ("wins", "draws", "losses")]
+    if not player["games"]:
+        return ["-", "-", *counts]
+    return [f"{player['score']:.1%}", f"{player['margin']:+.2f}", *counts]
+
+
+def _head_to_head_rows(results: dict[str, Any]) -> list[list[str]]:
     scores = {}
     for match in results["matches"]:
         if match["games"]:
             scores[match["player"], match["opponent"]] = f"{match['score']:.0%}"
             scores[match["opponent"], match["player"]] = f"{1 - match['score']:.0%}"
-    ranking = [["", "Entrant", "Rating", "95% interval", "Score", "Margin", "Won", "Drawn", "Lost"]]
-    pairs = [["", "Score against", *(str(place) for place in range(1, len(players) + 1))]]
-    for place, row in enumerate(players, 1):
-        name = row["name"]
-        rating = ["-", "-"]
-        if row["rating"] is not None:
-            low = round(row["rating_low"])
-            high = round(row["rating_high"])
-            rating = [
-                str(round(row["rating"])),
-                "anchor" if name == results["anchor"] else f"{low} to {high}",
-            ]
-        means = [f"{row['score']:.1%}", f"{row['margin']:+.2f}"] if row["games"] else ["-", "-"]
-        ranking.append(
-            [
-                str(place),
-                name,
-                *rating,
-                *means,
-                *(f"{row[key]:.0f}" for key in ("wins", "draws", "losses")),
-            ]
-        )
-        pairs.append(
-            [str(place), name, *(scores.get((name, other["name"]), "-") for other in players)]
-        )
-    games = max(match["games"] for match in results["matches"])
-    title = f"{results['environment']}, {games:,} games for each pair, equally many from every seat"
-    return "\n\n".join([title, columns(ranking), columns(pairs)])
+
+    names = [player["name"] for player in results["players"]]
+    places = [str(place) for place in range(1, len(names) + 1)]
+    rows = [["", "Score against", *places]]
+    for place, name in zip(places, names, strict=True):
+        cells = [scores.get((name, opponent), "-") for opponent in names]
+        rows.append([place, name, *cells])
+    return rows
 
 
-def columns(rows: Sequence[Sequence[str]]) -> str:
-    """Numbers line up on the right, and the names in the second column on the left."""
+def _align(rows: Sequence[Sequence[str]]) -> str:
+    """Lay rows out in columns, with the names lined up on the left and all else on the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            f"{cell:{'<' if index == 1 else '>'}{widths[index]}}" for index, cell in enumerate(row)
-        )
-        for row in rows
-    )
+    lines = []
+    for row in rows:
+        cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]
+        cells[NAME_COLUMN] = row[NAME_COLUMN].ljust(widths[NAME_COLUMN])
+        lines.append("  ".join(cells))
+    return "\n".join(lines)

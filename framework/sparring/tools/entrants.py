@@ -1,4 +1,4 @@
-"""Whole players, with an actor for each behavior, from the texts that a command line names them by."""
+"""Whole players, with an actor for each behavior, from their names on a command line."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -19,82 +19,127 @@ from sparring.storage import Checkpoint, find_checkpoint
 from sparring.training import restore_policy
 
 
-def saved_parts(text: str) -> list[Path]:
-    """The runs and checkpoints that `text` names: one, several joined by +, or none for a fixed opponent."""
+def saved_paths(text: str) -> list[Path]:
+    """The runs and checkpoints that `text` names: one, or several joined by `+`.
+
+    There are none if it names another kind of player, such as `random`.
+    """
     if text == "random" or text.partition(":")[0] == "mcts":
         return []
-    for parts in ([text], text.split("+")):
-        paths = [os.path.expanduser(part) for part in parts]  # noqa: PTH111  Path's methods raise on odd names.
+    # The whole text is tried first, since a path may itself contain a plus.
+    for names in ([text], text.split("+")):
+        # Path's own methods raise on an unknown user, and on a name that is too long.
+        paths = [os.path.expanduser(name) for name in names]  # noqa: PTH111
         if all(map(os.path.exists, paths)):
-            return list(map(Path, paths))
+            return [Path(path) for path in paths]
     return []
 
 
-def checkpoints_of(parts: Sequence[Path]) -> dict[str, Checkpoint]:
-    """By behavior. A run gives its main trainers' newest, and a later part replaces an earlier one."""
-    found: dict[str, Checkpoint] = {}
-    for path in parts:
-        names = main_trainer_names(path)
-        checkpoints = [find_checkpoint(path, name) for name in names] or [find_checkpoint(path)]
-        if not any(saved.spec for saved in checkpoints):
+def checkpoints_of(paths: Sequence[Path]) -> dict[str, Checkpoint]:
+    """The checkpoint that plays each behavior.
+
+    A run stands for the newest checkpoints of its main trainers. Where two paths offer the same
+    behavior, the later one counts.
+
+    Raises:
+        InputError: A path has no policy.
+    """
+    by_behavior: dict[str, Checkpoint] = {}
+    for path in paths:
+        checkpoints = [find_checkpoint(path, name) for name in main_trainer_names(path)]
+        if not checkpoints:
+            checkpoints = [find_checkpoint(path)]
+        with_policy = [checkpoint for checkpoint in checkpoints if checkpoint.spec]
+        if not with_policy:
             raise InputError(
                 f"{path} learned without an environment, and has no policy to play with."
             )
-        found |= {saved.behavior: saved for saved in checkpoints if saved.spec}
-    return found
+        by_behavior |= {checkpoint.behavior: checkpoint for checkpoint in with_policy}
+    return by_behavior
 
 
 def build_player(
-    text: str, env: Env, registry: Registry, *, deterministic: bool, parts: Sequence[Path] = ()
+    text: str, env: Env, registry: Registry, *, deterministic: bool, paths: Sequence[Path] = ()
 ) -> Player:
-    """`text` is a fixed opponent, or what `saved_parts` takes; `parts` may stand in for those."""
-    if not (parts := parts or saved_parts(text)):
+    """Build an actor for each behavior of `env`.
+
+    Args:
+        text: A fixed opponent such as `mcts:100`, or runs and checkpoints joined by `+`.
+        env: The game that is to be played.
+        registry: Where the components of a saved policy are looked up.
+        deterministic: Whether a saved policy takes its likeliest action, instead of drawing one.
+        paths: The runs and checkpoints to use in place of those that `text` names.
+
+    Raises:
+        InputError: `text` names no player, or one that cannot play every behavior of this game.
+    """
+    paths = paths or saved_paths(text)
+    if not paths:
         return {
             behavior: build_opponent(text, behavior, spec, registry)
             for behavior, spec in env.specs.items()
         }
-    checkpoints = checkpoints_of(parts)
-    if len(checkpoints) == 1 and checkpoints.keys().isdisjoint(
-        env.specs
-    ):  # An only behavior may have any name.
-        checkpoints = dict.fromkeys(env.specs, *checkpoints.values())
-    if missing := [behavior for behavior in env.specs if behavior not in checkpoints]:
-        raise InputError(
-            f"{text} cannot play {missing[0]!r}: it has a policy only for {', '.join(checkpoints)}. "
-            "Give a run with the game's behaviors, or a checkpoint for each, joined by +."
-        )
+
+    checkpoints = _assign_behaviors(text, checkpoints_of(paths), list(env.specs))
     player: dict[str, Actor | NativeActor] = {}
     for behavior, spec in env.specs.items():
         policy = restore_policy(checkpoints[behavior], registry)
         policy.deterministic = deterministic
-        player[behavior] = _fitted(text, policy, behavior, spec)
+        player[behavior] = _adapt_to_game(text, policy, behavior, spec)
     return player
 
 
-def _fitted(text: str, policy: Policy, behavior: str, spec: BehaviorSpec) -> Actor | NativeActor:
-    trained, played = ((each.native or {}).get("openspiel") for each in (policy.spec, spec))
-    if trained and played and _rules(trained) == _rules(played):
-        if (trained, policy.spec.observations) == (played, spec.observations):
-            return policy
-        if policy.memory_size:
+def _assign_behaviors(
+    text: str, checkpoints: dict[str, Checkpoint], behaviors: Sequence[str]
+) -> dict[str, Checkpoint]:
+    """A checkpoint for each of the game's behaviors. An only checkpoint may have any name."""
+    if len(checkpoints) == 1 and checkpoints.keys().isdisjoint(behaviors):
+        (only,) = checkpoints.values()
+        return dict.fromkeys(behaviors, only)
+
+    for behavior in behaviors:
+        if behavior not in checkpoints:
             raise InputError(
-                f"{text} has memory, so it plays only where the game is shown as in its training."
+                f"{text} cannot play {behavior!r}: it has a policy only for "
+                f"{', '.join(checkpoints)}. Give a run with the game's behaviors, or a checkpoint "
+                "for each, joined by +."
             )
-        return _OwnView(policy)
-    check_fit(text, policy.spec, behavior, spec)
-    return policy
+    return checkpoints
 
 
-def _rules(about: Mapping[str, Any]) -> tuple[str, set[str]]:
-    """A game's name, and its parameters other than those that only change the view."""
-    parameters = about["game"].partition("(")[2].removesuffix(")").split(",")
-    return about["name"], {
-        part for part in parameters if part and part.partition("=")[0] not in about["view"]
+def _adapt_to_game(
+    text: str, policy: Policy, behavior: str, spec: BehaviorSpec
+) -> Actor | NativeActor:
+    """The policy, wrapped if it learned this OpenSpiel game from other observations."""
+    trained_game = (policy.spec.native or {}).get("openspiel")
+    played_game = (spec.native or {}).get("openspiel")
+    same_rules = trained_game and played_game and _rules(trained_game) == _rules(played_game)
+    if not same_rules:
+        check_fit(text, policy.spec, behavior, spec)
+        return policy
+
+    if trained_game == played_game and policy.spec.observations == spec.observations:
+        return policy
+    if policy.memory_size:
+        raise InputError(
+            f"{text} has memory, so it plays only where the game is shown as in its training."
+        )
+    return _StateEncodingActor(policy)
+
+
+def _rules(game: Mapping[str, Any]) -> tuple[str, set[str]]:
+    """An OpenSpiel game's name, and its parameters other than those that only change the view."""
+    # A game string looks like `connect_four(columns=7,rows=6)`.
+    listed = game["game"].partition("(")[2].removesuffix(")")
+    parameters = [parameter for parameter in listed.split(",") if parameter]
+    rules = {
+        parameter for parameter in parameters if parameter.partition("=")[0] not in game["view"]
     }
+    return game["name"], rules
 
 
-class _OwnView:
-    """A policy that learned an OpenSpiel game from another tensor than the env shows, so it reads the states."""
+class _StateEncodingActor:
+    """Gives a policy the observations of its training, by encoding OpenSpiel's states itself."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -105,4 +150,6 @@ class _OwnView:
     ) -> Actions:
         rows = [self._codec.encode(view)[0] for view in views]
         obs = tuple(np.concatenate(parts) for parts in zip(*rows, strict=True))
-        return self.policy.act(obs, mask, np.zeros((len(views), 0), np.float32), rng)[0]
+        no_memory = np.zeros((len(views), 0), np.float32)
+        actions, _, _ = self.policy.act(obs, mask, no_memory, rng)
+        return actions

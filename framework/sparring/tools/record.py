@@ -17,7 +17,7 @@ from sparring.running.environment import open_env, stored_config, stored_paramet
 from sparring.running.evaluation import MOST_COPIES
 from sparring.running.hardware import borrowed_torch
 from sparring.specs import ActionSpec, Actor
-from sparring.storage import DemoEpisode, find_checkpoint, run_of, trainer_names
+from sparring.storage import Checkpoint, DemoEpisode, find_checkpoint, run_of, trainer_names
 from sparring.training import Collector, Plan, RandomActor, restore_policy
 from sparring.training.collection.episodes import MAX_EPISODE_STEPS
 
@@ -33,26 +33,33 @@ def record_run(
     seed: int,
     deterministic: bool,
 ) -> list[DemoEpisode]:
-    """Episodes of one of a run's policies. It takes all seats of its behavior, and the run's others take theirs."""
-    saved = find_checkpoint(source, name)
-    run = run_of(source)
-    others = (
-        [find_checkpoint(run, other) for other in trainer_names(run) if other != saved.name]
-        if run
-        else []
-    )
-    players = [other for other in others if other.spec and other.name == other.behavior] + [saved]
+    """Record one of a run's policies in the run's own env.
+
+    The policy takes all seats of its behavior, and the run's other policies take theirs.
+
+    Args:
+        source: A run's folder, or a checkpoint.
+        registry: Where the components of the env and the policies are looked up.
+        name: The trainer to record, in a run that has several.
+        episodes: How many to keep.
+        seed: Picks the episodes.
+        deterministic: Whether the policies take their likeliest actions, instead of drawing.
+    """
+    recorded = find_checkpoint(source, name)
+    # The recorded one comes last, so that an exploiter replaces its behavior's main trainer.
+    checkpoints = [*_other_main_checkpoints(source, recorded.name), recorded]
+
     with borrowed_torch(seed):
         torch.set_num_threads(1)
-        policies = {player.behavior: restore_policy(player, registry) for player in players}
+        policies = {saved.behavior: restore_policy(saved, registry) for saved in checkpoints}
         for policy in policies.values():
             policy.deterministic = deterministic
+
         config = stored_config(source, registry)
         context = EnvContext(config=config, copies=min(episodes, MOST_COPIES))
-        with contextlib.closing(
-            open_env(context, registry, stored_parameters(source, config))
-        ) as env:
-            return record(env, policies, saved.behavior, episodes, seed)
+        parameters = stored_parameters(source, config)
+        with contextlib.closing(open_env(context, registry, parameters)) as env:
+            return record(env, policies, recorded.behavior, episodes, seed)
 
 
 def record(
@@ -63,52 +70,90 @@ def record(
     seed: int,
     max_steps: int = MAX_EPISODE_STEPS,
 ) -> list[DemoEpisode]:
-    """The episodes of `behavior` that begin first, since those that end first would be the short ones."""
+    """Play, and keep the episodes of `behavior` that begin first.
+
+    Those that end first would be the short ones.
+
+    Args:
+        env: Where to play.
+        actors: The actor of each behavior. A behavior without one plays at random.
+        behavior: The behavior to record.
+        episodes: How many to keep.
+        seed: Picks the episodes.
+        max_steps: Once an episode has run for longer than this, all running ones are cut.
+
+    Raises:
+        InputError: The env has no such behavior.
+    """
     collector = Collector(env, seed)
-    slots = collector.slots
     ended = 0
-    enough_at = None
+    enough_begun_at = None  # The tick by which as many episodes had begun as are wanted.
     while True:
         # An env without results may announce the behavior late.
-        if behavior not in env.specs and (env.reports_results or collector.tick > max_steps):
+        may_yet_appear = not env.reports_results and collector.tick <= max_steps
+        if behavior not in env.specs and not may_yet_appear:
             raise InputError(
-                f"The environment has no behavior {behavior!r} to record; it has {', '.join(env.specs)}."
+                f"The environment has no behavior {behavior!r} to record; "
+                f"it has {', '.join(env.specs)}."
             )
-        seated = {**{name: RandomActor(spec) for name, spec in env.specs.items()}, **actors}
-        plan = Plan(
-            actors=seated, seats={name: name for name in seated}, rows={behavior: sys.maxsize}
-        )
-        ended += len(collector.collect(plan, steps=1).episodes.get(behavior, ()))
-        began_at = slots.began_at[
-            slots.actor == slots.names.index(behavior)
-        ]  # Of the running episodes.
-        if collector.tick - began_at.min(initial=collector.tick) > max_steps:
+        harvest = collector.collect(_recording_plan(env, actors, behavior), steps=1)
+        ended += len(harvest.episodes.get(behavior, ()))
+
+        running_since = _running_since(collector, behavior)
+        oldest = running_since.min(initial=collector.tick)
+        if collector.tick - oldest > max_steps:
             logger.warning(
                 "An episode had not ended after %d steps, so the running ones were cut.", max_steps
             )
-            ended = ended + len(collector.restart()[behavior])
-            began_at = began_at[:0]
-        if enough_at is None and ended + len(began_at) >= episodes:
-            enough_at = collector.tick
-        if enough_at is not None and not (began_at < enough_at).any():
-            return _episodes(
-                collector.recorders[behavior].cut(), episodes, env.specs[behavior].actions
-            )
+            ended += len(collector.restart()[behavior])
+            running_since = running_since[:0]
+
+        if enough_begun_at is None and ended + len(running_since) >= episodes:
+            enough_begun_at = collector.tick
+        if enough_begun_at is not None and (running_since >= enough_begun_at).all():
+            rollout = collector.recorders[behavior].cut()
+            return _first_episodes(rollout, episodes, env.specs[behavior].actions)
 
 
-def _episodes(rollout: Rollout, count: int, actions: ActionSpec) -> list[DemoEpisode]:
+def _other_main_checkpoints(source: str | Path, recorded_name: str) -> list[Checkpoint]:
+    """The newest checkpoint of each other main trainer in the run, if it has a policy."""
+    run = run_of(source)
+    if run is None:
+        return []
+    others = [find_checkpoint(run, name) for name in trainer_names(run) if name != recorded_name]
+    return [other for other in others if other.spec and other.name == other.behavior]
+
+
+def _recording_plan(env: Env, actors: Mapping[str, Actor], behavior: str) -> Plan:
+    """Seat each behavior's actor, and ask for so many rows that the collector never cuts them."""
+    random_actors = {name: RandomActor(spec) for name, spec in env.specs.items()}
+    seated = {**random_actors, **actors}
+    return Plan(actors=seated, seats={name: name for name in seated}, rows={behavior: sys.maxsize})
+
+
+def _running_since(collector: Collector, behavior: str) -> np.ndarray:
+    """The tick at which each running episode of `behavior` began."""
+    slots = collector.slots
+    return slots.began_at[slots.actor == slots.names.index(behavior)]
+
+
+def _first_episodes(rollout: Rollout, count: int, actions: ActionSpec) -> list[DemoEpisode]:
     firsts = np.flatnonzero(rollout.position == 0)
     lasts = np.flatnonzero(rollout.next < 0)
     segments = [(first, last) for first, last in zip(firsts, lasts, strict=True) if first < last]
-    return [
-        DemoEpisode(
-            tuple(part[first : last + 1] for part in rollout.obs),
-            continuous=rollout.continuous[first:last].clip(-1, 1),
-            discrete=rollout.discrete[first:last],
-            masks=None if rollout.mask is None else rollout.mask[first:last],
-            rewards=rollout.reward[first:last] + rollout.group_reward[first:last],
-            terminated=rollout.terminated[last - 1],
-            branches=actions.branches,
-        )
-        for first, last in sorted(segments, key=lambda segment: rollout.tick[segment[0]])[:count]
-    ]
+    segments.sort(key=lambda segment: rollout.tick[segment[0]])
+    return [_episode(rollout, first, last, actions) for first, last in segments[:count]]
+
+
+def _episode(rollout: Rollout, first: int, last: int, actions: ActionSpec) -> DemoEpisode:
+    """The rows from `first` to `last`. The last row holds only the final observation."""
+    decisions = slice(first, last)
+    return DemoEpisode(
+        tuple(part[first : last + 1] for part in rollout.obs),
+        continuous=rollout.continuous[decisions].clip(-1, 1),
+        discrete=rollout.discrete[decisions],
+        masks=None if rollout.mask is None else rollout.mask[decisions],
+        rewards=rollout.reward[decisions] + rollout.group_reward[decisions],
+        terminated=rollout.terminated[last - 1],
+        branches=actions.branches,
+    )

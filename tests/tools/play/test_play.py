@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sparring.tools.play.live_game import Person
+from sparring.tools.play.human import HumanPlayer
 from sparring.tools.play.text_view import TextView
 
 EVERY_CELL = (
@@ -49,7 +49,7 @@ def test_moves_that_are_named_by_numbers_are_chosen_by_name(monkeypatch, capsys)
             return {0: "1", 1: "2"}
 
     monkeypatch.setattr("builtins.input", lambda prompt: "1")
-    assert Person(Bids(None), "player").decide(None).discrete.tolist() == [[0]]
+    assert HumanPlayer(Bids(None), "player").decide(None).discrete.tolist() == [[0]]
     assert "Moves: 1  2" in capsys.readouterr().out
 
 
@@ -120,7 +120,7 @@ def test_a_gif_has_a_frame_for_every_position_and_rests_on_the_last(command, tra
 
 
 def test_a_gif_is_bounded_and_replaces_nothing_unasked(command, trained, monkeypatch):
-    monkeypatch.setattr("sparring.tools.play.animation.MOST_FRAMES", 3)
+    monkeypatch.setattr("sparring.tools.play.animation.MAX_FRAMES", 3)
     Path("zoo.gif").write_text("mine")
     assert "--force" in command("play", trained("zoo"), "--gif", "zoo.gif", status=2)
     assert Path("zoo.gif").read_text() == "mine"

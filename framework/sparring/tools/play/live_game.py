@@ -1,7 +1,6 @@
 """One copy of a run's game, played move by move, so that a person can follow it or take a seat."""
 
 import logging
-import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,166 +12,188 @@ from sparring.envs import Agents, Step
 from sparring.errors import InputError
 from sparring.registry import Registry
 from sparring.seeds import derive_seed
+from sparring.selfplay import Player
 from sparring.specs import Actions, NativeActor
 from sparring.storage import run_of
 from sparring.tools.entrants import build_player
-from sparring.tools.play.text_view import TextView, text_view_for
+from sparring.tools.play.human import HumanPlayer
+from sparring.tools.play.text_view import text_view_for
 from sparring.training.collection.episodes import MAX_EPISODE_STEPS
 
 logger = logging.getLogger("sparring")
 
 
 @attrs.frozen(kw_only=True)
-class Showing:
-    """What the command line asked for."""
+class PlayOptions:
+    """What the command line asked for.
+
+    Attributes:
+        source: A run's folder, or a checkpoint.
+        seat: A seat's number or name. It is the person's, or the run's own against `opponent`.
+        opponent: Who plays the other teams. By default the run does.
+        games: How many to play.
+        seed: Picks the games and the players' random numbers.
+        deterministic: Whether policies take their likeliest actions. With None they do, except in
+            a game in which a predictable player can be exploited.
+    """
 
     source: str
-    seat: str | None  # The person's, or while watching the agent's against `opponent`.
+    seat: str | None
     opponent: str | None
     games: int
     seed: int
-    deterministic: (
-        bool | None
-    )  # None draws actions only where a predictable player can be exploited.
+    deterministic: bool | None
 
 
-class Person:
-    """Types a move's number or its name. Raises EOFError to leave."""
+class LiveGame:
+    """An env of one copy with an actor in each seat. With one copy, an agent's slot is its seat.
 
-    def __init__(self, narrator: TextView, behavior: str) -> None:
-        self.narrator = narrator
-        self.behavior = behavior
+    Attributes:
+        text_view: Puts positions and moves into words.
+        seat_names: The name of each seat.
+        seat: The seat that the options chose.
+        team: That seat's team.
+        behaviors: The behavior of each seat.
+        actors: Who plays each seat. One may be replaced by a `HumanPlayer`.
 
-    def decide(self, agent: Agents) -> Actions:
-        moves = self.narrator.moves(self.behavior, agent)
-        accepted = {name.strip().casefold(): choice for choice, name in moves.items()}
-        labels = list(moves.values())
-        distinct = len(accepted) == len(moves)
-        if not (
-            distinct and any(name.lstrip("-").isdecimal() for name in accepted)
-        ):  # Or a number would mean two.
-            accepted = (accepted if distinct else {}) | {str(choice): choice for choice in moves}
-            labels = [f"{choice}:{name}" for choice, name in moves.items()]
-        listing = textwrap.fill("  ".join(labels), 100, break_on_hyphens=False)
-        print(f"\n{self.narrator.view(self.behavior, agent)}\n\nMoves: {listing}")
-        while (typed := _ask("Your move: ")) not in accepted:
-            if typed in ("q", "quit"):
-                raise EOFError
-            print(f"{typed!r} is not a legal move. Type one of those listed, or q to leave.")
-        return Actions(np.zeros((1, 0), np.float32), np.array([[accepted[typed]]]))
+    Raises:
+        InputError: The game has no such seat, or a player cannot play it.
+    """
 
-
-def _ask(prompt: str) -> str:
-    try:
-        return input(prompt).strip().casefold()
-    except UnicodeDecodeError:
-        return "\N{REPLACEMENT CHARACTER}"
-
-
-class Match:
-    """An env of one copy, so that a slot is a seat, with an actor in each."""
-
-    def __init__(self, env: Any, showing: Showing, registry: Registry) -> None:
+    def __init__(self, env: Any, options: PlayOptions, registry: Registry) -> None:
         self.env = env
-        self.showing = showing
-        env.reset(showing.seed)
-        self.narrator: TextView = text_view_for(env)
-        self.names = [role.name for role in env.roles]
-        numbers = {str(number): number for number in range(len(self.names))}
-        seats = numbers | {name: number for number, name in enumerate(self.names)}
-        if (seat := showing.seat or "0") not in seats:
-            listed = ", ".join(f"{number} ({name})" for number, name in enumerate(self.names))
-            raise InputError(f"--seat {seat}: this game has the seats {listed}.")
-        self.seat = seats[seat]
-        self.team = env.roles[seats[seat]].team
+        self.options = options
+        env.reset(options.seed)
+        self.text_view = text_view_for(env)
+        self.seat_names = [role.name for role in env.roles]
+        self.seat = _find_seat(options.seat or "0", self.seat_names)
+        self.team = env.roles[self.seat].team
+        self.behaviors = _behavior_of_each_seat(env)
 
-        greedy = (
-            not self.narrator.needs_chance
-            if showing.deterministic is None
-            else showing.deterministic
-        )
-        run = (
-            run_of(showing.source) if len(env.specs) > 1 else None
-        )  # It fills the sides that a checkpoint lacks.
-        parts = [*([run] if run else []), Path(showing.source)]
-        own = other = build_player(showing.source, env, registry, deterministic=greedy, parts=parts)
-        if showing.opponent is not None:
-            if len({role.team for role in env.roles}) < 2:
-                raise InputError(
-                    "--opponent: this game has only one team, so there is no seat for an opponent."
-                )
-            other = build_player(showing.opponent, env, registry, deterministic=greedy)
-        # A role keeps the env's own name for its behavior, even where the config has renamed an only one.
-        self.behaviors = [
-            role.behavior if len(env.specs) > 1 else next(iter(env.specs)) for role in env.roles
-        ]
-        players = [own if role.team == self.team else other for role in env.roles]
-        self.actors: list[Any] = [
-            player[name] for player, name in zip(players, self.behaviors, strict=True)
-        ]
-        self._rng = np.random.default_rng(derive_seed(showing.seed, "acting"))
+        own, opponent = self._build_players(registry)
+        self.actors: list[Any] = []
+        for role, behavior in zip(env.roles, self.behaviors, strict=True):
+            player = own if role.team == self.team else opponent
+            self.actors.append(player[behavior])
+        self._rng = np.random.default_rng(derive_seed(options.seed, "acting"))
 
-    def game(self, number: int, announce: bool = False) -> Iterator[Step]:
-        """The steps of one game, from the first to the one with the result."""
-        step = self.env.reset(derive_seed(self.showing.seed, "game", number))
-        memories: dict[int, np.ndarray] = {}
+    def play(self, number: int, announce: bool = False) -> Iterator[Step]:
+        """Play one game, and yield its steps from the first to the one with the result.
+
+        Args:
+            number: Which game of the series this is. It picks the seed.
+            announce: Whether to print each move that is not a person's.
+        """
+        step = self.env.reset(derive_seed(self.options.seed, "game", number))
+        memories: dict[int, np.ndarray] = {}  # By seat.
         for _ in range(MAX_EPISODE_STEPS):
             yield step
             if step.results:
                 return
-            for _, ended in one_by_one(step.ended):
+            for _, ended in single_agents(step.ended):
                 memories.pop(int(ended.slot[0]), None)
-            moves = [
-                (name, agent, self._act(agent, memories))
-                for name, agent in one_by_one(step.deciding)
-            ]
-            if (
-                announce
-            ):  # Only now, so that nobody learns of a simultaneous move before making their own.
-                for move in moves:
-                    self._announce(*move)
-            step = self.env.step(
-                {name: _joined([m[2] for m in moves if m[0] == name]) for name in step.deciding}
-            )
+            step = self.env.step(self._decide(step, memories, announce))
         logger.warning("The game had not ended after %d steps, and was cut.", MAX_EPISODE_STEPS)
 
-    def result(self, step: Step) -> str:
+    def describe_result(self, step: Step) -> str:
+        """The scores of the game that ended at `step`, in words."""
         scores = step.results[0].scores
         if len(scores) == 1:
-            return f"return {next(iter(scores.values())):.4g}"
-        members = {
-            team: [role.name for role in self.env.roles if role.team == team] for team in scores
-        }
-        return ", ".join(
-            f"{' + '.join(members[team])} {score + 0.0:.4g}" for team, score in scores.items()
-        )
+            (score,) = scores.values()
+            return f"return {score:.4g}"
 
-    def _announce(self, behavior: str, agent: Agents, actions: Actions) -> None:
-        slot = int(agent.slot[0])
-        if not isinstance(self.actors[slot], Person):
-            print(
-                f"{self.names[slot]} plays {self.narrator.moves(behavior, agent)[actions.discrete[0, 0]]}."
+        parts = []
+        for team, score in scores.items():
+            members = [role.name for role in self.env.roles if role.team == team]
+            parts.append(f"{' + '.join(members)} {score:z.4g}")
+        return ", ".join(parts)
+
+    def _build_players(self, registry: Registry) -> tuple[Player, Player]:
+        """Who plays the chosen seat's team, and who plays the others."""
+        env = self.env
+        options = self.options
+        deterministic = options.deterministic
+        if deterministic is None:
+            deterministic = not self.text_view.needs_chance
+
+        # In a game of several behaviors, the run fills the sides that a checkpoint lacks.
+        paths = [Path(options.source)]
+        run = run_of(options.source) if len(env.specs) > 1 else None
+        if run is not None:
+            paths.insert(0, run)
+        own = build_player(options.source, env, registry, deterministic=deterministic, paths=paths)
+
+        if options.opponent is None:
+            return own, own
+        if len({role.team for role in env.roles}) < 2:
+            raise InputError(
+                "--opponent: this game has only one team, so there is no seat for an opponent."
             )
+        return own, build_player(options.opponent, env, registry, deterministic=deterministic)
+
+    def _decide(
+        self, step: Step, memories: dict[int, np.ndarray], announce: bool
+    ) -> dict[str, Actions]:
+        """The actions of all agents that must decide, by behavior."""
+        deciding = single_agents(step.deciding)
+        moves = [self._act(agent, memories) for _, agent in deciding]
+
+        # All have moved by here, so nobody learns of a simultaneous move before making their own.
+        by_behavior: dict[str, list[Actions]] = {behavior: [] for behavior in step.deciding}
+        for (behavior, agent), move in zip(deciding, moves, strict=True):
+            if announce:
+                self._announce(behavior, agent, move)
+            by_behavior[behavior].append(move)
+        return {behavior: _join_actions(rows) for behavior, rows in by_behavior.items()}
 
     def _act(self, agent: Agents, memories: dict[int, np.ndarray]) -> Actions:
-        actor = self.actors[slot := int(agent.slot[0])]
-        if isinstance(actor, Person):
+        seat = int(agent.slot[0])
+        actor = self.actors[seat]
+        if isinstance(actor, HumanPlayer):
             return actor.decide(agent)
         if isinstance(actor, NativeActor):
-            return actor.choose([self.env.native_view(slot)], agent.mask, self._rng)
-        memory = memories.get(slot, np.zeros((1, actor.memory_size), np.float32))
-        actions, _, memories[slot] = actor.act(agent.obs, agent.mask, memory, self._rng)
+            return actor.choose([self.env.native_view(seat)], agent.mask, self._rng)
+
+        memory = memories.get(seat, np.zeros((1, actor.memory_size), np.float32))
+        actions, _, next_memory = actor.act(agent.obs, agent.mask, memory, self._rng)
+        memories[seat] = next_memory
         return actions
 
+    def _announce(self, behavior: str, agent: Agents, actions: Actions) -> None:
+        seat = int(agent.slot[0])
+        if isinstance(self.actors[seat], HumanPlayer):
+            return
+        move_names = self.text_view.moves(behavior, agent)
+        print(f"{self.seat_names[seat]} plays {move_names[actions.discrete[0, 0]]}.")
 
-def one_by_one(by_behavior: Mapping[str, Agents]) -> list[tuple[str, Agents]]:
-    return [
-        (name, agents[np.array([row])])
-        for name, agents in by_behavior.items()
-        for row in range(len(agents))
-    ]
+
+def single_agents(by_behavior: Mapping[str, Agents]) -> list[tuple[str, Agents]]:
+    """Split batches of agents into batches of one, each with its behavior."""
+    singles = []
+    for behavior, agents in by_behavior.items():
+        for row in range(len(agents)):
+            singles.append((behavior, agents[np.array([row])]))
+    return singles
 
 
-def _joined(parts: list[Actions]) -> Actions:
-    continuous = np.concatenate([part.continuous for part in parts])
-    return Actions(continuous.clip(-1, 1), np.concatenate([part.discrete for part in parts]))
+def _find_seat(text: str, seat_names: list[str]) -> int:
+    by_number = {str(seat): seat for seat in range(len(seat_names))}
+    by_name = {name: seat for seat, name in enumerate(seat_names)}
+    seats = by_number | by_name
+    if text not in seats:
+        listed = ", ".join(f"{seat} ({name})" for seat, name in enumerate(seat_names))
+        raise InputError(f"--seat {text}: this game has the seats {listed}.")
+    return seats[text]
+
+
+def _behavior_of_each_seat(env: Any) -> list[str]:
+    if len(env.specs) > 1:
+        return [role.behavior for role in env.roles]
+    # The config may have renamed an only behavior, while the roles keep the env's own name for it.
+    return list(env.specs) * len(env.roles)
+
+
+def _join_actions(rows: list[Actions]) -> Actions:
+    continuous = np.concatenate([row.continuous for row in rows])
+    discrete = np.concatenate([row.discrete for row in rows])
+    return Actions(continuous.clip(-1, 1), discrete)

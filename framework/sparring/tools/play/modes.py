@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,152 +18,216 @@ from sparring.registry import Registry
 from sparring.running.environment import open_env, stored_config, stored_parameters
 from sparring.running.hardware import borrowed_torch
 from sparring.tools.entrants import checkpoints_of
-from sparring.tools.play.animation import MOST_FRAMES, Animation
-from sparring.tools.play.live_game import Match, Person, Showing, one_by_one
-from sparring.tools.play.text_view import SpielTextView
+from sparring.tools.play.animation import MAX_FRAMES, Animation
+from sparring.tools.play.human import HumanPlayer
+from sparring.tools.play.live_game import LiveGame, PlayOptions, single_agents
+from sparring.tools.play.text_view import OpenSpielTextView
 
 logger = logging.getLogger("sparring")
 
 SECONDS_PER_MOVE = 0.6  # For a game that names no frame rate.
+# Stands among Gymnasium's render modes for an OpenSpiel game, which renders as text unasked.
+OPENSPIEL_TEXT = "text"
 
 
-def take_a_seat(showing: Showing, registry: Registry) -> None:
-    with _match(showing, registry) as match:
-        narrator = match.narrator
-        behavior = match.behaviors[match.seat]
-        if reason := _why_not_playable(match, behavior):
+def take_a_seat(options: PlayOptions, registry: Registry) -> None:
+    """Let a person play one seat at the terminal, with the run's policies in the others.
+
+    Raises:
+        InputError: This game cannot be played by typing.
+    """
+    with _open_game(options, registry) as game:
+        reason = _why_not_playable(game)
+        if reason is not None:
             raise InputError(
                 f"You cannot take a seat in this game: {reason}. Try --watch, or --gif FILE."
             )
-        match.actors[match.seat] = Person(narrator, behavior)
-        match.env.before_restart(lambda arena: narrator.remember_the_end())
-        print(f"You are {match.names[match.seat]}. Type q to leave.")
+        game.actors[game.seat] = HumanPlayer(game.text_view, game.behaviors[game.seat])
+        game.env.before_restart(lambda arena: game.text_view.remember_final_state())
+
+        print(f"You are {game.seat_names[game.seat]}. Type q to leave.")
         try:
-            for number in range(showing.games):
-                for step in match.game(number, announce=narrator.shows_moves):
-                    for name, ended in one_by_one(step.ended):
-                        if ended.slot[0] == match.seat:
-                            print(f"\n{narrator.view(name, ended)}\n")
-                    for result in step.results:
-                        print(
-                            f"{_verdict(result.scores, match.team)} Result: {match.result(step)}."
-                        )
+            for number in range(options.games):
+                _play_seated(game, number)
         except EOFError:
             print("\nYou left the game.")
 
 
-def _why_not_playable(match: Match, behavior: str) -> str | None:
-    spec = match.env.specs[behavior]
-    if len(match.names) < 2:
+def watch(options: PlayOptions, registry: Registry) -> None:
+    """Show the games as text where the env has any, and otherwise in the env's own window.
+
+    Raises:
+        InputError: The env has neither, or there is no display for its window.
+    """
+    modes, seconds_per_frame = _render_modes(options, registry)
+    mode = _mode_for_watching(modes)
+    with _open_game(options, registry, mode) as game:
+        # A window draws itself at each step.
+        for text, _ in _positions(game, announce=mode is None, render=mode != "human"):
+            if text is None:
+                continue
+            print(f"\n{text}\n", flush=True)
+            if sys.stdout.isatty():
+                time.sleep(seconds_per_frame)
+
+
+def save_gif(options: PlayOptions, registry: Registry, path: Path) -> None:
+    """Write the games to `path`, with one frame for each position.
+
+    Raises:
+        InputError: The env renders no pictures, and is not an OpenSpiel game.
+    """
+    modes, seconds_per_frame = _render_modes(options, registry)
+    if "rgb_array" not in modes and OPENSPIEL_TEXT not in modes:
+        raise InputError(
+            "This game cannot be saved as a GIF, since it has no render mode rgb_array."
+        )
+    mode = "rgb_array" if "rgb_array" in modes else None
+
+    animation = Animation(seconds_per_frame)
+    with _open_game(options, registry, mode) as game:
+        for rendered, ends_game in _positions(game):
+            if animation.full:
+                logger.warning("The GIF is cut after %d frames.", MAX_FRAMES)
+                break
+            animation.add(rendered, ends_game)
+    animation.save(path)
+    print(f"Saved {path}.")
+
+
+# Playing in a seat.
+
+
+def _why_not_playable(game: LiveGame) -> str | None:
+    spec = game.env.specs[game.behaviors[game.seat]]
+    if len(game.seat_names) < 2:
         return "it has only one player"
     if spec.actions.continuous or len(spec.actions.branches) != 1:
         return "a move is not one choice from a list"
-    return None if match.narrator.can_show(spec) else "what a player sees is too large to print"
+    if not game.text_view.can_show(spec):
+        return "what a player sees is too large to print"
+    return None
+
+
+def _play_seated(game: LiveGame, number: int) -> None:
+    """Play one game, and print the last position that the person sees, and the result."""
+    for step in game.play(number, announce=game.text_view.shows_moves):
+        for behavior, ended in single_agents(step.ended):
+            if ended.slot[0] == game.seat:
+                print(f"\n{game.text_view.view(behavior, ended)}\n")
+        for result in step.results:
+            verdict = _verdict(result.scores, game.team)
+            print(f"{verdict} Result: {game.describe_result(step)}.")
 
 
 def _verdict(scores: Mapping[int, float], team: int) -> str:
     if len(scores) == 1:
         return "The game is over."
-    lead = scores[team] - max(score for other, score in scores.items() if other != team)
-    return "You win." if lead > 0 else "You lose." if lead < 0 else "A draw."
+    best_other = max(score for other, score in scores.items() if other != team)
+    if scores[team] > best_other:
+        return "You win."
+    if scores[team] < best_other:
+        return "You lose."
+    return "A draw."
 
 
-def watch(showing: Showing, registry: Registry) -> None:
-    """As text where the env has any, and otherwise in the env's own window."""
-    modes, seconds = _rendering(showing, registry)
-    has_display = (
-        sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    )
-    mode = "ansi" if "ansi" in modes else "human" if "human" in modes and has_display else None
-    if mode is None and "text" not in modes:
-        reason = (
-            "there is no display for its window"
-            if "human" in modes
-            else "it renders no text and no window"
-        )
-        raise InputError(
-            f"This game cannot be watched: {reason}.{' Try --gif FILE.' * ('rgb_array' in modes)}"
-        )
-    with _match(showing, registry, mode) as match:
-        for text, _ in _positions(
-            match, announce=mode is None, render=mode != "human"
-        ):  # A window draws itself.
-            if text is not None:
-                print(f"\n{text}\n", flush=True)
-                time.sleep(seconds * sys.stdout.isatty())
+# Rendering.
 
 
-def save_gif(showing: Showing, registry: Registry, path: Path) -> None:
-    modes, seconds = _rendering(showing, registry)
-    if not {"rgb_array", "text"} & set(modes):
-        raise InputError(
-            "This game cannot be saved as a GIF, since it has no render mode rgb_array."
-        )
-    animation = Animation(seconds)
-    with _match(showing, registry, "rgb_array" if "rgb_array" in modes else None) as match:
-        for rendered, last in _positions(match):
-            if animation.full:
-                logger.warning("The GIF is cut after %d frames.", MOST_FRAMES)
-                break
-            animation.add(rendered, last)
-    animation.save(path)
-    print(f"Saved {path}.")
+def _render_modes(options: PlayOptions, registry: Registry) -> tuple[list[str], float]:
+    """The ways in which the env can render, and the seconds for which it shows a frame."""
+    with _open_env(options, registry) as env:
+        # The Gymnasium and PettingZoo adapters have `envs`, and the OpenSpiel one has `game`.
+        if not hasattr(env, "envs"):
+            modes = [OPENSPIEL_TEXT] if hasattr(env, "game") else []
+            return modes, SECONDS_PER_MOVE
+        metadata = getattr(env.envs[0], "metadata", None) or {}
+
+    frame_rate = metadata.get("render_fps")
+    seconds_per_frame = 1 / frame_rate if frame_rate else SECONDS_PER_MOVE
+    return list(metadata.get("render_modes", ())), seconds_per_frame
+
+
+def _mode_for_watching(modes: Sequence[str]) -> str | None:
+    """The render mode to open the env with. An OpenSpiel game needs none."""
+    if "ansi" in modes:
+        return "ansi"
+    if "human" in modes and _has_display():
+        return "human"
+    if OPENSPIEL_TEXT in modes:
+        return None
+
+    if "human" in modes:
+        reason = "there is no display for its window"
+    else:
+        reason = "it renders no text and no window"
+    hint = " Try --gif FILE." if "rgb_array" in modes else ""
+    raise InputError(f"This game cannot be watched: {reason}.{hint}")
+
+
+def _has_display() -> bool:
+    if sys.platform != "linux":
+        return True
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 def _positions(
-    match: Match, announce: bool = False, render: bool = True
+    game: LiveGame, announce: bool = False, render: bool = True
 ) -> Iterator[tuple[Any, bool]]:
-    """Play the games. Gives every position as the env renders it, and whether it ends a game."""
-    env = match.env
-    narrator = match.narrator
-    ends = []
+    """Play the games. Yield each position as the env renders it, and whether it ends a game."""
 
-    def look() -> Any:
-        rendered: Any = env.render(0) if render else None
-        return narrator.tidy(rendered) if isinstance(narrator, SpielTextView) else rendered
+    def render_position() -> Any:
+        rendered: Any = game.env.render(0) if render else None
+        if isinstance(game.text_view, OpenSpielTextView):
+            return game.text_view.format_board(rendered)
+        return rendered
 
-    env.before_restart(lambda arena: ends.append(look()))
-    for number in range(match.showing.games):
-        for step in match.game(number, announce):
-            yield (ends.pop(), True) if step.results else (look(), False)
+    # The env starts its next game within the step that ends one, so the end is rendered before.
+    final_positions = []
+    game.env.before_restart(lambda arena: final_positions.append(render_position()))
+
+    for number in range(game.options.games):
+        for step in game.play(number, announce):
             if step.results:
-                print(f"Game {number + 1}: {match.result(step)}.")
+                yield final_positions.pop(), True
+                print(f"Game {number + 1}: {game.describe_result(step)}.")
+            else:
+                yield render_position(), False
 
 
-def _rendering(showing: Showing, registry: Registry) -> tuple[list[str], float]:
-    """The env's render modes, with "text" for OpenSpiel's, and the seconds for which it shows a frame."""
-    with _env(showing, registry) as env:
-        if not hasattr(env, "envs"):
-            return ["text"] * hasattr(env, "game"), SECONDS_PER_MOVE
-        metadata = getattr(env.envs[0], "metadata", None) or {}
-    rate = metadata.get("render_fps")
-    return list(metadata.get("render_modes", ())), 1 / rate if rate else SECONDS_PER_MOVE
+# Opening the run's game.
 
 
 @contextlib.contextmanager
-def _env(showing: Showing, registry: Registry, render_mode: str | None = None) -> Iterator[Any]:
-    checkpoints_of([Path(showing.source)])  # A run without a policy has no env to open either.
-    config = stored_config(showing.source, registry)
+def _open_game(
+    options: PlayOptions, registry: Registry, render_mode: str | None = None
+) -> Iterator[LiveGame]:
+    with borrowed_torch(options.seed), _open_env(options, registry, render_mode) as env:
+        torch.set_num_threads(1)
+        try:
+            yield LiveGame(env, options, registry)
+        except DependencyNotInstalled as error:  # Gymnasium's text has the install command.
+            raise InputError(f"This game cannot be drawn: {error}") from error
+
+
+@contextlib.contextmanager
+def _open_env(
+    options: PlayOptions, registry: Registry, render_mode: str | None = None
+) -> Iterator[Any]:
+    # This refuses a run without a policy, which has no env to open either.
+    checkpoints_of([Path(options.source)])
+    config = stored_config(options.source, registry)
     if config.environment is None or config.environment.type == "unity":
         raise InputError(
             "A Unity game shows itself. Watch it with `sparring train CONFIG --resume --inference`."
         )
+
     context = EnvContext(config=config, copies=1, render_mode=render_mode)
-    with contextlib.closing(
-        open_env(context, registry, stored_parameters(showing.source, config))
-    ) as env:
+    parameters = stored_parameters(options.source, config)
+    with contextlib.closing(open_env(context, registry, parameters)) as env:
         if not hasattr(env, "before_restart"):
             raise InputError(
-                f"An environment of the type {config.environment.type} cannot be shown move by move."
+                f"An environment of the type {config.environment.type} cannot be shown "
+                "move by move."
             )
         yield env
-
-
-@contextlib.contextmanager
-def _match(showing: Showing, registry: Registry, render_mode: str | None = None) -> Iterator[Match]:
-    with borrowed_torch(showing.seed), _env(showing, registry, render_mode) as env:
-        torch.set_num_threads(1)
-        try:
-            yield Match(env, showing, registry)
-        except DependencyNotInstalled as error:  # Gymnasium's text has the install command.
-            raise InputError(f"This game cannot be drawn: {error}") from error
