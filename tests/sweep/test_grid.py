@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from sparring.config import load_config
 from sparring.discovery import discover
 from sparring.errors import InputError
-from sparring.sweep.grid import _folder_name, read_grid, short_keys
+from sparring.sweep.grid import read_grid
+from sparring.sweep.labels import folder_name, short_keys
 
 BETA = "behaviors.pole.hyperparameters.beta"
 UNITS = "behaviors.pole.network_settings.hidden_units"
@@ -111,7 +112,7 @@ def test_keys_are_shortened_as_far_as_they_stay_apart():
 @settings(derandomize=True)
 @given(st.lists(st.text("aA/\\.: é", min_size=1, max_size=100), unique=True))
 def test_any_values_get_folders_of_their_own_that_any_file_system_can_hold(values):
-    names = [_folder_name({"key": value}) for value in values]
+    names = [folder_name({"key": value}) for value in values]
     assert len({name.lower() for name in names}) == len(values)
     assert all(
         len(name) < 100 and name.isascii() and not set(name) & set("/\\: ") for name in names

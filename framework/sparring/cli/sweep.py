@@ -1,4 +1,4 @@
-"""`sparring sweep`."""
+"""`sparring sweep`. The sweep's modules are imported late, so that `--help` stays quick."""
 
 import argparse
 import contextlib
@@ -6,8 +6,9 @@ import importlib.util
 import json
 import logging
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -20,131 +21,220 @@ from sparring.installing import pip_command
 from sparring.registry import Registry
 
 if TYPE_CHECKING:
-    from sparring.sweep.results import Results
+    from sparring.sweep.grid import Setting
+    from sparring.sweep.results import SweepResults
 
 logger = logging.getLogger("sparring")
 
 MOST_SEEDS = 1000
+FIGURE_COLUMNS = 3  # The last columns of the table, which align to the right.
 
 
 @attrs.frozen
 class LauncherOption:
+    """Lets `--launcher` be read and checked like a component in a config."""
+
     launcher: Choice = choice_field("sweep_launcher", None)
 
 
 def add_parser(commands: Subparsers) -> None:
+    """Add the command and its flags."""
     parser = commands.add_parser(
         "sweep",
         help="train a config with several seeds and a grid of settings, and compare them",
-        description="Train every combination of the --grid values with each seed. Run it again to go on after a stop.",
-        epilog="example: sparring sweep cartpole.yaml --grid behaviors.cartpole.hyperparameters.beta=0,1e-2",
+        description=(
+            "Train every combination of the --grid values with each seed. "
+            "Run it again to go on after a stop."
+        ),
+        epilog=(
+            "example: sparring sweep cartpole.yaml "
+            "--grid behaviors.cartpole.hyperparameters.beta=0,1e-2"
+        ),
     )
     parser.add_argument("config", metavar="CONFIG", help="a YAML file")
-    text = "a key as for --set, and its values; may be repeated"
-    parser.add_argument("--grid", action="append", default=[], metavar="KEY=VALUE,...", help=text)
     parser.add_argument(
-        "--seeds", type=int, default=5, metavar="N", help="seeds for each setting (default: 5)"
+        "--grid",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE,...",
+        help="a key as for --set, and its values; may be repeated",
+    )
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        default=5,
+        metavar="N",
+        help="seeds for each setting (default: 5)",
     )
     add_set_option(parser)
-    text = (
-        "the statistic to compare (default: exploitability, rating or reward, whichever is logged)"
-    )
-    parser.add_argument("--metric", metavar="TAG", help=text)
     parser.add_argument(
-        "--jobs", type=int, metavar="N", help="trials at once (default: as many as the cores allow)"
+        "--metric",
+        metavar="TAG",
+        help=(
+            "the statistic to compare "
+            "(default: exploitability, rating or reward, whichever is logged)"
+        ),
     )
-    text = "where trials run: a name, or YAML such as '{type: ray, address: auto}' (default: local)"
-    parser.add_argument("--launcher", default="local", metavar="TYPE", help=text)
-    text = "the sweep's folder in the results folder (default: CONFIG's name, then -sweep)"
-    parser.add_argument("--run-id", metavar="NAME", help=text)
     parser.add_argument(
-        "--results-dir", metavar="DIR", help="where runs are kept (default: results)"
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="trials at once (default: as many as the cores allow)",
+    )
+    parser.add_argument(
+        "--launcher",
+        default="local",
+        metavar="TYPE",
+        help=(
+            "where trials run: a name, or YAML such as '{type: ray, address: auto}' "
+            "(default: local)"
+        ),
+    )
+    parser.add_argument(
+        "--run-id",
+        metavar="NAME",
+        help="the sweep's folder in the results folder (default: CONFIG's name, then -sweep)",
+    )
+    parser.add_argument(
+        "--results-dir",
+        metavar="DIR",
+        help="where runs are kept (default: results)",
     )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.set_defaults(handler=sweep)
 
 
 def sweep(arguments: argparse.Namespace) -> None:
-    from sparring.sweep.grid import expand, read_grid
+    """Check every setting, train the trials that are not finished, and print the ranking.
 
-    if not 1 <= arguments.seeds <= MOST_SEEDS:
-        raise InputError(
-            f"--seeds is how many to train, from 1 to {MOST_SEEDS:,}, not {arguments.seeds}."
-        )
-    if arguments.jobs is not None and arguments.jobs < 1:
-        raise InputError(f"--jobs must be at least 1, not {arguments.jobs}.")
-    registry = arguments.registry
-    launcher = read_launcher(arguments.launcher, registry)
-    flags = [
-        (f"--{key.replace('_', '-')}", {f"checkpoint_settings.{key}": value})
-        for key in ("run_id", "results_dir")
-        if (value := getattr(arguments, key)) is not None
-    ]
-    points = expand(arguments.config, [*arguments.set, *flags], read_grid(arguments.grid), registry)
+    Raises:
+        InputError: A flag or a setting's config is at fault, or the folder cannot be used.
+        SparringError: Some trials failed. The results of the others are printed first.
+    """
+    from sparring.sweep.grid import expand_grid, read_grid
 
-    from sparring.sweep.folder import Record
-    from sparring.sweep.results import read_results
-    from sparring.sweep.schedule import opened, run_trials, store
+    _check_counts(arguments.seeds, arguments.jobs)
+    launcher = _read_launcher(arguments.launcher, arguments.registry)
+    overrides = [*arguments.set, *_folder_overrides(arguments.run_id, arguments.results_dir)]
+    grid = read_grid(arguments.grid)
+    points = expand_grid(arguments.config, overrides, grid, arguments.registry)
 
-    configs = {setting.name: config for setting, config in points}
-    folder = folder_of(arguments, points[0][1])
-    first = max(0, points[0][1].env_settings.seed)
-    seeds = list(range(first, first + arguments.seeds))
-    record = Record(
-        settings=[setting for setting, _ in points], seeds=seeds, metric=arguments.metric
-    )
-    with opened(folder, record, configs, registry):
-        with contextlib.redirect_stdout(
-            sys.stderr
-        ):  # What a launcher prints must stay out of the results.
-            run_trials(folder, record, configs, launcher, arguments.jobs)
-        results = read_results(folder, record)
-        store(folder / "results.json", as_json := json.dumps(results.to_plain(), indent=2))
-        if all(map(importlib.util.find_spec, ("matplotlib", "jinja2"))):
-            from sparring.sweep.page import render_sweep
+    results = _train(arguments, points, launcher)
+    print(_to_json(results) if arguments.json else _to_text(results))
 
-            store(page := folder / "report.html", render_sweep(results))
-            logger.info("Wrote %s. Open it in a browser: %s", page, page.absolute().as_uri())
-        else:
-            logger.info(
-                "`sparring report %s` draws the curves, after: %s",
-                folder,
-                pip_command("sparring[report]"),
-            )
-    print(as_json if arguments.json else describe(results))
-    if failed := results.with_status("failed"):
+    failed = results.with_status("failed")
+    if failed:
+        total = len(points) * arguments.seeds
         raise SparringError(
-            f"{len(failed)} of {len(points) * len(seeds)} trials failed. The same command tries them again.\n"
-            f"{failed[0]}: {record.outcomes[failed[0]]}"
+            f"{len(failed)} of {total} trials failed. The same command tries them again.\n"
+            f"{failed[0]}: {results.record.outcomes[failed[0]]}"
         )
 
 
-def read_launcher(text: str, registry: Registry) -> Choice:
+def _check_counts(seeds: int, jobs: int | None) -> None:
+    if not 1 <= seeds <= MOST_SEEDS:
+        raise InputError(f"--seeds is how many to train, from 1 to {MOST_SEEDS:,}, not {seeds}.")
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs must be at least 1, not {jobs}.")
+
+
+def _read_launcher(text: str, registry: Registry) -> Choice:
     from sparring.config.loading import structure
     from sparring.config.parsing.nodes import Node
     from sparring.config.parsing.reader import read_text
 
-    return structure(
-        Node({"launcher": read_text(text, "--launcher")}, "--launcher"), LauncherOption, registry
-    )[0].launcher
+    node = Node({"launcher": read_text(text, "--launcher")}, "--launcher")
+    option, _ = structure(node, LauncherOption, registry)
+    return option.launcher
 
 
-def folder_of(arguments: argparse.Namespace, config: RunConfig) -> Path:
-    options = config.checkpoint_settings
-    named = arguments.run_id is not None or options.run_id != CheckpointSettings().run_id
-    return options.results_dir / (
-        options.run_id if named else f"{Path(arguments.config).stem}-sweep"
-    )
+def _folder_overrides(
+    run_id: str | None, results_dir: str | None
+) -> list[tuple[str, Mapping[str, Any]]]:
+    """The two flags as overrides of the config, each under the name that its errors show."""
+    overrides: list[tuple[str, Mapping[str, Any]]] = []
+    if run_id is not None:
+        overrides.append(("--run-id", {"checkpoint_settings.run_id": run_id}))
+    if results_dir is not None:
+        overrides.append(("--results-dir", {"checkpoint_settings.results_dir": results_dir}))
+    return overrides
 
 
-def describe(results: "Results") -> str:
-    parts = []
-    for trainer in results.rankings:
-        table = results.cells(trainer)
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        sides = "<" * (len(widths) - 3) + ">>>"
-        lines = ["  ".join(map("{:{}{}}".format, row, sides, widths)) for row in table]
-        parts.append("\n".join([f"{results.metric} of {trainer}", "", *lines]))
-    if not parts:
+def _train(
+    arguments: argparse.Namespace, points: Sequence[tuple["Setting", RunConfig]], launcher: Choice
+) -> "SweepResults":
+    """Run the pending trials, and write the results into the sweep's folder."""
+    from sparring.sweep.folder import SweepRecord
+    from sparring.sweep.results import read_results
+    from sparring.sweep.schedule import open_sweep, pending_trials, run_trials, write_atomically
+
+    settings = [setting for setting, _ in points]
+    configs = {setting.name: config for setting, config in points}
+    # A grid can vary neither the folder nor the seed, so any of the configs will do for those.
+    _, first_config = points[0]
+    folder = _sweep_folder(arguments, first_config.checkpoint_settings)
+    first_seed = max(0, first_config.env_settings.seed)
+    seeds = list(range(first_seed, first_seed + arguments.seeds))
+    record = SweepRecord(settings=settings, seeds=seeds, metric=arguments.metric)
+
+    with open_sweep(folder, record, configs, arguments.registry):
+        trials = pending_trials(folder, record, configs)
+        # What a launcher prints must stay out of the results on standard output.
+        with contextlib.redirect_stdout(sys.stderr):
+            run_trials(folder, record, trials, launcher, arguments.jobs)
+
+        results = read_results(folder, record)
+        write_atomically(folder / "results.json", _to_json(results))
+        _write_page(results)
+    return results
+
+
+def _sweep_folder(arguments: argparse.Namespace, settings: CheckpointSettings) -> Path:
+    """Unless a flag or the config gives a run ID, the folder is named after the config file."""
+    has_run_id = arguments.run_id is not None or settings.run_id != CheckpointSettings().run_id
+    name = settings.run_id if has_run_id else f"{Path(arguments.config).stem}-sweep"
+    return settings.results_dir / name
+
+
+def _write_page(results: "SweepResults") -> None:
+    """Write report.html, or say what to install for it."""
+    can_draw = all(importlib.util.find_spec(library) for library in ("matplotlib", "jinja2"))
+    if not can_draw:
+        install = pip_command("sparring[report]")
+        logger.info("`sparring report %s` draws the curves, after: %s", results.folder, install)
+        return
+
+    from sparring.sweep.page import render_sweep
+    from sparring.sweep.schedule import write_atomically
+
+    page = results.folder / "report.html"
+    write_atomically(page, render_sweep(results))
+    logger.info("Wrote %s. Open it in a browser: %s", page, page.absolute().as_uri())
+
+
+def _to_json(results: "SweepResults") -> str:
+    return json.dumps(results.to_plain(), indent=2)
+
+
+def _to_text(results: "SweepResults") -> str:
+    if not results.rankings:
         return "No finished trial has logged a score."
-    return "\n\n".join([*parts, "\n".join([results.method, *results.cautions()])])
+    paragraphs = []
+    for trainer in results.rankings:
+        paragraphs.append(f"{results.metric} of {trainer}")
+        paragraphs.append(_align_columns(results.cells(trainer)))
+    paragraphs.append("\n".join([results.method, *results.cautions()]))
+    return "\n\n".join(paragraphs)
+
+
+def _align_columns(table: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    first_figure = len(widths) - FIGURE_COLUMNS
+    lines = []
+    for row in table:
+        cells = []
+        for column, text in enumerate(row):
+            pad = text.ljust if column < first_figure else text.rjust
+            cells.append(pad(widths[column]))
+        lines.append("  ".join(cells))
+    return "\n".join(lines)

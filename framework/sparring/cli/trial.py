@@ -1,4 +1,4 @@
-"""What the process of a sweep's trial runs: `sparring train`, until it is done or its standard input closes."""
+"""The program that a sweep's trial runs: `sparring train`, until standard input closes."""
 
 import atexit
 import os
@@ -8,30 +8,39 @@ import threading
 import time
 
 from sparring.cli import main
-from sparring.sweep.trial import GRACE, kill_group
+from sparring.sweep.trial import GRACE_SECONDS, kill_group
+
+STANDARD_INPUT = 0
 
 
-def stop_when_closed(lifeline: int) -> None:
-    os.read(lifeline, 1)
+def stop_when_closed(pipe: int) -> None:
+    """Wait until the parent closes the pipe or dies. Then stop training, by force if need be."""
+    os.read(pipe, 1)
     signal.raise_signal(signal.SIGTERM)  # The loop saves at the end of its round.
-    time.sleep(GRACE)
+    time.sleep(GRACE_SECONDS)
     kill_group(os.getpid())
     os._exit(1)
 
 
 def clear_up_if_orphaned(parent: int) -> None:
-    """End what the env left running, since nobody else will."""
+    """If the parent has died, end what the env left running, since nobody else will."""
     if os.getppid() != parent:
         kill_group(os.getpid())
 
 
-if __name__ == "__main__":
+def tie_to_parent() -> None:
+    """Make this process stop when its parent asks for that or dies."""
     atexit.register(clear_up_if_orphaned, os.getppid())  # Registered first, it runs last.
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # Before the loop starts, unwind and close the envs.
-    threading.Thread(target=stop_when_closed, args=(os.dup(0),), daemon=True).start()
-    os.dup2(
-        os.open(os.devnull, os.O_RDONLY), 0
-    )  # An env that asks for input must not wait for ever.
+    # Until the loop sets its own handler, SIGTERM raises KeyboardInterrupt, which closes the envs.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    pipe = os.dup(STANDARD_INPUT)
+    threading.Thread(target=stop_when_closed, args=(pipe,), daemon=True).start()
+    # An env that asks for input must not wait on the pipe for ever.
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, STANDARD_INPUT)
+
+
+if __name__ == "__main__":
+    tie_to_parent()
     sys.exit(main())

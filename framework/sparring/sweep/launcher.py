@@ -5,31 +5,44 @@ import os
 import time
 from typing import Protocol
 
-from sparring.sweep.trial import GRACE, Trial, TrialProcess
+from sparring.sweep.trial import GRACE_SECONDS, Trial, TrialProcess
 
 
 class Launcher(Protocol):
-    """The sweep decides what starts when, and keeps the record. No method but `close` blocks."""
+    """Runs a sweep's trials somewhere. The sweep decides what starts when, and keeps the record.
 
-    cores: int  # In all. Unless --jobs says otherwise, as many trials are started at once as their threads fit.
+    Register one with `registry.sweep_launcher`. Its target is called with its settings.
+
+    Attributes:
+        cores: How many CPUs there are in all. Unless `--jobs` says otherwise, the sweep runs as
+            many trials at once as their threads fit into these.
+    """
+
+    cores: int
 
     def start(self, trial: Trial) -> None:
-        """Have `trial.run()` called somewhere."""
+        """Have `trial.run()` called somewhere, and return at once.
+
+        Args:
+            trial: The trial to run.
+        """
 
     def poll(self) -> list[tuple[Trial, str | None]]:
-        """The trials that have ended since the last call, each with None or the reason why it failed."""
+        """Report the trials that have ended since the last call, without waiting for any.
+
+        Returns:
+            Each such trial, with None if it finished, or else with the reason why it failed.
+        """
 
     def close(self) -> None:
-        """Stop the trials that still run, and wait until they have ended."""
+        """Stop the trials that still run, and wait until they have ended. It is always called."""
 
 
 class LocalLauncher:
+    """Runs each trial as a child process."""
+
     def __init__(self, settings: object) -> None:
-        self.cores = (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        self.cores = _usable_cores()
         self._running: dict[Trial, TrialProcess] = {}
 
     def start(self, trial: Trial) -> None:
@@ -37,15 +50,26 @@ class LocalLauncher:
 
     def poll(self) -> list[tuple[Trial, str | None]]:
         ended = [trial for trial, process in self._running.items() if process.ended]
-        return [(trial, self._running.pop(trial).wait()) for trial in ended]
+        outcomes = []
+        for trial in ended:
+            process = self._running.pop(trial)
+            outcomes.append((trial, process.wait()))
+        return outcomes
 
     def close(self) -> None:
         processes = list(self._running.values())
         self._running = {}
-        deadline = time.monotonic() + GRACE
-        with contextlib.ExitStack() as stack:  # After a second Ctrl-C, all are killed at once.
+        deadline = time.monotonic() + GRACE_SECONDS
+        with contextlib.ExitStack() as stack:
             for process in processes:
+                # If a second Ctrl-C ends the waiting below, these callbacks kill all at once.
                 stack.callback(process.wait, 0)
                 process.ask_to_stop()
             for process in processes:
                 process.wait(deadline - time.monotonic())
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,4 +1,4 @@
-"""Running the trials that are not finished yet."""
+"""Taking up a sweep where it stands, and running the trials that are not finished yet."""
 
 import collections
 import contextlib
@@ -16,7 +16,7 @@ from sparring.storage.lock import LOCK, FolderLock
 from sparring.sweep.folder import (
     CONFIG,
     RECORD,
-    Record,
+    SweepRecord,
     is_sweep,
     read_record,
     refuse_changed_config,
@@ -29,19 +29,33 @@ logger = logging.getLogger("sparring")
 POLL_SECONDS = 0.1
 
 
-class Stopped(KeyboardInterrupt):
+class SweepInterrupted(KeyboardInterrupt):
+    """A signal stopped the sweep. The command line exits with `exit_status`."""
+
     def __init__(self, signal_number: int, folder: Path) -> None:
         super().__init__(
-            f"Stopped. The same command goes on from here; `sparring report {folder}` shows what is done."
+            "Stopped. The same command goes on from here; "
+            f"`sparring report {folder}` shows what is done."
         )
         self.exit_status = 128 + signal_number
 
 
 @contextlib.contextmanager
-def opened(
-    folder: Path, record: Record, configs: Mapping[str, RunConfig], registry: Registry
+def open_sweep(
+    folder: Path, record: SweepRecord, configs: Mapping[str, RunConfig], registry: Registry
 ) -> Iterator[None]:
-    """Lock the folder, take over the outcomes of earlier trials, and store each setting's config."""
+    """Hold the folder's lock, take over the outcomes of earlier trials, and store the configs.
+
+    Args:
+        folder: The sweep's folder, which is made if it is missing.
+        record: What the command asks for. Its `outcomes` are filled in.
+        configs: Each setting's config, by the setting's name.
+        registry: The installed components.
+
+    Raises:
+        InputError: The folder cannot be written, is in use, or holds something else.
+        CheckpointError: Its record cannot be read, or its trials have another config.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = FolderLock(folder)
@@ -52,83 +66,110 @@ def opened(
     try:
         if not is_sweep(folder) and any(entry.name != LOCK for entry in folder.iterdir()):
             raise InputError(f"{folder} holds files that are not a sweep. Choose another --run-id.")
-        if (folder / RECORD).is_file():
-            record.outcomes = read_record(folder).outcomes
+
+        _load_earlier_outcomes(folder, record)
         for setting in record.settings:
             refuse_changed_config(folder, setting, configs[setting.name], registry)
-        for name, _, _ in record.trials():
-            if record.status(folder, name) != "finished":
-                record.outcomes.pop(name, None)
-        store(folder / RECORD, record.to_json())
+
+        write_atomically(folder / RECORD, record.to_json())
         for name, config in configs.items():
-            store(folder / name / CONFIG, dump_config(config))
+            write_atomically(folder / name / CONFIG, dump_config(config))
         yield
     finally:
         lock.release()
 
 
+def pending_trials(
+    folder: Path, record: SweepRecord, configs: Mapping[str, RunConfig]
+) -> list[Trial]:
+    """Build the trials that have no outcome yet, in the order in which they should start."""
+    trials = []
+    for name, setting, seed in record.trials():
+        if name in record.outcomes:
+            continue
+        config = configs[setting.name]
+        config_path = (folder / setting.name / CONFIG).absolute()
+        run_folder = folder / name
+        # The results folder stays the config's, since `initialize_from` is looked for in it.
+        run_id = run_folder.relative_to(config.checkpoint_settings.results_dir)
+        arguments = (str(config_path), f"--run-id={run_id}", f"--seed={seed}")
+        threads = config.torch_settings.threads or 1
+        trials.append(Trial(name, threads, arguments, run_folder.absolute(), Path.cwd()))
+    return trials
+
+
 def run_trials(
-    folder: Path, record: Record, configs: Mapping[str, RunConfig], choice: Choice, jobs: int | None
+    folder: Path, record: SweepRecord, trials: list[Trial], launcher_type: Choice, jobs: int | None
 ) -> None:
-    waiting = collections.deque(
-        _trial(folder, name, setting.name, seed, configs[setting.name])
-        for name, setting, seed in record.trials()
-        if name not in record.outcomes
-    )
-    total = len(record.settings) * len(record.seeds)
-    done = total - len(waiting)
-    if not waiting:
+    """Run trials, and store the outcome of each as it ends.
+
+    Args:
+        folder: The sweep's folder.
+        record: Its record, which takes the outcomes.
+        trials: The trials to run.
+        launcher_type: The launcher to build, if there is anything to run.
+        jobs: How many trials run at once. By default, as many as the launcher's cores allow.
+
+    Raises:
+        SweepInterrupted: A signal came before all had ended.
+    """
+    if not trials:
         logger.info("Every trial in %s is finished already.", folder)
         return
-    launcher: Launcher = choice.build()
+    total = len(record.settings) * len(record.seeds)
+    done = total - len(trials)
+
+    launcher: Launcher = launcher_type.build()
     with StopRequest() as stop, contextlib.closing(launcher):
-        jobs = min(
-            len(waiting), jobs or max(1, launcher.cores // max(trial.threads for trial in waiting))
-        )
-        logger.info(
-            "Trials to train: %d of %d, %d at a time. Their logs are in %s.",
-            len(waiting),
-            total,
-            jobs,
-            folder,
-        )
-        started: dict[str, float] = {}
-        while (waiting or started) and not stop.signal_number:
-            while waiting and len(started) < jobs:
-                launcher.start(trial := waiting.popleft())
-                started[trial.name] = time.monotonic()
+        jobs = min(len(trials), jobs or _jobs_that_fit(trials, launcher.cores))
+        message = "Trials to train: %d of %d, %d at a time. Their logs are in %s."
+        logger.info(message, len(trials), total, jobs, folder)
+
+        waiting = collections.deque(trials)
+        running: dict[str, float] = {}  # When each was started, by its name.
+        while (waiting or running) and not stop.signal_number:
+            while waiting and len(running) < jobs:
+                trial = waiting.popleft()
+                launcher.start(trial)
+                running[trial.name] = time.monotonic()
+
             time.sleep(POLL_SECONDS)
             for trial, error in launcher.poll():
-                seconds = time.monotonic() - started.pop(trial.name)
+                seconds = time.monotonic() - running.pop(trial.name)
                 record.outcomes[trial.name] = error
-                store(folder / RECORD, record.to_json())
+                write_atomically(folder / RECORD, record.to_json())
                 done += 1
-                what = (
-                    f"failed: {error}\n  See {log_path(folder / trial.name)}"
-                    if error
-                    else f"took {seconds:,.0f} s."
-                )
-                logger.info("[%d/%d] %s %s", done, total, trial.name, what)
-        if waiting or started:
+                outcome = _describe_outcome(folder / trial.name, error, seconds)
+                logger.info("[%d/%d] %s %s", done, total, trial.name, outcome)
+
+        if waiting or running:
             logger.info(
                 "Stopping: the running trials save first. Another Ctrl-C ends them at once."
             )
-            raise Stopped(stop.signal_number, folder)
+            raise SweepInterrupted(stop.signal_number, folder)
 
 
-def store(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str) -> None:
+    """Replace a text file, so that a crash leaves either the old one or the new one."""
     with atomic_file(path) as file:
         file.write(text.encode())
 
 
-def _trial(folder: Path, name: str, setting: str, seed: int, config: RunConfig) -> Trial:
-    # The results folder stays the config's, since `initialize_from` is looked for in it.
-    run_id = (folder / name).relative_to(config.checkpoint_settings.results_dir)
-    arguments = (
-        str((folder / setting / CONFIG).absolute()),
-        f"--run-id={run_id}",
-        f"--seed={seed}",
-    )
-    return Trial(
-        name, config.torch_settings.threads or 1, arguments, (folder / name).absolute(), Path.cwd()
-    )
+def _load_earlier_outcomes(folder: Path, record: SweepRecord) -> None:
+    """Take over the stored outcomes, but for those of the trials that must run again."""
+    if (folder / RECORD).is_file():
+        record.outcomes = read_record(folder).outcomes
+    for name, _, _ in record.trials():
+        if record.status(folder, name) != "finished":
+            record.outcomes.pop(name, None)
+
+
+def _jobs_that_fit(trials: list[Trial], cores: int) -> int:
+    most_threads = max(trial.threads for trial in trials)
+    return max(1, cores // most_threads)
+
+
+def _describe_outcome(run_folder: Path, error: str | None, seconds: float) -> str:
+    if error:
+        return f"failed: {error}\n  See {log_path(run_folder)}"
+    return f"took {seconds:,.0f} s."
