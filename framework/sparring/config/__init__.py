@@ -1,4 +1,9 @@
-"""Settings as frozen attrs classes, and the strict reader that builds them from YAML."""
+"""A run's settings as frozen attrs classes, and the strict reader that builds them from YAML.
+
+Start with `RunConfig`, which holds a whole config, and `load_config` in `loading`, which builds
+one. Each section of the YAML has its class. `parsing` does the reading and checking, and `plain`
+goes the other way, from settings back to YAML. Nothing here imports torch.
+"""
 
 from sparring.config.behavior import (
     CloningSettings,
@@ -16,7 +21,7 @@ from sparring.config.plain import dump_config, to_plain
 from sparring.config.run import RunConfig
 from sparring.config.selfplay import SelfPlaySettings
 
-# Public. The other names above are for the core alone.
+# These are public. The other names above are for the core alone.
 __all__ = [
     "Choice",
     "NetworkSettings",

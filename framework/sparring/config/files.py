@@ -1,4 +1,4 @@
-"""The files that a config names in fields marked `must_exist`."""
+"""Checks on the files that a config names in fields marked `must_exist`."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -11,29 +11,36 @@ from sparring.config.choice import Choice
 from sparring.errors import TrainerConfigError
 
 
-def missing_files(
-    settings: Any, keys: tuple[str, ...] = (), must_exist: bool = False
-) -> Iterator[str]:
-    """One message for each absent file, anywhere within `settings`."""
-    if isinstance(settings, Path):
-        if must_exist and not os.path.exists(settings):  # noqa: PTH110  Path.exists raises on a name that is too long.
-            yield f"{'.'.join(keys)}: there is no file or folder {str(settings)!r}."
-    elif isinstance(settings, Choice):
-        yield from missing_files(settings.settings, keys)
-    elif isinstance(settings, Mapping | list | tuple):
-        for key, child in (
-            settings.items() if isinstance(settings, Mapping) else enumerate(settings)
-        ):
-            yield from missing_files(child, (*keys, str(key)), must_exist)
-    elif attrs.has(type(settings)):
-        for field in attrs.fields(type(settings)):
-            child = getattr(settings, field.name)
-            yield from missing_files(
-                child, (*keys, field.name), field.metadata.get("must_exist", False)
-            )
+def missing_files(settings: Any) -> Iterator[str]:
+    """Yield one message for each absent file, anywhere within `settings`."""
+    for keys, path in _required_paths(settings, keys=(), must_exist=False):
+        # `Path.exists` would raise on a name that is too long.
+        if not os.path.exists(path):  # noqa: PTH110
+            yield f"{'.'.join(keys)}: there is no file or folder {str(path)!r}."
 
 
 def require_files(settings: Any) -> None:
+    """Raise `TrainerConfigError` if any file that `settings` needs is absent."""
     if missing := list(missing_files(settings)):
-        hint = "A relative path is looked for in the working directory, then beside the config."
-        raise TrainerConfigError("\n".join([*missing, hint]))
+        advice = "A relative path is looked for in the working directory, then beside the config."
+        raise TrainerConfigError("\n".join([*missing, advice]))
+
+
+def _required_paths(
+    value: Any, keys: tuple[str, ...], must_exist: bool
+) -> Iterator[tuple[tuple[str, ...], Path]]:
+    """Each required path within `value`, after its keys. `must_exist` is the nearest field's."""
+    if isinstance(value, Path):
+        if must_exist:
+            yield keys, value
+    elif isinstance(value, Choice):
+        yield from _required_paths(value.settings, keys, must_exist=False)
+    elif isinstance(value, Mapping | list | tuple):
+        children = value.items() if isinstance(value, Mapping) else enumerate(value)
+        for key, child in children:
+            yield from _required_paths(child, (*keys, str(key)), must_exist)
+    elif attrs.has(type(value)):
+        for field in attrs.fields(type(value)):
+            child = getattr(value, field.name)
+            is_marked = field.metadata.get("must_exist", False)
+            yield from _required_paths(child, (*keys, field.name), is_marked)

@@ -1,6 +1,7 @@
 """From a file or plain data to checked settings.
 
-YAML and cattrs are imported on use: every plugin's entry module imports this package, so `--help` pays for it.
+The modules that need PyYAML and cattrs are imported on first use. Every plugin's entry module
+imports this package, so even `sparring --help` would otherwise pay for them.
 """
 
 import logging
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from sparring.config.parsing.overrides import Overrides
 
 T = TypeVar("T")
-MAX_PROBLEMS = 20
+
+SECTIONS = frozenset(RunConfig.__annotations__)
+MAX_PROBLEMS = 20  # In one error message.
 
 
 def load_config(
@@ -58,21 +61,14 @@ def load_config(
     """
     if registry is None:
         registry = discover()
-    root = read_tree(source, overrides)
-    if root.get("default_settings").value is None and (
-        source is None or not root.get("behaviors").value
-    ):
-        if (
-            root.folder
-            and root.get("environment").value is None
-            and set(root.value) <= set(RunConfig.__annotations__)
-        ):
-            raise TrainerConfigError(
-                root.say("there is nothing to train. Add `behaviors` or `environment`.")
-            )
-        root = root.holding(
-            root.value | {"default_settings": root.get("default_settings").holding({})}
-        )
+    root = _read_tree(source, overrides)
+
+    lists_behaviors = source is not None and bool(root.get("behaviors").value)
+    defaults = root.get("default_settings")
+    if not lists_behaviors and defaults.value is None:
+        _require_something_to_train(root)
+        root = root.with_child("default_settings", defaults.with_value({}))
+
     config, warnings = structure(root, RunConfig, registry)
     for warning in warnings:
         logging.getLogger("sparring").warning("%s", warning)
@@ -82,52 +78,36 @@ def load_config(
 def resumed_run(
     source: str | Path | Mapping[str, Any] | None, registry: Registry, overrides: "Overrides"
 ) -> Path | None:
-    """The folder of the run that a config asks to resume, if it does. Its other sections may be at fault."""
+    """The folder of the run that a config asks to resume, or None.
+
+    Only `checkpoint_settings` is checked, so this works on a config that `load_config` refuses.
+    """
     try:
-        options = structure(
-            read_tree(source, overrides).get("checkpoint_settings"), CheckpointSettings, registry
-        )[0]
+        section = _read_tree(source, overrides).get("checkpoint_settings")
+        settings, _ = structure(section, CheckpointSettings, registry)
     except TrainerConfigError:
         return None
-    return options.results_dir / options.run_id if options.resume else None
-
-
-def read_tree(source: str | Path | Mapping[str, Any] | None, overrides: "Overrides") -> Node:
-    from sparring.config.parsing.overrides import apply_overrides
-    from sparring.config.parsing.reader import read_file
-
-    root = (
-        read_file(Path(source))
-        if isinstance(source, str | Path)
-        else from_data(source or {}, "config")
-    )
-    check_layout(root)
-    return apply_overrides(root, overrides)
+    return settings.results_dir / settings.run_id if settings.resume else None
 
 
 def from_plain(data: Any, cls: type[T], registry: Registry, source: str) -> T:
-    """Rebuild settings from what `to_plain` gave. Errors name `source`; notices were given when it was first read."""
-    return structure(from_data(data, source), cls, registry)[0]
+    """Rebuild settings from what `to_plain` gave.
 
-
-def check_layout(root: Node) -> None:
-    if root.value is None:
-        raise TrainerConfigError(
-            root.say("this config is empty. `sparring init TYPE:ID` prints one to start from.")
-        )
-    if not isinstance(root.value, dict):
-        raise TrainerConfigError(
-            root.say(f"expected sections such as `behaviors:`, not {root.describe()}.")
-        )
-    for name, section in root.value.items():
-        if name not in RunConfig.__annotations__ and section.get("trainer").value is not None:
-            advice = "Convert it with `python -m mlagents.trainers.upgrade_config OLD NEW`."
-            raise TrainerConfigError(
-                section.say(f"this is ML-Agents' old format, without `behaviors:`. {advice}")
-            )
+    Errors name `source`. Warnings are dropped, as they were given when the config was first read.
+    """
+    settings, _ = structure(from_data(data, source), cls, registry)
+    return settings
 
 
 def structure(root: Node, cls: type[T], registry: Registry) -> tuple[T, list[str]]:
+    """Build a settings class from a tree.
+
+    Returns:
+        The settings, and the warnings to give about them.
+
+    Raises:
+        TrainerConfigError: The tree does not fit the class. The message has a line for each fault.
+    """
     from sparring.config.parsing.sections import ConfigStructurer
     from sparring.config.parsing.structure import Refused
 
@@ -137,20 +117,68 @@ def structure(root: Node, cls: type[T], registry: Registry) -> tuple[T, list[str
     except Refused as refusal:
         if not structurer.problems:
             raise AssertionError("A value was refused without a reason.") from refusal
-    # What `default_settings` says is read again for each behavior, hence the repeats.
-    problems, warnings = (
-        list(dict.fromkeys(lines)) for lines in (structurer.problems, structurer.warnings)
-    )
-    if not problems:
-        return settings, warnings
-    lines = sorted(
-        problems + [warning for warning in warnings if "unknown key" in warning], key=line_number
-    )
+
+    # What `default_settings` says is read again for each behavior, so its messages repeat.
+    problems = list(dict.fromkeys(structurer.problems))
+    warnings = list(dict.fromkeys(structurer.warnings))
+    if problems:
+        raise TrainerConfigError(_error_message(problems, warnings))
+    return settings, warnings
+
+
+def _read_tree(source: str | Path | Mapping[str, Any] | None, overrides: "Overrides") -> Node:
+    from sparring.config.parsing.overrides import apply_overrides
+    from sparring.config.parsing.reader import read_file
+
+    if isinstance(source, str | Path):
+        root = read_file(Path(source))
+    else:
+        root = from_data(source or {}, "config")
+    _check_layout(root)
+    return apply_overrides(root, overrides)
+
+
+def _check_layout(root: Node) -> None:
+    """Refuse what is no config of today's format at all."""
+    if root.value is None:
+        problem = "this config is empty. `sparring init TYPE:ID` prints one to start from."
+        raise TrainerConfigError(root.message(problem))
+    if not isinstance(root.value, dict):
+        problem = f"expected sections such as `behaviors:`, not {root.describe()}."
+        raise TrainerConfigError(root.message(problem))
+
+    for name, section in root.value.items():
+        if name not in SECTIONS and section.get("trainer").value is not None:
+            problem = (
+                "this is ML-Agents' old format, without `behaviors:`. "
+                "Convert it with `python -m mlagents.trainers.upgrade_config OLD NEW`."
+            )
+            raise TrainerConfigError(section.message(problem))
+
+
+def _require_something_to_train(root: Node) -> None:
+    """Refuse a file that has no behavior and no environment either."""
+    is_file = root.folder is not None
+    has_environment = root.get("environment").value is not None
+    # An unknown section may be a misspelt `behaviors`, and gets a better message later.
+    has_unknown_section = not set(root.value) <= SECTIONS
+    if is_file and not has_environment and not has_unknown_section:
+        problem = "there is nothing to train. Add `behaviors` or `environment`."
+        raise TrainerConfigError(root.message(problem))
+
+
+def _error_message(problems: list[str], warnings: list[str]) -> str:
+    """The problems in the order of the file, with the ignored keys that may have caused them."""
+    ignored_keys = [warning for warning in warnings if "unknown key" in warning]
+    lines = sorted(problems + ignored_keys, key=_line_number)
     if len(lines) > MAX_PROBLEMS:
-        lines = [*sorted(problems, key=line_number)[:MAX_PROBLEMS], "Mend these to see the rest."]
-    raise TrainerConfigError("\n".join(lines))
+        lines = sorted(problems, key=_line_number)[:MAX_PROBLEMS]
+        lines.append("Mend these to see the rest.")
+    return "\n".join(lines)
 
 
-def line_number(message: str) -> int:
-    digits = message.partition(": ")[0].rpartition(":")[2]
+def _line_number(message: str) -> int:
+    """The 12 of "config.yaml:12: ...". A message about a flag has 0."""
+    place = message.partition(": ")[0]
+    digits = place.rpartition(":")[2]
     return int(digits) if digits.isdecimal() else 0

@@ -13,20 +13,50 @@ Initialization = Literal["kaiming", "orthogonal", "xavier", "uniform"]
 
 @attrs.frozen(kw_only=True)
 class MemorySettings:
+    """The LSTM that follows a network's dense layers.
+
+    Attributes:
+        sequence_length: How many of an agent's decisions a gradient reaches back. At most the
+            trainer's `batch_size`.
+        memory_size: The hidden and the cell state together, so the LSTM is half as wide.
+    """
+
     sequence_length: int = attrs.field(default=64, validator=ge(1))
-    memory_size: int = attrs.field(
-        default=128, validator=ge(2)
-    )  # Hidden plus cell state, so it must be even.
+    memory_size: int = attrs.field(default=128, validator=ge(2))
 
     def __attrs_post_init__(self) -> None:
         if self.memory_size % 2:
             raise ValueError(
-                f"memory_size holds the hidden and the cell state, so it must be even, not {self.memory_size}"
+                "memory_size holds the hidden and the cell state, "
+                f"so it must be even, not {self.memory_size}"
             )
 
 
 @attrs.frozen(kw_only=True)
 class NetworkSettings:
+    """The shape of a network.
+
+    Each observation goes through an encoder. The results are joined, and pass dense layers, then
+    an LSTM if there is memory, then a head.
+
+    Attributes:
+        normalize: Whether vector observations are standardised by their running mean and deviation.
+        hidden_units: The width of the dense layers, and the size of an encoded image.
+        num_layers: How many dense layers there are.
+        vis_encode_type: The encoder for images.
+        memory: The LSTM's `memory_size` and `sequence_length`. None is no LSTM.
+        goal_conditioning_type: With `hyper`, a goal also generates the weights of the last dense
+            layer. With `none`, it is only an input like the rest.
+        deterministic: Whether the policy takes the likeliest action, in training too.
+        activation: The function after the dense layers and in the encoders.
+        initialization: How the weights of the dense layers and convolutions are drawn. Heads and
+            attention have their own.
+        vector_encoder: The encoder for vectors.
+        entity_encoder: The encoder for entity lists.
+        value_head: The head that gives values.
+        policy_head: The head that gives the parameters of the action distribution.
+    """
+
     normalize: bool = False
     hidden_units: int = attrs.field(default=128, validator=ge(1))
     num_layers: int = attrs.field(default=2, validator=ge(0))

@@ -1,4 +1,4 @@
-"""The `environment_parameters` section."""
+"""The `environment_parameters` section: samplers, lessons and curricula."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 SamplerType = Literal["constant", "uniform", "gaussian", "multirangeuniform"]
+
 # The keys of `sampler_parameters` for each type.
 SAMPLER_PARAMETERS = {
     "constant": ("seed", "value"),
@@ -20,10 +21,22 @@ SAMPLER_PARAMETERS = {
 
 @attrs.frozen(kw_only=True)
 class Sampler:
-    """Where a parameter's values come from. Only the fields of its own type count."""
+    """Where an environment parameter's values come from. Only the fields of its own type count.
+
+    Attributes:
+        sampler_type: `constant`, `uniform`, `gaussian` or `multirangeuniform`.
+        seed: Seeds this parameter's draws. -1 derives a seed from the run's.
+        value: What a `constant` always gives.
+        min_value: The lower end of a `uniform`.
+        max_value: The upper end of a `uniform`.
+        mean: The mean of a `gaussian`.
+        st_dev: The standard deviation of a `gaussian`.
+        intervals: The `(low, high)` ranges of a `multirangeuniform`. Each is drawn in proportion
+            to its width.
+    """
 
     sampler_type: SamplerType = "constant"
-    seed: int = attrs.field(default=-1, validator=ge(-1))  # -1 derives one from the run's seed.
+    seed: int = attrs.field(default=-1, validator=ge(-1))
     value: float = 0.0
     min_value: float = 0.0
     max_value: float = 1.0
@@ -42,22 +55,44 @@ class Sampler:
             )
 
     def draw(self, rng: "np.random.Generator") -> float:
+        """Draw one value.
+
+        Args:
+            rng: The generator to draw from. Seeding it is up to the caller: `seed` is not read
+                here. A constant leaves it untouched.
+
+        Returns:
+            The parameter's next value.
+        """
         if self.sampler_type == "constant":
             return self.value
         if self.sampler_type == "uniform":
             return float(rng.uniform(self.min_value, self.max_value))
         if self.sampler_type == "gaussian":
             return float(rng.normal(self.mean, self.st_dev))
+
+        # If every interval is a single point, they are equally likely.
         widths = [high - low for low, high in self.intervals]
-        chances = (
-            [width / sum(widths) for width in widths] if any(widths) else None
-        )  # Even over the whole union.
-        low, high = self.intervals[rng.choice(len(widths), p=chances)]
+        chances = [width / sum(widths) for width in widths] if any(widths) else None
+        chosen = rng.choice(len(widths), p=chances)
+        low, high = self.intervals[chosen]
         return float(rng.uniform(low, high))
 
 
 @attrs.frozen(kw_only=True)
 class CompletionCriteria:
+    """When a lesson ends.
+
+    Attributes:
+        behavior: The entry of `behaviors` whose progress or returns are measured.
+        measure: `reward` is the mean of recent returns, and `progress` is the step divided by
+            `max_steps`.
+        min_lesson_length: How many episodes are needed first, and how many returns are averaged.
+        signal_smoothing: Whether a quarter of the previous reward measure is mixed into the new.
+        threshold: The lesson ends once the measure exceeds this. From 0 to 1 for `progress`.
+        require_reset: Whether all episodes restart when the lesson ends.
+    """
+
     behavior: str
     measure: Literal["progress", "reward"] = "reward"
     min_lesson_length: int = attrs.field(default=0, validator=ge(0))
@@ -74,11 +109,18 @@ class CompletionCriteria:
 
 @attrs.frozen(kw_only=True)
 class Lesson:
-    """One stage of a curriculum. A parameter without a curriculum has one lesson, named after it."""
+    """One stage of a curriculum. A parameter without a curriculum has one, named after it.
+
+    Attributes:
+        name: What messages call the lesson.
+        value: Where the parameter's values come from during the lesson.
+        completion_criteria: When the next lesson begins. It has no effect on the last one.
+    """
 
     name: str
     value: Sampler
-    completion_criteria: CompletionCriteria | None = None  # Has no effect on the last lesson.
+    completion_criteria: CompletionCriteria | None = None
 
 
+# The lessons of one parameter, in order.
 Curriculum = tuple[Lesson, ...]

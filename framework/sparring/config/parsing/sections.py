@@ -1,7 +1,6 @@
 """The rules of ML-Agents' schema that types alone do not express."""
 
-import contextlib
-import functools
+from functools import partial
 from typing import Any
 
 import attrs
@@ -20,241 +19,311 @@ from sparring.config.run import CheckpointSettings, EngineSettings, EnvSettings,
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 
+SAMPLER_KEYS = ("sampler_type", "sampler_parameters")
+
 
 class ConfigStructurer(Structurer):
+    """A structurer with hooks for the sections that have rules of their own."""
+
     def __init__(self, registry: Registry) -> None:
         super().__init__(registry)
-        self.converter.register_structure_hook(RunConfig, self.run)
-        self.converter.register_structure_hook(TrainerSettings, self.trainer)
-        self.converter.register_structure_hook(
-            RewardSignalSettings, self.reward_signal
-        )  # And its subclasses.
-        self.converter.register_structure_hook(CheckpointSettings, self.checkpoints)
-        self.converter.register_structure_hook(Sampler, self.sampler)
-        self.converter.register_structure_hook_func(
-            lambda hint: hint == Curriculum, self.curriculum
-        )
+        for_class = self.converter.register_structure_hook
+        for_class(RunConfig, self.build_run)
+        for_class(TrainerSettings, self.build_behavior)
+        for_class(RewardSignalSettings, self.build_reward_signal)  # And its subclasses.
+        for_class(CheckpointSettings, self.build_checkpoint_settings)
+        for_class(Sampler, self.build_sampler)
+        for_predicate = self.converter.register_structure_hook_func
+        for_predicate(lambda hint: hint == Curriculum, self.build_curriculum)
 
-    def home_of(self, node: Node, key: str) -> str:
-        homes = [
+    def suggest_section(self, node: Node, key: str) -> str:
+        section = self._section_with(key)
+        if section is None:
+            return ""
+        # The key may stand in that section already, as one of another trainer type does.
+        section_name = section.rpartition(".")[2]
+        if node.keys and node.keys[-1] == section_name:
+            return ""
+        return f" Did you mean {section}.{key}?"
+
+    def _section_with(self, key: str) -> str | None:
+        """The dotted name of the first section that has this key."""
+        sections: list[tuple[str, Any]] = [
             ("behaviors.NAME", TrainerSettings),
             ("behaviors.NAME.network_settings", NetworkSettings),
             ("behaviors.NAME.reward_signals.extrinsic", RewardSignalSettings),
             ("checkpoint_settings", CheckpointSettings),
-            *(
-                ("behaviors.NAME.hyperparameters", part.settings)
-                for part in self.registry
-                if part.kind == "trainer"
-            ),
         ]
-        found = [section for section, cls in homes if key in attrs.fields_dict(cls)]
-        found += ["env_settings"] if key == "seed" else []
-        inside = (
-            found and found[0].rpartition(".")[2] in node.keys[-1:]
-        )  # A key of another trainer type, say.
-        return f" Did you mean {found[0]}.{key}?" if found and not inside else ""
+        for component in self.registry:
+            if component.kind == "trainer":
+                sections.append(("behaviors.NAME.hyperparameters", component.settings))
 
-    def run(self, root: Node, _: Any) -> RunConfig:
-        defaults = root.get("default_settings")
-        behaviors = root.get("behaviors")
-        if isinstance(behaviors.value, dict):
-            entries = {
-                name: self.inherit(defaults, entry) for name, entry in behaviors.value.items()
-            }
-            root = root.holding(root.value | {"behaviors": behaviors.holding(entries)})
-            for name, entry in entries.items():
-                try:
-                    check_behavior_name(str(name))
-                except TrainerConfigError as error:
-                    self.problems.append(entry.say(str(error)))
-            if entries and defaults.value is None:
-                self.check_curricula(
-                    root.get("environment_parameters"), [str(name) for name in entries]
-                )
-        config = self.record(root, RunConfig)
-        if not config.needs_environment or (
-            config.environment and config.environment.type != "unity"
-        ):
-            self.warn_of_unity_keys(root, config)
-        for key in () if config.needs_environment else ("environment", "environment_parameters"):
-            if getattr(config, key):
-                self.problems.append(
-                    root.get(key).say(
-                        "every behavior listed learns from data. Remove this section."
-                    )
-                )
-        if (
-            not config.behaviors
-            and config.default_settings
-            and not config.default_settings.needs_environment
-        ):
-            self.refuse(
-                defaults, "a trainer that learns from data needs an entry under `behaviors`."
-            )
+        for section, cls in sections:
+            if key in attrs.fields_dict(cls):
+                return section
+        return "env_settings" if key == "seed" else None
+
+    # The whole config.
+
+    def build_run(self, root: Node, _: Any) -> RunConfig:
+        if isinstance(root.get("behaviors").value, dict):
+            root = self._apply_default_settings(root)
+            self._check_behavior_names(root.get("behaviors"))
+            self._check_curriculum_behaviors(root)
+
+        config = self.build_attrs(root, RunConfig)
+
+        names_other_environment = config.environment and config.environment.type != "unity"
+        if names_other_environment or not config.needs_environment:
+            self._warn_of_unity_keys(root, config)
+        self._check_dataset_run(root, config)
         return config
 
-    def inherit(self, defaults: Node, entry: Node) -> Node:
-        """Lay a behavior over what `default_settings` says in writing, so that derived defaults follow the behavior."""
+    def _check_behavior_names(self, behaviors: Node) -> None:
+        for name, entry in behaviors.value.items():
+            try:
+                check_behavior_name(str(name))
+            except TrainerConfigError as error:
+                self.add_problem(entry, str(error))
+
+    def _check_curriculum_behaviors(self, root: Node) -> None:
+        """A lesson must wait on a listed behavior, unless `default_settings` can train any."""
+        listed = [str(name) for name in root.get("behaviors").value]
+        if not listed or root.get("default_settings").value is not None:
+            return
+
+        for criteria in _completion_criteria(root.get("environment_parameters")):
+            name = criteria.get("behavior")
+            if isinstance(name.value, str) and name.value not in listed:
+                advice = suggest(name.value, listed) or f" Listed: {', '.join(listed)}."
+                self.add_problem(name, f"{name.value!r} is not listed under behaviors.{advice}")
+
+    def _warn_of_unity_keys(self, root: Node, config: RunConfig) -> None:
+        sections = {"env_settings": EnvSettings(), "engine_settings": EngineSettings()}
+        for section, defaults in sections.items():
+            for key in _changed_keys(getattr(config, section), defaults):
+                if key == "seed":
+                    continue
+                notice = "has no effect, as it is for Unity environments only."
+                if key == "num_envs":
+                    notice += " Set environment.copies or environment.workers instead."
+                self.warn(root.get(section).get(key), notice)
+
+    def _check_dataset_run(self, root: Node, config: RunConfig) -> None:
+        """Trainers that learn from data have no environment, which would name their behaviors."""
+        if not config.needs_environment:
+            for key in ("environment", "environment_parameters"):
+                if getattr(config, key):
+                    problem = "every behavior listed learns from data. Remove this section."
+                    self.add_problem(root.get(key), problem)
+
+        defaults = config.default_settings
+        if not config.behaviors and defaults and not defaults.needs_environment:
+            problem = "a trainer that learns from data needs an entry under `behaviors`."
+            self.refuse(root.get("default_settings"), problem)
+
+    # Inheriting from `default_settings`.
+
+    def _apply_default_settings(self, root: Node) -> Node:
+        defaults = root.get("default_settings")
+        behaviors = root.get("behaviors")
+        entries = {name: self._inherit(defaults, entry) for name, entry in behaviors.value.items()}
+        return root.with_child("behaviors", behaviors.with_value(entries))
+
+    def _inherit(self, defaults: Node, entry: Node) -> Node:
+        """Lay a behavior over what `default_settings` says in writing.
+
+        Trees are merged, and not finished settings, so that a derived default such as
+        `team_change` follows the behavior's own values.
+        """
         if not isinstance(defaults.value, dict) or not isinstance(entry.value, dict | None):
             return entry
-        inherited = dict(defaults.value)
-        own_type = entry.get("trainer_type").value
-        if isinstance(own_type, str) and isinstance(defaults.get("hyperparameters").value, dict):
-            with contextlib.suppress(
-                TrainerConfigError
-            ):  # An unknown type is reported when the entry is built.
-                known = attrs.fields_dict(self.registry.get("trainer", own_type).settings)
-                foreign = [key for key in inherited["hyperparameters"].value if key not in known]
-                inherited["hyperparameters"] = inherited["hyperparameters"].without(*foreign)
-        merged = overlay(defaults.holding(inherited), entry.holding(entry.value or {}))
-        signals = merged.get("reward_signals")
-        if isinstance(signals.value, dict) and isinstance(
-            offered := defaults.get("reward_signals").value, dict
-        ):
-            removed = [
-                name
-                for name in offered
-                if name in signals.value and signals.get(name).value is None
-            ]
-            merged.value["reward_signals"] = signals.without(*removed)
-        return merged
+        inherited = self._without_foreign_hyperparameters(defaults, entry.get("trainer_type").value)
+        merged = overlay(inherited, entry.with_value(entry.value or {}))
+        return _without_removed_signals(merged, defaults)
 
-    def trainer(self, node: Node, _: Any) -> TrainerSettings:
+    def _without_foreign_hyperparameters(self, defaults: Node, trainer_type: Any) -> Node:
+        """The defaults, less the hyperparameters that a behavior's own trainer type lacks."""
+        hyperparameters = defaults.get("hyperparameters")
+        if not isinstance(trainer_type, str) or not isinstance(hyperparameters.value, dict):
+            return defaults
+        try:
+            component = self.registry.get("trainer", trainer_type)
+        except TrainerConfigError:
+            return defaults  # The unknown type is reported when the behavior is built.
+
+        known = attrs.fields_dict(component.settings)
+        foreign = [key for key in hyperparameters.value if key not in known]
+        return defaults.with_child("hyperparameters", hyperparameters.without(*foreign))
+
+    # One behavior.
+
+    def build_behavior(self, node: Node, _: Any) -> TrainerSettings:
+        """The trainer type is looked up first, since it gives `hyperparameters` its class."""
         entries = dict(self.entries(node))
-        if entries.pop("framework", None):
-            self.warnings.append(
-                node.get("framework").say("has no effect, as PyTorch is the only framework.")
-            )
-        name = entries.get("trainer_type", node.get("trainer_type").holding("ppo"))
+        if "framework" in entries:
+            self.warn(entries.pop("framework"), "has no effect, as PyTorch is the only framework.")
+
+        name = entries.get("trainer_type", node.get("trainer_type").with_value("ppo"))
         try:
             component = self.component(name, "trainer")
-        except Refused:  # The other sections can still be checked.
-            entries |= {"trainer_type": name.holding("?"), "hyperparameters": name.holding(None)}
-            self.record(node.holding(entries), TrainerSettings)
+        except Refused:
+            # The other sections can still be checked.
+            entries["trainer_type"] = name.with_value("?")
+            entries["hyperparameters"] = name.with_value(None)
+            self.build_attrs(node.with_value(entries), TrainerSettings)
             raise
-        entries["trainer_type"] = name.holding(component.name)
-        settings = self.record(
-            node.holding(entries), TrainerSettings, {"hyperparameters": component.settings}
-        )
+
+        entries["trainer_type"] = name.with_value(component.name)
+        hints = {"hyperparameters": component.settings}
+        settings = self.build_attrs(node.with_value(entries), TrainerSettings, hints)
         if not settings.needs_environment:
-            self.check_dataset_trainer(node, settings)
+            self._check_dataset_trainer(node, settings)
         return settings
 
-    def check_dataset_trainer(self, node: Node, settings: TrainerSettings) -> None:
-        """Name the keys that concern play. Defaults pass, since a run's stored config spells them all out."""
+    def _check_dataset_trainer(self, node: Node, settings: TrainerSettings) -> None:
+        """Refuse or warn of the keys that concern play.
+
+        Default values pass, since a run's stored config spells them all out.
+        """
         reason = f"as the trainer type {settings.trainer_type!r} learns from data"
         for key in ("self_play", "behavioral_cloning"):
             if getattr(settings, key):
-                self.problems.append(node.get(key).say(f"cannot be used, {reason}. Remove it."))
-        usual = self.record(node.holding({"hyperparameters": node.holding(None)}), TrainerSettings)
-        unused = [
-            node.get(key)
-            for key in ("time_horizon", "reward_signals")
-            if getattr(settings, key) and getattr(settings, key) != getattr(usual, key)
-        ]
-        if settings.evaluation and settings.evaluation.episodes != EvaluationSettings().episodes:
-            unused.append(node.get("evaluation").get("episodes"))
-        self.warnings += [child.say(f"has no effect, {reason}.") for child in unused]
-        read = getattr(settings.hyperparameters, "network_keys", ())
-        for key, value in attrs.asdict(settings.network_settings, recurse=False).items():
-            if key not in read and value != getattr(usual.network_settings, key):
-                advice = f"Of this section, {settings.trainer_type!r} reads {', '.join(read) or 'nothing'}."
-                self.warnings.append(
-                    node.get("network_settings").get(key).say(f"has no effect. {advice}")
-                )
+                self.add_problem(node.get(key), f"cannot be used, {reason}. Remove it.")
 
-    def reward_signal(self, node: Node, cls: Any) -> RewardSignalSettings:
-        settings = self.record(node, cls)
+        empty_behavior = node.with_value({"hyperparameters": node.with_value(None)})
+        defaults = self.build_attrs(empty_behavior, TrainerSettings)
+        for key in ("time_horizon", "reward_signals"):
+            value = getattr(settings, key)
+            if value and value != getattr(defaults, key):
+                self.warn(node.get(key), f"has no effect, {reason}.")
+        if settings.evaluation and settings.evaluation.episodes != EvaluationSettings().episodes:
+            self.warn(node.get("evaluation").get("episodes"), f"has no effect, {reason}.")
+
+        keys_read = getattr(settings.hyperparameters, "network_keys", ())
+        for key in _changed_keys(settings.network_settings, defaults.network_settings):
+            if key not in keys_read:
+                listing = ", ".join(keys_read) or "nothing"
+                advice = f"Of this section, {settings.trainer_type!r} reads {listing}."
+                self.warn(node.get("network_settings").get(key), f"has no effect. {advice}")
+
+    def build_reward_signal(self, node: Node, cls: Any) -> RewardSignalSettings:
+        settings = self.build_attrs(node, cls)
+
         network = node.get("network_settings")
-        if cls is RewardSignalSettings and settings.network_settings != self.build(
-            network.holding(None), NetworkSettings
-        ):
-            self.warnings.append(network.say("has no effect, as this signal has no network."))
+        has_no_network = cls is RewardSignalSettings
+        if has_no_network and settings.network_settings != self._default_network(network):
+            self.warn(network, "has no effect, as this signal has no network.")
         elif settings.network_settings.memory:
-            self.warnings.append(network.get("memory").say("has no effect in a reward signal."))
+            self.warn(network.get("memory"), "has no effect in a reward signal.")
+        return self._apply_encoding_size(node, settings)
+
+    def _default_network(self, node: Node) -> NetworkSettings:
+        return self.build(node.with_value(None), NetworkSettings)
+
+    def _apply_encoding_size(
+        self, node: Node, settings: RewardSignalSettings
+    ) -> RewardSignalSettings:
+        """`encoding_size` stands for `hidden_units` in a signal without `network_settings`."""
         size = getattr(settings, "encoding_size", None)
         if size is None:
             return settings
         if size < 1:
             self.refuse(node.get("encoding_size"), f"must be >= 1, not {size}.")
-        if network.value is None:
-            return attrs.evolve(
-                settings,
-                network_settings=attrs.evolve(settings.network_settings, hidden_units=size),
-            )
+
+        if node.get("network_settings").value is None:
+            network = attrs.evolve(settings.network_settings, hidden_units=size)
+            return attrs.evolve(settings, network_settings=network)
         if size != settings.network_settings.hidden_units:
-            advice = "has no effect beside network_settings. Write network_settings.hidden_units instead."
-            self.warnings.append(node.get("encoding_size").say(advice))
+            advice = "Write network_settings.hidden_units instead."
+            self.warn(node.get("encoding_size"), f"has no effect beside network_settings. {advice}")
         return settings
 
-    def checkpoints(self, node: Node, _: Any) -> CheckpointSettings:
-        """Of `resume` and `initialize_from`, the one that overrides the file wins, and otherwise `resume`."""
-        settings = self.record(node, CheckpointSettings)
+    # `checkpoint_settings`.
+
+    def build_checkpoint_settings(self, node: Node, _: Any) -> CheckpointSettings:
+        """`resume` beats `initialize_from`, unless only the latter comes from the command line."""
+        settings = self.build_attrs(node, CheckpointSettings)
         if not settings.resume or settings.initialize_from is None:
             return settings
+
         resume = node.get("resume")
         initialize_from = node.get("initialize_from")
+        # Only a value that was written in a file has a folder.
         if resume.folder and not initialize_from.folder:
-            self.warnings.append(resume.say("has no effect, as --initialize-from was given."))
+            self.warn(resume, "has no effect, as --initialize-from was given.")
             return attrs.evolve(settings, resume=False)
-        self.warnings.append(initialize_from.say("has no effect, as the run is resumed."))
+        self.warn(initialize_from, "has no effect, as the run is resumed.")
         return attrs.evolve(settings, initialize_from=None)
 
-    def sampler(self, node: Node, _: Any) -> Sampler:
+    # `environment_parameters`.
+
+    def build_sampler(self, node: Node, _: Any) -> Sampler:
+        """A sampler, from a number or from `sampler_type` and `sampler_parameters`."""
         if not isinstance(node.value, dict):
-            return Sampler(value=self.number(node, float))
-        self.check_keys(node, ("sampler_type", "sampler_parameters"))
-        kind = node.get("sampler_type")
+            return Sampler(value=self.build_number(node, float))
+
+        self.check_keys(node, SAMPLER_KEYS)
+        type_node = node.get("sampler_type")
+        sampler_type = self.build_option(type_node, SamplerType)
         parameters = node.get("sampler_parameters")
-        self.check_keys(parameters, SAMPLER_PARAMETERS[self.option(kind, SamplerType)])
-        return self.record(
-            parameters.holding(self.entries(parameters) | {"sampler_type": kind}), Sampler
-        )
+        self.check_keys(parameters, SAMPLER_PARAMETERS[sampler_type])
 
-    def curriculum(self, node: Node, _: Any) -> Curriculum:
-        if not isinstance(node.value, dict) or "curriculum" not in node.value:
-            if isinstance(node.value, dict):
-                self.check_keys(node, ("curriculum", "sampler_type", "sampler_parameters"))
-            return (
-                Lesson(
-                    name=str(node.keys[-1]) if node.keys else "", value=self.sampler(node, Sampler)
-                ),
-            )
-        self.check_keys(node, ("curriculum",))
-        lessons = node.get("curriculum")
-        if not isinstance(lessons.value, list) or not lessons.value:
-            self.refuse(
-                lessons, "expected a list of one or more lessons, each starting with a dash."
-            )
-        for lesson in lessons.value[:-1]:
+        # The class holds the type and the parameters side by side.
+        fields = self.entries(parameters) | {"sampler_type": type_node}
+        return self.build_attrs(parameters.with_value(fields), Sampler)
+
+    def build_curriculum(self, node: Node, _: Any) -> Curriculum:
+        """A parameter's lessons. A number or a sampler is one lesson, named after the parameter."""
+        if isinstance(node.value, dict):
+            if "curriculum" in node.value:
+                self.check_keys(node, ("curriculum",))
+                return self._build_lessons(node.get("curriculum"))
+            # "curriculum" is listed so that a misspelling of it gets the right suggestion.
+            self.check_keys(node, ("curriculum", *SAMPLER_KEYS))
+
+        name = str(node.keys[-1]) if node.keys else ""
+        return (Lesson(name=name, value=self.build_sampler(node, Sampler)),)
+
+    def _build_lessons(self, node: Node) -> Curriculum:
+        lessons = node.value
+        if not isinstance(lessons, list) or not lessons:
+            self.refuse(node, "expected a list of one or more lessons, each starting with a dash.")
+
+        for lesson in lessons[:-1]:
             if isinstance(lesson.value, dict) and lesson.get("completion_criteria").value is None:
-                self.problems.append(
-                    lesson.say("every lesson but the last needs completion_criteria.")
-                )
-        if (unused := lessons.value[-1].get("completion_criteria")).value is not None:
-            self.warnings.append(unused.say("has no effect on the last lesson."))
-        return tuple(
-            self.gather(functools.partial(self.record, lesson, Lesson) for lesson in lessons.value)
-        )
+                self.add_problem(lesson, "every lesson but the last needs completion_criteria.")
+        last_criteria = lessons[-1].get("completion_criteria")
+        if last_criteria.value is not None:
+            self.warn(last_criteria, "has no effect on the last lesson.")
 
-    def check_curricula(self, parameters: Node, behaviors: list[str]) -> None:
-        for parameter in parameters.value.values() if isinstance(parameters.value, dict) else ():
-            lessons = parameter.get("curriculum").value
-            for lesson in lessons[:-1] if isinstance(lessons, list) else ():
-                name = lesson.get("completion_criteria").get("behavior")
-                if isinstance(name.value, str) and name.value not in behaviors:
-                    hint = suggest(name.value, behaviors) or f" Listed: {', '.join(behaviors)}."
-                    self.problems.append(
-                        name.say(f"{name.value!r} is not listed under behaviors.{hint}")
-                    )
+        return tuple(self.gather(partial(self.build_attrs, lesson, Lesson) for lesson in lessons))
 
-    def warn_of_unity_keys(self, root: Node, config: RunConfig) -> None:
-        instead = {"num_envs": " Set environment.copies or environment.workers instead."}
-        for section, usual in (
-            ("env_settings", EnvSettings()),
-            ("engine_settings", EngineSettings()),
-        ):
-            for key, value in attrs.asdict(getattr(config, section), recurse=False).items():
-                if key != "seed" and value != getattr(usual, key):
-                    message = f"has no effect, as it is for Unity environments only.{instead.get(key, '')}"
-                    self.warnings.append(root.get(section).get(key).say(message))
+
+def _without_removed_signals(behavior: Node, defaults: Node) -> Node:
+    """Drop each inherited reward signal that the behavior sets to null."""
+    signals = behavior.get("reward_signals")
+    inherited = defaults.get("reward_signals")
+    if not isinstance(signals.value, dict) or not isinstance(inherited.value, dict):
+        return behavior
+    nulls = [name for name, signal in signals.value.items() if signal.value is None]
+    removed = [name for name in nulls if name in inherited.value]
+    return behavior.with_child("reward_signals", signals.without(*removed))
+
+
+def _completion_criteria(parameters: Node) -> list[Node]:
+    """The criteria of every lesson that can end. The tree is unchecked, and may have any shape."""
+    if not isinstance(parameters.value, dict):
+        return []
+    criteria = []
+    for parameter in parameters.value.values():
+        lessons = parameter.get("curriculum").value
+        if isinstance(lessons, list):
+            criteria += [lesson.get("completion_criteria") for lesson in lessons[:-1]]
+    return criteria
+
+
+def _changed_keys(settings: Any, defaults: Any) -> list[str]:
+    """The fields in which two instances of one settings class differ."""
+    values = attrs.asdict(settings, recurse=False)
+    return [key for key, value in values.items() if value != getattr(defaults, key)]
