@@ -1,4 +1,5 @@
-# Learns CartPole from five recorded episodes alone. docs/imitation.md says how they were made.
+# Learns CartPole from five recorded episodes alone.
+# docs/how-to/imitation.md says how they were made.
 environment:
   type: gymnasium
   id: CartPole-v1

@@ -1,4 +1,4 @@
-"""Every cell of the table in docs/algorithms.md: a "yes" learns its toy, and a "refused" says why."""
+"""Every cell of the table in docs/reference/algorithms.md: "yes" learns, and "refused" says why."""
 
 import re
 from pathlib import Path
@@ -34,7 +34,7 @@ RECIPES = {
 
 
 def cells(answer):
-    page = (Path(__file__).parents[2] / "docs" / "algorithms.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/algorithms.md").read_text(encoding="utf-8")
     table = re.search(r"(^\|.*\n)+", page, re.MULTILINE)[0]
     header, _, *rows = (
         [cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines()

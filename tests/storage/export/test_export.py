@@ -88,7 +88,7 @@ def part_named(value, name):
 
 
 def feed(session, pairs):
-    """The inputs for some observations and masks, made as docs/export.md says."""
+    """The inputs for some observations and masks, made as docs/how-to/export.md says."""
     inputs = {}
     for entry in session.get_inputs():
         dtype = entry.type.removeprefix("tensor(").removesuffix(")").replace("float", "float32")
