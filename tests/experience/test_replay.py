@@ -53,6 +53,10 @@ def sequences(replay, size=200):
     return [tuple(replay.rollout.tick[row[row >= 0]].tolist()) for row in table]
 
 
+def drawn_ticks(replay):
+    return replay.rollout.tick[replay.sample(8, np.random.default_rng(0))].tolist()
+
+
 def test_a_waiting_row_is_stored_once_and_gets_its_outcome():
     replay = filled(Replay(10), rollout([1, 2]), rollout([2, 3, 4]))
     assert (len(replay), steps(replay)) == (4, [(1, 2), (2, 3), (3, 4)])
@@ -73,11 +77,8 @@ def test_bytes_stay_bytes():
 
 def test_a_full_ring_keeps_its_newest_rows():
     replay = filled(Replay(4), *(rollout([tick, tick + 1]) for tick in range(100)))
-    assert (steps(replay), replay.transitions, replay.seen) == (
-        [(97, 98), (98, 99), (99, 100)],
-        3,
-        100,
-    )
+    assert steps(replay) == [(97, 98), (98, 99), (99, 100)]
+    assert (replay.transitions, replay.seen) == (3, 100)
 
 
 def test_a_rollout_longer_than_the_ring_leaves_its_end():
@@ -91,9 +92,9 @@ def test_an_agent_that_waited_longer_than_the_ring_lasts_keeps_its_transition():
 
 def test_rows_without_a_mask_allow_everything():
     masked = attrs.evolve(rollout([2, 3]), mask=np.array([[True, False], [False, True]]))
-    replay = filled(
-        Replay(4), rollout([1, 2]), masked, rollout([7, 8], slots=[1]), rollout([8, 9], slots=[1])
-    )
+    replay = filled(Replay(4), rollout([1, 2]), masked)
+    replay.add(rollout([7, 8], slots=[1]))
+    replay.add(rollout([8, 9], slots=[1]))
     assert replay.rollout.tick[:4].tolist() == [8, 9, 3, 7]
     assert replay.rollout.mask[:4].tolist() == [
         [True, True],
@@ -110,9 +111,9 @@ def test_only_transitions_are_drawn_and_each_as_often():
 
 
 def test_sequences_run_across_rollouts_from_the_episodes_first_step():
-    replay = filled(
-        Replay(20, 3), rollout([0, 1], [10, 11]), rollout([1, 2, 3, 4, 5], [11, 12], ended=True)
-    )
+    replay = Replay(20, sequence_length=3)
+    replay.add(rollout([0, 1], [10, 11]))
+    replay.add(rollout([1, 2, 3, 4, 5], [11, 12], ended=True))
     assert set(sequences(replay)) == {(0, 1, 2), (3, 4), (10, 11)}
 
 
@@ -143,9 +144,10 @@ def test_a_saved_replay_loads_into_any_capacity_and_goes_on(capacity, oldest):
 
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(
-    st.integers(2, 20),
-    st.integers(1, 3),
-    st.lists(st.tuples(*[st.integers(0, 4)] * 2), min_size=1, max_size=12),
+    capacity=st.integers(2, 20),
+    length=st.integers(1, 3),
+    # In each round, how many steps each of two agents takes.
+    rounds=st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12),
 )
 def test_links_stay_true_and_a_copy_draws_the_same(capacity, length, rounds):
     replay = Replay(capacity, length)
@@ -153,19 +155,13 @@ def test_links_stay_true_and_a_copy_draws_the_same(capacity, length, rounds):
     now = np.array([0, 100])
     for moves in rounds:
         copy.load_state_dict(replay.state_dict())
-        for each in (replay, copy):
-            each.add(
-                rollout(
-                    *(range(tick, tick + count + 1) for tick, count in zip(now, moves, strict=True))
-                )
-            )
+        segments = [range(tick, tick + count + 1) for tick, count in zip(now, moves, strict=True)]
+        replay.add(rollout(*segments))
+        copy.add(rollout(*segments))
         now += moves
+
         held = steps(replay)
         assert all(after == before + 1 for before, after in held)
         assert len(set(held)) == len(held) == replay.transitions
         if replay.sequences:
-            ours, its = (
-                each.rollout.tick[each.sample(8, np.random.default_rng(0))]
-                for each in (replay, copy)
-            )
-            assert ours.tolist() == its.tolist()
+            assert drawn_ticks(replay) == drawn_ticks(copy)

@@ -18,19 +18,24 @@ from sparring.envs import (
 from sparring.experience import Recorder, advantages, discounted_sums
 
 SPEC = BehaviorSpec([ObservationSpec("value", (1,))], ActionSpec(branches=(2,)))
+NO_COLUMNS = np.zeros((1, 0), np.float32)
+DECISION = (Actions(NO_COLUMNS, np.array([[0]])), np.float32([0]))
 
 
 def add(recorder, slot, seen, reward=0.0, status=DECIDING, follows=True, mask=None):
-    zero = np.zeros(1, np.int64)
-    obs = (np.float32([[seen]]),)
-    paid = np.float32([reward])
     agents = Agents(
-        np.array([slot]), zero, zero, zero, obs, mask, paid, 0 * paid, np.int8([status])
+        slot=np.array([slot]),
+        arena=np.array([0]),
+        team=np.array([0]),
+        group=np.array([0]),
+        obs=(np.float32([[seen]]),),
+        mask=mask,
+        reward=np.float32([reward]),
+        group_reward=np.float32([0]),
+        status=np.int8([status]),
     )
-    decision = Actions(np.zeros((1, 0), np.float32), zero[None]), np.zeros(1, np.float32)
-    recorder.add(
-        agents, np.array([follows]), 0, np.zeros((1, 0), np.float32), None if status else decision
-    )
+    decision = DECISION if status == DECIDING else None
+    recorder.add(agents, np.array([follows]), 0, NO_COLUMNS, decision)
 
 
 def two_steps(ending):
@@ -43,9 +48,8 @@ def two_steps(ending):
 
 
 def gae(rollout, **options):
-    return advantages(
-        rollout, rollout.reward, rollout.obs[0][:, 0], gamma=0.9, lambd=0.8, **options
-    )
+    value = rollout.obs[0][:, 0]
+    return advantages(rollout, rollout.reward, value, gamma=0.9, lambd=0.8, **options)
 
 
 def test_a_time_limit_is_bootstrapped_from_the_last_observation():
@@ -105,39 +109,42 @@ def test_reward_does_not_leak_into_the_previous_segment():
 
 
 def test_a_sum_can_follow_any_successor():
-    total = discounted_sums(
-        np.array([1.0, 2.0, 100.0]), np.array([0.5, 0.0, 0.5]), successor=np.array([2, 0, 1])
-    )
+    term = np.array([1.0, 2.0, 100.0])
+    total = discounted_sums(term, decay=np.array([0.5, 0.0, 0.5]), successor=np.array([2, 0, 1]))
     assert total.tolist() == [1 + 0.5 * 101, 2, 100 + 0.5 * 2]
 
 
-EVENTS = st.tuples(
-    st.integers(0, 2), st.integers(-3, 3), st.sampled_from([DECIDING] * 3 + [TERMINATED, TRUNCATED])
-)
+STATUSES = st.sampled_from([DECIDING] * 3 + [TERMINATED, TRUNCATED])
+EVENT = st.tuples(st.integers(0, 2), st.integers(-3, 3), STATUSES)  # A slot, reward and status.
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.lists(EVENTS, min_size=1, max_size=40))
+@given(st.lists(EVENT, min_size=1, max_size=40))
 def test_ragged_agents_get_the_advantages_of_a_loop_over_each(events):
     recorder = Recorder(SPEC)
     episodes = []
     running = {}
-    for number, (slot, reward, status) in enumerate(events):
-        status = status if slot in running else DECIDING
-        add(recorder, slot, number, reward, status, follows=slot in running)
-        if slot not in running:
-            episodes.append(running.setdefault(slot, []))
-        (running.pop(slot) if status else running[slot]).append((number, reward, status))
+    for value, (slot, reward, status) in enumerate(events):  # Each row has a value of its own.
+        follows = slot in running
+        if not follows:
+            status = DECIDING
+            running[slot] = []
+            episodes.append(running[slot])
+        add(recorder, slot, value, reward, status, follows)
+        running[slot].append((value, reward, status))
+        if status != DECIDING:
+            del running[slot]
+
     expected = {}
     for rows in episodes:
-        later = 0.0
+        advantage = 0.0
         for (value, _, _), (next_value, reward, status) in reversed(list(pairwise(rows))):
-            later = expected[value] = (
-                reward + 0.9 * next_value * (status != TERMINATED) - value + 0.72 * later
-            )
+            td_error = reward + 0.9 * next_value * (status != TERMINATED) - value
+            advantage = td_error + 0.9 * 0.8 * advantage
+            expected[value] = advantage
 
     rollout = recorder.cut()
-    rows = rollout.transitions
-    assert dict(
-        zip(rollout.obs[0][rows, 0].tolist(), gae(rollout)[rows], strict=True)
-    ) == pytest.approx(expected, abs=1e-4)
+    values = rollout.obs[0][:, 0].tolist()
+    estimates = gae(rollout)
+    found = {values[row]: estimates[row] for row in rollout.transitions}
+    assert found == pytest.approx(expected, abs=1e-4)

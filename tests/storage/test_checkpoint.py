@@ -7,9 +7,9 @@ from sparring.storage import RunFolder, find_checkpoint, load_weights, run_of, t
 
 
 def test_the_newest_is_found_by_number_from_a_run_or_a_trainer_folder(run):
-    assert [
-        find_checkpoint(source).steps for source in (run, run / "a", run / "a/a-9.safetensors")
-    ] == [200, 200, 9]
+    assert find_checkpoint(run).steps == 200
+    assert find_checkpoint(run / "a").steps == 200
+    assert find_checkpoint(run / "a/a-9.safetensors").steps == 9
 
 
 def test_a_renamed_trainer_folder_is_still_read(run, tmp_path):
@@ -46,18 +46,16 @@ def test_a_source_without_checkpoints_is_named(tmp_path):
 
 
 def test_a_source_leads_to_its_run(run, tmp_path):
-    assert {run_of(source) for source in (run, run / "a", run / "a/a-9.safetensors")} == {
-        run.resolve()
-    }
+    for source in (run, run / "a", run / "a/a-9.safetensors"):
+        assert run_of(source) == run.resolve()
     assert run_of(tmp_path) is None
 
 
 def test_a_changed_width_is_refused_with_both_shapes_and_loads_nothing():
     network = nn.Linear(2, 3)
     weights = {"weight": torch.zeros(3, 4), "bias": torch.full((3,), 7.0)}
-    with pytest.raises(
-        CheckpointError, match=r"old does not fit.*weight has shape \[3, 4\].*\[3, 2\]"
-    ):
+    complaint = r"old does not fit.*weight has shape \[3, 4\].*\[3, 2\]"
+    with pytest.raises(CheckpointError, match=complaint):
         load_weights(network, weights, "old")
     assert 7 not in network.bias
 

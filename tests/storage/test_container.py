@@ -63,9 +63,8 @@ states = st.recursive(
 @settings(derandomize=True, deadline=None, max_examples=30, database=None)
 @given(states)
 def test_any_state_comes_back_with_its_types(tmp_path_factory, value):
-    assert described(reloaded(tmp_path_factory.getbasetemp(), {"x": value})) == described(
-        {"x": value}
-    )
+    state = {"x": value}
+    assert described(reloaded(tmp_path_factory.getbasetemp(), state)) == described(state)
 
 
 def test_awkward_values_come_back(tmp_path):
@@ -160,12 +159,13 @@ def test_a_flipped_bit_in_any_byte_and_a_cut_at_any_length_are_noticed(tmp_path)
     path = tmp_path / "file"
     write_state(path, {"w": torch.ones(2), "steps": 5}, "test")
     data = path.read_bytes()
+    complaint = re.escape(str(path)) + " (is damaged|has format version)"
     for at in range(len(data)):
-        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :]):
+        flipped = bytearray(data)
+        flipped[at] ^= 1 << (at % 8)
+        for damaged in (data[:at], flipped):
             path.write_bytes(damaged)
-            with pytest.raises(
-                CheckpointError, match=re.escape(str(path)) + " (is damaged|has format version)"
-            ):
+            with pytest.raises(CheckpointError, match=complaint):
                 read_state(path, "test")
 
 

@@ -70,15 +70,18 @@ def test_a_folder_gives_its_demonstrations_in_order_whatever_their_suffix():
 
 
 def test_a_plugin_reads_the_files_with_its_suffix(monkeypatch):
-    reader = "def read(settings, path):\n    return [sparring.DemoEpisode([[0]], discrete=[int(path.read_text())])]"
-    Path("moves_reader.py").write_text(f"import sparring\n{reader}")
+    Path("moves_reader.py").write_text(
+        "import sparring\n"
+        "def read(settings, path):\n"
+        "    return [sparring.DemoEpisode([[0]], discrete=[int(path.read_text())])]\n"
+    )
     monkeypatch.syspath_prepend(Path.cwd())
     registry = Registry()
     registry.demonstration_reader("moves", None, "moves_reader:read")
-    Path("game.MOVES").write_text("7")
-    assert read_files(Path("game.MOVES"), registry)[Path("game.MOVES")][0].discrete.tolist() == [
-        [7]
-    ]
+    game = Path("game.MOVES")
+    game.write_text("7")
+    (found,) = read_files(game, registry)[game]
+    assert found.discrete.tolist() == [[7]]
 
 
 def test_a_unity_demonstration_in_a_folder_names_the_plugin_that_it_needs():
@@ -108,9 +111,8 @@ def test_what_holds_no_demonstration_is_refused():
 
 def test_the_examples_file_of_version_1_stays_readable():
     episodes = load_demonstration(Path(__file__).parents[2] / "examples/cartpole_demo.safetensors")
-    assert [(len(found), found.rewards.sum(), found.terminated) for found in episodes] == [
-        (500, 500, False)
-    ] * 5
+    summaries = [(len(found), found.rewards.sum(), found.terminated) for found in episodes]
+    assert summaries == [(500, 500, False)] * 5
 
 
 @pytest.mark.parametrize(
@@ -149,7 +151,6 @@ def test_a_demonstration_that_does_not_fit_is_refused_with_both_shapes(
     build, columns, env, complaint
 ):
     save_demonstration("play", [episode(**columns)])
-    with pytest.raises(
-        InputError, match=f"The demonstration .*play does not fit this behavior: .*{complaint}"
-    ):
+    message = f"The demonstration .*play does not fit this behavior: .*{complaint}"
+    with pytest.raises(InputError, match=message):
         build(**env, behavioral_cloning={"demo_path": "play"})

@@ -37,10 +37,10 @@ def resumed(run):
     with RunFolder.open(run, resume=True) as folder:
         latest = folder.load_latest()
         folder.discard_later()
-    return latest and (
-        {name: checkpoint.steps for name, checkpoint in latest[0].items()},
-        latest[1],
-    )
+    if latest is None:
+        return None
+    checkpoints, shared = latest
+    return {name: checkpoint.steps for name, checkpoint in checkpoints.items()}, shared
 
 
 def test_a_run_is_not_overwritten_unasked(run):
@@ -119,14 +119,13 @@ def test_a_second_writer_is_refused_and_does_not_undo_the_lock(run):
 @needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_kill_during_a_save_frees_the_lock_and_spares_the_save_before(run, checkpoint):
-    if (child := os.fork()) == 0:
+    child = os.fork()
+    if child == 0:
         try:
-            os.fsync = lambda _: os.kill(
-                os.getpid(), signal.SIGSTOP
-            )  # Halts with the new file written aside.
-            RunFolder.open(run, resume=True).save(
-                [checkpoint(300, network={"w": 1})], {}, keep={"a": 1}
-            )
+            # The child halts with the new file written under its temporary name.
+            os.fsync = lambda _: os.kill(os.getpid(), signal.SIGSTOP)
+            folder = RunFolder.open(run, resume=True)
+            folder.save([checkpoint(300, network={"w": 1})], {}, keep={"a": 1})
         finally:
             os._exit(1)
     assert os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1])
@@ -172,7 +171,10 @@ def test_a_file_from_another_run_is_not_mixed_in(run, checkpoint):
 @pytest.mark.parametrize("deleted", [False, True])
 def test_losing_every_save_is_an_error_not_a_fresh_start(run, flip, files, deleted):
     for path in list(run.glob(files)):
-        path.unlink() if deleted else flip(path)
+        if deleted:
+            path.unlink()
+        else:
+            flip(path)
     with pytest.raises(CheckpointError, match="cannot be resumed"):
         resumed(run)
 
@@ -203,10 +205,8 @@ def test_pruning_keeps_the_newest_and_the_best_and_only_whole_saves(run, checkpo
         folder.save([checkpoint(1000)], {}, keep={"a": 2})
     assert names(run / "a") == ["a-1000", "a-200", "best"]
     assert names(run / "run_state") == ["state-3", "state-4"]
-    assert (find_checkpoint(run).steps, read_checkpoint(run / "a/best.safetensors").steps) == (
-        1000,
-        999,
-    )
+    assert find_checkpoint(run).steps == 1000
+    assert read_checkpoint(run / "a/best.safetensors").steps == 999
 
 
 def test_keeping_all_checkpoints_still_keeps_few_state_files(tmp_path, checkpoint):

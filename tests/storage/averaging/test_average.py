@@ -14,13 +14,12 @@ from sparring.storage.averaging import average
 
 @pytest.fixture
 def save(tmp_path):
-    """Writes a plain PyTorch file whose weight `w` is the given number, or which holds the given object."""
+    """Writes a plain PyTorch file. An integer stands for a state dict with that weight `w`."""
 
     def write(name, content):
-        torch.save(
-            {"w": torch.tensor(float(content))} if isinstance(content, int) else content,
-            tmp_path / name,
-        )
+        if isinstance(content, int):
+            content = {"w": torch.tensor(float(content))}
+        torch.save(content, tmp_path / name)
 
     return write
 
@@ -39,25 +38,20 @@ def test_a_run_averages_into_a_checkpoint_of_weights_alone(run, tmp_path, checkp
     used = average_checkpoints([run], tmp_path / "any.name")
     result = find_checkpoint(tmp_path / "any.name")
     assert result.state == {"steps": 200, "network": {"w": torch.tensor([(9 + 10 + 200) / 3])}}
-    assert (
-        list(result.sources)
-        == [path.name for path in used]
-        == [f"a-{n}.safetensors" for n in (9, 10, 200)]
-    )
+    names = ["a-9.safetensors", "a-10.safetensors", "a-200.safetensors"]
+    assert list(result.sources) == names
+    assert [path.name for path in used] == names
     assert (result.name, result.steps, result.settings) == ("a", 200, {"max_steps": 9})
 
 
 def test_the_normaliser_is_the_newest_checkpoints(tmp_path, checkpoint):
     for steps in (2, 4):
-        network = {
-            key: torch.tensor(float(steps)) for key in ("policy.normalizer.mean", "policy.mean")
-        }
+        weight = torch.tensor(float(steps))
+        network = {"policy.normalizer.mean": weight, "policy.mean": weight.clone()}
         write_checkpoint(tmp_path / f"a-{steps}.safetensors", checkpoint(steps, network=network))
     average_checkpoints(tmp_path, tmp_path / "out")
-    assert read_checkpoint(tmp_path / "out").state["network"] == {
-        "policy.normalizer.mean": 4,
-        "policy.mean": 3,
-    }
+    result = read_checkpoint(tmp_path / "out").state["network"]
+    assert result == {"policy.normalizer.mean": 4, "policy.mean": 3}
 
 
 def test_a_name_picks_among_trainers(tmp_path, checkpoint):
@@ -65,9 +59,8 @@ def test_a_name_picks_among_trainers(tmp_path, checkpoint):
         folder.save([checkpoint(1), checkpoint(2, "b")], {}, keep={})
     with pytest.raises(CheckpointError, match="several trainers: a, b"):
         average_checkpoints(folder.path, tmp_path / "out")
-    assert average_checkpoints(folder.path, tmp_path / "out", name="b") == [
-        folder.path / "b/b-2.safetensors"
-    ]
+    used = average_checkpoints(folder.path, tmp_path / "out", name="b")
+    assert used == [folder.path / "b/b-2.safetensors"]
 
 
 def test_our_earlier_average_is_left_out_whatever_its_name(run):
@@ -91,10 +84,8 @@ def test_a_wrapped_state_dict_comes_back_wrapped_and_loads(save, averaged):
     for steps in (1, 3):
         network.running_mean.fill_(steps)
         network.num_batches_tracked.fill_(steps)
-        save(
-            f"step{steps}_net.pt",
-            {"epoch": 0, "model_state_dict": network.state_dict(), "optimizer_state_dict": {}},
-        )
+        content = {"epoch": 0, "model_state_dict": network.state_dict(), "optimizer_state_dict": {}}
+        save(f"step{steps}_net.pt", content)
     result = averaged()
     network.load_state_dict(result.pop("model_state_dict"))
     assert (network.running_mean, network.num_batches_tracked, result) == (2, 3, {})
@@ -117,13 +108,10 @@ def test_a_name_without_a_number_is_ordered_by_the_step_inside(save, averaged):
 
 @pytest.mark.parametrize("suffix", ["_net.pt", "_net"])
 def test_prefix_and_suffix_filter(tmp_path, save, averaged, suffix):
-    for name, value in (
-        ("step1_net.pt", 2),
-        ("step2_net.pt", 4),
-        ("step3_other.pt", 50),
-        ("final_net.pt", 50),
-    ):
-        save(name, value)
+    save("step1_net.pt", 2)
+    save("step2_net.pt", 4)
+    save("step3_other.pt", 50)
+    save("final_net.pt", 50)
     (tmp_path / "step1_net.json").write_text("{}")
     assert averaged(prefix="step", suffix=suffix) == {"w": 3}
 
@@ -134,21 +122,12 @@ def test_a_file_given_twice_counts_once(run, tmp_path):
 
 def test_integers_and_booleans_are_the_newest_files(save, averaged):
     for steps in range(10):
-        save(
-            f"{steps}.pt",
-            {
-                "index": torch.arange(100),
-                "n": torch.tensor(16777208 + steps),
-                "on": torch.tensor(True),
-            },
-        )
+        count = torch.tensor(16777208 + steps)  # The last is too large for float32 to hold.
+        save(f"{steps}.pt", {"index": torch.arange(100), "n": count, "on": torch.tensor(True)})
     result = averaged()
     assert result["index"].tolist() == list(range(100))
-    assert (result["n"].item(), result["n"].dtype, result["on"].dtype) == (
-        16777217,
-        torch.int64,
-        torch.bool,
-    )
+    assert result["n"].item() == 16777217
+    assert (result["n"].dtype, result["on"].dtype) == (torch.int64, torch.bool)
 
 
 def test_compiled_and_plain_names_are_one_key(save, averaged):
@@ -158,10 +137,9 @@ def test_compiled_and_plain_names_are_one_key(save, averaged):
 
 
 def test_low_precision_is_summed_in_float64_and_cast_back(save, averaged):
+    next_above_one = torch.tensor(1.0078125, dtype=torch.bfloat16)
     for steps in range(100):
-        save(
-            f"{steps}.pt", {"w": torch.tensor(1.0078125, dtype=torch.bfloat16)}
-        )  # The next above 1.
+        save(f"{steps}.pt", {"w": next_above_one})
     result = averaged()["w"]
     assert (result.item(), result.dtype) == (1.0078125, torch.bfloat16)
 
@@ -237,11 +215,8 @@ def test_one_input_is_in_memory_at_a_time(run, tmp_path, monkeypatch):
 def test_the_command_lists_what_it_used_and_exits_with_2_on_bad_input(run, tmp_path, capsys):
     words = ["average", str(run), "--output", str(tmp_path / "out"), "--last", "2"]
     assert main(words) == 0
-    assert capsys.readouterr().out.split()[-2:] == [
-        str(run / f"a/a-{n}.safetensors") for n in (10, 200)
-    ]
-    assert [main(words + more) for more in ([], ["--force"], ["--force", "--last", "0"])] == [
-        2,
-        0,
-        2,
-    ]
+    listed = capsys.readouterr().out.split()[-2:]
+    assert listed == [str(run / "a/a-10.safetensors"), str(run / "a/a-200.safetensors")]
+    assert main(words) == 2
+    assert main([*words, "--force"]) == 0
+    assert main([*words, "--force", "--last", "0"]) == 2

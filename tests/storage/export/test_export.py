@@ -53,16 +53,14 @@ def train(env="CartPole-v1", kind="gymnasium", **behavior):
 def exported(spec, squash=False, seen=(), **network):
     """An untrained policy, with a head large enough to vary and saturate its actions."""
     torch.manual_seed(0)
-    policy = Policy(
-        spec,
-        from_plain({"hidden_units": 16, **network}, NetworkSettings, discover(), "test"),
-        squash,
-    )
+    settings = from_plain({"hidden_units": 16, **network}, NetworkSettings, discover(), "test")
+    policy = Policy(spec, settings, squash)
     if seen:
         update_normalizers(policy, [np.concatenate(part) for part in zip(*seen, strict=True)])
     with torch.no_grad():
         for weight in policy.head.parameters():
-            weight *= 200 if weight.abs().max() < 0.05 else 1
+            if weight.abs().max() < 0.05:
+                weight *= 200
     export_policy(None, policy.frozen(), Path("model.onnx"))
     return PolicyAgent(policy), session_of()
 
@@ -71,7 +69,7 @@ def observations(env, count):
     """Pairs of an observation and a mask, from random play."""
     env.action_space.seed(0)
     found = []
-    ((observation, info)) = env.reset(seed=0)
+    observation, info = env.reset(seed=0)
     while len(found) < count:
         found.append((observation, info.get("action_mask")))
         observation, _, terminated, truncated, info = env.step(env.action_space.sample())
@@ -93,13 +91,11 @@ def feed(session, pairs):
     for entry in session.get_inputs():
         dtype = entry.type.removeprefix("tensor(").removesuffix(")").replace("float", "float32")
         if entry.name == "action_mask":
-            inputs[entry.name] = np.array(
-                [np.ones(entry.shape[1]) if m is None else m for _, m in pairs], dtype
-            )
+            masks = [np.ones(entry.shape[1]) if mask is None else mask for _, mask in pairs]
+            inputs[entry.name] = np.array(masks, dtype)
         elif entry.name != "memory":
-            inputs[entry.name] = np.array(
-                [part_named(observation, entry.name) for observation, _ in pairs], dtype
-            )
+            parts = [part_named(observation, entry.name) for observation, _ in pairs]
+            inputs[entry.name] = np.array(parts, dtype)
     return inputs
 
 
@@ -108,12 +104,12 @@ def assert_same_actions(agent, session, pairs, given=None):
     assert len({str(action) for action in expected}) > 1
     inputs = feed(session, given or pairs)
     for size in (1, 5):
-        batches = [
-            {name: rows[i : i + size] for name, rows in inputs.items()}
-            for i in range(0, len(pairs), size)
-        ]
-        outputs = [run(session, batch) for batch in batches]
-        for name in [name for name in outputs[0] if name.startswith("action")]:
+        outputs = []
+        for start in range(0, len(pairs), size):
+            batch = {name: rows[start : start + size] for name, rows in inputs.items()}
+            outputs.append(run(session, batch))
+        action_names = [name for name in outputs[0] if name.startswith("action")]
+        for name in action_names:
             wanted = np.array([part_named(action, name) for action in expected])
             actual = np.concatenate([output[name] for output in outputs])
             assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
@@ -139,10 +135,11 @@ def test_onnxruntime_and_torch_choose_the_same_actions_on_1000_real_observations
         ("Hybrid", {"num_layers": 0}),
         ("Hybrid", {"squash": True}),
         ("Goals", {"policy_head": "hyper"}),
-        *[
-            ("Vision", {"vis_encode_type": name})
-            for name in ("simple", "nature_cnn", "match3", "resnet", "board")
-        ],
+        ("Vision", {"vis_encode_type": "simple"}),
+        ("Vision", {"vis_encode_type": "nature_cnn"}),
+        ("Vision", {"vis_encode_type": "match3"}),
+        ("Vision", {"vis_encode_type": "resnet"}),
+        ("Vision", {"vis_encode_type": "board"}),
         ("Vision", {"vis_encode_type": "fully_connected"}),
     ],
 )
@@ -153,21 +150,20 @@ def test_every_network_exports(toy, options):
         env.observation_space.seed(0)
         pairs = [(image // 2 + env.observation_space.sample() // 2, None) for image, _ in pairs]
         env.action_space = spaces.Box(-1, 1, (4,))
-    assert_same_actions(
-        *exported(describe(env.observation_space, env.action_space, {}), **options), pairs
-    )
+    agent, session = exported(describe(env.observation_space, env.action_space, {}), **options)
+    assert_same_actions(agent, session, pairs)
 
 
 def test_a_sequence_is_given_as_a_padded_table_with_a_column_of_ones():
     env = testing.Entities()
     pairs = [*observations(env, 19), (np.zeros((0, 2), np.float32), None)]
-    tables = [
-        (np.pad(np.c_[rows, np.ones(len(rows))], [(0, 32 - len(rows)), (0, 0)]), None)
-        for rows, _ in pairs
-    ]
-    assert_same_actions(
-        *exported(describe(env.observation_space, spaces.Box(-9, 9, (2,)), {})), pairs, tables
-    )
+    tables = []
+    for rows, mask in pairs:
+        with_ones = np.column_stack([rows, np.ones(len(rows))])
+        padded = np.pad(with_ones, [(0, 32 - len(rows)), (0, 0)])
+        tables.append((padded, mask))
+    agent, session = exported(describe(env.observation_space, spaces.Box(-9, 9, (2,)), {}))
+    assert_same_actions(agent, session, pairs, given=tables)
 
 
 def test_nested_spaces_keep_their_names_offsets_bounds_and_types():
@@ -202,9 +198,8 @@ def test_nested_spaces_keep_their_names_offsets_bounds_and_types():
 
 @pytest.mark.parametrize("size", [1, 5])
 def test_memory_carried_for_20_steps_matches_torch(size):
-    spec = BehaviorSpec(
-        [ObservationSpec("sensor", (3,))], ActionSpec(2, (3,))
-    )  # As Unity's, without spaces.
+    # Like Unity's, this spec comes from no Gymnasium space.
+    spec = BehaviorSpec([ObservationSpec("sensor", (3,))], ActionSpec(2, (3,)))
     agent, session = exported(spec, memory={"memory_size": 8})
     policy = agent.policy.greedy()
     rng = np.random.default_rng(0)
@@ -212,10 +207,9 @@ def test_memory_carried_for_20_steps_matches_torch(size):
     memory = carried = np.zeros((size, 8), np.float32)
     for seen in rng.standard_normal((20, size, 3), np.float32):
         outputs = run(session, {"observation.0": seen, "action_mask": mask, "memory": carried})
-        np.testing.assert_allclose(
-            outputs["probabilities"], policy.probabilities((seen,), mask, memory), atol=1e-5
-        )
-        ((actions, _, memory)) = policy.act((seen,), mask, memory, rng)
+        probabilities = policy.probabilities((seen,), mask, memory)
+        np.testing.assert_allclose(outputs["probabilities"], probabilities, atol=1e-5)
+        actions, _, memory = policy.act((seen,), mask, memory, rng)
         carried = outputs["next_memory"]
         np.testing.assert_allclose(carried, memory, atol=1e-5)
         np.testing.assert_allclose(outputs["action.0"], actions.continuous.clip(-1, 1), atol=1e-5)
@@ -226,9 +220,8 @@ def test_memory_carried_for_20_steps_matches_torch(size):
     ("trainer", "env"), [("ppo", "CartPole-v1"), ("poca", "CartPole-v1"), ("sac", "Pendulum-v1")]
 )
 def test_the_command_quietly_writes_one_file_without_a_local_path(trainer, env, tmp_path, capfd):
-    source = train(
-        env, trainer_type=trainer, network_settings={"normalize": True, "hidden_units": 16}
-    )
+    network = {"normalize": True, "hidden_units": 16}
+    source = train(env, trainer_type=trainer, network_settings=network)
     capfd.readouterr()
     with warnings.catch_warnings(action="error"):
         assert main(["export", source, "--output", "empty/model.onnx"]) == 0
@@ -310,19 +303,11 @@ class Function(torch.nn.Module):
 )
 def test_the_opset_and_ir_version_are_those_asked_for(opset, asked, ir_version):
     module = Function(lambda rows: (rows + torch.randn_like(rows), torch.tensor([3.0, 4.0])))
-    write_onnx(
-        module,
-        {"x": torch.zeros(1, 3)},
-        ["drawn", "fixed"],
-        "model.onnx",
-        opset=opset,
-        ir_version=asked,
-    )
+    inputs = {"x": torch.zeros(1, 3)}
+    write_onnx(module, inputs, ["drawn", "fixed"], "model.onnx", opset=opset, ir_version=asked)
     model = onnx.load("model.onnx")
-    assert ([entry.version for entry in model.opset_import], model.ir_version) == (
-        [opset],
-        ir_version,
-    )
+    assert [entry.version for entry in model.opset_import] == [opset]
+    assert model.ir_version == ir_version
     assert [output.shape for output in session_of().get_outputs()] == [["batch", 3], [2]]
 
 
