@@ -16,6 +16,8 @@ def seeded():
 def network():
     """Makes NetworkSettings from keys as they are in YAML."""
     registry = discover()
-    return lambda **keys: from_plain(
-        {"hidden_units": 16, **keys}, NetworkSettings, registry, "test"
-    )
+
+    def network(**keys):
+        return from_plain({"hidden_units": 16, **keys}, NetworkSettings, registry, "test")
+
+    return network

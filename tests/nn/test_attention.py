@@ -30,28 +30,32 @@ def nearest_point_loss(module, predict, steps):
 def test_attention_finds_the_nearest_point_in_50_steps(seed):
     torch.manual_seed(seed)
     attention = MultiHeadAttention(3, 3, 3, 3, 10, 64)
-    assert (
-        nearest_point_loss(attention, lambda query, keys: attention(query, keys, keys)[0][:, 0], 50)
-        < 0.5
-    )
+
+    def predict(query, keys):
+        output, _ = attention(query, keys, keys)
+        return output[:, 0]
+
+    assert nearest_point_loss(attention, predict, 50) < 0.5
 
 
 @pytest.mark.parametrize("seed", [11, 12, 13])
 def test_the_transformer_finds_the_nearest_point_in_100_steps(seed):
     torch.manual_seed(seed)
-    transformer, layer = both = nn.ModuleList([SimpleTransformer(3, [3], 64), linear_layer(64, 3)])
+    transformer = SimpleTransformer(3, [3], 64)
+    layer = linear_layer(64, 3)
 
     def predict(query, keys):
         return layer(transformer(query[:, 0], [keys], SimpleTransformer.get_masks([keys])))
 
-    assert nearest_point_loss(both, predict, 100) < 0.3
+    assert nearest_point_loss(nn.ModuleList([transformer, layer]), predict, 100) < 0.3
 
 
 def test_a_one_in_the_mask_hides_a_key_and_the_other_weights_sum_to_one():
     attention = MultiHeadAttention(4, 6, 7, 8, 2, 9)
-    output, weights = attention(
-        torch.randn(3, 10, 4), torch.randn(3, 5, 6), torch.randn(3, 5, 7), MASK
-    )
+    queries = torch.randn(3, 10, 4)
+    keys = torch.randn(3, 5, 6)
+    values = torch.randn(3, 5, 7)
+    output, weights = attention(queries, keys, values, MASK)
     assert (output.shape, weights.shape) == ((3, 10, 8), (3, 2, 10, 5))
     assert torch.equal(weights == 0, MASK.bool()[:, None, None].expand_as(weights))
     assert torch.allclose(weights[:2].sum(-1), torch.tensor(1.0))
@@ -65,9 +69,9 @@ def test_the_fused_kernel_gives_the_same_output_and_gradients(mask):
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):  # Raises if it would fall back.
         fused = attention.attend(rows, rows, rows, mask)
     assert torch.allclose(fused, plain, atol=1e-5)
-    assert torch.allclose(
-        *(torch.autograd.grad(output.sum(), rows)[0] for output in (fused, plain)), atol=1e-4
-    )
+    (fused_gradient,) = torch.autograd.grad(fused.sum(), rows)
+    (plain_gradient,) = torch.autograd.grad(plain.sum(), rows)
+    assert torch.allclose(fused_gradient, plain_gradient, atol=1e-4)
 
 
 @pytest.mark.parametrize("filler", [3.0, 1e30, torch.nan])
@@ -77,13 +81,17 @@ def test_changing_a_masked_entity_changes_nothing(filler):
     own = torch.randn(3, 4)
     entities = torch.randn(3, 5, 4)
     changed = torch.where(MASK.bool()[..., None], filler * torch.randn(3, 5, 4), entities)
-    assert torch.equal(
-        *(attention(own[:, None], rows, rows, MASK)[0] for rows in (entities, changed))
-    )
-    assert torch.equal(*(transformer(own, [rows], [MASK]) for rows in (entities, changed)))
-    assert not torch.allclose(
-        *(transformer(own, [rows], [0 * MASK]) for rows in (entities, changed))
-    )
+
+    def attended(rows):
+        output, _ = attention(own[:, None], rows, rows, MASK)
+        return output
+
+    def summary(rows, mask):
+        return transformer(own, [rows], [mask])
+
+    assert torch.equal(attended(entities), attended(changed))
+    assert torch.equal(summary(entities, MASK), summary(changed, MASK))
+    assert not torch.allclose(summary(entities, 0 * MASK), summary(changed, 0 * MASK))
 
 
 @pytest.mark.parametrize("capacity", [0, 4])
@@ -112,16 +120,14 @@ def test_the_order_of_entities_is_of_no_account():
 
 def test_only_rows_that_are_exactly_zero_are_masked():
     rows = torch.tensor([[[0.05, 0.05, 0.05], [0, 0, 0], [1, -1, 0], [0, 0, 1e-30]]])
-    assert [mask.tolist() for mask in SimpleTransformer.get_masks([rows, 0 * rows])] == [
-        [[0, 1, 0, 0]],
-        [[1] * 4],
-    ]
+    mixed, blank = SimpleTransformer.get_masks([rows, 0 * rows])
+    assert mixed.tolist() == [[0, 1, 0, 0]]
+    assert blank.tolist() == [[1, 1, 1, 1]]
 
 
 def test_a_list_is_read_the_same_whatever_else_is_in_the_batch(network):
-    body = Body(
-        [ObservationSpec("list", (5, 4), "entities"), ObservationSpec("own", (2,))], network()
-    )
+    observations = [ObservationSpec("list", (5, 4), "entities"), ObservationSpec("own", (2,))]
+    body = Body(observations, network())
     entities = torch.randn(3, 5, 4) * (1 - MASK[..., None])
     own = torch.randn(3, 2)
     entities[0, 4] = 0

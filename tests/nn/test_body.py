@@ -22,47 +22,44 @@ def features(observations, settings):
     return body(obs, torch.zeros(2, body.memory_size)).hidden
 
 
+def board_encoder(**keys):
+    return {"vis_encode_type": {"type": "board", **keys}}
+
+
+def image_encoder_alone(name):
+    return {"num_layers": 0, "vis_encode_type": name}
+
+
 @pytest.mark.parametrize(
     ("observation", "keys", "change"),
     [
-        *[
-            (VECTOR, {}, {key: value})
-            for key, value in {"num_layers": 1, "hidden_units": 8, "memory": {}}.items()
-        ],
+        (VECTOR, {}, {"num_layers": 1}),
+        (VECTOR, {}, {"hidden_units": 8}),
+        (VECTOR, {}, {"memory": {}}),
         (VECTOR, {"vector_encoder": "mlp"}, {"vector_encoder": {"type": "mlp", "num_layers": 2}}),
         (BOARD, {}, {"vector_encoder": "mlp"}),
         (GOAL, {}, {"goal_conditioning_type": "none"}),
         (GOAL, {"num_layers": 1}, {"initialization": "xavier"}),
         (LIST, {"num_layers": 0}, {"activation": "tanh"}),
-        *[
-            (LIST, {}, {"entity_encoder": {"type": "attention", key: 8}})
-            for key in ("embedding_size", "num_heads")
-        ],
-        *[
-            (
-                BOARD,
-                {"vis_encode_type": "board"},
-                {"vis_encode_type": {"type": "board", key: value}},
-            )
-            for key, value in {
-                "channels": 4,
-                "kernel_size": 4,
-                "num_layers": 1,
-                "padding": False,
-            }.items()
-        ],
-        *[
-            (PICTURE, {"num_layers": 0, "vis_encode_type": encoder}, change)
-            for encoder in ("simple", "resnet", "fully_connected")
-            for change in ({"activation": "tanh"}, {"initialization": "xavier"})
-        ],
+        (LIST, {}, {"entity_encoder": {"type": "attention", "embedding_size": 8}}),
+        (LIST, {}, {"entity_encoder": {"type": "attention", "num_heads": 8}}),
+        (BOARD, board_encoder(), board_encoder(channels=4)),
+        (BOARD, board_encoder(), board_encoder(kernel_size=4)),
+        (BOARD, board_encoder(), board_encoder(num_layers=1)),
+        (BOARD, board_encoder(), board_encoder(padding=False)),
+        (PICTURE, image_encoder_alone("simple"), {"activation": "tanh"}),
+        (PICTURE, image_encoder_alone("simple"), {"initialization": "xavier"}),
+        (PICTURE, image_encoder_alone("resnet"), {"activation": "tanh"}),
+        (PICTURE, image_encoder_alone("resnet"), {"initialization": "xavier"}),
+        (PICTURE, image_encoder_alone("fully_connected"), {"activation": "tanh"}),
+        (PICTURE, image_encoder_alone("fully_connected"), {"initialization": "xavier"}),
     ],
 )
 def test_each_key_changes_the_network(network, observation, keys, change):
-    assert not torch.equal(
-        features([observation], network(**keys)), features([observation], network(**keys | change))
-    )
-    assert network_notices([observation], network(**keys | change)) == []
+    before = network(**keys)
+    after = network(**(keys | change))
+    assert not torch.equal(features([observation], before), features([observation], after))
+    assert network_notices([observation], after) == []
 
 
 @pytest.mark.parametrize(
@@ -76,9 +73,9 @@ def test_each_key_changes_the_network(network, observation, keys, change):
     ],
 )
 def test_a_key_that_has_no_effect_gets_a_notice(network, observation, keys):
-    assert [notice.split(":")[0] for notice in network_notices([observation], network(**keys))] == [
-        next(iter(keys))
-    ]
+    first_key, *_ = keys
+    (notice,) = network_notices([observation], network(**keys))
+    assert notice.startswith(f"{first_key}:")
 
 
 @pytest.mark.parametrize(
@@ -95,15 +92,13 @@ def test_a_key_that_has_no_effect_gets_a_notice(network, observation, keys):
             2,
             "network_settings.vector_encoder, for the observation 'observation'",
         ),
-        (
-            "{initialization: zero}",
-            2,
-            "expected one of kaiming",
-        ),  # No hidden layer would ever learn.
+        # No hidden layer would ever learn.
+        ("{initialization: zero}", 2, "expected one of kaiming"),
     ],
 )
 def test_training_says_once_what_does_not_fit(tmp_path, capsys, keys, status, message):
-    (config := tmp_path / "c.yaml").write_text(
+    config = tmp_path / "c.yaml"
+    config.write_text(
         "environment: {type: gymnasium, id: CartPole-v1}\nstats_writers: []\n"
         f"behaviors: {{a: {{max_steps: 16, network_settings: {keys}}}}}"
     )
@@ -116,22 +111,16 @@ def test_an_image_encoder_takes_its_smallest_side_and_names_it_for_anything_less
     network, encoder, side
 ):
     settings = network(vis_encode_type=encoder)
-    assert features([ObservationSpec("eye", (1, side, side + 3), "image")], settings).shape == (
-        2,
-        16,
-    )
-    with pytest.raises(
-        TrainerConfigError, match=f"vis_encode_type.*'eye'.*at least {side} x {side}"
-    ):
+    smallest = ObservationSpec("eye", (1, side, side + 3), "image")
+    assert features([smallest], settings).shape == (2, 16)
+    complaint = f"vis_encode_type.*'eye'.*at least {side} x {side}"
+    with pytest.raises(TrainerConfigError, match=complaint):
         Body([ObservationSpec("eye", (1, 40, side - 1), "image")], settings)
 
 
 @pytest.mark.parametrize("kernel_size", [1, 3, 4, 9])
 def test_the_board_encoder_keeps_every_cell(network, kernel_size):
-    body = Body(
-        [BOARD],
-        network(vis_encode_type={"type": "board", "channels": 5, "kernel_size": kernel_size}),
-    )
+    body = Body([BOARD], network(**board_encoder(channels=5, kernel_size=kernel_size)))
     assert body.encoders[0].layers(torch.zeros(1, 2, 6, 7)).shape == (1, 5 * 6 * 7)
 
 
@@ -143,10 +132,9 @@ def test_bytes_are_scaled_inside_the_network(network):
 
 def test_the_goal_is_handed_on_for_heads(network):
     goal = torch.randn(5, 2)
-    found = Body([LIST, GOAL, VECTOR], network())(
-        [torch.randn(5, 4, 2), goal, torch.randn(5, 3)]
-    ).goal
-    assert torch.equal(found, goal)
+    body = Body([LIST, GOAL, VECTOR], network())
+    obs = [torch.randn(5, 4, 2), goal, torch.randn(5, 3)]
+    assert torch.equal(body(obs).goal, goal)
 
 
 @pytest.mark.parametrize("padding", [True, False])

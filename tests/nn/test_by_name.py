@@ -1,4 +1,4 @@
-"""Every installed head and encoder, chosen in a config, under every installed trainer that plays."""
+"""Every installed head and encoder, chosen by name, under every installed trainer that plays."""
 
 import attrs
 import pytest
@@ -31,7 +31,7 @@ OBSERVED = {
 
 @pytest.fixture
 def train(tmp_path, monkeypatch):
-    """Trains for a moment, and checks that each module that the key's component built has learned."""
+    """Trains for a moment, and checks that each module that was built for `key` has learned."""
 
     def run(trainer, environment, key, name):
         built = []

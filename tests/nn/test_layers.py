@@ -42,18 +42,16 @@ def test_heads_drop_only_an_output_axis_of_one(batch, output_size, shape):
     plain = ValueHeads(STREAMS, 6, output_size)
     hyper = ValueHeadsHyperNetwork(1, 8, 3, STREAMS, 6, output_size)
     for values in (plain(hidden), hyper(hidden, goal)):
-        assert {name: value.shape for name, value in values.items()} == dict.fromkeys(
-            STREAMS, shape
-        )
+        shapes = {name: value.shape for name, value in values.items()}
+        assert shapes == dict.fromkeys(STREAMS, shape)
 
 
 def test_a_hypernetwork_is_a_linear_layer_for_each_goal():
     layer = HyperNetwork(4, 3, goal_size=2)
-    ((one, other)) = torch.randn(2, 2, 4)
+    one, other = torch.randn(2, 2, 4)
     goals = torch.eye(2)
-    assert torch.allclose(
-        layer((one + other) / 2, goals), (layer(one, goals) + layer(other, goals)) / 2, atol=1e-5
-    )
+    mean_of_outputs = (layer(one, goals) + layer(other, goals)) / 2
+    assert torch.allclose(layer((one + other) / 2, goals), mean_of_outputs, atol=1e-5)
     slopes = [layer(one, goal) - layer(0 * one, goal) for goal in (goals, goals.flip(0))]
     assert not torch.allclose(*slopes, atol=0.01)
 
@@ -71,9 +69,9 @@ def test_with_two_streams_each_value_depends_on_its_own_row_alone():
 def test_a_goal_index_stands_for_its_one_hot_vector(indices):
     heads = ValueHeadsHyperNetwork(1, 8, 3, ["value"], 4)
     hidden = torch.randn(2, 4)
-    assert torch.equal(
-        heads(hidden, torch.tensor(indices))["value"], heads(hidden, torch.eye(3)[[2, 0]])["value"]
-    )
+    from_indices = heads(hidden, torch.tensor(indices))
+    from_vectors = heads(hidden, torch.eye(3)[[2, 0]])
+    assert torch.equal(from_indices["value"], from_vectors["value"])
 
 
 @pytest.mark.parametrize("goal", [[0.5], [-1], [3], [math.nan], [[0.0, 1.0]]])
@@ -87,9 +85,8 @@ def test_a_normalizer_far_from_zero_has_the_moments_of_its_data_alone():
     values = 1800 + torch.randn(100_000, 1)
     for part in values.split([1, 9, 99_990]):
         normalizer.update(part)
-    assert normalizer.variance.item() == pytest.approx(
-        values.double().var(correction=0).item(), rel=1e-9
-    )
+    variance = values.double().var(correction=0).item()
+    assert normalizer.variance.item() == pytest.approx(variance, rel=1e-9)
     assert normalizer(values).std().item() == pytest.approx(1, abs=0.001)
 
 

@@ -57,24 +57,21 @@ def test_every_probability_ratio_is_one_before_the_first_update(tmp_path, case):
         "stats_writers": [],
     }
     registry = discover()
-    with contextlib.closing(
-        Session(load_config(data, registry), registry, tmp_path, {})
-    ) as session:
+    config = load_config(data, registry)
+    with contextlib.closing(Session(config, registry, tmp_path, {})) as session:
         session.open(None)
         trainer = session.trainers["a"]
         policy = trainer.policy
         seated = set()
         update_normalizers(policy, session.collector.step.deciding["a"].obs)
         update_normalizers(policy, [np.ones((1, *part.shape)) for part in policy.spec.observations])
+        # A new policy is near uniform, whatever its memory holds.
         with torch.no_grad():
-            policy.head.layer.weight.mul_(
-                200
-            )  # A new policy is near uniform, whatever its memory holds.
+            policy.head.layer.weight.mul_(200)
 
         def ratio_error(batch, memory):
-            log_prob = policy(batch.obs, batch.mask, memory)[0].log_prob(
-                batch.continuous, batch.discrete
-            )
+            distribution, _ = policy(batch.obs, batch.mask, memory)
+            log_prob = distribution.log_prob(batch.continuous, batch.discrete)
             return ((log_prob - batch.take(batch.rollout.log_prob)).exp() - 1).abs()
 
         def errors(batch):
@@ -148,18 +145,13 @@ def mean_return(agent, env, length):
     ("memory", "low", "high"), [(NETWORK["memory"] | {"sequence_length": 4}, 1, 1), (None, 0, 0.7)]
 )
 def test_the_memory_task_is_solved_with_memory_and_not_without(tmp_path, memory, low, high):
-    assert (
-        low
-        <= mean_return(trained(tmp_path, "sparring.testing:Memory", memory, 6000), Memory(), 4)
-        <= high
-    )
+    agent = trained(tmp_path, "sparring.testing:Memory", memory, 6000)
+    assert low <= mean_return(agent, Memory(), 4) <= high
 
 
 def test_both_parts_of_a_hybrid_action_are_learned_from_memory(tmp_path, monkeypatch):
-    monkeypatch.setitem(
-        gymnasium.registry, "Blind-v0", gymnasium.envs.registration.EnvSpec("Blind-v0", BlindHybrid)
-    )
+    env_spec = gymnasium.envs.registration.EnvSpec("Blind-v0", BlindHybrid)
+    monkeypatch.setitem(gymnasium.registry, "Blind-v0", env_spec)
+    agent = trained(tmp_path, "Blind-v0", NETWORK["memory"], 8000)
     # With either part guessed, (1 + 1 / 2) / 2 is the most to be had.
-    assert (
-        mean_return(trained(tmp_path, "Blind-v0", NETWORK["memory"], 8000), BlindHybrid(), 2) > 0.85
-    )
+    assert mean_return(agent, BlindHybrid(), 2) > 0.85

@@ -1,4 +1,9 @@
-"""Network parts: layers, encoders, attention, heads, and the policy and critic made from them."""
+"""Network parts: layers, encoders, attention, heads, and the policy and critic made from them.
+
+Start with `body.py`. A body sends each observation through an encoder (`encoders.py`, `vision.py`),
+joins the results, and passes them through dense layers and perhaps an LSTM. A head (`heads.py`)
+turns those features into outputs. `Policy` and `Critic` are each a body with a head.
+"""
 
 from sparring.nn.attention import MultiHeadAttention, SimpleTransformer
 from sparring.nn.body import Body, Features

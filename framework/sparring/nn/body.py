@@ -1,4 +1,4 @@
-"""From an agent's observations to features: encoders, dense layers, goal conditioning and memory."""
+"""From an agent's observations to features: encoders, dense layers, goals and memory."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,11 +10,13 @@ from torch import Tensor, nn
 from sparring.config import NetworkSettings
 from sparring.errors import TrainerConfigError
 from sparring.nn.encoders import EncoderShape
-from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork, is_building_graph
+from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork
+from sparring.nn.memory import LSTMMemory
 from sparring.nn.normalizer import ObservationInput
 from sparring.nn.vision import SIMPLE_SMALLEST_SIDE
 from sparring.specs import ObservationSpec
 
+# For each kind of observation, the key of `network_settings` that chooses its encoder.
 ENCODER_KEYS = {
     "vector": "vector_encoder",
     "image": "vis_encode_type",
@@ -23,41 +25,40 @@ ENCODER_KEYS = {
 
 
 class Features(NamedTuple):
-    hidden: Tensor  # [rows, output_size]
-    goal: Tensor | None  # [rows, goal_size]
-    memory: Tensor | None  # [sequences, memory_size], after each sequence's last row.
+    """What a `Body` makes of its observations.
 
+    Attributes:
+        hidden: `[rows, output_size]`. The input for a head.
+        goal: `[rows, goal_size]`. The encoded goals, or None if no observation is a goal.
+        memory: `[sequences, memory_size]`. The state after each sequence's last row. A body without
+            memory hands back what it was given, which is usually None.
+    """
 
-class LSTMMemory(nn.Module):
-    """An LSTM whose hidden and cell state travel as one vector."""
-
-    def __init__(self, input_size: int, memory_size: int) -> None:
-        super().__init__()
-        self.output_size = width = memory_size // 2
-        self.lstm = nn.LSTM(input_size, width, batch_first=True)
-        with torch.no_grad():
-            self.lstm.get_parameter("bias_hh_l0")[width : 2 * width] += (
-                1  # The forget gate starts by remembering.
-            )
-
-    def forward(self, rows: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """`rows` holds sequences of equal length one after another, and `memory` the state before each."""
-        if not is_building_graph() and len(rows) == len(memory):
-            # Acting takes one step, for which the cell alone is several times faster.
-            state = torch.lstm_cell(
-                rows, memory.split(self.output_size, dim=-1), *self.lstm.all_weights[0]
-            )
-            return state[0], torch.cat(state, dim=-1)
-        hidden, cell = memory.unsqueeze(0).split(self.output_size, dim=-1)
-        sequences = rows.reshape(memory.shape[0], -1, rows.shape[-1])
-        outputs, state = self.lstm(sequences, (hidden.contiguous(), cell.contiguous()))
-        return outputs.reshape(-1, self.output_size), torch.cat(state, dim=-1).squeeze(0)
+    hidden: Tensor
+    goal: Tensor | None
+    memory: Tensor | None
 
 
 class Body(nn.Module):
     """The network that `network_settings` describes, up to its heads.
 
-    `extra_size` further inputs, such as a critic's actions, join the encoded observations before the dense layers.
+    Each observation is scaled, perhaps normalised, and encoded. The results are joined and pass
+    through the dense layers, and then through an LSTM if there is memory. With a goal and
+    `goal_conditioning_type: hyper`, the goal generates the weights of the last dense layer.
+
+    Args:
+        observations: What the agent sees.
+        settings: The behavior's `network_settings`.
+        extra_size: How many further inputs, such as a critic's actions, join the encoded
+            observations before the dense layers.
+
+    Attributes:
+        output_size: The width of `Features.hidden`.
+        goal_size: The width of `Features.goal`, or 0 without a goal.
+        memory_size: The width of `Features.memory`, or 0 without memory.
+
+    Raises:
+        TrainerConfigError: The chosen encoder cannot read an observation of its shape.
     """
 
     def __init__(
@@ -69,131 +70,163 @@ class Body(nn.Module):
         super().__init__()
         self.inputs = nn.ModuleList()
         self.encoders = nn.ModuleList()
-        self.goals: list[int] = []  # Positions in `encoders`.
-        self.goal_size = size = 0
+        self.goals: list[int] = []  # The positions of the goals in `encoders`.
+        self.goal_size = 0
+        # The position of the first entity list in `encoders`, where all other kinds come first.
         self.first_list = sum(spec.kind != "entities" for spec in observations)
-        context_size = 0
-        # Entity lists come last, since they are read in the context of all the rest.
-        for index, spec in sorted(
-            enumerate(observations), key=lambda item: item[1].kind == "entities"
-        ):
-            key = _encoder_key(spec, settings)
-            encoder = _build_encoder(
-                key, spec, settings, context_size if spec.kind == "entities" else 0
-            )
-            if spec.goal:
-                self.goals.append(len(self.encoders))
-                self.goal_size += encoder.output_size
-            self.inputs.append(
-                ObservationInput(spec, index, settings.normalize and key == "vector_encoder")
-            )
-            self.encoders.append(encoder)
-            size += encoder.output_size
-            context_size += 0 if spec.kind == "entities" else encoder.output_size
+        size = self._add_encoders(observations, settings) + extra_size
 
         width = settings.hidden_units
-        conditioned = (
-            bool(self.goals and settings.num_layers) and settings.goal_conditioning_type == "hyper"
-        )
-        layers = settings.num_layers - conditioned
-        self.dense = MLP(
-            size + extra_size, layers, width, settings.activation, settings.initialization
-        )
+        initialization = settings.initialization
+        is_conditioned = _wants_conditioning(observations, settings) and settings.num_layers > 0
+        plain_layers = settings.num_layers - 1 if is_conditioned else settings.num_layers
+        self.dense = MLP(size, plain_layers, width, settings.activation, initialization)
         size = self.dense.output_size
-        self.conditioned = (
-            HyperNetwork(
-                size,
-                width,
-                self.goal_size,
-                gain=HIDDEN_GAIN,
-                initialization=settings.initialization,
+
+        self.conditioned: HyperNetwork | None = None
+        if is_conditioned:
+            self.conditioned = HyperNetwork(
+                size, width, self.goal_size, gain=HIDDEN_GAIN, initialization=initialization
             )
-            if conditioned
-            else None
-        )
+            size = width
         self.activation = ACTIVATIONS[settings.activation]()
-        size = width if conditioned else size
+
         self.memory_size = settings.memory.memory_size if settings.memory else 0
-        self.memory = LSTMMemory(size, self.memory_size) if self.memory_size else None
-        self.output_size: int = size if self.memory is None else self.memory.output_size
+        self.memory: LSTMMemory | None = None
+        if self.memory_size:
+            self.memory = LSTMMemory(size, self.memory_size)
+            size = self.memory.output_size
+        self.output_size: int = size
 
     def forward(
         self, obs: Sequence[Tensor], memory: Tensor | None = None, extra: Tensor | None = None
     ) -> Features:
-        """With memory, the rows are sequences of equal length, and `memory` is the state before each sequence."""
+        """Compute the features of some rows.
+
+        Args:
+            obs: One tensor `[rows, *shape]` for each observation, in the dtype that it is stored
+                in. With memory, the rows are sequences of equal length, one after another.
+            memory: `[sequences, memory_size]`. The state before each sequence.
+            extra: `[rows, extra_size]`. The further inputs, if the body was built for any.
+
+        Returns:
+            The features, the encoded goals and the next memory.
+
+        Raises:
+            ValueError: The body has memory, and `memory` is None.
+        """
         encoded: list[Tensor] = []
         for position, (prepare, encode) in enumerate(zip(self.inputs, self.encoders, strict=True)):
-            context = _join(encoded[: self.first_list]) if 0 < self.first_list <= position else None
+            has_context = 0 < self.first_list <= position
+            context = _join(encoded[: self.first_list]) if has_context else None
             encoded.append(encode(prepare(obs), context))
-        goal = _join([encoded[position] for position in self.goals]) if self.goals else None
-        hidden = self.dense(_join(encoded if extra is None else [*encoded, extra]))
+
+        goal = None
+        if self.goals:
+            goal = _join([encoded[position] for position in self.goals])
+        if extra is not None:
+            encoded.append(extra)
+
+        hidden = self.dense(_join(encoded))
         if self.conditioned is not None:
             hidden = self.activation(self.conditioned(hidden, goal))
         if self.memory is not None:
             if memory is None:
                 raise ValueError(
-                    "This network has memory, so it needs the state before each sequence: batch.memory."
+                    "This network has memory, so it needs the state before each sequence: "
+                    "batch.memory."
                 )
             hidden, memory = self.memory(hidden, memory)
         return Features(hidden, goal, memory)
+
+    def _add_encoders(
+        self, observations: Sequence[ObservationSpec], settings: NetworkSettings
+    ) -> int:
+        """Add an input and an encoder for each observation, and return their total width."""
+        total_size = 0
+        context_size = 0
+        # Entity lists come last, since they are read in the context of all the rest.
+        lists_last = sorted(enumerate(observations), key=lambda item: item[1].kind == "entities")
+        for index, spec in lists_last:
+            key = _encoder_key(spec, settings)
+            if spec.kind == "entities":
+                encoder = _build_encoder(key, spec, settings, context_size)
+            else:
+                encoder = _build_encoder(key, spec, settings, context_size=0)
+                context_size += encoder.output_size
+            total_size += encoder.output_size
+
+            if spec.goal:
+                self.goals.append(len(self.encoders))
+                self.goal_size += encoder.output_size
+            normalize = settings.normalize and key == "vector_encoder"
+            self.inputs.append(ObservationInput(spec, index, normalize))
+            self.encoders.append(encoder)
+        return total_size
 
 
 def network_notices(
     observations: Sequence[ObservationSpec], settings: NetworkSettings
 ) -> list[str]:
-    """One line, starting with its key, for each setting that these observations leave without effect."""
-    used = {_encoder_key(spec, settings) for spec in observations}
-    defaults = attrs.fields_dict(NetworkSettings)
+    """One line for each setting that has no effect with these observations, led by its key."""
+    used_keys = {_encoder_key(spec, settings) for spec in observations}
     notices = []
     for kind, key in ENCODER_KEYS.items():
-        choice = getattr(settings, key)
-        is_default = (
-            choice.type == defaults[key].metadata["default"]
-            and choice.settings == choice.component.settings()
-        )
-        if key not in used and not is_default:
+        if key not in used_keys and not _is_default_encoder(key, settings):
             notices.append(f"{key}: has no effect, as no observation is of the kind {kind!r}.")
-    if settings.normalize and "vector_encoder" not in used:
+    if settings.normalize and "vector_encoder" not in used_keys:
         notices.append(
-            "normalize: has no effect, as it is for vectors. Images and entity lists take a `scale`."
+            "normalize: has no effect, as it is for vectors. "
+            "Images and entity lists take a `scale`."
         )
-    if (
-        any(spec.goal for spec in observations)
-        and settings.goal_conditioning_type == "hyper"
-        and not settings.num_layers
-    ):
+    if _wants_conditioning(observations, settings) and settings.num_layers == 0:
         notices.append(
-            "goal_conditioning_type: has no effect, as num_layers is 0 and leaves no layer to generate."
+            "goal_conditioning_type: has no effect, as num_layers is 0 and leaves no layer to "
+            "generate."
         )
     return notices
 
 
+def _wants_conditioning(observations: Sequence[ObservationSpec], settings: NetworkSettings) -> bool:
+    """Whether there is a goal, and the settings ask that it generate a layer's weights."""
+    has_goal = any(spec.goal for spec in observations)
+    return has_goal and settings.goal_conditioning_type == "hyper"
+
+
+def _is_default_encoder(key: str, settings: NetworkSettings) -> bool:
+    choice = getattr(settings, key)
+    default_type = attrs.fields_dict(NetworkSettings)[key].metadata["default"]
+    return choice.type == default_type and choice.settings == choice.component.settings()
+
+
 def _encoder_key(spec: ObservationSpec, settings: NetworkSettings) -> str:
-    """A board is too small for the default image encoder, and is read as a vector unless another is chosen."""
-    too_small = spec.kind == "image" and min(spec.shape[1:]) < SIMPLE_SMALLEST_SIDE
-    return ENCODER_KEYS[
-        "vector" if too_small and settings.vis_encode_type.type == "simple" else spec.kind
-    ]
+    """The key of `network_settings` that chooses this observation's encoder."""
+    # A board is too small for the default image encoder. Unless another is chosen, it is a vector.
+    is_board = spec.kind == "image" and min(spec.shape[1:]) < SIMPLE_SMALLEST_SIDE
+    if is_board and settings.vis_encode_type.type == "simple":
+        return ENCODER_KEYS["vector"]
+    return ENCODER_KEYS[spec.kind]
 
 
 def _build_encoder(
     key: str, spec: ObservationSpec, settings: NetworkSettings, context_size: int
 ) -> Any:
     shape = EncoderShape(
-        spec.shape,
-        settings.hidden_units,
-        context_size,
-        settings.activation,
-        settings.initialization,
+        shape=spec.shape,
+        hidden_units=settings.hidden_units,
+        context_size=context_size,
+        activation=settings.activation,
+        initialization=settings.initialization,
     )
     try:
         return getattr(settings, key).build(shape)
     except TrainerConfigError as error:
-        where = (
-            f"network_settings.{key}, for the observation {spec.name!r} of shape {list(spec.shape)}"
-        )
-        raise TrainerConfigError(f"{where}: {error}") from error
+        raise TrainerConfigError(
+            f"network_settings.{key}, for the observation {spec.name!r} "
+            f"of shape {list(spec.shape)}: {error}"
+        ) from error
 
 
 def _join(parts: list[Tensor]) -> Tensor:
+    """Concatenate features. A single part is not copied."""
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim=-1)

@@ -1,4 +1,4 @@
-"""The network that values."""
+"""The network that estimates values."""
 
 from collections.abc import Sequence
 
@@ -11,9 +11,24 @@ from sparring.nn.policy import Policy
 
 
 class Critic(nn.Module):
-    """One value per reward stream, from a body of its own or, if `shared`, from the policy's features.
+    """Estimates one value for each reward stream.
 
-    No critic runs while acting, so its own LSTM starts each sequence from the memory that the policy had there.
+    No critic runs while agents act, so none has a memory on record. A critic with an LSTM of its
+    own therefore starts each sequence from the memory that the policy had there.
+
+    Args:
+        policy: The policy whose observations the critic sees.
+        settings: The behavior's `network_settings`. Its `value_head` chooses the head.
+        stream_names: The names of the reward streams, such as `"extrinsic"`.
+        shared: Whether to use the policy's body, instead of one of its own. The critic's
+            parameters are then those of its head alone.
+
+    Attributes:
+        body: The critic's own body, or None if it is shared.
+        head: The module that turns features into values.
+
+    Raises:
+        TrainerConfigError: An encoder or the head does not suit the observations.
     """
 
     def __init__(
@@ -26,12 +41,10 @@ class Critic(nn.Module):
         super().__init__()
         self.body = None if shared else Body(policy.spec.observations, settings)
         body = policy.body if self.body is None else self.body
-        self.head = settings.value_head.build(
-            HeadShape(stream_names, body.output_size, goal_size=body.goal_size)
-        )
-        self._policy_body = [
-            policy.body
-        ]  # In a list, so that its weights are not counted and saved twice.
+        shape = HeadShape(stream_names, body.output_size, goal_size=body.goal_size)
+        self.head = settings.value_head.build(shape)
+        # The list hides the body from torch, so that its weights are not counted and saved twice.
+        self._policy_body = [policy.body]
 
     def forward(
         self,
@@ -39,9 +52,25 @@ class Critic(nn.Module):
         memory: Tensor | None = None,
         policy_features: Features | None = None,
     ) -> dict[str, Tensor]:
-        """Values [rows]. A shared critic saves a pass when it is given the features that the policy has just made."""
+        """Estimate the values of some rows.
+
+        Args:
+            obs: One tensor `[rows, *shape]` for each observation. With memory, the rows are
+                sequences of equal length, one after another.
+            memory: `[sequences, memory_size]`. The policy's state before each sequence.
+            policy_features: What the policy has just made of the same rows. This saves a shared
+                critic a pass through the body. Other critics ignore it.
+
+        Returns:
+            The values `[rows]`, by stream name.
+
+        Raises:
+            ValueError: The body has to run, has memory, and `memory` is None.
+        """
         if self.body is not None:
             features = self.body(obs, memory)
+        elif policy_features is not None:
+            features = policy_features
         else:
-            features = policy_features or self._policy_body[0](obs, memory)
+            features = self._policy_body[0](obs, memory)
         return self.head(features.hidden, features.goal)

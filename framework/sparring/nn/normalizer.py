@@ -1,4 +1,4 @@
-"""Running standardisation of observations."""
+"""Scaling observations, and standardising them by their running mean and variance."""
 
 from collections.abc import Sequence
 
@@ -8,11 +8,19 @@ from torch import Tensor, nn
 
 from sparring.specs import ObservationSpec
 
-CLIP = 5.0  # Deviations.
+CLIP = 5.0  # In standard deviations.
 
 
 class Normalizer(nn.Module):
-    """Standardises by all data seen so far, and clips. Only `update` changes it."""
+    """Standardises values by all the data seen so far, and clips them. Only `update` changes it.
+
+    Attributes:
+        mean: float64 `[*shape]`.
+        variance: float64 `[*shape]`.
+        count: How many rows it has seen.
+        shift: The mean as float32, so that `forward` and exported graphs need no float64.
+        factor: One over the standard deviation, as float32.
+    """
 
     mean: Tensor
     variance: Tensor
@@ -25,21 +33,25 @@ class Normalizer(nn.Module):
         self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
         self.register_buffer("count", torch.tensor(0))
-        # Single-precision forms of the above, so that `forward` and exported graphs need no float64.
+        # These two follow from the others, so they are not saved, and are computed after loading.
         self.register_buffer("shift", torch.zeros(shape), persistent=False)
         self.register_buffer("factor", torch.ones(shape), persistent=False)
         self.register_load_state_dict_post_hook(Normalizer._refresh)
 
     def forward(self, values: Tensor) -> Tensor:
+        """Standardise and clip `values`, which are `[rows, *shape]`."""
         return ((values - self.shift) * self.factor).clamp(-CLIP, CLIP)
 
     def update(self, values: Tensor) -> None:
-        """Merge the moments of `values` [rows, *shape] with those so far."""
+        """Merge the moments of `values`, which are `[rows, *shape]`, with those so far."""
         values = values.detach().double()
         self.count += len(values)
-        share = len(values) / self.count.double()
+        share = len(values) / self.count.double()  # Of the new rows among all.
         gap = values.mean(0) - self.mean
-        self.variance.lerp_(values.var(0, correction=0), share).add_(share * (1 - share) * gap**2)
+
+        # The variance of a mixture is the mean of its variances, plus the variance of its means.
+        self.variance.lerp_(values.var(0, correction=0), share)
+        self.variance.add_(share * (1 - share) * gap**2)
         self.mean += share * gap
         self._refresh()
 
@@ -49,7 +61,13 @@ class Normalizer(nn.Module):
 
 
 class ObservationInput(nn.Module):
-    """Makes one observation, as it is stored, into floats of a size that suits a network."""
+    """Turns one observation, as it is stored, into floats of a size that suits a network.
+
+    Args:
+        spec: The observation.
+        index: Its position among the agent's observations.
+        normalize: Whether to standardise it after scaling it.
+    """
 
     def __init__(self, spec: ObservationSpec, index: int, normalize: bool) -> None:
         super().__init__()
@@ -58,23 +76,30 @@ class ObservationInput(nn.Module):
         self.normalizer = Normalizer(spec.shape) if normalize else None
 
     def forward(self, obs: Sequence[Tensor]) -> Tensor:
+        """Pick this observation from all of them, and return it as float32 `[rows, *shape]`."""
         values = self.scaled(obs[self.index])
         return values if self.normalizer is None else self.normalizer(values)
 
     def scaled(self, values: Tensor) -> Tensor:
-        return values.float() if self.scale == 1 else values.float() * self.scale
+        """Convert to float32 and multiply by the observation's `scale`."""
+        values = values.float()
+        return values if self.scale == 1 else values * self.scale
 
 
 def update_normalizers(network: nn.Module, obs: Sequence[np.ndarray | Tensor]) -> None:
-    """Show `obs` to every normaliser in `network`.
+    """Add observations to the running statistics of every normaliser in a network.
 
-    Call it after the gradient steps, so that they see the observations as the policy saw them when it acted.
+    Call this after an update's gradient steps, so that those see the observations as the policy
+    saw them when it acted.
+
+    Args:
+        network: Any module. Nothing happens unless it holds a `Body` with `normalize: true`.
+        obs: One array or tensor `[rows, *shape]` for each observation, as the env gave it.
     """
     for module in network.modules():
-        if (
-            isinstance(module, ObservationInput)
-            and module.normalizer is not None
-            and len(obs[module.index])
-        ):
-            values = torch.as_tensor(obs[module.index], device=module.normalizer.mean.device)
+        if not isinstance(module, ObservationInput) or module.normalizer is None:
+            continue
+        rows = obs[module.index]
+        if len(rows):
+            values = torch.as_tensor(rows, device=module.normalizer.mean.device)
             module.normalizer.update(module.scaled(values))

@@ -15,16 +15,37 @@ from sparring.nn.distributions import ActionDistribution
 from sparring.nn.heads import HeadShape
 from sparring.specs import Actions, BehaviorSpec, Observations
 
-# Without squashing, three units of the network's output span the env's range, as in ML-Agents.
+# Without squashing, an output of 3 reaches the edge of the env's range, as in ML-Agents.
 CLIPPED_SCALE = 1 / 3
 LOG_STD_RANGE = (-20, 2)
+_HEAD_GAIN = 0.01  # Small, so that a new policy is near uniform.
 
 
 class Policy(nn.Module):
-    """A body and an action head. It keeps nothing about any agent.
+    """A body and an action head. It keeps nothing about any agent: memory goes in and comes out.
 
-    Continuous actions are Gaussian with one learned deviation for all states, and are clipped on their way to the env.
-    With `squash` they go through tanh instead, and the deviation depends on the state.
+    By default, continuous actions are Gaussian with a learned standard deviation that is the same
+    in all states, and they are clipped on their way to the env.
+
+    Args:
+        spec: What the agents see and do.
+        settings: The behavior's `network_settings`. Its `policy_head` chooses the head.
+        squash: Whether continuous actions go through tanh instead, with a standard deviation that
+            depends on the state, as in SAC.
+
+    Attributes:
+        spec: What the agents see and do.
+        squash: Whether continuous actions go through tanh.
+        deterministic: Whether `act` takes the most likely action, instead of drawing one.
+        memory_size: The width of an agent's memory, or 0 without memory.
+        body: The network from observations to features.
+        head: The module from features to the logits, the means and, with `squash`, the logarithms
+            of the standard deviations, side by side.
+        log_std: The learned parameter `[continuous]` behind the standard deviation. It is None with
+            `squash` or without continuous actions.
+
+    Raises:
+        TrainerConfigError: An encoder or the head does not suit the observations.
     """
 
     _nothing: Tensor
@@ -36,35 +57,56 @@ class Policy(nn.Module):
         self.deterministic = settings.deterministic
         self.body = Body(spec.observations, settings)
         self.memory_size = self.body.memory_size
+
         continuous = spec.actions.continuous
-        outputs = spec.actions.choices + continuous * (2 if squash else 1)
+        gaussian_outputs = 2 * continuous if squash else continuous
         shape = HeadShape(
-            ["policy"], self.body.output_size, outputs, self.body.goal_size, gain=0.01
+            stream_names=["policy"],
+            input_size=self.body.output_size,
+            output_size=spec.actions.choices + gaussian_outputs,
+            goal_size=self.body.goal_size,
+            gain=_HEAD_GAIN,
         )
         self.head = settings.policy_head.build(shape)
         self.log_std = nn.Parameter(torch.zeros(continuous)) if continuous and not squash else None
-        self.register_buffer(
-            "_nothing", torch.zeros(0), persistent=False
-        )  # Tells the device faster than a weight.
+
+        # An empty buffer moves with the module, and tells the device faster than finding a weight.
+        self.register_buffer("_nothing", torch.zeros(0), persistent=False)
 
     def forward(
         self, obs: Sequence[Tensor], mask: Tensor | None = None, memory: Tensor | None = None
     ) -> tuple[ActionDistribution, Features]:
+        """Compute the distribution over actions for some rows, with gradients.
+
+        Args:
+            obs: One tensor `[rows, *shape]` for each observation. With memory, the rows are
+                sequences of equal length, one after another.
+            mask: bool `[rows, choices]`, True where a choice is allowed. None allows all.
+            memory: `[sequences, memory_size]`. The state before each sequence.
+
+        Returns:
+            The distribution, and the body's features, which include the next memory.
+
+        Raises:
+            ValueError: The policy has memory, and `memory` is None.
+        """
         features = self.body(obs, memory)
         outputs = self.head(features.hidden, features.goal)["policy"]
-        if outputs.dim() == 1:
+        if outputs.dim() == 1:  # A head drops the last axis when it has only one output.
             outputs = outputs.unsqueeze(1)
+
         actions = self.spec.actions
         if not actions.continuous:
-            mean = log_std = outputs.new_empty((outputs.shape[0], 0))
-            return ActionDistribution(actions, mean, log_std, outputs, mask), features
+            empty = outputs.new_empty((outputs.shape[0], 0))
+            return ActionDistribution(actions, empty, empty, outputs, mask), features
+
         logits = outputs[:, : actions.choices]
-        rest = outputs[:, actions.choices :] if actions.choices else outputs
+        gaussian = outputs[:, actions.choices :] if actions.choices else outputs
         if self.log_std is None:
-            mean, log_std = rest.split([actions.continuous] * 2, dim=1)
+            mean, log_std = gaussian.split([actions.continuous] * 2, dim=1)
             log_std = log_std.clamp(*LOG_STD_RANGE)
         else:
-            mean = rest * CLIPPED_SCALE
+            mean = gaussian * CLIPPED_SCALE
             log_std = self.log_std + math.log(CLIPPED_SCALE)
         return ActionDistribution(actions, mean, log_std, logits, mask, self.squash), features
 
@@ -75,48 +117,79 @@ class Policy(nn.Module):
         memory: np.ndarray,
         rng: np.random.Generator,
     ) -> tuple[Actions, np.ndarray, np.ndarray]:
-        """Return the actions, their log-probabilities and the next memory."""
+        """Choose an action for each of several agents, from arrays and without gradients.
+
+        Args:
+            obs: One array `[agents, *shape]` for each observation.
+            mask: bool `[agents, choices]`, True where a choice is allowed. None allows all.
+            memory: float32 `[agents, memory_size]`. It is zero at the start of an episode.
+            rng: The source of the action noise.
+
+        Returns:
+            The actions, their log-probabilities `[agents]`, and the next memory
+            `[agents, memory_size]`.
+        """
         with torch.inference_mode():
-            distribution, memory = self._read(obs, mask, memory)
-            continuous, discrete = (
-                distribution.mode() if self.deterministic else distribution.sample(rng)
-            )
+            distribution, memory = self._forward_arrays(obs, mask, memory)
+            if self.deterministic:
+                continuous, discrete = distribution.mode()
+            else:
+                continuous, discrete = distribution.sample(rng)
             log_prob = distribution.log_prob(continuous, discrete)
-        return Actions(_array(continuous), _array(discrete)), _array(log_prob), memory
+        return Actions(_to_array(continuous), _to_array(discrete)), _to_array(log_prob), memory
 
     def probabilities(
         self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray | None = None
     ) -> np.ndarray:
-        """[agents, choices]: each branch's probabilities, side by side. Memory defaults to an episode's start."""
+        """Compute the probability of every discrete choice, from arrays and without gradients.
+
+        Args:
+            obs: One array `[agents, *shape]` for each observation.
+            mask: bool `[agents, choices]`, True where a choice is allowed. None allows all.
+            memory: float32 `[agents, memory_size]`. By default, that of an episode's start.
+
+        Returns:
+            The probabilities `[agents, choices]`, with the branches side by side.
+        """
         if memory is None:
             memory = np.zeros((len(obs[0]), self.memory_size), np.float32)
         with torch.inference_mode():
-            distribution, _ = self._read(obs, mask, memory)
-            return _array(torch.cat(distribution.branches, dim=-1).exp())
+            distribution, _ = self._forward_arrays(obs, mask, memory)
+            return _to_array(torch.cat(distribution.branches, dim=-1).exp())
 
     def frozen(self) -> Self:
-        """A copy that shares no memory with this policy and never learns."""
+        """Take a snapshot of the policy.
+
+        Returns:
+            A copy in evaluation mode, which has weights of its own and never learns.
+        """
         return copy.deepcopy(self).requires_grad_(False).eval()
 
     def greedy(self) -> Self:
-        """A frozen copy that always takes its likeliest action."""
-        twin = self.frozen()
-        twin.deterministic = True
-        return twin
+        """Take a snapshot of the policy that does not explore.
 
-    def _read(
+        Returns:
+            A frozen copy that always takes its most likely action.
+        """
+        snapshot = self.frozen()
+        snapshot.deterministic = True
+        return snapshot
+
+    def _forward_arrays(
         self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray
     ) -> tuple[ActionDistribution, np.ndarray]:
+        """Run `forward` on arrays, and return the distribution and the next memory."""
         device = self._nothing.device
         distribution, features = self(
             [torch.from_numpy(part).to(device) for part in obs],
             None if mask is None else torch.from_numpy(mask).to(device),
             torch.from_numpy(memory).to(device) if self.memory_size else None,
         )
-        return distribution, memory if features.memory is None else _array(features.memory)
+        if features.memory is not None:
+            memory = _to_array(features.memory)
+        return distribution, memory
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return (
-        tensor.numpy() if tensor.is_cpu else tensor.cpu().numpy()
-    )  # Acting is mostly the overhead of such calls.
+def _to_array(tensor: Tensor) -> np.ndarray:
+    # The time that acting takes is mostly the overhead of calls, so `cpu()` is worth skipping.
+    return tensor.numpy() if tensor.is_cpu else tensor.cpu().numpy()
