@@ -11,88 +11,143 @@ from sparring.registry import Registry
 
 @attrs.frozen(kw_only=True)
 class ObservationSettings:
-    """Corrections to what is read from one part of the observation space. None keeps what was read."""
+    """Corrections to how one part of the observation space is read. None corrects nothing.
+
+    Attributes:
+        goal: Whether the observation conditions the network as a goal.
+        kind: Whether the network takes it as a vector, an image or a list of entities.
+        layout: Where an image's channels are, as the env gives it.
+        scale: What the network multiplies the values by.
+        capacity: The most entities that a Sequence space may hold.
+    """
 
     goal: bool | None = None
     kind: Literal["vector", "image", "entities"] | None = None
-    layout: Literal["channels_first", "channels_last"] | None = None  # As the env gives it.
+    layout: Literal["channels_first", "channels_last"] | None = None
     scale: float | None = attrs.field(default=None, validator=optional(gt(0)))
     capacity: int | None = attrs.field(default=None, validator=optional([ge(1), le(65_536)]))
 
 
 @attrs.frozen(kw_only=True)
 class AgentSettings:
-    """Corrections to what is read from an agent's name. None keeps what was read."""
+    """Corrections to what is inferred from an agent's name. None corrects nothing.
+
+    Attributes:
+        behavior: The agent's behavior. Agents of one behavior share a policy.
+        team: The team that it wins or loses with.
+        group: The group that it is credited with, or 0 for none.
+    """
 
     behavior: str | None = attrs.field(default=None, validator=optional(min_len(1)))
     team: int | None = attrs.field(default=None, validator=optional([ge(0), le(65_535)]))
-    group: int | None = attrs.field(
-        default=None, validator=optional([ge(0), le(65_535)])
-    )  # 0 is no group.
+    group: int | None = attrs.field(default=None, validator=optional([ge(0), le(65_535)]))
 
 
 @attrs.frozen(kw_only=True)
 class WrapperSettings:
+    """One wrapper with its arguments.
+
+    Attributes:
+        id: The name of one of the library's own wrappers, or `module:Class`.
+        args: Keyword arguments for the wrapper.
+    """
+
     id: str
     args: dict[str, Any] = attrs.field(factory=dict)
 
 
 @attrs.frozen(kw_only=True)
 class GameSettings:
+    """The keys that every built-in environment type has.
+
+    Attributes:
+        id: The game's name in its library, or `package.module:factory`.
+        copies: How many games run side by side.
+        args: Keyword arguments for the env or game.
+        observations: Corrections, by the name of the observation.
+        workers: How many processes step the copies. With 0, the trainer steps them.
+        worker_timeout: Seconds after which a silent worker counts as hung.
+    """
+
     id: str = attrs.field(validator=min_len(1))
     copies: int = attrs.field(default=16, validator=[ge(1), le(65_536)])
     args: dict[str, Any] = attrs.field(factory=dict)
     observations: dict[str, ObservationSettings] = attrs.field(factory=dict)
     # "free" keys change no result, so a resumed run may have other values.
     workers: int = attrs.field(default=0, validator=[ge(0), le(256)], metadata={"free": True})
-    worker_timeout: float = attrs.field(
-        default=120.0, validator=gt(0), metadata={"free": True}
-    )  # Seconds.
+    worker_timeout: float = attrs.field(default=120.0, validator=gt(0), metadata={"free": True})
 
     def __attrs_post_init__(self) -> None:
         if self.workers > self.copies:
             raise ValueError(
-                f"each worker needs a copy, so workers ({self.workers}) may not exceed copies ({self.copies})"
+                "each worker needs a copy, "
+                f"so workers ({self.workers}) may not exceed copies ({self.copies})"
             )
 
 
 @attrs.frozen(kw_only=True)
 class WrappedSettings(GameSettings):
-    wrappers: tuple[str | WrapperSettings, ...] = ()  # Innermost first.
+    """The keys of a type whose envs take wrappers, beside those of `GameSettings`.
+
+    Attributes:
+        wrappers: What to wrap each env in, innermost first.
+    """
+
+    wrappers: tuple[str | WrapperSettings, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
 class GymnasiumSettings(WrappedSettings):
-    vectorized: bool = False  # Use the env's own VectorEnv.
+    """The keys of `type: gymnasium`, beside those of `WrappedSettings`.
+
+    Attributes:
+        vectorized: Whether to step all copies at once, through the env's own `VectorEnv`.
+    """
+
+    vectorized: bool = False
 
     def __attrs_post_init__(self) -> None:
         if self.vectorized and self.workers:
             raise ValueError(
-                "a vectorized env steps all its copies itself, so it takes no workers. Remove one of the keys"
+                "a vectorized env steps all its copies itself, so it takes no workers. "
+                "Remove one of the keys"
             )
         super().__attrs_post_init__()
 
 
 @attrs.frozen(kw_only=True)
 class PettingZooSettings(WrappedSettings):
-    api: Literal["aec", "parallel"] | None = None  # None prefers parallel where the game has both.
-    agents: dict[str, AgentSettings] = attrs.field(
-        factory=dict
-    )  # By name or glob pattern; later entries win.
+    """The keys of `type: pettingzoo`, beside those of `WrappedSettings`.
+
+    Attributes:
+        api: Which form of the game to play. None prefers `parallel` where the game has both.
+        agents: Corrections, by an agent's name or a glob pattern. Later entries win.
+    """
+
+    api: Literal["aec", "parallel"] | None = None
+    agents: dict[str, AgentSettings] = attrs.field(factory=dict)
 
 
 @attrs.frozen(kw_only=True)
 class OpenSpielSettings(GameSettings):
-    tensor: Literal["information_state", "observation"] | None = None  # None prefers the first.
-    seat: bool | None = (
-        None  # Whether the player's number is an input. None adds it if all get the same tensor.
-    )
+    """The keys of `type: openspiel`, beside those of `GameSettings`.
+
+    Attributes:
+        tensor: Which tensor the players see. None prefers `information_state`.
+        seat: Whether the player's number is a further observation. None adds it if all players
+            get the same tensor.
+        agents: Corrections, by a name such as `player_0` or a glob pattern. Later entries win.
+    """
+
+    tensor: Literal["information_state", "observation"] | None = None
+    seat: bool | None = None
     agents: dict[str, AgentSettings] = attrs.field(factory=dict)
 
 
 @hookimpl
 def sparring_register(registry: Registry) -> None:
-    registry.environment("gymnasium", GymnasiumSettings, "sparring.envs.gymnasium.single:make_env")
+    """Register the three built-in environment types."""
+    registry.environment("gymnasium", GymnasiumSettings, "sparring.envs.gymnasium.adapter:make_env")
     registry.environment(
         "pettingzoo", PettingZooSettings, "sparring.envs.pettingzoo.adapter:make_env"
     )

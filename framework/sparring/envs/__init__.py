@@ -1,4 +1,15 @@
-"""Environments behind one batched interface. The adapters, and the libraries they need, load on first use."""
+"""Environments behind one batched interface.
+
+Start with `protocol`, which defines `Env` and the `Step` that it returns. `curriculum` moves the
+environment parameters through their lessons. Each subpackage imports only from those listed
+after it:
+
+- `gymnasium`, `pettingzoo` and `openspiel` are the adapters. They do not import each other, and
+  each loads, with its library, on first use.
+- `workers` steps an adapter's copies in other processes.
+- `base` holds what the adapters share, and says how to add one.
+- `spaces` translates between an env's own values and batched arrays.
+"""
 
 from sparring.envs.curriculum import EnvironmentParameterManager
 from sparring.envs.protocol import (

@@ -9,93 +9,136 @@ from sparring.config import CompletionCriteria, Lesson, Sampler
 from sparring.seeds import derive_seed
 from sparring.specs import State
 
+# With `signal_smoothing`, the weight that the previous measure keeps.
+_SMOOTHING = 0.25
+
 
 @attrs.define
-class _Standing:
-    """One parameter's lesson, and the evidence gathered since that lesson began."""
+class _LessonState:
+    """One parameter's lesson, and the evidence gathered since that lesson began.
+
+    Attributes:
+        lesson: The lesson's number, counted from 0.
+        returns: The last `min_lesson_length` episode returns, or the last one if that is 0.
+        measure: Their mean, smoothed if that is asked for. None until there are enough.
+    """
 
     lesson: int = 0
-    returns: list[float] = attrs.field(
-        factory=list
-    )  # The last `min_lesson_length`, or the last one.
-    measure: float | None = None  # Their mean, smoothed if that is asked for.
+    returns: list[float] = attrs.field(factory=list)
+    measure: float | None = None
 
-    def completes(
-        self, criteria: CompletionCriteria, returns: Sequence[float], progress: float | None
-    ) -> bool:
+    def add_returns(self, returns: Sequence[float], criteria: CompletionCriteria) -> None:
+        """Update the measure episode by episode, so that the size of a round does not matter."""
         window = max(1, criteria.min_lesson_length)
-        keep = 0.25 if criteria.signal_smoothing else 0.0
-        for value in (
-            returns
-        ):  # Episode by episode, so that the size of a round does not change the measure.
+        smoothing = _SMOOTHING if criteria.signal_smoothing else 0.0
+        for value in returns:
             self.returns.append(value)
             del self.returns[:-window]
-            if len(self.returns) == window:
-                mean = sum(self.returns) / window
-                # Smoothing starts at the first mean: a start at 0 would pass a negative threshold early.
-                self.measure = mean if self.measure is None else mean + keep * (self.measure - mean)
+            if len(self.returns) < window:
+                continue
+
+            mean = sum(self.returns) / window
+            if self.measure is None:
+                # Smoothing from 0 would pass a negative threshold early.
+                self.measure = mean
+            else:
+                self.measure = mean + smoothing * (self.measure - mean)
+
+    def is_complete(self, criteria: CompletionCriteria, progress: float | None) -> bool:
+        if len(self.returns) < criteria.min_lesson_length:
+            return False
         measure = progress if criteria.measure == "progress" else self.measure
-        return (
-            len(self.returns) >= criteria.min_lesson_length
-            and measure is not None
-            and measure > criteria.threshold
-        )
+        return measure is not None and measure > criteria.threshold
 
 
 class EnvironmentParameterManager:
-    """Moves each parameter through its lessons, independently of the others and never back."""
+    """Moves each parameter through its lessons, independently of the others and never back.
+
+    Args:
+        parameters: The lessons of each parameter, as in `RunConfig.environment_parameters`.
+        seed: The run's seed. Samplers that have no seed of their own get one derived from it.
+
+    Attributes:
+        parameters: The lessons of each parameter, by its name.
+    """
 
     def __init__(
         self, parameters: Mapping[str, Sequence[Lesson]] | None = None, seed: int = 0
     ) -> None:
         self.parameters = dict(parameters or {})
         self._seed = seed
-        self._standings = {name: _Standing() for name in self.parameters}
+        self._states = {name: _LessonState() for name in self.parameters}
 
     def samplers(self) -> dict[str, Sampler]:
-        """The current lessons' samplers, for `Env.set_parameters`. Each has a seed."""
+        """Get the samplers of the current lessons, for `Env.set_parameters`.
+
+        Returns:
+            A sampler with a seed for each parameter, by name.
+        """
         samplers = {}
-        for name, number in self.lessons().items():
-            sampler = self.parameters[name][number].value
-            seed = (
-                derive_seed(self._seed, "parameter", name, number)
-                if sampler.seed == -1
-                else sampler.seed
-            )
+        for name, lesson in self.lessons().items():
+            sampler = self.parameters[name][lesson].value
+            seed = sampler.seed
+            if seed == -1:
+                seed = derive_seed(self._seed, "parameter", name, lesson)
             samplers[name] = attrs.evolve(sampler, seed=seed)
         return samplers
 
     def lessons(self) -> dict[str, int]:
-        """Each parameter's current lesson, counted from 0."""
-        return {name: standing.lesson for name, standing in self._standings.items()}
+        """Get the current lessons.
+
+        Returns:
+            The number of each parameter's lesson, counted from 0.
+        """
+        return {name: state.lesson for name, state in self._states.items()}
 
     def advance(
         self, returns: Mapping[str, np.ndarray], progress: Mapping[str, float]
     ) -> tuple[bool, bool]:
-        """Take a round's episode returns and the fractions of `max_steps` done, both by behavior.
+        """Take the outcome of a round, and move each parameter on by at most one lesson.
 
-        Returns whether any lesson changed, and whether one that ended asks for a reset.
+        Args:
+            returns: By behavior, the returns `[episodes]` of the episodes that ended in the round.
+            progress: By behavior, the fraction of `max_steps` that is done.
+
+        Returns:
+            Whether any lesson changed, and whether one that ended asks for a reset of the env.
         """
-        changed = needs_reset = False
+        changed = False
+        needs_reset = False
         for name, lessons in self.parameters.items():
-            standing = self._standings[name]
-            criteria = lessons[standing.lesson].completion_criteria
-            if criteria is None or standing.lesson == len(lessons) - 1:
+            state = self._states[name]
+            criteria = lessons[state.lesson].completion_criteria
+            if criteria is None or state.lesson == len(lessons) - 1:
                 continue
-            new = np.asarray(returns.get(criteria.behavior, ()), float).tolist()
-            if standing.completes(criteria, new, progress.get(criteria.behavior)):
-                self._standings[name] = _Standing(standing.lesson + 1)
+
+            new_returns = np.asarray(returns.get(criteria.behavior, ()), float)
+            state.add_returns(new_returns.tolist(), criteria)
+            if state.is_complete(criteria, progress.get(criteria.behavior)):
+                self._states[name] = _LessonState(state.lesson + 1)
                 changed = True
                 needs_reset |= criteria.require_reset
         return changed, needs_reset
 
     def state_dict(self) -> State:
-        return {name: attrs.asdict(standing) for name, standing in self._standings.items()}
+        """Describe the curricula for a checkpoint.
+
+        Returns:
+            Each parameter's lesson and its latest returns, as plain data.
+        """
+        return {name: attrs.asdict(state) for name, state in self._states.items()}
 
     def load_state_dict(self, state: State) -> None:
-        """The config may have changed: a new parameter starts at its first lesson, a shortened one is at its last."""
+        """Go on from a checkpoint, whose config may have had other curricula.
+
+        A new parameter starts at its first lesson. One whose saved lesson no longer exists goes
+        to its last.
+
+        Args:
+            state: What `state_dict` returned.
+        """
         for name, lessons in self.parameters.items():
-            standing = _Standing(**state.get(name, {}))
-            self._standings[name] = (
-                standing if standing.lesson < len(lessons) else _Standing(len(lessons) - 1)
-            )
+            saved = _LessonState(**state.get(name, {}))
+            if saved.lesson >= len(lessons):
+                saved = _LessonState(len(lessons) - 1)
+            self._states[name] = saved

@@ -11,7 +11,7 @@ from sparring import testing
 from sparring.cli import main
 from sparring.config import Sampler
 from sparring.envs import TERMINATED, TRUNCATED
-from sparring.envs.gymnasium import vectorized
+from sparring.envs.gymnasium import action_record
 from sparring.errors import EnvError, TrainerConfigError
 
 
@@ -105,7 +105,7 @@ def test_cartpole_keeps_its_time_limit_and_takes_vector_wrappers(make, play):
 
 
 def test_it_says_when_it_cannot_resume(make, play, monkeypatch):
-    monkeypatch.setattr(vectorized, "MAX_RECORD", 100)
+    monkeypatch.setattr(action_record, "MAX_VALUES", 100)
     env, fresh, larger = (
         make("gymnasium", "CartPole-v1", copies, vectorized=True) for copies in (2, 2, 3)
     )

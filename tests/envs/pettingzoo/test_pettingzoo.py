@@ -4,7 +4,7 @@ import pytest
 from sparring.builtin.environments import AgentSettings
 from sparring.config import Sampler
 from sparring.envs import TERMINATED, TRUNCATED
-from sparring.envs.base.roster import assign_roles
+from sparring.envs.base.roles import assign_roles
 from sparring.errors import EnvError, TrainerConfigError
 
 

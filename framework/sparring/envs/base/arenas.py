@@ -1,4 +1,4 @@
-"""What the built-in adapters share: rewards between decisions, results, and playing an episode again."""
+"""Plays copies of a game in this process. An arena is one copy."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -8,150 +8,145 @@ import attrs
 import numpy as np
 
 from sparring.envs.base.guards import guarded
-from sparring.envs.base.journal import Moves, episode
+from sparring.envs.base.journal import Moves, episode_moves
 from sparring.envs.base.journaled import JournaledEnv
-from sparring.envs.base.roster import Role
-from sparring.envs.base.rows import Rows
+from sparring.envs.base.roles import Role
+from sparring.envs.base.rows import AgentRows, NativeRows
+from sparring.envs.base.saved_agents import same_agents
 from sparring.envs.protocol import DECIDING, Agents, Result, Step
 from sparring.envs.spaces.actions import decoder_for
-from sparring.envs.spaces.codec import native_of
+from sparring.envs.spaces.native import native_of
 from sparring.errors import EnvError
 from sparring.specs import BehaviorSpec, State
 
 
 @attrs.frozen
-class Share:
-    """The arenas that one process plays, of an env's `copies`. Each keeps its number, seeds and slots."""
+class Shard:
+    """The part of an env that one process plays. Without workers, that is all of it.
+
+    Attributes:
+        arenas: The arenas of this process. Each keeps the number, seeds and slots that it has in
+            the whole env.
+        copies: How many arenas the whole env has.
+    """
 
     arenas: range
     copies: int
 
 
-class Arenas(JournaledEnv):
-    """Copies of one game. A subclass plays them, and reports through `_pay`, `_ask`, `_end` and `_finish`."""
+class ArenaEnv(JournaledEnv):
+    """The base of the adapters. It sums rewards between decisions, restarts games and scores them.
 
-    _rows: ClassVar[type[Rows]] = Rows
-    after_replayed_step: Callable[[], None] | None = (
-        None  # Lets a worker show that a long replay is no hang.
-    )
+    A subclass plays the games in `_begin` and `_play`, and reports what happens with four calls:
+
+    - `_add_reward` when an agent is paid.
+    - `_request_decision` when an agent has to act.
+    - `_end_agent` when an agent's episode is over.
+    - `_end_game` when that is so for all agents of an arena.
+
+    Attributes:
+        shard: The arenas that this process plays.
+        after_replayed_step: Called after each step of a replay. A worker sets it, to show that a
+            long replay is no hang.
+    """
+
+    _rows_class: ClassVar[type[AgentRows]] = NativeRows
+
+    # `_clear` sets these. Those by slot are lists, since one element of an array costs three times
+    # as much to reach.
+    _results: list[Result]  # The games that have finished in this step.
+    _playing: list[bool]  # By slot: whether it has decided in this episode, and has not ended.
+    _pending_rewards: list[float]  # By slot: the sum since its last row.
+    _returns: list[float]  # By slot: the sum since its game began.
 
     def __init__(
-        self, roles: Sequence[Role], specs: Mapping[str, BehaviorSpec], share: Share
+        self, roles: Sequence[Role], specs: Mapping[str, BehaviorSpec], shard: Shard
     ) -> None:
-        super().__init__(roles, specs, share.copies)
-        self.share = share
-        self._decoders = {
-            name: decoder_for(native_of(spec)["action"]) for name, spec in specs.items()
-        }
-        self._deciding = {name: self._rows(spec, self._slots) for name, spec in specs.items()}
-        self._ended = {name: self._rows(spec, self._slots) for name, spec in specs.items()}
-        self._deciding_rows = [
-            self._deciding[role.behavior] for role in roles
-        ] * self.copies  # By slot.
-        self._teams = {
-            team: [i for i, role in enumerate(roles) if role.team == team] for _, team in self.sides
-        }
-        self._last_look: Callable[[int], None] | None = None
-        self._forget(0)
+        super().__init__(roles, specs, shard.copies)
+        self.shard = shard
+        self.after_replayed_step: Callable[[], None] | None = None
+        self._before_restart: Callable[[int], None] | None = None
+
+        # By behavior.
+        self._decoders = {}
+        self._deciding_rows = {}
+        self._ended_rows = {}
+        for behavior, spec in specs.items():
+            self._decoders[behavior] = decoder_for(native_of(spec)["action"])
+            self._deciding_rows[behavior] = self._rows_class(spec, self._slots)
+            self._ended_rows[behavior] = self._rows_class(spec, self._slots)
+        rows_by_role = [self._deciding_rows[role.behavior] for role in roles]
+        self._deciding_rows_by_slot = rows_by_role * self.copies
+
+        self._team_members: dict[int, list[int]] = {}  # Indices into `roles`.
+        for index, role in enumerate(roles):
+            self._team_members.setdefault(role.team, []).append(index)
+
+        self._clear(seed=0)
+
+    # What a subclass implements.
 
     @abstractmethod
     def _begin(self, arena: int) -> None:
-        """Start an episode from `_episode_seed(arena)` and `_parameters[arena]`, and play until someone decides."""
+        """Start an episode, and play until someone decides.
+
+        The episode must follow from `_episode_seed(arena)` and `_parameters[arena]` alone.
+        """
 
     @abstractmethod
     def _play(self, slots: list[int], actions: list[Any]) -> None:
-        """Apply native actions, which come grouped by arena, and play each arena until someone decides."""
+        """Apply native actions, which come grouped by arena, and play until someone decides."""
 
-    def reset(self, seed: int) -> Step:
-        self._forget(seed)
-        for arena in self.share.arenas:
-            guarded(self._start, arena)
-        return self._report()
+    # What a subclass calls.
 
-    def before_restart(self, look: Callable[[int], None]) -> None:
-        """Call `look(arena)` whenever a game has ended, while its last position can still be rendered."""
-        self._last_look = look
-
-    def _replay_all(self, state: State, saved: Mapping[str, Agents]) -> bool:
-        try:
-            return all(self._replay(arena, state["moves"], saved) for arena in self.share.arenas)
-        except EnvError:  # An env that ignores its seed can make the saved actions illegal.
-            return False
-
-    def _replay(self, arena: int, moves: State, saved: Mapping[str, Agents]) -> bool:
-        guarded(self._begin, arena)
-        step = self._report()
-        for move in episode(moves, arena, self._size):
-            same_turn = move.keys() == step.deciding.keys() and all(
-                np.array_equal(slot, step.deciding[name].slot) for name, (slot, _) in move.items()
-            )
-            if not same_turn:
-                return False
-            actions = {name: part for name, (_, part) in move.items()}
-            for name, agents in step.deciding.items():
-                self._checked(name, agents, actions)
-            step = self.apply(move)
-            if step.results:
-                return False
-            if self.after_replayed_step:
-                self.after_replayed_step()
-        wanted = {
-            name: agents[agents.arena == arena]
-            for name, agents in saved.items()
-            if arena in agents.arena
-        }
-        return wanted.keys() == step.deciding.keys() and all(
-            same_agents(agents, step.deciding[name]) for name, agents in wanted.items()
-        )
-
-    def _forget(self, seed: int) -> None:
-        super()._forget(seed)
-        self._results: list[Result] = []
-        # By slot. Lists, since one element of an array costs three times as much to reach.
-        self._playing = [False] * (
-            self.copies * self._size
-        )  # Has decided in this episode, and has not ended.
-        self._owed, self._returns = [0.0] * len(self._playing), [0.0] * len(self._playing)
-        for rows in (*self._deciding.values(), *self._ended.values()):
-            rows.clear()
-
-    def _start(self, arena: int) -> None:
-        self._count_episode(arena)
-        self._begin(arena)
-
-    def _pay(self, slot: int, reward: float) -> None:
-        self._owed[slot] += reward
+    def _add_reward(self, slot: int, reward: float) -> None:
+        self._pending_rewards[slot] += reward
         self._returns[slot] += reward
 
-    def _ask(self, slot: int, observation: Any, mask: Any) -> None:
+    def _request_decision(self, slot: int, observation: Any, mask: Any) -> None:
+        rows = self._deciding_rows_by_slot[slot]
         if self._playing[slot]:
-            self._deciding_rows[slot].add(slot, observation, mask, self._owed[slot], DECIDING)
-            self._owed[slot] = 0.0
-        else:  # What came before its first decision waits for the next row, so that transitions add up to the return.
-            self._deciding_rows[slot].add(slot, observation, mask, 0.0, DECIDING)
+            rows.add(slot, observation, mask, self._pending_rewards[slot], DECIDING)
+            self._pending_rewards[slot] = 0.0
+        else:
+            # A first decision closes no transition. Rewards from before it wait for the next row,
+            # so that the transitions add up to the return.
+            rows.add(slot, observation, mask, 0.0, DECIDING)
             self._playing[slot] = True
 
-    def _end(self, slot: int, observation: Any, status: int) -> None:
-        """An agent that never decided has no transition to close, and counts only in the Result."""
+    def _end_agent(self, slot: int, observation: Any, status: int) -> None:
+        # An agent that never decided has no transition to close, and counts only in the Result.
         if self._playing[slot]:
-            rows = self._ended[self.roles[slot % self._size].behavior]
-            rows.add(slot, observation, None, self._owed[slot], status)
+            behavior = self.roles[slot % self._agents_per_arena].behavior
+            reward = self._pending_rewards[slot]
+            self._ended_rows[behavior].add(slot, observation, None, reward, status)
             self._playing[slot] = False
-        self._owed[slot] = 0.0
+        self._pending_rewards[slot] = 0.0
 
-    def _finish(self, arena: int) -> None:
-        """All agents have ended. A team's score is the mean return of its members."""
-        own = slice(arena * self._size, (arena + 1) * self._size)
-        returns = self._returns[own]
-        scores = {
-            team: sum([returns[i] for i in members]) / len(members)
-            for team, members in self._teams.items()
-        }
+    def _end_game(self, arena: int) -> None:
+        """Score each team by the mean return of its members, and start the next game."""
+        size = self._agents_per_arena
+        slots = slice(arena * size, (arena + 1) * size)
+        returns = self._returns[slots]
+        scores = {}
+        for team, members in self._team_members.items():
+            scores[team] = sum([returns[index] for index in members]) / len(members)
         self._results.append(Result(arena, scores))
-        self._returns[own] = self._owed[own] = [0.0] * self._size
-        if self._last_look:
-            self._last_look(arena)
-        self._start(arena)
+
+        zeros = [0.0] * size
+        self._returns[slots] = zeros
+        self._pending_rewards[slots] = zeros
+        if self._before_restart:
+            self._before_restart(arena)
+        self._start_episode(arena)
+
+    # Stepping.
+
+    def reset(self, seed: int) -> Step:
+        self._clear(seed)
+        for arena in self.shard.arenas:
+            guarded(self._start_episode, arena)
+        return self._take_step()
 
     def apply(self, moves: Moves) -> Step:
         slots: list[int] = []
@@ -159,21 +154,85 @@ class Arenas(JournaledEnv):
         for behavior, (slot, chosen) in moves.items():
             slots += slot.tolist()
             actions += self._decoders[behavior](chosen)
-        if len(moves) > 1:
+
+        if len(moves) > 1:  # The moves are grouped by behavior, and `_play` takes them by arena.
             order = sorted(range(len(slots)), key=slots.__getitem__)
             slots = [slots[row] for row in order]
             actions = [actions[row] for row in order]
-        guarded(self._play, slots, actions)
-        return self._report()
 
-    def _report(self) -> Step:
-        ended = {name: rows.take() for name, rows in self._ended.items() if rows.count}
-        self._last = {name: rows.take() for name, rows in self._deciding.items() if rows.count}
+        guarded(self._play, slots, actions)
+        return self._take_step()
+
+    def before_restart(self, callback: Callable[[int], None]) -> None:
+        """Call `callback(arena)` when a game has ended, while its last position can be rendered."""
+        self._before_restart = callback
+
+    def _clear(self, seed: int) -> None:
+        super()._clear(seed)
+        slot_count = self.copies * self._agents_per_arena
+        self._results = []
+        self._playing = [False] * slot_count
+        self._pending_rewards = [0.0] * slot_count
+        self._returns = [0.0] * slot_count
+        for rows in (*self._deciding_rows.values(), *self._ended_rows.values()):
+            rows.clear()
+
+    def _start_episode(self, arena: int) -> None:
+        self._next_episode(arena)
+        self._begin(arena)
+
+    def _take_step(self) -> Step:
+        """Hand over everything that the subclass has reported since the last call."""
+        ended = {name: rows.take() for name, rows in self._ended_rows.items() if rows.count}
+        deciding = {name: rows.take() for name, rows in self._deciding_rows.items() if rows.count}
+        self._deciding = dict(deciding)
         results = self._results
         self._results = []
-        return Step(ended, dict(self._last), results)
+        return Step(ended, deciding, results)
+
+    # Resuming.
+
+    def _replay_all(self, state: State, saved: Mapping[str, Agents]) -> bool:
+        try:
+            return all(self._replay(arena, state["moves"], saved) for arena in self.shard.arenas)
+        except EnvError:  # An env that ignores its seed can make the saved actions illegal.
+            return False
+
+    def _replay(self, arena: int, journal: State, saved: Mapping[str, Agents]) -> bool:
+        """Play one arena's episode again, and say whether it went as it had before."""
+        guarded(self._begin, arena)
+        step = self._take_step()
+        for moves in episode_moves(journal, arena, self._agents_per_arena):
+            if not _same_turn(moves, step.deciding):
+                return False
+            actions = {name: chosen for name, (_, chosen) in moves.items()}
+            for name, agents in step.deciding.items():
+                self._checker.check(name, agents, actions)
+
+            step = self.apply(moves)
+            if step.results:  # The saved episode was still running.
+                return False
+            if self.after_replayed_step:
+                self.after_replayed_step()
+
+        expected = select_arenas(saved, range(arena, arena + 1))
+        if expected.keys() != step.deciding.keys():
+            return False
+        return all(same_agents(expected[name], step.deciding[name]) for name in expected)
 
 
-def same_agents(one: Agents, other: Agents) -> bool:
-    columns = ([part.slot, part.mask, part.reward, *part.obs] for part in (one, other))
-    return all(map(np.array_equal, *columns))
+def select_arenas(by_behavior: Mapping[str, Agents], arenas: range) -> dict[str, Agents]:
+    """Return the agents that are in these arenas. A behavior that has none is left out."""
+    selected = {}
+    for behavior, agents in by_behavior.items():
+        inside = (agents.arena >= arenas.start) & (agents.arena < arenas.stop)
+        if inside.any():
+            selected[behavior] = agents[inside]
+    return selected
+
+
+def _same_turn(moves: Moves, deciding: Mapping[str, Agents]) -> bool:
+    """Whether the agents that made these moves are those that are deciding."""
+    if moves.keys() != deciding.keys():
+        return False
+    return all(np.array_equal(slot, deciding[name].slot) for name, (slot, _) in moves.items())

@@ -1,76 +1,69 @@
-"""What the Gymnasium and PettingZoo adapters share: one env object for each arena."""
+"""What the Gymnasium and PettingZoo adapters share: one env object, with wrappers, per arena."""
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sparring.envs.base.arenas import Arenas, Share
-from sparring.envs.base.attributes import Attributes, layers
-from sparring.envs.base.construction import EnvBuilder
-from sparring.envs.base.roster import Role
+from sparring.config import Sampler
+from sparring.envs.base.arenas import ArenaEnv, Shard
+from sparring.envs.base.builder import EnvBuilder
+from sparring.envs.base.parameters import ParameterSetter
+from sparring.envs.base.roles import Role
 from sparring.specs import BehaviorSpec
 
-if TYPE_CHECKING:
-    from sparring.config import Sampler
 
+class WrappedEnv(ArenaEnv):
+    """An `ArenaEnv` over env objects that have `reset(seed=...)`, `render` and `close`.
 
-class WrappedArenas(Arenas):
+    Attributes:
+        envs: The env objects, indexed by arena. The arenas before this process's shard have None.
+    """
+
     def __init__(
         self,
         envs: Sequence[Any],
         roles: Sequence[Role],
         specs: Mapping[str, BehaviorSpec],
-        share: Share,
+        shard: Shard,
     ) -> None:
-        super().__init__(roles, specs, share)
-        self.envs: Sequence[Any] = [None] * share.arenas.start + list(envs)  # By arena.
-        self._attributes = [Attributes(env) for env in self.envs]
-        self._views: list[Any] = [None] * (
-            len(self.envs) * len(roles)
-        )  # By slot: the latest observation, as it came.
+        super().__init__(roles, specs, shard)
+        self.envs: Sequence[Any] = [None] * shard.arenas.start + list(envs)
+        self._setters = [ParameterSetter(env) for env in self.envs]
+        # By slot: the latest observation, as the env gave it.
+        self._native_views: list[Any] = [None] * (len(self.envs) * len(roles))
 
-    def set_parameters(self, values: Mapping[str, "Sampler"]) -> None:
-        self._attributes[-1].find(values)
+    def set_parameters(self, values: Mapping[str, Sampler]) -> None:
+        # An unknown name is refused here, and not when the next episode starts.
+        self._setters[-1].find(values)
         super().set_parameters(values)
 
     def native_view(self, slot: int) -> Any:
-        return self._views[slot]
+        return self._native_views[slot]
 
     def render(self, arena: int) -> Any:
         return self.envs[arena].render()
 
     def close(self) -> None:
-        envs = self.envs
+        own_envs = self.envs[self.shard.arenas.start :]
         self.envs = ()
-        for env in envs[self.share.arenas.start :]:
+        for env in own_envs:
             env.close()
 
-    def _reset(self, arena: int) -> Any:
-        self._attributes[arena].set(self._parameters[arena])
+    def _reset_env(self, arena: int) -> Any:
+        """Reset one env object with its episode's parameters and seed, and return its answer."""
+        self._setters[arena].set(self._parameters[arena])
         return self.envs[arena].reset(seed=self._episode_seed(arena))
 
 
-def first_look(look: Callable[[Any], Any], env: Any, builder: EnvBuilder, share: Share) -> Any:
-    """`look` resets a share's first env. Only copy 0 may pay for that, or results would depend on the shares."""
-    if share.arenas.start == 0:
-        return look(env)
-    with contextlib.closing(builder.one()) as spare:
-        return look(spare)
+def example_observation(
+    reset_and_observe: Callable[[Any], Any], first_env: Any, builder: EnvBuilder, shard: Shard
+) -> Any:
+    """Get a real observation before training begins, for `describe`.
 
-
-def mask_method(env: Any) -> Callable[[], Any] | None:
-    """`action_masks()`, as envs written for sb3-contrib have it."""
-    return next(
-        (
-            layer.action_masks
-            for layer in layers(env)
-            if callable(getattr(layer, "action_masks", None))
-        ),
-        None,
-    )
-
-
-def mask_of(observation: Any, info: Any) -> Any:
-    if isinstance(observation, dict) and "action_mask" in observation:
-        return observation["action_mask"]
-    return info.get("action_mask") if info else None
+    The extra reset may leave a trace in an env. Only copy 0 may bear it, or results would depend
+    on the number of workers. So every later shard builds a spare env for it.
+    """
+    if shard.arenas.start == 0:
+        return reset_and_observe(first_env)
+    with contextlib.closing(builder.build()) as spare:
+        return reset_and_observe(spare)

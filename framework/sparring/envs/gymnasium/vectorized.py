@@ -1,114 +1,122 @@
-"""A Gymnasium VectorEnv, which steps all its copies at once and restarts them in one of three ways."""
+"""Adapts a Gymnasium `VectorEnv`, which steps all its copies with one call.
+
+Such an env restarts a finished copy in one of three ways, its autoreset mode:
+
+- `SAME_STEP`: at once. The last observation of the old episode is in `info["final_obs"]`.
+- `NEXT_STEP`: in the next step, ignoring that copy's action. The copy sits that step out here, so
+  that no filler step is ever reported.
+- `DISABLED`: only when it is told to, which this adapter does at once.
+"""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import attrs
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from sparring.builtin.environments import GymnasiumSettings
-from sparring.envs.base.arenas import same_agents
-from sparring.envs.base.attributes import layers
-from sparring.envs.base.guards import ActionCheck, guarded
-from sparring.envs.base.roster import Role
-from sparring.envs.base.rows import Rows, SlotLayout
-from sparring.envs.base.wrapped import mask_method, mask_of
+from sparring.builtin.environments import GymnasiumSettings, ObservationSettings
+from sparring.config import Sampler
+from sparring.envs.base.guards import ActionChecker, guarded
+from sparring.envs.base.introspection import find_mask, find_mask_method, layers
+from sparring.envs.base.roles import Role
+from sparring.envs.base.rows import NativeRows
+from sparring.envs.base.saved_agents import agents_from_state, agents_to_state, same_agents
+from sparring.envs.base.slots import SlotLayout
+from sparring.envs.gymnasium.action_record import ActionRecord, actions_from_arrays
+from sparring.envs.gymnasium.env import BEHAVIOR
 from sparring.envs.protocol import TERMINATED, TRUNCATED, Agents, Result, Step
 from sparring.envs.spaces.actions import batch_decoder_for, flat_mask
-from sparring.envs.spaces.codec import native_of
 from sparring.envs.spaces.describe import check_overrides, describe
+from sparring.envs.spaces.native import native_of
 from sparring.errors import EnvError, TrainerConfigError
 from sparring.seeds import derive_seed
-from sparring.specs import Actions, State
+from sparring.specs import Actions, BehaviorSpec, State
 
-if TYPE_CHECKING:
-    from sparring.config import Sampler
-
-BEHAVIOR = "agent"
-# The copies share one generator, so a resume must play all actions since the reset. This many numbers are kept.
-MAX_RECORD = 2_000_000
+_STATE_VERSION = 1
 
 
 class VectorizedEnv:
-    """A copy that the env restarts only in the next step sits that step out, so no filler step is ever reported."""
+    """An `Env` over one `VectorEnv`. Each copy has one agent, so its slot is its arena's number.
+
+    Attributes:
+        envs: The `VectorEnv` in a list, as `WrappedEnv` has its env objects. Empty once closed.
+        copies: How many copies it steps.
+        specs: The spec of the only behavior.
+    """
 
     reports_results = True
     roles = (Role(BEHAVIOR, BEHAVIOR),)
     sides = ((BEHAVIOR, 0),)
 
+    # `reset` sets these.
+    _returns: np.ndarray  # [copies]
+    _actions: Actions  # The latest action of every copy.
+    _observations: Any  # The latest batch, as the env gave it.
+
     def __init__(self, env: Any, settings: GymnasiumSettings, copies: int) -> None:
         self.envs = [env]
-        self._env = env
         self.copies = copies
+        self._env = env
         try:
-            self._mode = _autoreset_mode(env, settings.id, copies)
-            spaces = env.single_observation_space, env.single_action_space
-            spec = describe(
-                *spaces, settings.observations, lambda: _row(guarded(self._reset_all, 0)[0], 0)
-            )
-            check_overrides(settings.observations, [spec])
-            if any(leaf["type"] == "sequence" for leaf in native_of(spec)["observations"]):
-                raise TrainerConfigError(
-                    "environment.vectorized: a Sequence cannot be read as a batch. Remove the key."
-                )
+            _check_is_vector_env(env, settings.id, copies)
+            self._mode = _autoreset_mode(env, settings.id)
+            spec = _describe_env(env, settings.observations)
         except BaseException:
             self.close()
             raise
+
         self.specs = {BEHAVIOR: spec}
-        self._spec = spec
+        self._action_spec = spec.actions
+        self._action_node = native_of(spec)["action"]
+        self._decode = batch_decoder_for(self._action_node)
+        self._mask_method = find_mask_method(env)
+
         self._slots = SlotLayout(self.roles, copies)
-        self._checked = ActionCheck(self.specs, self._slots)
-        self._deciding, self._ended = Rows(spec, self._slots), Rows(spec, self._slots)
-        self._decode = batch_decoder_for(native_of(spec)["action"])
-        self._mask_method = mask_method(env)
-        self._choice = np.min_scalar_type(
-            max(spec.actions.branches, default=0)
-        )  # As the record holds one.
-        self._last_look: Callable[[int], None] | None = None
-        self._last: Agents | None = None
+        self._checker = ActionChecker(self.specs, self._slots)
+        self._deciding_rows = NativeRows(spec, self._slots)
+        self._ended_rows = NativeRows(spec, self._slots)
+
         self._seed = 0
-        self._record: tuple[bytearray, bytearray] | None = (
-            None  # Continuous and discrete actions, row after row.
-        )
+        self._record = ActionRecord(spec.actions)
+        self._deciding: Agents | None = None  # The agents that the next actions are for.
+        self._before_restart: Callable[[int], None] | None = None
 
     def reset(self, seed: int) -> Step:
+        spec = self._action_spec
         self._seed = int(seed)
-        self._record = (bytearray(), bytearray())
-        self._recorded = 0
+        self._record = ActionRecord(spec)
         self._returns = np.zeros(self.copies)
         self._actions = Actions(
-            np.zeros((self.copies, self._spec.actions.continuous), np.float32),
-            np.zeros((self.copies, len(self._spec.actions.branches)), np.int64),
+            np.zeros((self.copies, spec.continuous), np.float32),
+            np.zeros((self.copies, len(spec.branches)), np.int64),
         )
-        return Step({}, guarded(self._begin))
+        return guarded(self._begin)
 
     def step(self, actions: Mapping[str, Actions]) -> Step:
-        if self._last is None:
+        if self._deciding is None:
             raise EnvError("The environment must be reset before it is stepped.")
-        chosen = self._checked(BEHAVIOR, self._last, actions)
-        self._recorded += chosen.continuous.size + chosen.discrete.size
-        if self._record is None or self._recorded > MAX_RECORD:
-            self._record = None
-        else:
-            self._record[0].extend(chosen.continuous.tobytes())
-            self._record[1].extend(chosen.discrete.astype(self._choice).tobytes())
-        # A copy that sits out repeats its last action, which the env ignores.
-        slot = self._last.slot
-        self._actions.continuous[slot] = chosen.continuous
-        self._actions.discrete[slot] = chosen.discrete
-        return guarded(self._play, slot)
+        chosen = self._checker.check(BEHAVIOR, self._deciding, actions)
+        self._record.append(chosen)
 
-    def set_parameters(self, values: Mapping[str, "Sampler"]) -> None:
+        # A copy that sits out repeats its last action, which the env ignores.
+        acting = self._deciding.slot
+        self._actions.continuous[acting] = chosen.continuous
+        self._actions.discrete[acting] = chosen.discrete
+        return guarded(self._play, acting)
+
+    def set_parameters(self, values: Mapping[str, Sampler]) -> None:
         if values:
+            name = next(iter(values))
             raise TrainerConfigError(
-                f"environment_parameters.{next(iter(values))}: the copies of a vectorized env share their attributes, "
-                "so no episode can have a value of its own. Remove environment.vectorized, or use environment.args."
+                f"environment_parameters.{name}: the copies of a vectorized env share their "
+                "attributes, so no episode can have a value of its own. "
+                "Remove environment.vectorized, or use environment.args."
             )
 
-    def before_restart(self, look: Callable[[int], None]) -> None:
-        self._last_look = look
+    def before_restart(self, callback: Callable[[int], None]) -> None:
+        """Call `callback(arena)` when a game has ended, before this adapter restarts it."""
+        self._before_restart = callback
 
     def native_view(self, slot: int) -> Any:
         return _row(self._observations, slot)
@@ -125,143 +133,159 @@ class VectorizedEnv:
                 env.close()
 
     def state_dict(self) -> State:
-        if self._record is None or self._last is None:
-            return {"version": 1, "actions": None}
-        continuous, discrete = map(bytes, self._record)
+        """Return what it takes to play everything since the reset again."""
+        if self._deciding is None or self._record.overflowed:
+            return {"version": _STATE_VERSION, "actions": None}
         return {
-            "version": 1,
+            "version": _STATE_VERSION,
             "seed": self._seed,
             "copies": self.copies,
-            "actions": [
-                np.frombuffer(continuous, np.float32).copy(),
-                np.frombuffer(discrete, self._choice).astype(np.int32),
-            ],
-            "deciding": attrs.asdict(self._last, recurse=False),
+            "actions": self._record.to_arrays(),
+            "deciding": agents_to_state(self._deciding),
         }
 
     def load_state_dict(self, state: State) -> Step | None:
-        """Play everything since the saved reset again. After None, the caller must `reset`."""
-        if state["version"] != 1 or state["actions"] is None or state["copies"] != self.copies:
+        """Play the saved actions again. If that fails, return None: the caller must `reset`."""
+        if state["version"] != _STATE_VERSION or state["actions"] is None:
             return None
-        widths = self._spec.actions.continuous, len(self._spec.actions.branches)
-        total = sum(map(len, state["actions"])) // sum(widths)
-        continuous, discrete = (
-            part.reshape(total, width) for part, width in zip(state["actions"], widths, strict=True)
-        )
-        saved = Agents(**{**state["deciding"], "obs": tuple(state["deciding"]["obs"])})
-        step = self.reset(state["seed"])
-        done = 0
-        try:
-            while done < total:
-                rows = slice(done, done + len(step.deciding[BEHAVIOR]))
-                step = self.step({BEHAVIOR: Actions(continuous[rows], discrete[rows])})
-                done = rows.stop
-        except (
-            EnvError
-        ):  # An env that ignores its seed can make the saved actions illegal, or too few.
-            self._last = None
-        if self._last is None or not same_agents(self._last, saved):
-            self._last = None
+        if state["copies"] != self.copies:
             return None
-        return Step({}, step.deciding)
 
-    def _reset_all(self, seed: int) -> Any:
-        return self._env.reset(seed=seed)
+        actions = actions_from_arrays(state["actions"], self._action_spec)
+        saved = agents_from_state(state["deciding"])
+        replayed = self._replay(state["seed"], actions)
+        if replayed is None or not same_agents(replayed, saved):
+            self._deciding = None
+            return None
+        return Step(ended={}, deciding={BEHAVIOR: replayed})
 
-    def _begin(self) -> dict[str, Agents]:
-        observations, info = self._reset_all(derive_seed(self._seed, "vector"))
-        masks = self._masks(observations, info, np.zeros(self.copies, bool))
-        return self._offer(
-            np.arange(self.copies), observations, masks, np.zeros(self.copies, np.float32)
-        )
+    def _replay(self, seed: int, actions: Actions) -> Agents | None:
+        """Return the agents that decide after all those actions, or None if they do not fit."""
+        deciding = self.reset(seed).deciding[BEHAVIOR]
+        played = 0
+        while played < len(actions.discrete):
+            rows = slice(played, played + len(deciding))
+            chosen = Actions(actions.continuous[rows], actions.discrete[rows])
+            try:
+                deciding = self.step({BEHAVIOR: chosen}).deciding[BEHAVIOR]
+            except EnvError:
+                # An env that ignores its seed can make the saved actions illegal, or too few.
+                return None
+            played = rows.stop
+        return deciding
 
-    def _play(self, acted: np.ndarray) -> Step:
-        observations, paid, terminated, truncated, info = self._env.step(
-            self._decode(self._actions)
-        )
+    def _begin(self) -> Step:
+        observations, info = self._env.reset(seed=derive_seed(self._seed, "vector"))
+        masks = self._masks(observations, info, ignored=np.zeros(self.copies, bool))
+        everyone = np.arange(self.copies)
+        deciding = self._request_decisions(everyone, observations, masks, np.zeros(self.copies))
+        return Step({}, deciding)
+
+    def _play(self, acting: np.ndarray) -> Step:
+        native_actions = self._decode(self._actions)
+        observations, env_reward, terminated, truncated, info = self._env.step(native_actions)
+
+        # What the env says about a copy that sat out does not count.
         reward = np.zeros(self.copies)
         done = np.zeros(self.copies, bool)
         try:
-            reward[acted] = np.asarray(paid)[acted]
-            done[acted] = np.logical_or(terminated, truncated)[acted]
+            reward[acting] = np.asarray(env_reward)[acting]
+            done[acting] = np.logical_or(terminated, truncated)[acting]
         except (IndexError, ValueError):
             raise EnvError(
                 f"A vectorized env must give {self.copies} rewards and flags, one for each copy."
             ) from None
         self._returns += reward
-        if not (finished := done.nonzero()[0].tolist()):
-            masks = self._masks(observations, info, done)
-            return Step(
-                {},
-                self._offer(np.arange(self.copies), observations, masks, reward.astype(np.float32)),
-            )
 
-        if self._mode == AutoresetMode.SAME_STEP and "final_obs" not in info:
-            raise EnvError(
-                'An env whose autoreset mode is SameStep must give info["final_obs"] when a copy ends.'
-            )
-        last = info["final_obs"] if self._mode == AutoresetMode.SAME_STEP else observations
-        results = []
-        for arena in finished:
-            status = TERMINATED if terminated[arena] else TRUNCATED
-            self._ended.add(arena, _row(last, arena), None, float(reward[arena]), status)
-            results.append(Result(arena, {0: float(self._returns[arena])}))
-            self._returns[arena] = reward[arena] = 0.0
-            if self._last_look:
-                self._last_look(arena)
-        ended = {BEHAVIOR: self._ended.take()}
+        finished = done.nonzero()[0].tolist()
+        if not finished:
+            masks = self._masks(observations, info, ignored=done)
+            everyone = np.arange(self.copies)
+            return Step({}, self._request_decisions(everyone, observations, masks, reward))
+
+        final_observations = self._final_observations(observations, info)
+        results = self._end_games(finished, final_observations, reward, terminated)
+        ended = {BEHAVIOR: self._ended_rows.take()}
         slot, observations, masks = self._restart(done, observations, info)
-        return Step(
-            ended, self._offer(slot, observations, masks, reward.astype(np.float32)), results
-        )
+        return Step(ended, self._request_decisions(slot, observations, masks, reward), results)
+
+    def _final_observations(self, observations: Any, info: Any) -> Any:
+        """A batch whose rows for the finished copies are the last of their episodes."""
+        if self._mode != AutoresetMode.SAME_STEP:
+            return observations
+        if "final_obs" not in info:
+            raise EnvError(
+                "An env whose autoreset mode is SameStep "
+                'must give info["final_obs"] when a copy ends.'
+            )
+        return info["final_obs"]
+
+    def _end_games(
+        self, arenas: list[int], observations: Any, reward: np.ndarray, terminated: Any
+    ) -> list[Result]:
+        """Add each arena's last row, and clear its `reward` for the first row of the next game."""
+        results = []
+        for arena in arenas:
+            status = TERMINATED if terminated[arena] else TRUNCATED
+            observation = _row(observations, arena)
+            self._ended_rows.add(arena, observation, None, float(reward[arena]), status)
+            results.append(Result(arena, {0: float(self._returns[arena])}))
+
+            self._returns[arena] = 0.0
+            reward[arena] = 0.0
+            if self._before_restart:
+                self._before_restart(arena)
+        return results
 
     def _restart(
         self, done: np.ndarray, observations: Any, info: Any
     ) -> tuple[np.ndarray, Any, np.ndarray | None]:
-        """Who decides next, with the observations and masks of all copies."""
+        """Return the slots that decide next, with the observations and masks of all copies."""
         everyone = np.arange(self.copies)
         nobody = np.zeros(self.copies, bool)
         if self._mode == AutoresetMode.SAME_STEP:
-            return everyone, observations, self._masks(observations, info, nobody)
+            return everyone, observations, self._masks(observations, info, ignored=nobody)
+
         if self._mode == AutoresetMode.NEXT_STEP:
             if not done.all():
-                return everyone[~done], observations, self._masks(observations, info, done)
-            observations, *_, info = self._env.step(
-                self._decode(self._actions)
-            )  # Nobody is left to decide.
-            return everyone, observations, self._masks(observations, info, nobody)
-        going_on = self._masks(observations, info, done)
+                return everyone[~done], observations, self._masks(observations, info, ignored=done)
+            # Nobody is left to decide, so the step that restarts them all is taken here.
+            observations, *_, info = self._env.step(self._decode(self._actions))
+            return everyone, observations, self._masks(observations, info, ignored=nobody)
+
+        running_masks = self._masks(observations, info, ignored=done)
         observations, info = self._env.reset(options={"reset_mask": done.copy()})
-        begun = self._masks(observations, info, ~done)
-        if going_on is None or begun is None:
-            return everyone, observations, begun if going_on is None else going_on
-        return everyone, observations, going_on & begun
+        restarted_masks = self._masks(observations, info, ignored=~done)
+        return everyone, observations, _intersect_masks(running_masks, restarted_masks)
 
-    def _offer(
-        self, slot: np.ndarray, observations: Any, masks: Any, reward: np.ndarray
+    def _request_decisions(
+        self, slot: np.ndarray, observations: Any, masks: np.ndarray | None, reward: np.ndarray
     ) -> dict[str, Agents]:
-        self._observations, self._last = (
-            observations,
-            self._deciding.take_batch(slot, observations, masks, reward),
-        )
-        return {BEHAVIOR: self._last}
+        """Return `Step.deciding` for the agents `slot`, from batches over all copies."""
+        reward = reward.astype(np.float32)
+        self._deciding = self._deciding_rows.take_batch(slot, observations, masks, reward)
+        self._observations = observations
+        return {BEHAVIOR: self._deciding}
 
-    def _masks(self, observations: Any, info: Any, unasked: np.ndarray) -> np.ndarray | None:
-        """[copies, choices]. Everything is allowed for the `unasked`, and for copies that gave no mask."""
-        given = self._mask_method() if self._mask_method else mask_of(observations, info)
-        actions = self._spec.actions
-        if given is None or not actions.branches:
+    def _masks(self, observations: Any, info: Any, ignored: np.ndarray) -> np.ndarray | None:
+        """Return the masks `[copies, choices]`, or None if the env gives none.
+
+        Everything is allowed for the copies that are `ignored`, and for those that gave no mask.
+        """
+        spec = self._action_spec
+        given = self._mask_method() if self._mask_method else find_mask(observations, info)
+        if given is None or not spec.branches:
             return None
         if info and given is info.get("action_mask") and "_action_mask" in info:
-            unasked = unasked | ~info["_action_mask"]
-        if getattr(given, "shape", None) == (self.copies, actions.choices):
-            return np.asarray(given, bool) | unasked[:, None]
-        masks = np.ones((self.copies, actions.choices), bool)
-        for arena in np.flatnonzero(~unasked).tolist():
+            # Under "_key", a VectorEnv says which copies gave "key".
+            ignored = ignored | ~info["_action_mask"]
+        if getattr(given, "shape", None) == (self.copies, spec.choices):
+            return np.asarray(given, bool) | ignored[:, None]
+
+        masks = np.ones((self.copies, spec.choices), bool)
+        for arena in np.flatnonzero(~ignored).tolist():
             try:
-                masks[arena] = flat_mask(
-                    _row(given, arena), actions, native_of(self._spec)["action"]
-                )
+                masks[arena] = flat_mask(_row(given, arena), spec, self._action_node)
             except (ValueError, TypeError, IndexError) as error:
                 raise EnvError(
                     f"The mask of {self._slots.name(arena)} does not fit its space: {error}."
@@ -273,24 +297,58 @@ def _row(batch: Any, row: int) -> Any:
     """One copy's part of a batch, which is nested as one copy's value is."""
     if isinstance(batch, Mapping):
         return {key: _row(part, row) for key, part in batch.items()}
-    return tuple(_row(part, row) for part in batch) if isinstance(batch, tuple) else batch[row]
+    if isinstance(batch, tuple):
+        return tuple(_row(part, row) for part in batch)
+    return batch[row]
 
 
-def _autoreset_mode(env: Any, name: str, copies: int) -> AutoresetMode:
+def _intersect_masks(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
+    """What both masks allow. None allows everything."""
+    if one is None:
+        return other
+    if other is None:
+        return one
+    return one & other
+
+
+def _check_is_vector_env(env: Any, env_id: str, copies: int) -> None:
     if not isinstance(getattr(env, "single_observation_space", None), gymnasium.Space):
         raise TrainerConfigError(
-            f"environment.vectorized: {name!r} gives a {type(env).__name__}, not a Gymnasium VectorEnv. Remove the key."
+            f"environment.vectorized: {env_id!r} gives a {type(env).__name__}, "
+            "not a Gymnasium VectorEnv. Remove the key."
         )
     if env.num_envs != copies:
         raise TrainerConfigError(
-            f"environment.id: {name!r} was called with num_envs={copies}, and made {env.num_envs}."
+            f"environment.id: {env_id!r} was called with num_envs={copies}, "
+            f"and made {env.num_envs}."
         )
-    # SyncVectorEnv also writes its mode into the metadata of the env's class, where another instance may change it.
-    own = (vars(layer).get("autoreset_mode") for layer in layers(env))
+
+
+def _autoreset_mode(env: Any, env_id: str) -> AutoresetMode:
     try:
-        return AutoresetMode(next(filter(None, own), None) or env.metadata["autoreset_mode"])
+        # An instance's own attribute comes first. SyncVectorEnv also writes its mode into the
+        # metadata of the env's class, where another instance may change it.
+        for layer in layers(env):
+            mode = vars(layer).get("autoreset_mode")
+            if mode:
+                return AutoresetMode(mode)
+        return AutoresetMode(env.metadata["autoreset_mode"])
     except (AttributeError, KeyError, ValueError):
         raise TrainerConfigError(
-            f"environment.vectorized: {name!r} does not say how it restarts a finished copy. "
+            f"environment.vectorized: {env_id!r} does not say how it restarts a finished copy. "
             'Set its metadata["autoreset_mode"] to a gymnasium.vector.AutoresetMode.'
         ) from None
+
+
+def _describe_env(env: Any, overrides: Mapping[str, ObservationSettings]) -> BehaviorSpec:
+    def example() -> Any:
+        observations = guarded(lambda: env.reset(seed=0))[0]
+        return _row(observations, 0)
+
+    spec = describe(env.single_observation_space, env.single_action_space, overrides, example)
+    check_overrides(overrides, [spec])
+    if any(leaf["type"] == "sequence" for leaf in native_of(spec)["observations"]):
+        raise TrainerConfigError(
+            "environment.vectorized: a Sequence cannot be read as a batch. Remove the key."
+        )
+    return spec

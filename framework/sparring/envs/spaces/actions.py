@@ -1,99 +1,135 @@
-"""From batched Actions to actions as an env takes them, and from an env's masks to flat ones."""
+"""From batched `Actions` to actions as an env takes them, and from an env's masks to flat ones.
 
-from collections.abc import Callable, Mapping
+A decoder is built once from a node of the action space (see `native`), and called at every step.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from sparring.envs.spaces.native import Node
 from sparring.specs import Actions, ActionSpec
 
-Node: TypeAlias = Mapping[str, Any]  # `sparring.envs.spaces.codec` has the format.
+# Gives a list with one native action for each row.
 Decoder: TypeAlias = Callable[[Actions], list[Any]]
+# Gives the native actions of all rows as one batch, nested as a single action is.
+BatchDecoder: TypeAlias = Callable[[Actions], Any]
 
 
 def decoder_for(node: Node) -> Decoder:
-    """A function that gives one native action for each row of Actions."""
+    """Build the function that gives one native action for each row of `Actions`."""
     if node["type"] in ("dict", "tuple"):
-        parts = [decoder_for(part) for part in node["parts"]]
-        if node["type"] == "tuple":
-            return lambda actions: list(zip(*(part(actions) for part in parts), strict=True))
-        return lambda actions: [
-            dict(zip(node["keys"], values, strict=True))
-            for values in zip(*(part(actions) for part in parts), strict=True)
-        ]
-    first = node["column"]
+        return _container_decoder(node)
     if node["type"] == "discrete":
+        column = node["column"]
         start = node["start"]
         if start:
-            return lambda actions: (actions.discrete[:, first] + start).tolist()
-        return lambda actions: actions.discrete[:, first].tolist()
-    batch = batch_decoder_for(node)
-    return lambda actions: list(batch(actions))
+            return lambda actions: (actions.discrete[:, column] + start).tolist()
+        return lambda actions: actions.discrete[:, column].tolist()
+    decode_batch = batch_decoder_for(node)
+    return lambda actions: list(decode_batch(actions))
 
 
-def batch_decoder_for(node: Node) -> Callable[[Actions], Any]:
-    """A function that gives the native actions of all rows as one batch, as a Gymnasium VectorEnv takes them."""
-    if node["type"] in ("dict", "tuple"):
-        parts = [batch_decoder_for(part) for part in node["parts"]]
+def _container_decoder(node: Node) -> Decoder:
+    parts = [decoder_for(part) for part in node["parts"]]
+
+    def decode(actions: Actions) -> list[Any]:
+        columns = [part(actions) for part in parts]
+        rows = zip(*columns, strict=True)
         if node["type"] == "tuple":
-            return lambda actions: tuple(part(actions) for part in parts)
-        return lambda actions: {
-            key: part(actions) for key, part in zip(node["keys"], parts, strict=True)
-        }
+            return list(rows)
+        return [dict(zip(node["keys"], row, strict=True)) for row in rows]
+
+    return decode
+
+
+def batch_decoder_for(node: Node) -> BatchDecoder:
+    """Build the function that gives all rows of `Actions` as a Gymnasium `VectorEnv` takes them."""
+    if node["type"] in ("dict", "tuple"):
+        return _container_batch_decoder(node)
     first = node["column"]
     if node["type"] == "discrete":
         return lambda actions: actions.discrete[:, first] + node["start"]
+
+    columns = slice(first, first + int(np.prod(node["shape"])))
     dtype = np.dtype(node["dtype"])
     shape = (-1, *node["shape"])
-    columns = slice(first, first + int(np.prod(node["shape"])))
     if node["type"] == "multi_discrete":
         starts = np.array(node["starts"])
         return lambda actions: (actions.discrete[:, columns] + starts).astype(dtype).reshape(shape)
+
     low = np.array(node["low"])
     high = np.array(node["high"])
     middle = (high + low) / 2
-    reach = (high - low) / 2
+    half_range = (high - low) / 2
 
-    def scale(actions: Actions) -> np.ndarray:
-        values = np.minimum(np.maximum(middle + reach * actions.continuous[:, columns], low), high)
-        return (values if dtype.kind == "f" else np.rint(values)).astype(dtype).reshape(shape)
+    def decode_box(actions: Actions) -> np.ndarray:
+        values = middle + half_range * actions.continuous[:, columns]
+        values = np.minimum(np.maximum(values, low), high)
+        if dtype.kind != "f":
+            values = np.rint(values)
+        return values.astype(dtype).reshape(shape)
 
-    return scale
+    return decode_box
+
+
+def _container_batch_decoder(node: Node) -> BatchDecoder:
+    parts = [batch_decoder_for(part) for part in node["parts"]]
+
+    def decode(actions: Actions) -> Any:
+        batches = [part(actions) for part in parts]
+        if node["type"] == "tuple":
+            return tuple(batches)
+        return dict(zip(node["keys"], batches, strict=True))
+
+    return decode
 
 
 def flat_mask(mask: Any, spec: ActionSpec, node: Node | None) -> np.ndarray:
-    """A mask [choices], from one array or from masks nested as the action space is. Raises ValueError."""
+    """Return a mask `[choices]`, from one array or from masks nested as the action space is.
+
+    Raises:
+        ValueError: The mask does not hold one number for each choice.
+    """
     if type(mask) is not np.ndarray or mask.ndim != 1:
-        mask = np.concatenate([np.zeros(0, bool), *_pieces(mask, node)])
+        # The empty array lets a mask without any pieces reach the check below.
+        mask = np.concatenate([np.zeros(0, bool), *_mask_pieces(mask, node)])
     if len(mask) != spec.choices or mask.dtype.kind not in "biuf":
         raise ValueError(
-            f"the action mask must be {spec.choices} zeros and ones, not {len(mask)} of {mask.dtype}"
+            f"the action mask must be {spec.choices} zeros and ones, "
+            f"not {len(mask)} of {mask.dtype}"
         )
     return mask
 
 
-def _pieces(mask: Any, node: Node | None) -> list[np.ndarray]:
+def _mask_pieces(mask: Any, node: Node | None) -> list[np.ndarray]:
+    """The flat arrays in a nested mask, in the order of the branches."""
     if mask is None:  # The mask of a continuous part.
         return []
+
+    pieces = []
     if isinstance(mask, Mapping) and node is not None and node["type"] == "dict":
-        named = zip(node["keys"], node["parts"], strict=True)
-        return [piece for key, part in named for piece in _pieces(mask.get(key), part)]
-    if isinstance(mask, tuple | list) and not all(np.isscalar(entry) for entry in mask):
-        parts = (
-            node["parts"] if node is not None and node["type"] == "tuple" else [None] * len(mask)
-        )
-        return [
-            piece
-            for entry, part in zip(mask, parts, strict=False)
-            for piece in _pieces(entry, part)
-        ]
+        for key, part in zip(node["keys"], node["parts"], strict=True):
+            pieces += _mask_pieces(mask.get(key), part)
+        return pieces
+
+    if isinstance(mask, tuple | list) and not all(map(np.isscalar, mask)):
+        # The mask of a MultiDiscrete space is a tuple too, but its entries have no nodes.
+        parts: Sequence[Node | None] = [None] * len(mask)
+        if node is not None and node["type"] == "tuple":
+            parts = node["parts"]
+        for entry, entry_node in zip(mask, parts, strict=False):
+            pieces += _mask_pieces(entry, entry_node)
+        return pieces
+
     return [np.ravel(mask)]
 
 
-def stuck(mask: np.ndarray, spec: ActionSpec) -> np.ndarray:
-    """For each row of a mask [agents, choices], whether some branch allows nothing."""
+def allows_no_action(mask: np.ndarray, spec: ActionSpec) -> np.ndarray:
+    """For each row of a mask `[agents, choices]`, say whether some branch allows nothing."""
     if len(spec.branches) == 1:
         return np.logical_not(mask.any(axis=1))
-    return np.logical_not(
-        np.logical_or.reduceat(mask, np.cumsum((0, *spec.branches[:-1])), axis=1).all(axis=1)
-    )
+    branch_starts = np.cumsum((0, *spec.branches[:-1]))
+    has_choice = np.logical_or.reduceat(mask, branch_starts, axis=1)  # [agents, branches]
+    return np.logical_not(has_choice.all(axis=1))

@@ -1,6 +1,9 @@
-"""How to build an env, packed for a worker. A worker never runs the main script, so it is sent what that defined."""
+"""Sends a worker the function that builds its shard.
 
-import contextlib
+A worker never runs the main script. So it is also sent what that script defined, and the ids that
+are registered with Gymnasium and PettingZoo, any of which the function may make.
+"""
+
 import dataclasses
 import functools
 import importlib
@@ -12,9 +15,10 @@ from typing import Any
 
 import cloudpickle
 
-from sparring.envs.base.construction import import_callable
+from sparring.envs.base.importing import import_callable
 from sparring.errors import TrainerConfigError
 
+# Each registry of env ids, as a module and its attribute.
 _REGISTRIES = (
     ("gymnasium", "registry"),
     ("pettingzoo", "aec_registry"),
@@ -22,52 +26,56 @@ _REGISTRIES = (
 )
 
 
-def pack(build: Callable[..., Any]) -> bytes:
-    """`build`, and the ids that are registered here, any of which it may make."""
-    registries = {
-        (module, name): [
-            _packed_entry(spec) for spec in getattr(sys.modules[module], name).values()
-        ]
-        for module, name in _REGISTRIES
-        if hasattr(sys.modules.get(module), name)
-    }
+def pack(build_shard: Callable[..., Any]) -> bytes:
+    """In the trainer, pickle `build_shard` with the registries of the libraries that are loaded."""
+    registries = {}
+    for module_name, attribute in _REGISTRIES:
+        module = sys.modules.get(module_name)
+        if hasattr(module, attribute):
+            specs = getattr(module, attribute).values()
+            registries[module_name, attribute] = [_pack_entry(spec) for spec in specs]
+
     try:
-        return pickle.dumps((registries, cloudpickle.dumps(build)))
+        return pickle.dumps((registries, cloudpickle.dumps(build_shard)))
     except Exception as error:
         raise TrainerConfigError(
-            f"environment.workers: the environment cannot be sent to a worker ({type(error).__name__}: {error}). "
+            "environment.workers: the environment cannot be sent to a worker "
+            f"({type(error).__name__}: {error}). "
             "Define it in a module that can be imported, or set workers to 0."
         ) from error
 
 
-def unpack(parcel: bytes) -> Callable[..., Any]:
-    registries, build = pickle.loads(parcel)
-    warnings.filterwarnings(
-        "ignore", ".*Overriding environment"
-    )  # A package registers its ids again on import.
-    for (module, name), entries in registries.items():
-        for spec in map(pickle.loads, filter(None, entries)):
-            getattr(importlib.import_module(module), name)[spec.id] = spec
-    return pickle.loads(build)
+def unpack(payload: bytes) -> Callable[..., Any]:
+    """In a worker, fill the registries from what `pack` returned, and return `build_shard`."""
+    registries, packed_build_shard = pickle.loads(payload)
+    # A package registers its ids again when it is imported.
+    warnings.filterwarnings("ignore", ".*Overriding environment")
+    for (module_name, attribute), entries in registries.items():
+        for entry in filter(None, entries):
+            spec = pickle.loads(entry)
+            registry = getattr(importlib.import_module(module_name), attribute)
+            registry[spec.id] = spec
+    return pickle.loads(packed_build_shard)
 
 
-def _packed_entry(spec: Any) -> bytes | None:
-    """Its class is unpacked only if the env is made, since that may import anything. None if it cannot be packed."""
-    with contextlib.suppress(
-        Exception
-    ):  # Most likely not the run's env. If it is, the worker says that it lacks it.
-        target = spec.entry_point
-        if isinstance(target, str) and target.startswith("__main__:"):
-            target = import_callable(target, "environment.id")
-        if callable(target):
-            spec = dataclasses.replace(
-                spec, entry_point=functools.partial(_make, cloudpickle.dumps(target))
-            )
+def _pack_entry(spec: Any) -> bytes | None:
+    """Pickle one entry of a registry, or return None if that cannot be done."""
+    try:
+        factory = spec.entry_point
+        if isinstance(factory, str) and factory.startswith("__main__:"):
+            factory = import_callable(factory, "environment.id")
+        if callable(factory):
+            # Unpickling a class may import anything, so that waits until its env is made.
+            lazy_factory = functools.partial(_unpickle_and_call, cloudpickle.dumps(factory))
+            spec = dataclasses.replace(spec, entry_point=lazy_factory)
         if hasattr(spec, "vector_entry_point"):
             spec = dataclasses.replace(spec, vector_entry_point=None)
         return cloudpickle.dumps(spec)
-    return None
+    except Exception:
+        # This is most likely not the run's env. If it is, the worker says that it lacks it.
+        return None
 
 
-def _make(target: bytes, /, **args: Any) -> Any:
-    return pickle.loads(target)(**args)
+def _unpickle_and_call(pickled_factory: bytes, /, **args: Any) -> Any:
+    factory = pickle.loads(pickled_factory)
+    return factory(**args)

@@ -1,4 +1,4 @@
-"""An Env whose copies are played by workers. It keeps the journal, so that its state is that of one process."""
+"""The `Env` that the trainer steps when workers play the copies."""
 
 import contextlib
 import itertools
@@ -6,89 +6,95 @@ import os
 import pickle
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from sparring.envs.base.arenas import Arenas, Share
+from sparring.config import Sampler
+from sparring.envs.base.arenas import ArenaEnv, Shard
 from sparring.envs.base.journal import Moves
 from sparring.envs.base.journaled import JournaledEnv
+from sparring.envs.base.roles import Role
 from sparring.envs.protocol import Agents, Result, Step
+from sparring.envs.workers.messages import Span, StepReport
 from sparring.envs.workers.pickling import pack
-from sparring.envs.workers.process import Worker
-from sparring.envs.workers.shared_memory import SharedTable, SharedTables, Span, nameless_file
+from sparring.envs.workers.process import WorkerProcess
+from sparring.envs.workers.shared_memory import SharedTable, SharedTables, anonymous_file
 from sparring.errors import EnvError, TrainerConfigError
-from sparring.specs import State
+from sparring.specs import BehaviorSpec, State
 
-if TYPE_CHECKING:
-    from sparring.config import Sampler
-
-START_SECONDS = 300  # At least this long for importing and building, however short a step must be.
-CLOSE_SECONDS, HASTY_CLOSE_SECONDS = (
-    10,
-    1,
-)  # For the envs' own `close`: as a rule, and in the middle of a step.
+# Importing and building may take at least this long, however short a step must be.
+START_SECONDS = 300
+# The time that the envs' own `close` gets: as a rule, and when a worker is in the middle of a step.
+CLOSE_SECONDS = 10
+HASTY_CLOSE_SECONDS = 1
 
 
 class WorkerPool(JournaledEnv):
-    """Each worker has a run of neighbouring arenas, so their rows in turn are in the order that one process gives."""
+    """Splits the copies among workers, and joins their answers into one `Step`.
+
+    Each worker has a run of neighbouring arenas, so their rows, one worker after the other, are in
+    the order that a single process gives. The journal stays here, so the saved state is also that
+    of a single process. If any worker fails, all are stopped.
+
+    Args:
+        build_shard: Builds the adapter for some of the copies, in a worker.
+        copies: How many copies the whole env has.
+        workers: How many processes to start.
+        timeout: Seconds after which a silent worker counts as hung.
+    """
 
     def __init__(
-        self, build: Callable[[Share], Arenas], copies: int, count: int, timeout: float
+        self, build_shard: Callable[[Shard], ArenaEnv], copies: int, workers: int, timeout: float
     ) -> None:
         if os.name != "posix":
             raise TrainerConfigError(
                 "environment.workers: workers need Linux or macOS. Set it to 0, or use WSL."
             )
-        self._workers: list[Worker] = []
+        self._workers: list[WorkerProcess] = []
+        # For each worker, by behavior: the row of the shared actions at which its own begin.
+        self._first_action_rows: list[dict[str, int]] = []
+
         self._timeout = max(timeout, START_SECONDS)
-        edges = [copies * number // count for number in range(count + 1)]
         try:
-            with nameless_file() as memory:
-                for number, (first, end) in enumerate(itertools.pairwise(edges)):
-                    self._workers.append(
-                        Worker(number, Share(range(first, end), copies), memory.fileno())
-                    )
-                parcel = pack(build)
-                (roles, specs), *others = self._ask(
-                    (worker, "build", parcel, worker.share) for worker in self._workers
-                )
-                if any(other != (roles, specs) for other in others):
-                    raise TrainerConfigError(
-                        "environment.workers: the workers' environments differ in their agents or spaces. "
-                        "Every copy must have the same."
-                    )
+            with anonymous_file() as memory:
+                self._start_workers(copies, workers, memory.fileno())
+                roles, specs = self._build_shards(build_shard)
                 self._tables = SharedTables(memory.fileno(), specs, copies * len(roles))
-            self._ask_all("attach")
+            self._call_all("attach")
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):  # Too many open files, or too many processes.
                 raise EnvError(
-                    f"environment.workers: cannot start {count} workers: {error}."
+                    f"environment.workers: cannot start {workers} workers: {error}."
                 ) from error
             raise
         self._timeout = timeout
+
         super().__init__(roles, specs, copies)
-        self._forget(0)
+        self._clear(seed=0)
 
     def reset(self, seed: int) -> Step:
-        self._forget(seed)
+        self._clear(seed)
         for arena in range(self.copies):
-            self._count_episode(arena)
-        return self._gather(self._ask_all("reset", seed))
+            self._next_episode(arena)
+        return self._gather(self._call_all("reset", seed))
 
     def apply(self, moves: Moves) -> Step:
-        for name, (slot, actions) in moves.items():
-            shared = self._tables.actions[name]
+        for behavior, (slot, actions) in moves.items():
+            shared = self._tables.actions[behavior]
             shared.continuous[: len(slot)] = actions.continuous
             shared.discrete[: len(slot)] = actions.discrete
-        return self._gather(self._ask(zip(self._workers, itertools.repeat("step"), self._firsts)))
 
-    def set_parameters(self, values: Mapping[str, "Sampler"]) -> None:
-        self._ask_all("set_parameters", dict(values))
+        arguments = [(first_rows,) for first_rows in self._first_action_rows]
+        return self._gather(self._call(self._workers, "step", arguments))
+
+    def set_parameters(self, values: Mapping[str, Sampler]) -> None:
+        self._call_all("set_parameters", dict(values))
         super().set_parameters(values)
 
     def native_view(self, slot: int) -> Any:
-        return self._fetch(slot // self._size, "native_view", slot)
+        arena = slot // self._agents_per_arena
+        return self._fetch(arena, "native_view", slot)
 
     def render(self, arena: int) -> Any:
         return self._fetch(arena, "render", arena)
@@ -96,70 +102,101 @@ class WorkerPool(JournaledEnv):
     def close(self) -> None:
         workers = self._workers
         self._workers = []
-        vars(self).pop("_tables", None)
-        deadline = time.monotonic() + (
-            HASTY_CLOSE_SECONDS if any(each.busy for each in workers) else CLOSE_SECONDS
-        )
-        with (
-            contextlib.ExitStack() as stack
-        ):  # Each is stopped, even if a second Ctrl-C cuts the waiting short.
+        if hasattr(self, "_tables"):
+            del self._tables  # This unmaps the shared memory.
+
+        mid_step = any(worker.busy for worker in workers)
+        seconds = HASTY_CLOSE_SECONDS if mid_step else CLOSE_SECONDS
+        deadline = time.monotonic() + seconds
+        # The stack stops every worker, even if a second Ctrl-C cuts the waiting short.
+        with contextlib.ExitStack() as stack:
             for worker in workers:
-                stack.callback(worker.stop, 0)
-                worker.ask("close")
+                stack.callback(worker.stop, grace=0)
+                worker.send("close")
             for worker in workers:
-                worker.stop(max(deadline - time.monotonic(), 0))
+                worker.stop(grace=max(deadline - time.monotonic(), 0))
+
+    def _start_workers(self, copies: int, count: int, memory_fd: int) -> None:
+        edges = [copies * number // count for number in range(count + 1)]
+        for number, (first, end) in enumerate(itertools.pairwise(edges)):
+            shard = Shard(range(first, end), copies)
+            self._workers.append(WorkerProcess(number, shard, memory_fd))
+
+    def _build_shards(
+        self, build_shard: Callable[[Shard], ArenaEnv]
+    ) -> tuple[Sequence[Role], Mapping[str, BehaviorSpec]]:
+        """Let each worker build its shard, and return the roles and specs that all agree on."""
+        payload = pack(build_shard)
+        arguments = [(payload, worker.shard) for worker in self._workers]
+        first, *others = self._call(self._workers, "build", arguments)
+        if any(other != first for other in others):
+            raise TrainerConfigError(
+                "environment.workers: the workers' environments differ in their agents or spaces. "
+                "Every copy must have the same."
+            )
+        return first
 
     def _replay_all(self, state: State, saved: Mapping[str, Agents]) -> bool:
-        reports = self._ask_all("replay", state)
+        reports = self._call_all("replay", state)
         if None in reports:
             return False
         self._gather(reports)
         return True
 
     def _fetch(self, arena: int, method: str, argument: int) -> Any:
-        (packed,) = self._ask(
-            (worker, method, argument) for worker in self._workers if arena in worker.share.arenas
-        )
-        return pickle.loads(packed)
+        """Get one of the env's own objects from the worker that plays `arena`."""
+        owners = [worker for worker in self._workers if arena in worker.shard.arenas]
+        (pickled,) = self._call(owners, method, [(argument,)] * len(owners))
+        return pickle.loads(pickled)
 
-    def _ask_all(self, *request: Any) -> list[Any]:
-        return self._ask((worker, *request) for worker in self._workers)
+    def _call_all(self, method: str, *arguments: Any) -> list[Any]:
+        return self._call(self._workers, method, [arguments] * len(self._workers))
 
-    def _ask(self, requests: Iterable[tuple[Any, ...]]) -> list[Any]:
-        """Send each worker its method and arguments, then collect the answers. A failure ends all workers."""
+    def _call(
+        self, workers: Sequence[WorkerProcess], method: str, arguments: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
+        """Run a method in these workers at once, each with its own arguments."""
         if not self._workers:
             raise EnvError("The environment's workers have stopped.")
         try:
-            asked = []
-            for worker, *request in requests:
-                worker.ask(*request)
-                asked.append(worker)
-            return [worker.answer(self._timeout) for worker in asked]
+            for worker, own_arguments in zip(workers, arguments, strict=True):
+                worker.send(method, *own_arguments)
+            return [worker.receive(self._timeout) for worker in workers]
         except BaseException:
             self.close()
             raise
 
-    def _gather(self, reports: Sequence[Any]) -> Step:
-        ended, deciding, finished = zip(*reports, strict=True)
-        self._firsts: list[
-            dict[str, int]
-        ] = []  # For each worker, by behavior: where its actions will begin.
-        rows: Counter[str] = Counter()
-        for spans in deciding:
-            self._firsts.append({name: rows[name] for name in spans})
-            for name, (_, count, _) in spans.items():
-                rows[name] += count
-        results = [Result(*result) for own in finished for result in own]
-        for result in results:
-            self._count_episode(result.arena)
-        self._last = self._read(self._tables.deciding, deciding)
-        return Step(self._read(self._tables.ended, ended), dict(self._last), results)
+    def _gather(self, reports: Sequence[StepReport]) -> Step:
+        """Join the workers' reports, with the rows that they point to, into one Step."""
+        ended_spans, deciding_spans, finished_games = zip(*reports, strict=True)
+        self._first_action_rows = _first_rows(deciding_spans)
+
+        results = []
+        for arena, scores in itertools.chain.from_iterable(finished_games):
+            results.append(Result(arena, scores))
+            self._next_episode(arena)
+
+        ended = self._read(self._tables.ended, ended_spans)
+        self._deciding = self._read(self._tables.deciding, deciding_spans)
+        return Step(ended, dict(self._deciding), results)
 
     def _read(
-        self, tables: Mapping[str, SharedTable], by_worker: Sequence[Mapping[str, Span]]
+        self, tables: Mapping[str, SharedTable], spans_by_worker: Sequence[Mapping[str, Span]]
     ) -> dict[str, Agents]:
-        return {
-            name: table.read(spans, self._slots)
-            for name, table in tables.items()
-            if (spans := [own[name] for own in by_worker if name in own])
-        }
+        agents = {}
+        for behavior, table in tables.items():
+            spans = [own[behavior] for own in spans_by_worker if behavior in own]
+            if spans:
+                agents[behavior] = table.read(spans, self._slots)
+        return agents
+
+
+def _first_rows(spans_by_worker: Sequence[Mapping[str, Span]]) -> list[dict[str, int]]:
+    """For each worker, by behavior: where its rows begin once all workers' rows are joined."""
+    first_rows = []
+    totals: Counter[str] = Counter()
+    for spans in spans_by_worker:
+        first_rows.append({behavior: totals[behavior] for behavior in spans})
+        for behavior, (_, count, _) in spans.items():
+            totals[behavior] += count
+    return first_rows

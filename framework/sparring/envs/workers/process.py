@@ -1,4 +1,4 @@
-"""One worker as the trainer sees it: started, asked, waited for, and accounted for if it fails."""
+"""One worker as the trainer sees it: started, asked, waited for, and explained if it fails."""
 
 import contextlib
 import logging
@@ -10,79 +10,106 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from multiprocessing.connection import Pipe
 from typing import Any
 
-from sparring.envs.base.arenas import Share
-from sparring.envs.workers.shared_memory import nameless_file
+from sparring.envs.base.arenas import Shard
+from sparring.envs.workers.messages import DONE, FAILED, LOG, Failure
+from sparring.envs.workers.shared_memory import anonymous_file
 from sparring.errors import EnvError
 
 logger = logging.getLogger("sparring")
 
-# Not multiprocessing: its spawn would run the main script again, and its fork would copy torch's threads and locks.
+# How long a worker that has hung or is dying gets to write where it is.
+TRACE_SECONDS = 2
+_MAX_TRACE_BYTES = 65_536
+
+# A worker is a new interpreter that runs this. `multiprocessing` would not do: its spawn runs the
+# main script again, and its fork copies torch's threads and locks.
 _PROGRAM = (
-    "import sys; numbers, sys.path[:] = map(int, sys.argv[1:5]), sys.argv[5:]; del sys.argv[1:]; "
-    "from sparring.envs.workers.server import serve; serve(*numbers)"
+    "import sys; "
+    "descriptors = map(int, sys.argv[1:5]); "
+    "sys.path[:] = sys.argv[5:]; "
+    "del sys.argv[1:]; "
+    "from sparring.envs.workers.server import serve; "
+    "serve(*descriptors)"
 )
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-TRACE_SECONDS = 2  # For a hung worker to write where it is.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
-class Worker:
-    def __init__(self, number: int, share: Share, memory: int) -> None:
-        self.share = share
-        self.busy = False  # Whether it owes an answer.
-        self._channel, theirs = Pipe()
-        watched, held = os.pipe()
-        self._lifeline = os.fdopen(
-            held, "wb"
-        )  # Never written to. The worker ends when it is closed, however that is.
-        self._trace = nameless_file()
-        descriptors = (theirs.fileno(), watched, self._trace.fileno(), memory)
+class WorkerProcess:
+    """Starts a worker, and talks to it.
+
+    The worker inherits four file descriptors:
+
+    - The channel, for requests and replies.
+    - The lifeline, a pipe that nobody writes to. It closes when the trainer ends, however that
+      happens, and the worker then ends too.
+    - The trace, a file in which it writes where it was when it crashed or hung.
+    - The shared memory.
+
+    Attributes:
+        shard: The arenas that it plays.
+        busy: Whether it owes an answer.
+        name: How messages name it.
+    """
+
+    def __init__(self, number: int, shard: Shard, memory_fd: int) -> None:
+        self.shard = shard
+        self.busy = False
+
+        self._channel, their_channel = Pipe()
+        their_lifeline, our_lifeline = os.pipe()
+        self._lifeline = os.fdopen(our_lifeline, "wb")
+        self._trace = anonymous_file()
         try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM, *map(str, descriptors), *map(str, sys.path)],
-                stdin=subprocess.DEVNULL,
-                pass_fds=descriptors,
-                env=_ONE_THREAD | dict(os.environ),
-                process_group=0,  # Out of reach of the terminal's Ctrl-C.
+            self._process = _start_interpreter(
+                (their_channel.fileno(), their_lifeline, self._trace.fileno(), memory_fd)
             )
         finally:
-            theirs.close()
-            os.close(watched)
-        self._answers = select.poll()
-        self._answers.register(self._channel, select.POLLIN)
-        first = share.arenas[0]
-        last = share.arenas[-1]
+            their_channel.close()
+            os.close(their_lifeline)
+        self._poller = select.poll()
+        self._poller.register(self._channel, select.POLLIN)
+
+        first = shard.arenas[0]
+        last = shard.arenas[-1]
         copies = f"copy {first}" if first == last else f"copies {first} to {last}"
         self.name = f"Worker {number} (process {self._process.pid}, {copies})"
 
-    def ask(self, method: str, *arguments: Any) -> None:
+    def send(self, method: str, *arguments: Any) -> None:
+        """Ask the worker to run a method of its `ShardServer`, without waiting for it."""
         self.busy = True
-        with contextlib.suppress(OSError):  # It has died, which `answer` will report.
+        with contextlib.suppress(OSError):  # It has died, which `receive` will report.
             self._channel.send_bytes(pickle.dumps((method, arguments)))
 
-    def answer(self, timeout: float) -> Any:
+    def receive(self, timeout: float) -> Any:
+        """Wait for the answer to the last request.
+
+        Raises:
+            EnvError: The worker failed, died, or was silent for `timeout` seconds.
+            SparringError: The worker raised this one, as for a bad config.
+        """
         while True:
-            self._await(timeout)
+            self._wait_for_reply(timeout)
             try:
                 kind, content = pickle.loads(self._channel.recv_bytes())
             except (EOFError, OSError):
-                raise self._death() from None
-            if kind == "done":
+                raise self._explain_death() from None
+
+            if kind == DONE:
                 self.busy = False
                 return content
-            if kind == "failed":
+            if kind == FAILED:
                 self.busy = False
-                error, message, trace = content
-                if error is None or issubclass(error, EnvError):
-                    raise EnvError(f"{self.name} failed. {message}\n{trace}".rstrip())
-                raise error(message)
-            if kind == "log":
-                logger.log(content[0], "%s", content[1])
+                raise self._explain_failure(content)
+            if kind == LOG:
+                level, message = content
+                logger.log(level, "%s", message)
 
     def stop(self, grace: float) -> None:
-        """Give it that many seconds to end by itself, then kill it and what it has started."""
+        """Give the worker `grace` seconds to end by itself, then kill it and what it started."""
         if self._lifeline.closed:
             return
         try:
@@ -91,58 +118,90 @@ class Worker:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-            for each in (self._lifeline, self._channel, self._trace):
-                each.close()
+            self._lifeline.close()
+            self._channel.close()
+            self._trace.close()
 
-    def _await(self, timeout: float) -> None:
-        """Counts waits of a second and not the clock, so that a suspended run does not wake to a false hang."""
+    def _wait_for_reply(self, timeout: float) -> None:
+        # This counts waits of up to a second and does not read the clock, so that a run which was
+        # suspended does not wake up to a false hang.
         waits = math.ceil(timeout)
+        milliseconds = 1000 * timeout / waits
         for _ in range(waits):
-            if self._answers.poll(1000 * timeout / waits):
+            if self._poller.poll(milliseconds):
                 return
-            if (
-                self._process.poll() is not None
-            ):  # A process that the env forked may keep the channel open.
-                raise self._death()
+            # A process that the env forked may keep the channel open after the worker has died.
+            if self._process.poll() is not None:
+                raise self._explain_death()
+        raise self._explain_hang(timeout)
+
+    def _wait_for_exit(self, seconds: float) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(seconds)
+
+    def _explain_failure(self, failure: Failure) -> Exception:
+        """The error for a request that raised. A bad config reads as it would without workers."""
+        error_type, message, trace = failure
+        if error_type is None or issubclass(error_type, EnvError):
+            return EnvError(f"{self.name} failed. {message}\n{trace}".rstrip())
+        return error_type(message)
+
+    def _explain_hang(self, timeout: float) -> EnvError:
+        """Ask a silent worker where it is, stop it, and return the error."""
         self._process.send_signal(signal.SIGUSR1)
         trace = ""
         deadline = time.monotonic() + TRACE_SECONDS
         while time.monotonic() < deadline:
             time.sleep(0.1)
             earlier = trace
-            trace = self._traceback()
-            if trace and trace == earlier:
+            trace = self._read_trace()
+            if trace and trace == earlier:  # It has finished writing.
                 break
-        self.stop(0)
-        raise EnvError(
-            f"{self.name} gave no answer in {timeout:g} s, and was killed. "
-            f"If the environment is only slow, raise environment.worker_timeout.\n{trace}".rstrip()
-        )
+        self.stop(grace=0)
 
-    def _death(self) -> EnvError:
+        message = (
+            f"{self.name} gave no answer in {timeout:g} s, and was killed. "
+            "If the environment is only slow, raise environment.worker_timeout."
+        )
+        return EnvError(f"{message}\n{trace}".rstrip())
+
+    def _explain_death(self) -> EnvError:
+        """Clean up after a worker that has gone, and return the error."""
         self._wait_for_exit(TRACE_SECONDS)
-        status = self._process.returncode
-        trace = self._traceback()
-        self.stop(0)
-        if status is None:
-            how = "closed its channel, and was killed."
-        elif status >= 0:
-            how = f"exited with status {status}."
-        else:
-            how = f"died of signal {-status} ({signal.strsignal(-status)})."
-            how += (
-                " The system does that when memory runs out." if -status == signal.SIGKILL else ""
-            )
+        how = _describe_exit(self._process.returncode)
+        trace = self._read_trace()
+        self.stop(grace=0)
         return EnvError(f"{self.name} {how}\n{trace}".rstrip())
 
-    def _wait_for_exit(self, seconds: float) -> None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(seconds)
+    def _read_trace(self) -> str:
+        """What faulthandler wrote, less the list of C extensions and the lifeline's thread."""
+        text = os.pread(self._trace.fileno(), _MAX_TRACE_BYTES, 0).decode(errors="replace")
+        blocks = []
+        for block in text.split("\n\n"):
+            is_noise = block.startswith("Extension modules") or " in _watch_lifeline" in block
+            if not is_noise:
+                blocks.append(block)
+        return "\n".join(blocks)
 
-    def _traceback(self) -> str:
-        """What faulthandler wrote, without the thread that watches the lifeline and the list of C extensions."""
-        text = os.pread(self._trace.fileno(), 1 << 16, 0).decode(errors="replace")
-        blocks = [
-            block for block in text.split("\n\n") if not block.startswith("Extension modules")
-        ]
-        return "\n".join(block for block in blocks if " in _watch_lifeline" not in block)
+
+def _start_interpreter(descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-c", _PROGRAM, *map(str, descriptors), *map(str, sys.path)],
+        stdin=subprocess.DEVNULL,
+        pass_fds=descriptors,
+        env=_ONE_THREAD | dict(os.environ),
+        process_group=0,  # Out of reach of the terminal's Ctrl-C.
+    )
+
+
+def _describe_exit(status: int | None) -> str:
+    if status is None:
+        return "closed its channel, and was killed."
+    if status >= 0:
+        return f"exited with status {status}."
+
+    number = -status
+    how = f"died of signal {number} ({signal.strsignal(number)})."
+    if number == signal.SIGKILL:
+        how += " The system does that when memory runs out."
+    return how

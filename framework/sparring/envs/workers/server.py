@@ -1,4 +1,4 @@
-"""A worker's life: build its share of the env, then answer the trainer until that closes it or ends."""
+"""What runs in a worker: it builds its shard of the env, and answers the trainer's requests."""
 
 import contextlib
 import faulthandler
@@ -10,148 +10,107 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cloudpickle
 
-from sparring.envs.base.arenas import Share
+from sparring.config import Sampler
+from sparring.envs.base.arenas import Shard, select_arenas
+from sparring.envs.base.roles import Role
 from sparring.envs.protocol import Agents, Step
+from sparring.envs.workers.messages import BUSY, DONE, FAILED, LOG, Failure, StepReport
 from sparring.envs.workers.pickling import unpack
 from sparring.envs.workers.shared_memory import SharedTables
 from sparring.errors import SparringError
-from sparring.specs import Actions, State
+from sparring.specs import Actions, BehaviorSpec, State
 
-if TYPE_CHECKING:
-    from sparring.config import Sampler
-
-PULSE_SECONDS = 0.05
+# During a replay, the least time between two messages that say that the worker is still busy.
+HEARTBEAT_SECONDS = 0.05
 
 
-def serve(channel: int, lifeline: int, trace: int, memory: int) -> None:
-    """Takes the descriptors that `Worker` passes. A request is a method of `_Server` with its arguments."""
-    for descriptor in (channel, lifeline, trace, memory):
+def serve(channel_fd: int, lifeline_fd: int, trace_fd: int, memory_fd: int) -> None:
+    """Answer requests until the trainer asks to close, or is gone.
+
+    `WorkerProcess` passes the four descriptors, and says what each is for.
+    """
+    for descriptor in (channel_fd, lifeline_fd, trace_fd, memory_fd):
         os.set_inheritable(descriptor, False)
-    _end_with_trainer(lifeline)
-    for number in (
-        signal.SIGINT,
-        signal.SIGTERM,
-    ):  # A scheduler signals every process, and the trainer must save.
-        signal.signal(
-            number, lambda *_: None
-        )  # SIG_IGN would pass on to the programs that an env starts.
-    faulthandler.enable(trace)
-    faulthandler.register(signal.SIGUSR1, trace)
-    connection = Connection(channel)
-    server = _Server(connection, memory)
+    _end_with_trainer(lifeline_fd)
+    _ignore_stop_signals()
+    faulthandler.enable(trace_fd)
+    faulthandler.register(signal.SIGUSR1, trace_fd)
+
+    channel = Connection(channel_fd)
+    server = ShardServer(channel, memory_fd)
     method = ""
     with contextlib.suppress(EOFError, ConnectionError):
         while method != "close":
-            method, arguments = pickle.loads(connection.recv_bytes())
+            method, arguments = pickle.loads(channel.recv_bytes())
             try:
-                reply = pickle.dumps(("done", getattr(server, method)(*arguments)))
+                answer = getattr(server, method)(*arguments)
+                reply = pickle.dumps((DONE, answer))
             except BaseException as error:
-                reply = pickle.dumps(("failed", _account(error)))
-            connection.send_bytes(reply)
+                reply = pickle.dumps((FAILED, _describe_failure(error)))
+            channel.send_bytes(reply)
 
 
-def _end_with_trainer(lifeline: int) -> None:
-    """Kill this process group, with whatever the env has started, when the pipe that the trainer holds is closed."""
-    if hasattr(
-        fcntl, "F_SETSIG"
-    ):  # Linux does it even while an env is stuck in C, where no thread of ours would run.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+class ShardServer:
+    """Each public method is a request that the trainer may send. `build` and `attach` are first."""
 
-    def _watch_lifeline() -> None:
-        os.read(lifeline, 1)
-        os.killpg(os.getpid(), signal.SIGKILL)
-
-    threading.Thread(target=_watch_lifeline, daemon=True).start()
-
-
-def _account(error: BaseException) -> tuple[type[SparringError] | None, str, str]:
-    """The error's type if it is one of ours, its message, and the traceback of what caused it."""
-    if isinstance(error, SparringError):
-        return (
-            type(error),
-            str(error),
-            "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else "",
-        )
-    return (
-        None,
-        f"The environment crashed with {type(error).__name__}: {error}.",
-        traceback.format_exc(),
-    )
-
-
-class _Relay(logging.Handler):
-    def __init__(self, connection: Connection) -> None:
-        super().__init__()
-        self._connection = connection
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._connection.send_bytes(pickle.dumps(("log", (record.levelno, record.getMessage()))))
-
-
-class _Server:
-    def __init__(self, connection: Connection, memory: int) -> None:
-        self._connection = connection
-        self._memory = memory
+    def __init__(self, channel: Connection, memory_fd: int) -> None:
+        self._channel = channel
+        self._memory_fd = memory_fd
         self._env: Any = None
         self._deciding: Mapping[str, Agents] = {}
-        self._pulsed = 0.0
+        self._last_heartbeat = 0.0
 
-    def build(self, parcel: bytes, share: Share) -> Any:
+    def build(
+        self, payload: bytes, shard: Shard
+    ) -> tuple[Sequence[Role], Mapping[str, BehaviorSpec]]:
+        """Build the shard with the function in `payload`, and return its roles and specs."""
+        # All workers would give the same notices, so only the first is heard.
+        is_first = shard.arenas.start == 0
         logger = logging.getLogger("sparring")
-        # All workers would give the same notices.
-        logger.addHandler(
-            _Relay(self._connection) if share.arenas.start == 0 else logging.NullHandler()
-        )
+        logger.addHandler(_LogRelay(self._channel) if is_first else logging.NullHandler())
         logger.setLevel(logging.INFO)
         logger.propagate = False
-        self._env = env = unpack(parcel)(share)
-        env.after_replayed_step = self._pulse
-        self._first = share.arenas.start * len(env.roles)
-        if hasattr(
-            os, "SCHED_BATCH"
-        ):  # On waking, do not push aside the trainer, which has other workers to wake.
-            with contextlib.suppress(OSError):
-                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-        return env.roles, env.specs
+
+        build_shard = unpack(payload)
+        self._env = build_shard(shard)
+        self._env.after_replayed_step = self._send_heartbeat
+        self._first_slot = shard.arenas.start * len(self._env.roles)
+        _yield_to_trainer()
+        return self._env.roles, self._env.specs
 
     def attach(self) -> None:
-        self._tables = SharedTables(
-            self._memory, self._env.specs, self._env.copies * len(self._env.roles)
-        )
+        """Map the shared memory, which the trainer has sized by the specs."""
+        slot_count = self._env.copies * len(self._env.roles)
+        self._tables = SharedTables(self._memory_fd, self._env.specs, slot_count)
 
-    def reset(self, seed: int) -> Any:
+    def reset(self, seed: int) -> StepReport:
         return self._publish(self._env.reset(seed))
 
-    def step(self, firsts: Mapping[str, int]) -> Any:
-        """`firsts` has the row at which this worker's actions begin, by behavior."""
+    def step(self, first_rows: Mapping[str, int]) -> StepReport:
+        """Play the shared actions. `first_rows` says where this worker's begin, by behavior."""
         moves = {}
-        for name, agents in self._deciding.items():
-            rows = slice(firsts[name], firsts[name] + len(agents.slot))
-            actions = self._tables.actions[name]
-            moves[name] = agents.slot, Actions(actions.continuous[rows], actions.discrete[rows])
+        for behavior, agents in self._deciding.items():
+            first = first_rows[behavior]
+            rows = slice(first, first + len(agents.slot))
+            shared = self._tables.actions[behavior]
+            moves[behavior] = (agents.slot, Actions(shared.continuous[rows], shared.discrete[rows]))
         return self._publish(self._env.apply(moves))
 
-    def replay(self, state: State) -> Any:
-        if (step := self._env.load_state_dict(state)) is None:
+    def replay(self, state: State) -> StepReport | None:
+        """Resume this shard's episodes from the whole env's state. Return None if that fails."""
+        step = self._env.load_state_dict(state)
+        if step is None:
             return None
-        arenas = self._env.share.arenas
-        own = {
-            name: (each.arena >= arenas.start) & (each.arena < arenas.stop)
-            for name, each in step.deciding.items()
-        }
-        return self._publish(
-            Step({}, {name: step.deciding[name][rows] for name, rows in own.items() if rows.any()})
-        )
+        deciding = select_arenas(step.deciding, self._env.shard.arenas)
+        return self._publish(Step(ended={}, deciding=deciding))
 
-    def set_parameters(self, values: Mapping[str, "Sampler"]) -> None:
+    def set_parameters(self, values: Mapping[str, Sampler]) -> None:
         self._env.set_parameters(values)
 
     def native_view(self, slot: int) -> bytes:
@@ -164,22 +123,73 @@ class _Server:
         if self._env is not None:
             self._env.close()
 
-    def _publish(self, step: Step) -> Any:
+    def _publish(self, step: Step) -> StepReport:
+        """Write the step's agents into the shared memory, and say where they are."""
         self._deciding = step.deciding
-        tables = self._tables
-        return (
-            {
-                name: tables.ended[name].write(self._first, agents)
-                for name, agents in step.ended.items()
-            },
-            {
-                name: tables.deciding[name].write(self._first, agents)
-                for name, agents in step.deciding.items()
-            },
-            [(result.arena, result.scores) for result in step.results],
-        )
+        ended = {}
+        for behavior, agents in step.ended.items():
+            ended[behavior] = self._tables.ended[behavior].write(self._first_slot, agents)
+        deciding = {}
+        for behavior, agents in step.deciding.items():
+            deciding[behavior] = self._tables.deciding[behavior].write(self._first_slot, agents)
+        finished_games = [(result.arena, result.scores) for result in step.results]
+        return ended, deciding, finished_games
 
-    def _pulse(self) -> None:
-        if time.monotonic() - self._pulsed > PULSE_SECONDS:
-            self._connection.send_bytes(pickle.dumps(("busy", None)))
-            self._pulsed = time.monotonic()
+    def _send_heartbeat(self) -> None:
+        if time.monotonic() - self._last_heartbeat > HEARTBEAT_SECONDS:
+            self._channel.send_bytes(pickle.dumps((BUSY, None)))
+            self._last_heartbeat = time.monotonic()
+
+
+class _LogRelay(logging.Handler):
+    """Sends log records to the trainer, which logs them as its own."""
+
+    def __init__(self, channel: Connection) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def emit(self, record: logging.LogRecord) -> None:
+        content = (record.levelno, record.getMessage())
+        self._channel.send_bytes(pickle.dumps((LOG, content)))
+
+
+def _describe_failure(error: BaseException) -> Failure:
+    if not isinstance(error, SparringError):
+        message = f"The environment crashed with {type(error).__name__}: {error}."
+        return None, message, traceback.format_exc()
+
+    trace = ""
+    if error.__cause__:
+        trace = "".join(traceback.format_exception(error.__cause__))
+    return type(error), str(error), trace
+
+
+def _end_with_trainer(lifeline_fd: int) -> None:
+    """Kill this process group, with whatever the env has started, when the lifeline closes."""
+    if hasattr(fcntl, "F_SETSIG"):
+        # Linux can send the signal itself. That works even while an env is stuck in C code, where
+        # the thread below would not run.
+        fcntl.fcntl(lifeline_fd, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline_fd, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline_fd, fcntl.F_SETFL, os.O_ASYNC)
+
+    # `WorkerProcess` leaves this thread out of a traceback by the function's name.
+    def _watch_lifeline() -> None:
+        os.read(lifeline_fd, 1)
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=_watch_lifeline, daemon=True).start()
+
+
+def _ignore_stop_signals() -> None:
+    """A scheduler signals every process, but the trainer needs its workers until it has saved."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # Unlike a handler that does nothing, SIG_IGN would pass on to programs that an env starts.
+        signal.signal(number, lambda *_: None)
+
+
+def _yield_to_trainer() -> None:
+    """On waking, do not push aside the trainer, which has other workers to wake."""
+    if hasattr(os, "SCHED_BATCH"):
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

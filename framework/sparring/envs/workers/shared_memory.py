@@ -1,31 +1,37 @@
-"""The shared memory: columns with a row for each slot. A worker fills the rows from its first slot on."""
+"""The arrays that the trainer and its workers share.
+
+Every column has a row for each slot of the whole env. A worker writes its agents from the row of
+its own first slot on, so workers never overlap. The trainer writes actions from row 0 on.
+"""
 
 import math
 import mmap
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from sparring.envs.base.rows import SlotLayout
+from sparring.envs.base.slots import SlotLayout
 from sparring.envs.protocol import Agents
-from sparring.specs import Actions, BehaviorSpec
+from sparring.envs.workers.messages import Span
+from sparring.specs import Actions, ActionSpec, BehaviorSpec
 
-# The rows that one worker has filled: the first, how many, and whether they have masks.
-Span = tuple[int, int, bool]
+# Each column begins at a multiple of this many bytes, the size of a cache line.
+_ALIGNMENT = 64
 
 
-def nameless_file() -> IO[bytes]:
-    """A file that ends with the last process that holds it, so that no crash can leave it behind."""
+def anonymous_file() -> IO[bytes]:
+    """Open a file that ends with the last process that holds it, so no crash leaves it behind."""
     if hasattr(os, "memfd_create"):  # Unlike /dev/shm, this is not limited to 64 MB in a container.
         return os.fdopen(os.memfd_create("sparring"), "r+b", buffering=0)
     return tempfile.TemporaryFile(buffering=0)
 
 
 class SharedTable(NamedTuple):
-    """What changes from step to step in the Agents of one behavior."""
+    """The columns of one behavior's `Agents` that change from step to step."""
 
     slot: np.ndarray
     reward: np.ndarray
@@ -34,71 +40,90 @@ class SharedTable(NamedTuple):
     obs: tuple[np.ndarray, ...]
 
     def write(self, first: int, agents: Agents) -> Span:
-        rows = slice(first, first + len(agents.slot))
+        """In a worker, copy the agents into the rows from `first` on."""
+        count = len(agents.slot)
+        rows = slice(first, first + count)
         self.slot[rows] = agents.slot
         self.reward[rows] = agents.reward
         self.status[rows] = agents.status
         self.mask[rows] = True if agents.mask is None else agents.mask
         for column, part in zip(self.obs, agents.obs, strict=True):
             column[rows] = part
-        return first, len(agents.slot), agents.mask is not None
+        return first, count, agents.mask is not None
 
     def read(self, spans: Sequence[Span], slots: SlotLayout) -> Agents:
-        """A copy of the spans, one after the other."""
-        parts = [slice(first, first + count) for first, count, _ in spans]
+        """In the trainer, copy the spans out, one after the other."""
+        slices = [slice(first, first + count) for first, count, _ in spans]
+        has_mask = any(masked for _, _, masked in spans)
 
-        def joined(column: np.ndarray) -> np.ndarray:
-            return np.concatenate([column[part] for part in parts])
+        def join(column: np.ndarray) -> np.ndarray:
+            return np.concatenate([column[rows] for rows in slices])
 
-        mask = joined(self.mask) if any(masked for _, _, masked in spans) else None
-        slot = joined(self.slot)
-        obs = tuple(map(joined, self.obs))
-        unpaid = np.zeros(len(slot), np.float32)
-        return Agents(
-            *slots.columns(slot), obs, mask, joined(self.reward), unpaid, joined(self.status)
-        )
+        slot = join(self.slot)
+        obs = tuple(map(join, self.obs))
+        mask = join(self.mask) if has_mask else None
+        reward = join(self.reward)
+        group_reward = np.zeros(len(slot), np.float32)
+        status = join(self.status)
+        return Agents(*slots.columns(slot), obs, mask, reward, group_reward, status)
 
 
 class SharedTables:
-    """By behavior: who ended, who decides, and their actions. Every process lays them out alike in one file."""
+    """All shared arrays. Every process lays them out alike in one file.
 
-    def __init__(self, descriptor: int, specs: Mapping[str, BehaviorSpec], slots: int) -> None:
-        self._slots = slots
-        self._lay_out(None, specs)  # Only to learn the size.
-        if os.fstat(descriptor).st_size < self._size:
-            os.ftruncate(descriptor, self._size)
-        self._lay_out(mmap.mmap(descriptor, self._size), specs)
+    Args:
+        memory_fd: The file, which is made large enough if it is not.
+        specs: The spec of each behavior.
+        slot_count: How many slots the whole env has.
 
-    def _lay_out(self, memory: mmap.mmap | None, specs: Mapping[str, BehaviorSpec]) -> None:
-        self._size = 0
+    Attributes:
+        actions: By behavior, the actions of the deciding agents.
+        ended: By behavior, the agents whose episodes have ended.
+        deciding: By behavior, the agents that need an action.
+    """
 
-        def column(dtype: Any, *shape: int) -> np.ndarray:
-            offset = self._size
-            self._size += (
-                math.ceil(self._slots * math.prod(shape) * np.dtype(dtype).itemsize / 64) * 64
-            )
-            return (
-                np.empty(0)
-                if memory is None
-                else np.ndarray((self._slots, *shape), dtype, memory, offset)
-            )
+    def __init__(self, memory_fd: int, specs: Mapping[str, BehaviorSpec], slot_count: int) -> None:
+        dry_run = _ColumnAllocator(None, slot_count)
+        self._lay_out(dry_run, specs)
+        if os.fstat(memory_fd).st_size < dry_run.size:
+            os.ftruncate(memory_fd, dry_run.size)
 
-        def table(spec: BehaviorSpec) -> SharedTable:
-            obs = tuple(column(part.dtype, *part.shape) for part in spec.observations)
-            return SharedTable(
-                column(np.int64),
-                column(np.float32),
-                column(np.int8),
-                column(bool, spec.actions.choices),
-                obs,
-            )
+        memory = mmap.mmap(memory_fd, dry_run.size)
+        self._lay_out(_ColumnAllocator(memory, slot_count), specs)
 
-        self.actions = {
-            name: Actions(
-                column(np.float32, spec.actions.continuous),
-                column(np.int64, len(spec.actions.branches)),
-            )
-            for name, spec in specs.items()
-        }
-        self.ended = {name: table(spec) for name, spec in specs.items()}
-        self.deciding = {name: table(spec) for name, spec in specs.items()}
+    def _lay_out(self, allocator: "_ColumnAllocator", specs: Mapping[str, BehaviorSpec]) -> None:
+        self.actions = {name: allocator.actions(spec.actions) for name, spec in specs.items()}
+        self.ended = {name: allocator.table(spec) for name, spec in specs.items()}
+        self.deciding = {name: allocator.table(spec) for name, spec in specs.items()}
+
+
+class _ColumnAllocator:
+    """Places columns one after the other. Without memory, it only adds up their size in bytes."""
+
+    def __init__(self, memory: mmap.mmap | None, rows: int) -> None:
+        self._memory = memory
+        self._rows = rows
+        self.size = 0
+
+    def actions(self, spec: ActionSpec) -> Actions:
+        continuous = self._column(np.float32, spec.continuous)
+        discrete = self._column(np.int64, len(spec.branches))
+        return Actions(continuous, discrete)
+
+    def table(self, spec: BehaviorSpec) -> SharedTable:
+        return SharedTable(
+            obs=tuple(self._column(part.dtype, *part.shape) for part in spec.observations),
+            slot=self._column(np.int64),
+            reward=self._column(np.float32),
+            status=self._column(np.int8),
+            mask=self._column(bool, spec.actions.choices),
+        )
+
+    def _column(self, dtype: DTypeLike, *row_shape: int) -> np.ndarray:
+        shape = (self._rows, *row_shape)
+        byte_count = math.prod(shape) * np.dtype(dtype).itemsize
+        offset = self.size
+        self.size += math.ceil(byte_count / _ALIGNMENT) * _ALIGNMENT
+        if self._memory is None:
+            return np.empty(0)
+        return np.ndarray(shape, dtype, self._memory, offset)

@@ -113,7 +113,7 @@ def test_continuous_actions_span_the_bounds(make, act):
         ({"count": np.zeros(2, np.float32)}, r"'agent' in copy 1.*shape \[2\], not \[1\]"),
         ({"info": {"action_mask": np.zeros(3)}}, "mask of 'agent' in copy 1 .* allows no action"),
         ({"info": {"action_mask": np.ones(1)}}, "mask must be 3 zeros and ones"),
-        ({"received": None}, r"crashed with AttributeError.*test_gymnasium.py, line"),
+        ({"received": None}, r"crashed with AttributeError.*test_env.py, line"),
     ],
 )
 def test_a_faulty_env_is_named(make, act, fault, message):

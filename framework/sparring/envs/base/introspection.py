@@ -1,0 +1,27 @@
+"""Looks inside a Gymnasium or PettingZoo env for its wrappers and its action masks."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """Yield the wrappers from the outside in, and then the env itself."""
+    while env is not None:
+        yield env
+        own_attributes = getattr(env, "__dict__", {})
+        env = own_attributes.get("env", own_attributes.get("aec_env"))
+
+
+def find_mask_method(env: Any) -> Callable[[], Any] | None:
+    """Return the outermost `action_masks` method, which envs written for sb3-contrib have."""
+    for layer in layers(env):
+        if callable(getattr(layer, "action_masks", None)):
+            return layer.action_masks
+    return None
+
+
+def find_mask(observation: Any, info: Any) -> Any:
+    """Return the mask in the observation, or else the one in `info`, or else None."""
+    if isinstance(observation, dict) and "action_mask" in observation:
+        return observation["action_mask"]
+    return info.get("action_mask") if info else None

@@ -1,0 +1,86 @@
+"""What playing a PettingZoo game takes, whichever of the two APIs it has."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from sparring.builtin.environments import PettingZooSettings
+from sparring.envs.base.arenas import Shard
+from sparring.envs.base.builder import EnvBuilder
+from sparring.envs.base.introspection import find_mask
+from sparring.envs.base.roles import assign_roles
+from sparring.envs.base.wrapped import WrappedEnv, example_observation
+from sparring.envs.protocol import TERMINATED
+from sparring.envs.spaces.describe import check_overrides, describe
+from sparring.errors import EnvError
+from sparring.specs import BehaviorSpec
+
+
+class PettingZooEnv(WrappedEnv):
+    """Copies of a PettingZoo game, with a slot for each of its `possible_agents`.
+
+    Args:
+        envs: One game for each arena of the shard.
+        builder: What built them.
+        settings: The `environment` section.
+        rivals: As for `assign_roles`.
+        shard: The arenas that this process plays.
+    """
+
+    def __init__(
+        self,
+        envs: list[Any],
+        builder: EnvBuilder,
+        settings: PettingZooSettings,
+        rivals: bool | None,
+        shard: Shard,
+    ) -> None:
+        first = envs[0]
+        self._agents = list(first.possible_agents)
+        self._agent_index = {agent: index for index, agent in enumerate(self._agents)}
+
+        spaces = {}
+        for agent in self._agents:
+            spaces[str(agent)] = (first.observation_space(agent), first.action_space(agent))
+        roles = assign_roles(spaces, settings.agents, rivals)
+
+        specs: dict[str, BehaviorSpec] = {}
+        for agent, role in zip(self._agents, roles, strict=True):
+            if role.behavior not in specs:
+                observe = functools.partial(self._reset_and_observe, agent)
+                example = functools.partial(example_observation, observe, first, builder, shard)
+                specs[role.behavior] = describe(*spaces[role.name], settings.observations, example)
+        check_overrides(settings.observations, specs.values())
+        super().__init__(envs, roles, specs, shard)
+
+    @abstractmethod
+    def _observe_after_reset(self, env: Any, agent: Any, reset_result: Any) -> Any:
+        """Return the first observation of an agent that is in the game from the start."""
+
+    def _reset_and_observe(self, agent: Any, env: Any) -> Any:
+        reset_result = env.reset(seed=0)
+        if agent not in env.agents:  # It joins later, so a sample of its space has to do.
+            return env.observation_space(agent).sample()
+        return self._observe_after_reset(env, agent, reset_result)
+
+    def _request_move(self, slot: int, observation: Any, info: Any) -> None:
+        self._native_views[slot] = observation
+        self._request_decision(slot, observation, find_mask(observation, info))
+
+    def _add_rewards(self, arena: int, rewards: Mapping[Any, float]) -> None:
+        first_slot = arena * self._agents_per_arena
+        for agent, reward in rewards.items():
+            self._add_reward(first_slot + self._agent_index[agent], float(reward))
+
+    def _game_over(self, arena: int) -> None:
+        """End the game, and any agent that the env dropped without saying that it had finished."""
+        first_slot = arena * self._agents_per_arena
+        for slot in range(first_slot, first_slot + self._agents_per_arena):
+            self._end_agent(slot, self._native_views[slot], TERMINATED)
+        self._end_game(arena)
+
+
+def no_agent_error(arena: int) -> EnvError:
+    """Return the error for a game that is over as soon as it is reset."""
+    return EnvError(f"Copy {arena} of the environment has no agent to move after a reset.")

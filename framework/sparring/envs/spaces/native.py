@@ -1,0 +1,85 @@
+"""The format of `BehaviorSpec.native`, which describes an env's own spaces as plain JSON data.
+
+It is stored with every policy, so that a trained agent can take the env's observations and give
+its actions without the env at hand. It has these keys:
+
+- `version`: 1.
+- `observations`: one leaf for each `ObservationSpec`, in the same order.
+- `mask`: the path of the action mask if that is part of the observation, and otherwise None.
+- `action`: the root node of the action space.
+- `openspiel`: for OpenSpiel games alone.
+
+A leaf is one part of a nested observation. It has a `path` (the keys and indices that lead to its
+raw value), that value's `shape`, and a `type`. What it gives is reshaped to its `ObservationSpec`.
+
+- `box` gives the value, transposed to `axes` if the leaf has them.
+- `one_hot` gives, for each element i, a one-hot vector of length `sizes[i]` for
+  `value - starts[i]`. The vectors stand side by side.
+- `sequence` gives a row for each entity: its `features`, which are leaves, and then a 1. Rows of
+  zeros pad the table to `shape`. If `stacked`, each feature comes as one array over all entities.
+
+A node has a `type` too. One that is not a container reads `Actions` from its `column` on.
+
+- `box` reads continuous columns, and maps -1 to `low` and 1 to `high`, which are flat lists. The
+  result has its `shape` and `dtype`.
+- `discrete` reads one discrete column and adds `start`. The result is an int.
+- `multi_discrete` reads discrete columns and adds `starts`, a flat list. The result has its
+  `shape` and `dtype`. A MultiBinary space is such a node too.
+- `tuple` has `parts`, and `dict` has `keys` and `parts`.
+
+`openspiel` holds the `game` string, its short `name`, the number of `players`, the `tensor`
+(`information_state` or `observation`), and `view`: the game's parameters that change that tensor
+and not the rules. The paths of such a game's leaves are `observation`, for the tensor, and `seat`,
+for the player's number where that is an input.
+"""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from sparring.specs import ActionSpec, BehaviorSpec
+
+NATIVE_VERSION = 1
+
+Leaf: TypeAlias = Mapping[str, Any]
+Node: TypeAlias = Mapping[str, Any]
+
+
+def native_of(spec: BehaviorSpec) -> Mapping[str, Any]:
+    """Return `spec.native`, or a default for an env that describes no spaces.
+
+    By default, an observation is a list of arrays. An action is one array, or the pair
+    `(continuous, discrete)` if the behavior has both.
+    """
+    if spec.native is not None:
+        return spec.native
+    leaves = [
+        {"type": "box", "path": [index], "shape": list(part.shape)}
+        for index, part in enumerate(spec.observations)
+    ]
+    return {
+        "version": NATIVE_VERSION,
+        "observations": leaves,
+        "mask": None,
+        "action": _default_action(spec.actions),
+    }
+
+
+def _default_action(spec: ActionSpec) -> Node:
+    continuous = {
+        "type": "box",
+        "column": 0,
+        "shape": [spec.continuous],
+        "dtype": "float32",
+        "low": [-1] * spec.continuous,
+        "high": [1] * spec.continuous,
+    }
+    discrete = {
+        "type": "multi_discrete",
+        "column": 0,
+        "shape": [len(spec.branches)],
+        "dtype": "int64",
+        "starts": [0] * len(spec.branches),
+    }
+    if spec.continuous and spec.branches:
+        return {"type": "tuple", "parts": [continuous, discrete]}
+    return continuous if spec.continuous else discrete

@@ -1,0 +1,29 @@
+"""What the trainer and a worker say to each other.
+
+A request is the pickled pair of a method's name and its arguments. The methods are those of
+`ShardServer`. A reply is the pickled pair of one of the kinds below and its content. All are plain
+tuples, since some are sent at every step.
+"""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+# The kinds of reply that answer a request.
+DONE = "done"  # The content is what the method returned.
+FAILED = "failed"  # The content is a `Failure`.
+# The kinds that may come before the answer, any number of times.
+LOG = "log"  # The content is a log record's level and message.
+BUSY = "busy"  # There is no content. It only restarts the timeout.
+
+# An error's type if it is one of Sparring's, its message, and a traceback.
+Failure: TypeAlias = tuple[type[Exception] | None, str, str]
+
+# The rows of a shared table that one worker has filled: the first, how many, and whether any of
+# them has a mask.
+Span: TypeAlias = tuple[int, int, bool]
+
+# One worker's part of a Step: the spans of its ended and of its deciding agents, both by behavior,
+# and the arena and scores of each finished game.
+StepReport: TypeAlias = tuple[
+    dict[str, Span], dict[str, Span], list[tuple[int, Mapping[int, float]]]
+]
