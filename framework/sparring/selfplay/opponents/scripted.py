@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.base.construction import import_callable
-from sparring.envs.spaces.codec import native_of
+from sparring.envs.base.importing import import_callable
+from sparring.envs.spaces.native import native_of
 from sparring.errors import SparringError
 from sparring.specs import Actions, BehaviorSpec, Observations
 

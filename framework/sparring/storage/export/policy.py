@@ -1,7 +1,7 @@
 """The `onnx` exporter: a policy from the env's own observation to its own action.
 
 A `space` in this file is the plain-data description of one of the env's spaces, in the format that
-`sparring.envs.spaces.codec` defines. docs/how-to/export.md names the file's inputs and outputs.
+`sparring.envs.spaces.native` defines. docs/how-to/export.md names the file's inputs and outputs.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.envs.spaces.codec import native_of
+from sparring.envs.spaces.native import native_of
 from sparring.nn import Policy
 from sparring.specs import ObservationSpec
 from sparring.storage.export.onnx_file import write_onnx

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.base.construction import require
+from sparring.envs.base.importing import require
 from sparring.errors import EnvError
 from sparring.storage import atomic_file
 
