@@ -1,155 +1,208 @@
-"""`sparring chess`. What is heavy is imported only when a command runs."""
+"""The commands `sparring chess uci` and `sparring chess match`.
+
+Every `sparring` command builds these parsers, so each handler imports what it needs when it runs.
+"""
 
 import argparse
-import itertools
 import json
 import logging
 import math
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sparring
 from sparring.errors import InputError, SparringError
+from sparring.hooks import Subparsers
 
 if TYPE_CHECKING:
+    import chess.pgn
+
+    from sparring.selfplay import Tally
     from sparring_chess.network import MoveTransformer
 
 logger = logging.getLogger("sparring")
 
 
-def add_actions(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
-    uci = actions.add_parser("uci", help="be a UCI engine on standard input and output")
-    uci.set_defaults(handler=serve)
-    match = actions.add_parser("match", help="play a UCI engine from both colours")
-    match.set_defaults(handler=play)
-    for action in (uci, match):
-        action.add_argument(
-            "run", metavar="RUN", help="a run folder or a checkpoint, such as the average"
-        )
-        action.add_argument("--name", help="the trainer, if the run has several")
-    add = match.add_argument
-    add(
+def add_chess_command(commands: Subparsers) -> None:
+    """Add `chess` and its two subcommands to the commands of `sparring`."""
+    parser = commands.add_parser("chess", help="play chess with a trained run")
+    subcommands = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    uci = subcommands.add_parser("uci", help="be a UCI engine on standard input and output")
+    _add_run_arguments(uci)
+    uci.set_defaults(handler=_serve_uci)
+
+    match = subcommands.add_parser("match", help="play a UCI engine from both colours")
+    _add_run_arguments(match)
+    _add_engine_arguments(match)
+    _add_match_arguments(match)
+    match.set_defaults(handler=_play_match)
+
+
+def _add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run", metavar="RUN", help="a run folder or a checkpoint, such as the average"
+    )
+    parser.add_argument("--name", help="the trainer, if the run has several")
+
+
+def _add_engine_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--engine",
         required=True,
         metavar="PATH",
         help="the opponent: a program, or a quoted command line",
     )
-    add(
+    parser.add_argument(
         "--option",
         action="append",
         default=[],
         metavar="NAME=VALUE",
         help="a UCI option of the engine; repeatable",
     )
-    add(
+    parser.add_argument(
         "--move-time",
         type=float,
         default=0.05,
         metavar="SECONDS",
         help="the engine's time a move (default: 0.05)",
     )
-    add("--depth", type=int, metavar="N", help="also limit the engine's search to N plies")
-    add("--games", type=int, default=20, metavar="N", help="an even number (default: 20)")
-    add(
+    parser.add_argument(
+        "--depth", type=int, metavar="N", help="also limit the engine's search to N plies"
+    )
+
+
+def _add_match_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--games", type=int, default=20, metavar="N", help="an even number (default: 20)"
+    )
+    parser.add_argument(
         "--opening-moves",
         type=int,
         default=2,
         metavar="N",
         help="random plies that start a game (default: 2)",
     )
-    add("--seed", type=int, default=0, metavar="N", help="picks the openings (default: 0)")
-    add(
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="picks the openings (default: 0)"
+    )
+    parser.add_argument(
         "--output",
         type=Path,
         metavar="FILE",
         help="a new PGN file (default: the first free match-N.pgn)",
     )
-    add("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def serve(arguments: argparse.Namespace) -> None:
+def _serve_uci(arguments: argparse.Namespace) -> None:
     from sparring_chess.uci import answers
 
+    network = _load_network(arguments.run, arguments.name)
     lines = (line.decode(errors="replace") for line in sys.stdin.buffer)
-    for answer in answers(_load_network(arguments), lines):
+    for answer in answers(network, lines):
         print(answer, flush=True)
 
 
-def play(arguments: argparse.Namespace) -> None:
-    _check(arguments)
-    numbered = (Path(f"match-{number}.pgn") for number in itertools.count(1))
-    output = arguments.output or next(path for path in numbered if not path.exists())
+def _play_match(arguments: argparse.Namespace) -> None:
+    _check_match_arguments(arguments)
+    output = arguments.output or _first_free_pgn()
+    options = _parse_engine_options(arguments.option)
 
-    from sparring.selfplay import Tally
     from sparring_chess.match import Player, play_games, summary, uci_player
 
-    player = Player(f"Sparring {arguments.run}", _load_network(arguments).best_move)
-    tally = Tally()
-    options = {
-        name.strip(): value.strip()
-        for name, value in (option.split("=", 1) for option in arguments.option)
-    }
+    network = _load_network(arguments.run, arguments.name)
+    player = Player(f"Sparring {arguments.run}", network.best_move)
     with uci_player(arguments.engine, options, arguments.move_time, arguments.depth) as opponent:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            for game, result in play_games(
-                player, opponent, arguments.games, arguments.opening_moves, arguments.seed
-            ):
-                with output.open("a", encoding="utf-8") as file:
-                    print(game, end="\n\n", file=file)
-                tally += result
-                logger.info(
-                    "Game {Round}: {White} against {Black}, {Result}".format(**game.headers)
-                )
-        except SparringError as error:
-            kept = f" The games before this one are in {output}." if tally.games else ""
-            raise SparringError(f"{error}{kept}") from error
+        games = play_games(
+            player, opponent, arguments.games, arguments.opening_moves, arguments.seed
+        )
+        tally = _record_games(games, output)
+
     figures = {"opponent": opponent.name, **summary(tally), "pgn": str(output)}
-    print(json.dumps(figures, indent=2) if arguments.json else describe(figures))
+    if arguments.json:
+        print(json.dumps(figures, indent=2))
+    else:
+        print(describe_match(figures))
 
 
-def describe(figures: dict[str, Any]) -> str:
-    def elo(key: str, otherwise: str) -> str:
-        return otherwise if figures[key] is None else f"{round(figures[key]):+}"
+def _check_match_arguments(arguments: argparse.Namespace) -> None:
+    """Report all the faulty flags at once."""
+    faults = []
+    if arguments.games < 2 or arguments.games % 2:
+        faults.append("--games must be even and at least 2, so that both colours count alike.")
+    if not 0 < arguments.move_time < math.inf:
+        faults.append("--move-time must be a number of seconds above 0.")
+    if arguments.depth is not None and arguments.depth < 1:
+        faults.append("--depth must be at least 1.")
+    if arguments.opening_moves < 0:
+        faults.append("--opening-moves may not be negative.")
+    if any("=" not in option for option in arguments.option):
+        faults.append("--option takes NAME=VALUE, as in --option 'Skill Level=0'.")
+    if arguments.output and arguments.output.exists():
+        faults.append(f"{arguments.output} exists. Choose another --output.")
+    if faults:
+        raise InputError("\n".join(faults))
 
+
+def _first_free_pgn() -> Path:
+    number = 1
+    while Path(f"match-{number}.pgn").exists():
+        number += 1
+    return Path(f"match-{number}.pgn")
+
+
+def _parse_engine_options(texts: Iterable[str]) -> dict[str, str]:
+    options = {}
+    for text in texts:
+        name, value = text.split("=", 1)
+        options[name.strip()] = value.strip()
+    return options
+
+
+def _load_network(run: str, name: str | None) -> "MoveTransformer":
+    from sparring_chess.network import MoveTransformer
+
+    trainer = sparring.load_trainer(run, name)
+    if not isinstance(trainer.network, MoveTransformer):
+        raise InputError(
+            f"{run} was trained by {trainer.settings.trainer_type!r}. Give a run of 'chess'."
+        )
+    return trainer.network
+
+
+def _record_games(games: Iterable[tuple["chess.pgn.Game", "Tally"]], output: Path) -> "Tally":
+    """Add up the results. Each game is saved as it ends, so that a failing engine loses none."""
+    from sparring.selfplay import Tally
+
+    output.parent.mkdir(parents=True, exist_ok=True)
+    tally = Tally()
+    try:
+        for game, result in games:
+            with output.open("a", encoding="utf-8") as file:
+                print(game, end="\n\n", file=file)
+            tally += result
+            logger.info("Game {Round}: {White} against {Black}, {Result}".format(**game.headers))
+    except SparringError as error:
+        saved = f" The games before this one are in {output}." if tally.games else ""
+        raise SparringError(f"{error}{saved}") from error
+    return tally
+
+
+def describe_match(figures: dict[str, Any]) -> str:
+    """Put the figures that `--json` prints into sentences."""
+    elo = _format_elo(figures["elo"], unbounded="+inf" if figures["wins"] else "-inf")
+    low = _format_elo(figures["elo_low"], unbounded="-inf")
+    high = _format_elo(figures["elo_high"], unbounded="+inf")
     return (
-        "Against {opponent}: {wins:,} wins, {draws:,} draws, {losses:,} losses, a score of {score:.1%}.\n"
-        "Elo difference {} (95% interval {} to {}).\n"
-        "The games are in {pgn}."
-    ).format(
-        elo("elo", "+inf" if figures["wins"] else "-inf"),
-        elo("elo_low", "-inf"),
-        elo("elo_high", "+inf"),
-        **figures,
+        f"Against {figures['opponent']}: {figures['wins']:,} wins, {figures['draws']:,} draws, "
+        f"{figures['losses']:,} losses, a score of {figures['score']:.1%}.\n"
+        f"Elo difference {elo} (95% interval {low} to {high}).\n"
+        f"The games are in {figures['pgn']}."
     )
 
 
-def _check(arguments: argparse.Namespace) -> None:
-    faults = {
-        "--games must be even and at least 2, so that both colours count alike.": arguments.games
-        < 2
-        or arguments.games % 2,
-        "--move-time must be a number of seconds above 0.": not 0 < arguments.move_time < math.inf,
-        "--depth must be at least 1.": arguments.depth is not None and arguments.depth < 1,
-        "--opening-moves may not be negative.": arguments.opening_moves < 0,
-        "--option takes NAME=VALUE, as in --option 'Skill Level=0'.": any(
-            "=" not in o for o in arguments.option
-        ),
-        f"{arguments.output} exists. Choose another --output.": arguments.output
-        and arguments.output.exists(),
-    }
-    if found := [message for message, holds in faults.items() if holds]:
-        raise InputError("\n".join(found))
-
-
-def _load_network(arguments: argparse.Namespace) -> "MoveTransformer":
-    from sparring_chess.network import MoveTransformer
-
-    trainer = sparring.load_trainer(arguments.run, arguments.name)
-    if not isinstance(trainer.network, MoveTransformer):
-        raise InputError(
-            f"{arguments.run} was trained by {trainer.settings.trainer_type!r}. Give a run of 'chess'."
-        )
-    return trainer.network
+def _format_elo(difference: float | None, unbounded: str) -> str:
+    return unbounded if difference is None else f"{round(difference):+}"

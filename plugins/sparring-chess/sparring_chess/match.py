@@ -1,4 +1,4 @@
-"""Games between two players, and what their score says."""
+"""Games between two players, one of which may be a UCI engine, and what their score says."""
 
 import contextlib
 import datetime
@@ -17,10 +17,18 @@ import chess.pgn
 from sparring.errors import InputError, SparringError
 from sparring.selfplay import Tally
 
-PATIENCE = 30.0  # Seconds for an engine to start, and beyond its time to move.
+# How long an engine may take to start, and by how much it may overrun its time for a move.
+ENGINE_TIMEOUT_SECONDS = 30.0
 
 
 class Player(NamedTuple):
+    """One side of a match.
+
+    Attributes:
+        name: What the games' tags call it.
+        move: Chooses a move on a board, which it must leave as it is.
+    """
+
     name: str
     move: Callable[[chess.Board], chess.Move]
 
@@ -28,65 +36,98 @@ class Player(NamedTuple):
 def play_games(
     player: Player, opponent: Player, games: int, opening_moves: int, seed: int
 ) -> Iterator[tuple[chess.pgn.Game, Tally]]:
-    """Each game, and its result for `player`. Every random opening is played twice, with the colours swapped."""
-    for number in range(games):
-        rng = random.Random(f"{seed} {number // 2}")
-        color = number % 2 == 0
-        seats = {color: player, not color: opponent}
-        board = chess.Board()
-        while not (board.is_game_over() or board.is_repetition(3) or board.is_fifty_moves()):
-            at_random = board.ply() < opening_moves
-            board.push(
-                rng.choice(list(board.legal_moves)) if at_random else seats[board.turn].move(board)
-            )
-        game = chess.pgn.Game.from_board(board)
-        game.headers.update(
-            Event="Sparring match",
-            Date=f"{datetime.date.today():%Y.%m.%d}",
-            Round=str(number + 1),
-            White=_tag_text(seats[chess.WHITE].name),
-            Black=_tag_text(seats[chess.BLACK].name),
-            Result=board.result(claim_draw=True),
-        )
-        if not board.is_checkmate():
-            yield game, Tally(draws=1)
+    """Play a match, in which every random opening comes twice, with the colours swapped.
+
+    Args:
+        player: The side for which the results are counted. It has White in the first game.
+        opponent: The other side.
+        games: How many games to play.
+        opening_moves: How many random plies start each game.
+        seed: Decides the openings.
+
+    Yields:
+        Each game as it ends, and its result for `player`.
+    """
+    for index in range(games):
+        opening_rng = random.Random(f"{seed} {index // 2}")
+        color = chess.WHITE if index % 2 == 0 else chess.BLACK
+        players = {color: player, not color: opponent}
+        board = _play_game(players, opening_moves, opening_rng)
+        yield _as_pgn(board, players, number=index + 1), _result_for(color, board)
+
+
+def _play_game(
+    players: Mapping[chess.Color, Player], opening_moves: int, rng: random.Random
+) -> chess.Board:
+    board = chess.Board()
+    while not (board.is_game_over() or board.is_repetition(3) or board.is_fifty_moves()):
+        if board.ply() < opening_moves:
+            move = rng.choice(list(board.legal_moves))
         else:
-            yield game, Tally(losses=1) if board.turn == color else Tally(wins=1)
+            move = players[board.turn].move(board)
+        board.push(move)
+    return board
 
 
-def _tag_text(name: str) -> str:
-    """python-chess writes tags without escaping them."""
-    return " ".join(name.replace("\\", "/").replace('"', "'").split())
+def _result_for(color: chess.Color, board: chess.Board) -> Tally:
+    if not board.is_checkmate():
+        return Tally(draws=1)
+    is_mated = board.turn == color
+    return Tally(losses=1) if is_mated else Tally(wins=1)
+
+
+def _as_pgn(
+    board: chess.Board, players: Mapping[chess.Color, Player], number: int
+) -> chess.pgn.Game:
+    game = chess.pgn.Game.from_board(board)
+    game.headers.update(
+        Event="Sparring match",
+        Date=f"{datetime.date.today():%Y.%m.%d}",
+        Round=str(number),
+        White=_safe_for_tag(players[chess.WHITE].name),
+        Black=_safe_for_tag(players[chess.BLACK].name),
+        Result=board.result(claim_draw=True),
+    )
+    return game
+
+
+def _safe_for_tag(name: str) -> str:
+    """Replace what would break a tag, since python-chess writes tags without escaping them."""
+    name = name.replace("\\", "/").replace('"', "'")
+    return " ".join(name.split())
 
 
 @contextlib.contextmanager
 def uci_player(
     command: str, options: Mapping[str, str], seconds: float, depth: int | None
 ) -> Iterator[Player]:
-    """Start an engine. `command` is a program's path or name, or one followed by arguments. No shell reads it."""
-    try:
-        words = [str(Path(command).absolute())] if Path(command).is_file() else shlex.split(command)
-        if not words or not shutil.which(words[0]):
-            raise InputError(
-                f"--engine: {command!r} is not a program. Give the path of a UCI engine."
-            )
-        engine = chess.engine.SimpleEngine.popen_uci(words, timeout=PATIENCE)
-    except (OSError, ValueError, chess.engine.EngineError) as error:
-        raise InputError(
-            f"--engine: {command!r} did not start as a UCI engine: {_cause(error)}."
-        ) from error
+    """Run a UCI engine for the length of a `with` block.
+
+    Args:
+        command: A program's path or name, which arguments may follow. No shell reads it.
+        options: The UCI options to set.
+        seconds: The engine's time for each move.
+        depth: If given, a limit on the engine's search, in plies.
+
+    Yields:
+        The engine as a player, whose `move` raises SparringError if the engine fails.
+
+    Raises:
+        InputError: The command does not start a UCI engine, or the engine refuses an option.
+    """
+    engine = _start_engine(command)
     name = engine.id.get("name", command)
+    limit = chess.engine.Limit(time=seconds, depth=depth)
 
     def move(board: chess.Board) -> chess.Move:
-        try:  # Each game has a board of its own, and the engine is told when `game` changes.
-            found = engine.play(
-                board, chess.engine.Limit(time=seconds, depth=depth), game=id(board)
-            ).move
+        try:
+            # The engine hears of a new game when `game` changes, and each game has its own board.
+            answer = engine.play(board, limit, game=id(board))
         except (TimeoutError, chess.engine.EngineError) as error:
             raise SparringError(f"{name} failed at {board.fen()}: {_cause(error)}.") from error
-        if not found:
+        if not answer.move:
             raise SparringError(f"{name} gave no move at {board.fen()}.")
-        return found
+        return answer.move
 
     with contextlib.closing(engine):
         try:
@@ -96,22 +137,47 @@ def uci_player(
         yield Player(name, move)
 
 
+def _start_engine(command: str) -> chess.engine.SimpleEngine:
+    try:
+        # The path of a file is taken whole, so that it may have spaces in it.
+        path = Path(command)
+        words = [str(path.absolute())] if path.is_file() else shlex.split(command)
+        if not words or not shutil.which(words[0]):
+            raise InputError(
+                f"--engine: {command!r} is not a program. Give the path of a UCI engine."
+            )
+        return chess.engine.SimpleEngine.popen_uci(words, timeout=ENGINE_TIMEOUT_SECONDS)
+    except (OSError, ValueError, chess.engine.EngineError) as error:
+        raise InputError(
+            f"--engine: {command!r} did not start as a UCI engine: {_cause(error)}."
+        ) from error
+
+
 def _cause(error: Exception) -> str:
     return "it did not answer in time" if isinstance(error, TimeoutError) else str(error)
 
 
 def elo_difference(score: float) -> float | None:
-    """The lead in rating that expects this share of the points. None for all or none of them, where it is unbounded."""
-    return 400 * math.log10(score / (1 - score)) if 1e-9 < score < 1 - 1e-9 else None
+    """Find the lead in rating that expects this share of the points.
+
+    Returns:
+        The lead, or None for all or none of the points, where it is unbounded.
+    """
+    if not 1e-9 < score < 1 - 1e-9:
+        return None
+    return 400 * math.log10(score / (1 - score))
 
 
 def summary(tally: Tally) -> dict[str, Any]:
-    low, high = tally.interval()
+    """Sum up a match: its counts, its score, and the Elo difference with its 95% interval."""
+    low_score, high_score = tally.interval()
     return {
         "games": tally.games,
-        **{outcome: round(getattr(tally, outcome)) for outcome in ("wins", "draws", "losses")},
+        "wins": round(tally.wins),
+        "draws": round(tally.draws),
+        "losses": round(tally.losses),
         "score": tally.score,
         "elo": elo_difference(tally.score),
-        "elo_low": elo_difference(low),
-        "elo_high": elo_difference(high),
+        "elo_low": elo_difference(low_score),
+        "elo_high": elo_difference(high_score),
     }

@@ -1,6 +1,8 @@
-"""The engine's side of the Universal Chess Interface. It does not search, so it has no use for clocks or limits."""
+"""The engine's side of the Universal Chess Interface (UCI).
 
-import itertools
+This engine does not search, so it has no use for clocks or limits.
+"""
+
 from collections.abc import Iterable, Iterator
 
 import chess
@@ -22,12 +24,20 @@ COMMANDS = (
 
 
 def answers(network: MoveTransformer, lines: Iterable[str]) -> Iterator[str]:
-    """The engine's lines, each as soon as it is due."""
+    """Answer a chess program until it says `quit` or its lines end.
+
+    Args:
+        network: Chooses the moves.
+        lines: The commands that the program sends.
+
+    Yields:
+        The engine's lines, each as soon as it is due.
+    """
     board = chess.Board()
+    # After `go infinite` or `go ponder`, the answer has to wait until the program asks for it.
     withheld: list[str] = []
     for line in lines:
-        # The protocol has an engine pass over words that it does not know.
-        match list(itertools.dropwhile(lambda word: word not in COMMANDS, line.split())):
+        match _command_words(line):
             case ["uci", *_]:
                 yield from ("id name Sparring", "id author Sparring", "uciok")
             case ["isready", *_]:
@@ -36,19 +46,14 @@ def answers(network: MoveTransformer, lines: Iterable[str]) -> Iterator[str]:
                 board = chess.Board()
             case ["position", *words]:
                 try:
-                    board = _position(words)
+                    board = _parse_position(words)
                 except ValueError as error:
-                    board = (
-                        chess.Board.empty()
-                    )  # Has no move. One from the earlier position could be illegal.
+                    # An empty board has no move. One from the earlier position could be illegal.
+                    board = chess.Board.empty()
                     yield f"info string This position cannot be set up: {error}"
             case ["go", *words]:
-                among = [
-                    move
-                    for move in board.legal_moves
-                    if "searchmoves" in words and move.uci() in words
-                ]
-                withheld.append(f"bestmove {network.best_move(board, among).uci()}")
+                move = network.best_move(board, among=_search_moves(board, words))
+                withheld.append(f"bestmove {move.uci()}")
                 if "infinite" not in words and "ponder" not in words:
                     yield from withheld
                     withheld = []
@@ -59,15 +64,32 @@ def answers(network: MoveTransformer, lines: Iterable[str]) -> Iterator[str]:
                 return
 
 
-def _position(words: list[str]) -> chess.Board:
-    end = words.index("moves") if "moves" in words else len(words)
-    match words[:end]:
+def _command_words(line: str) -> list[str]:
+    """The words from the first command on, since UCI has an engine skip those it does not know."""
+    words = line.split()
+    for index, word in enumerate(words):
+        if word in COMMANDS:
+            return words[index:]
+    return []
+
+
+def _parse_position(words: list[str]) -> chess.Board:
+    """Set up the board from the words after `position`. Raises ValueError if they are faulty."""
+    end_of_setup = words.index("moves") if "moves" in words else len(words)
+    match words[:end_of_setup]:
         case ["startpos"]:
             board = chess.Board()
         case ["fen", *fields]:
             board = chess.Board(" ".join(fields))
         case _:
             raise ValueError("expected `startpos` or `fen`")
-    for word in words[end + 1 :]:
-        board.push_uci(word)
+    for move in words[end_of_setup + 1 :]:
+        board.push_uci(move)
     return board
+
+
+def _search_moves(board: chess.Board, words: list[str]) -> list[chess.Move]:
+    """The legal moves to which the words after `go` limit the choice, if they do."""
+    if "searchmoves" not in words:
+        return []
+    return [move for move in board.legal_moves if move.uci() in words]

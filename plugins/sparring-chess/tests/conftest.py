@@ -49,15 +49,15 @@ def train(tmp_path):
     """Train a tiny network. `keys` are laid over the behavior's entry."""
 
     def train(run_id="run", resume=False, force=False, **keys):
-        config = {"behaviors": {"chess": TINY}, "stats_writers": []}
-        options = {
-            "results_dir": tmp_path,
-            "run_id": run_id,
-            "seed": 1,
-            "resume": resume,
-            "force": force,
-        }
-        return sparring.train(config, overrides={"behaviors.chess": keys}, **options)
+        return sparring.train(
+            {"behaviors": {"chess": TINY}, "stats_writers": []},
+            overrides={"behaviors.chess": keys},
+            results_dir=tmp_path,
+            run_id=run_id,
+            seed=1,
+            resume=resume,
+            force=force,
+        )
 
     return train
 

@@ -1,4 +1,8 @@
-"""A UCI engine that plays the first legal move, or fails as its argument says once its second game has begun."""
+"""A UCI engine that plays the first legal move.
+
+Given an argument, it fails once its second game has begun: `exit` makes it leave, and any other
+word becomes its move.
+"""
 
 import sys
 
@@ -9,10 +13,9 @@ games = 0
 for line in sys.stdin:
     command, *words = line.split()
     if command == "uci":
-        print(
-            'id name Fake "one"\noption name Skill Level type spin default 1 min 0 max 20\nuciok',
-            flush=True,
-        )
+        print('id name Fake "one"')
+        print("option name Skill Level type spin default 1 min 0 max 20")
+        print("uciok", flush=True)
     elif command == "isready":
         print("readyok", flush=True)
     elif command == "ucinewgame":
