@@ -12,35 +12,65 @@ import numpy as np
 import torch
 
 from sparring.config import Sampler
+from sparring.experience import Rollout
 from sparring.seeds import derive_seed
 from sparring.specs import State
-from sparring.training import CollectorContext, Harvest, Plan
+from sparring.training import CollectorContext, Episodes, Harvest, Plan
 from sparring_ray.plugin import MOST_ACTORS
 
 
-class Yield(NamedTuple):
-    harvest: Harvest  # Its rollouts hold all rows of the round, complete or not.
+class RoundResult(NamedTuple):
+    """What one actor sends back from a round.
+
+    Attributes:
+        harvest: What it played. The rollouts hold all rows of the round, complete or not.
+        tick: Its Collector's count of env steps.
+        description: The description of its env if that has changed, or else None.
+    """
+
+    harvest: Harvest
     tick: int
-    description: State | None  # Of the env, if that has changed.
+    description: State | None
 
 
-class Worker:
+class RolloutWorker:
+    """Plays one actor's share of each round.
+
+    It is set up by `open` and not by a constructor, since of a constructor's error Ray would keep
+    only the text.
+    """
+
     def open(
         self, context: CollectorContext, index: int, tick: int, threads: int, directory: str
     ) -> State:
-        """Build the env, and describe it. The constructor does not, since Ray would keep only the text of an error."""
-        with contextlib.suppress(OSError):  # Modules and files that the config names may lie there.
+        """Build the env.
+
+        Args:
+            context: What builds the Collector.
+            index: The actor's number, from which its seeds are derived.
+            tick: Where its count of env steps starts. A replacement goes on from the lost actor's.
+            threads: The number of torch threads.
+            directory: The learner's working directory.
+
+        Returns:
+            The env's description, with the state of a Collector that has no episodes under
+            `empty_state`.
+        """
+        # Modules and files that the config names may lie there, if this machine has the directory.
+        with contextlib.suppress(OSError):
             os.chdir(directory)
         torch.set_num_threads(threads)
+
         self.index = index
         self.players: dict[str, Any] = {}
-        self.collector = context.open(index, self._own(context.samplers))
+        self.collector = context.open(index, self._reseeded(context.samplers))
         torch.manual_seed(self.collector.seed)
-        self.blank = copy.deepcopy(self.collector.state_dict(with_env=False))
+
+        self.empty_state = copy.deepcopy(self.collector.state_dict(with_env=False))
         if tick:
             self.load_state_dict(None, tick)
-        self.description = self._describe()
-        return self.description | {"blank": self.blank}
+        self.description = self._describe_env()
+        return self.description | {"empty_state": self.empty_state}
 
     def collect(
         self,
@@ -48,56 +78,73 @@ class Worker:
         seated: Sequence[str],
         kept: Sequence[str],
         changed: Sequence[str],
-        *parcels: bytes,
-    ) -> Yield:
-        """Play `plan` with the players `seated`. `parcels` bring those that have `changed`."""
+        *pickles: bytes,
+    ) -> RoundResult:
+        """Play one round.
+
+        Args:
+            plan: The round's plan without its players, and with this actor's share of the rows.
+            seated: The names of the plan's players.
+            kept: The names of all players that may be needed again. The others are dropped.
+            changed: The names of the players of which this actor lacks the latest version.
+            *pickles: Those players, in the same order. Ray fetches an object from its store only
+                if it is an argument of its own.
+
+        Returns:
+            All that was played.
+        """
         self.players = {name: player for name, player in self.players.items() if name in kept}
-        self.players |= {
-            name: pickle.loads(parcel) for name, parcel in zip(changed, parcels, strict=True)
-        }
-        collector = self.collector
-        harvest = collector.collect(
-            attrs.evolve(plan, actors={name: self.players[name] for name in seated})
-        )
-        # Other actors' rows may complete the rollout, and none may stay here to be learned from an update late.
+        for name, pickled in zip(changed, pickles, strict=True):
+            self.players[name] = pickle.loads(pickled)
+
+        players = {name: self.players[name] for name in seated}
+        harvest = self.collector.collect(attrs.evolve(plan, actors=players))
+
+        # Incomplete rollouts are sent too. Other actors' rows may complete them, and a row that
+        # stayed here would be learned from an update late.
         rollouts = dict(harvest.rollouts)
-        for name, recorder in collector.recorders.items():
+        for name, recorder in self.collector.recorders.items():
             if name in plan.rows and recorder.transitions:
-                rollouts[name] = collector.cut(name)
-        known = self.description
-        self.description = self._describe()
-        news = None if self.description == known else self.description
-        return Yield(
-            self._renumbered(attrs.evolve(harvest, rollouts=rollouts)), collector.tick, news
-        )
+                rollouts[name] = self.collector.cut(name)
+        harvest = self._renumber(attrs.evolve(harvest, rollouts=rollouts))
+        return RoundResult(harvest, self.collector.tick, self._changed_description())
 
     def set_parameters(self, samplers: Mapping[str, Sampler]) -> None:
-        self.collector.env.set_parameters(self._own(samplers))
+        """Give the env the environment parameters of a new lesson."""
+        self.collector.env.set_parameters(self._reseeded(samplers))
 
     def restart(self) -> None:
+        """Drop the running episodes, and begin new ones."""
         self.collector.restart()
 
     def state_dict(self) -> State:
+        """The Collector's state, with its running episodes."""
         return self.collector.state_dict()
 
     def load_state_dict(self, state: State | None, tick: int) -> bool:
-        """Without a state, begin new episodes at `tick`, so that they repeat nothing of an earlier actor's."""
+        """Resume, and return whether the running episodes were brought back.
+
+        Without a state, new episodes begin at `tick`, so that they repeat nothing that an earlier
+        actor has played.
+        """
         if state is None:
             rng = np.random.default_rng(derive_seed(self.collector.seed, "acting", tick))
-            state = self.blank | {"tick": tick, "rng": rng.bit_generator.state}
+            state = self.empty_state | {"tick": tick, "rng": rng.bit_generator.state}
         return self.collector.load_state_dict(copy.deepcopy(state))  # Ray's arrays are read-only.
 
     def close(self) -> None:
+        """Close the env."""
         self.collector.env.close()
 
-    def _own(self, samplers: Mapping[str, Sampler]) -> dict[str, Sampler]:
+    def _reseeded(self, samplers: Mapping[str, Sampler]) -> dict[str, Sampler]:
         """With one seed, all actors would draw the same parameters."""
         return {
-            name: attrs.evolve(one, seed=derive_seed(one.seed, self.index))
-            for name, one in samplers.items()
+            name: attrs.evolve(sampler, seed=derive_seed(sampler.seed, self.index))
+            for name, sampler in samplers.items()
         }
 
-    def _describe(self) -> State:
+    def _describe_env(self) -> State:
+        """What the learner needs to know of an env that it does not hold."""
         env = self.collector.env
         return {
             "specs": dict(env.specs),
@@ -107,23 +154,28 @@ class Worker:
             "export_format": getattr(env, "export_format", None),
         }
 
-    def _renumbered(self, harvest: Harvest) -> Harvest:
-        """Slots, groups and arenas that no other actor has, however many there are."""
+    def _changed_description(self) -> State | None:
+        earlier = self.description
+        self.description = self._describe_env()
+        return None if self.description == earlier else self.description
 
-        def unique(number: Any) -> Any:
-            return number * MOST_ACTORS + self.index
+    def _renumber(self, harvest: Harvest) -> Harvest:
+        """Give slots, groups and arenas numbers that no other actor has, however many there are."""
+        rollouts = {name: self._renumber_rows(rows) for name, rows in harvest.rollouts.items()}
+        episodes = {name: self._renumber_episodes(each) for name, each in harvest.episodes.items()}
+        games = [attrs.evolve(game, arena=self._unique(game.arena)) for game in harvest.games]
+        return attrs.evolve(harvest, rollouts=rollouts, episodes=episodes, games=games)
 
-        return attrs.evolve(
-            harvest,
-            rollouts={
-                name: attrs.evolve(
-                    rows, slot=unique(rows.slot), group=unique(rows.group) * (rows.group != 0)
-                )
-                for name, rows in harvest.rollouts.items()
-            },
-            episodes={
-                name: attrs.evolve(ended, slot=unique(ended.slot), arena=unique(ended.arena))
-                for name, ended in harvest.episodes.items()
-            },
-            games=[attrs.evolve(game, arena=unique(game.arena)) for game in harvest.games],
-        )
+    def _renumber_rows(self, rollout: Rollout) -> Rollout:
+        has_group = rollout.group != 0  # The group 0 means none, and stays 0.
+        group = self._unique(rollout.group) * has_group
+        return attrs.evolve(rollout, slot=self._unique(rollout.slot), group=group)
+
+    def _renumber_episodes(self, episodes: Episodes) -> Episodes:
+        slot = self._unique(episodes.slot)
+        arena = self._unique(episodes.arena)
+        return attrs.evolve(episodes, slot=slot, arena=arena)
+
+    def _unique(self, number: Any) -> Any:
+        """Turn this actor's own number, or an array of them, into one for the whole run."""
+        return number * MOST_ACTORS + self.index

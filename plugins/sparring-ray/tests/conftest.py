@@ -23,10 +23,9 @@ def cluster():
         "health_check_period_ms": 300,
         "health_check_failure_threshold": 4,
     }
+    head = {"num_cpus": 2, "_system_config": quick, **LOCAL_NODE}
     with loopback_only():
-        cluster = Cluster(
-            True, head_node_args={"num_cpus": 2, "_system_config": quick, **LOCAL_NODE}
-        )
+        cluster = Cluster(initialize_head=True, head_node_args=head)
     yield cluster
     ray.shutdown()
     cluster.shutdown()
@@ -34,8 +33,11 @@ def cluster():
 
 @pytest.fixture
 def logged():
+    """Gives a function that returns the values of one tag in a run's metrics.jsonl."""
+
     def logged(tag, run="run"):
-        rows = map(json.loads, Path("results", run, "metrics.jsonl").read_text().splitlines())
+        lines = Path("results", run, "metrics.jsonl").read_text().splitlines()
+        rows = [json.loads(line) for line in lines]
         return [row[tag] for row in rows if tag in row]
 
     return logged

@@ -1,4 +1,4 @@
-"""Settings, packing, and the Ray that the plugin starts by itself."""
+"""Settings, serialization, and the Ray that the plugin starts by itself."""
 
 import ipaddress
 import os
@@ -17,10 +17,10 @@ import sparring
 from sparring.config import load_config
 from sparring.discovery import discover
 from sparring_ray.connection import connected, loopback_only
-from sparring_ray.parcels import pack
+from sparring_ray.serialization import serialize
 
 CARTPOLE = {"type": "gymnasium", "id": "CartPole-v1"}
-# In a process of its own, since a process can be connected to one Ray only.
+# This runs in a process of its own, since a process can be connected to one Ray only.
 SURVEY = """
 import signal, ray, psutil  # Ray brings psutil.
 from sparring_ray.connection import connected
@@ -37,18 +37,19 @@ print("left", len(psutil.wait_procs(family[1:], timeout=30)[1]))
 
 
 def test_the_local_ray_stays_on_loopback_has_no_dashboard_server_and_leaves_nothing_behind():
-    lines = subprocess.run(
-        [sys.executable, "-c", SURVEY], capture_output=True, text=True, check=True
-    ).stdout
-    found = [line.partition(" ")[::2] for line in lines.splitlines()]
-    addresses = [
-        ipaddress.ip_address(text.removeprefix("::ffff:"))
-        for kind, text in found
-        if kind == "address"
-    ]
+    command = [sys.executable, "-c", SURVEY]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    found = []
+    addresses = []
+    for line in output.splitlines():
+        kind, _, text = line.partition(" ")
+        found.append((kind, text))
+        if kind == "address":
+            addresses.append(ipaddress.ip_address(text.removeprefix("::ffff:")))
+
     assert len(addresses) > 5
     assert all(address.is_loopback for address in addresses)
-    assert "dashboard.py" not in lines
+    assert "dashboard.py" not in output
     assert ("handler", str(int(signal.SIG_DFL))) in found
     assert ("left", "0") in found
 
@@ -60,8 +61,10 @@ def test_loopback_only_leaves_ray_and_the_environment_as_they_were(monkeypatch):
     monkeypatch.setenv("RAY_worker_niceness", "7")
     monkeypatch.delenv("RAY_USAGE_STATS_ENABLED", raising=False)
     before = state()
+    variables, _, start_api_server = before
     with pytest.raises(ZeroDivisionError), loopback_only():
-        assert all(new != old for new, old in zip(state()[::2], before[::2], strict=True))
+        assert dict(os.environ) != variables
+        assert node.Node.start_api_server != start_api_server
         assert not ray_constants.ENABLE_RAY_CLUSTER
         os.environ["SET_BY_RAY"] = "1"
         raise ZeroDivisionError
@@ -101,25 +104,23 @@ def test_a_wrong_setting_is_named(key, value):
 
 
 def test_a_collector_is_refused_where_nothing_plays():
+    config = {"behaviors": {"grids": {"trainer_type": "sudoku"}}, "collector": "ray"}
     with pytest.raises(sparring.TrainerConfigError, match="learn from data"):
-        load_config(
-            {"behaviors": {"grids": {"trainer_type": "sudoku"}}, "collector": "ray"}, discover()
-        )
+        load_config(config, discover())
 
 
-def test_packed_bytes_follow_the_values_and_load_back():
+def test_serialized_bytes_follow_the_values_and_load_back():
     module = torch.nn.ModuleList([torch.nn.LSTM(2, 3), torch.nn.BatchNorm1d(2).bfloat16()])
     module.register_buffer("nothing", torch.zeros(0, 2))
-    before = pack("toy", module)
-    assert pack("toy", module) == before
+    before = serialize("toy", module)
+    assert serialize("toy", module) == before
     module[1].running_mean += 1
-    after = pack("toy", module)
+    after = serialize("toy", module)
     assert after != before
-    torch.testing.assert_close(
-        pickle.loads(after).state_dict(), module.state_dict(), rtol=0, atol=0
-    )
+    loaded = pickle.loads(after)
+    torch.testing.assert_close(loaded.state_dict(), module.state_dict(), rtol=0, atol=0)
 
 
 def test_a_player_that_cannot_travel_is_named():
     with pytest.raises(sparring.TrainerConfigError, match="bot cannot play on Ray"):
-        pack("bot", threading.Lock())
+        serialize("bot", threading.Lock())

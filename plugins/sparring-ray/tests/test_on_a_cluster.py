@@ -1,4 +1,7 @@
-"""Real actors on real nodes. Each actor takes seconds to import torch, so each test gets much out of few."""
+"""Real actors on real nodes.
+
+Each actor takes seconds to import torch, so a test checks several things with the same few.
+"""
 
 import contextlib
 import copy
@@ -33,8 +36,9 @@ ON_POLICY = {
     "buffer_size": 32,
     "num_epoch": 1,
     "learning_rate_schedule": "constant",
+    "beta_schedule": "constant",
+    "epsilon_schedule": "constant",
 }
-ON_POLICY |= {"beta_schedule": "constant", "epsilon_schedule": "constant"}
 OFF_POLICY = {"batch_size": 16, "buffer_size": 200, "steps_per_update": 16}
 MIRROR = {"type": "gymnasium", "id": "ray_toys:Mirror", "copies": 2}
 
@@ -49,7 +53,7 @@ def config_for(cluster, environment, behaviors, **keys):
     }
 
 
-def entry(max_steps, **keys):
+def behavior(max_steps, **keys):
     return {
         "hyperparameters": ON_POLICY,
         "network_settings": SMALL,
@@ -59,14 +63,14 @@ def entry(max_steps, **keys):
     }
 
 
-def opened(config, registry=None):
+def start_collector(config, registry=None):
     registry = registry or discover()
     config = load_config(config, registry)
     parameters = EnvironmentParameterManager(config.environment_parameters)
     return open_collector(EnvContext(config=config), registry, parameters, seed=1)
 
 
-def at_random(collector, rows):
+def random_plan(collector, rows):
     return Plan(
         actors={"toy": RandomActor(collector.env.specs["toy"])},
         seats={"toy": "toy"},
@@ -75,22 +79,28 @@ def at_random(collector, rows):
 
 
 def actors_in(rollout):
+    """The numbers of the Ray actors that played the rollout's rows."""
     return set((rollout.slot % MOST_ACTORS).tolist())
 
 
+def write_config(max_steps):
+    config = {"environment": MIRROR, "behaviors": {"toy": behavior(max_steps)}}
+    Path("toy.yaml").write_text(json.dumps(config))
+
+
 def test_every_online_trainer_learns_in_one_run(cluster, logged):
+    with_memory = {**SMALL, "memory": {"memory_size": 4, "sequence_length": 2}}
+    larger_buffer = {**ON_POLICY, "buffer_size": 80}
     behaviors = {
-        "ppo": entry(200),
-        "memory": entry(
-            200, network_settings={**SMALL, "memory": {"memory_size": 4, "sequence_length": 2}}
-        ),
-        "poca": entry(200, trainer_type="poca", hyperparameters={**ON_POLICY, "buffer_size": 80}),
-        "sac": entry(200, trainer_type="sac", hyperparameters=OFF_POLICY, time_horizon=16),
-        "dqn": entry(200, trainer_type="dqn", hyperparameters=OFF_POLICY, time_horizon=24),
+        "ppo": behavior(200),
+        "memory": behavior(200, network_settings=with_memory),
+        "poca": behavior(200, trainer_type="poca", hyperparameters=larger_buffer),
+        "sac": behavior(200, trainer_type="sac", hyperparameters=OFF_POLICY, time_horizon=16),
+        "dqn": behavior(200, trainer_type="dqn", hyperparameters=OFF_POLICY, time_horizon=24),
     }
-    config = config_for(
-        cluster, {"type": "pettingzoo", "id": "ray_toys:Fair", "copies": 2}, behaviors
-    )
+    environment = {"type": "pettingzoo", "id": "ray_toys:FiveBehaviors", "copies": 2}
+    config = config_for(cluster, environment, behaviors)
+
     trainers = sparring.train(config, run_id="run", seed=1).trainers
     for name in behaviors:
         assert trainers[name].steps >= 200
@@ -105,10 +115,10 @@ def test_a_league_resumes_exactly_and_also_with_other_actors_or_none(cluster, ca
     environment = {"type": "pettingzoo", "id": "sparring.testing:Duel", "copies": 3}
 
     def train(run_id, max_steps, resume=False, actors=2):
-        config = config_for(
-            cluster, environment, {"player": entry(max_steps, self_play=league)}, actors=actors
-        )
-        config["collector"] = config["collector"] if actors else None
+        behaviors = {"player": behavior(max_steps, self_play=league)}
+        config = config_for(cluster, environment, behaviors, actors=actors)
+        if not actors:
+            config["collector"] = None
         return sparring.train(config, run_id=run_id, seed=1, resume=resume).trainers["player"]
 
     unbroken = train("unbroken", 640)
@@ -128,82 +138,93 @@ def test_a_league_resumes_exactly_and_also_with_other_actors_or_none(cluster, ca
 
 
 def test_rounds_are_shared_merged_versioned_and_not_awaited_for_ever(cluster):
-    config = config_for(cluster, MIRROR, {"toy": entry(1)})
-    config["environment_parameters"] = {
-        "level": {"sampler_type": "uniform", "sampler_parameters": {"min_value": 1, "max_value": 2}}
-    }
-    collector = opened(config)
+    config = config_for(cluster, MIRROR, {"toy": behavior(1)})
+    level = {"sampler_type": "uniform", "sampler_parameters": {"min_value": 1, "max_value": 2}}
+    config["environment_parameters"] = {"level": level}
+    network_settings = load_config(config, discover()).behaviors["toy"].network_settings
+
+    collector = start_collector(config)
     with contextlib.closing(collector.env):
-        # Four envs take 128 steps in each of two rounds, and the rollout is whole again.
-        assert not collector.collect(at_random(collector, 1020)).rollouts
-        saved = copy.deepcopy(collector.state_dict())
-        rollout = collector.collect(at_random(collector, 1020)).rollouts["toy"]
-        assert len(rollout.transitions) == 1020
-        assert len(rollout) == 4 * 51 * 6  # Six rows for each episode of five steps.
-        assert actors_in(rollout) == {0, 1}
-        assert (
-            len(set(rollout.obs[0][rollout.position == 0, 0].tolist())) == 4 * 51
-        )  # No level is drawn twice.
+        check_that_a_rollout_is_merged_and_can_be_resumed(collector)
+        check_that_new_parameters_reach_every_actor(collector)
+        check_that_only_changed_players_travel(collector, network_settings)
+        check_that_an_actor_that_hangs_is_given_up(collector)
 
-        assert collector.load_state_dict(saved)
-        again = collector.collect(at_random(collector, 1020)).rollouts["toy"]
-        assert again.discrete.tolist() == rollout.discrete.tolist()
 
-        collector.env.set_parameters({"level": Sampler(sampler_type="constant", value=7, seed=0)})
-        collector.restart()
-        rollout = collector.collect(at_random(collector, 8)).rollouts["toy"]
-        assert rollout.reward[rollout.transitions].tolist() == [7] * 8
+def check_that_a_rollout_is_merged_and_can_be_resumed(collector):
+    # Four envs take 128 steps in each of two rounds, and the rollout is whole again.
+    assert not collector.collect(random_plan(collector, 1020)).rollouts
+    saved = copy.deepcopy(collector.state_dict())
+    rollout = collector.collect(random_plan(collector, 1020)).rollouts["toy"]
+    assert len(rollout.transitions) == 1020
+    assert len(rollout) == 4 * 51 * 6  # Six rows for each episode of five steps.
+    assert actors_in(rollout) == {0, 1}
+    levels = rollout.obs[0][rollout.position == 0, 0].tolist()
+    assert len(set(levels)) == 4 * 51  # No level is drawn twice.
 
-        spec = collector.env.specs["toy"]
-        settings = load_config(config, discover()).behaviors["toy"]
-        policy = Policy(spec, settings.network_settings)
-        snapshot = policy.frozen()
-        fixed = build_opponent("ray_toys:first_legal", "toy", spec, discover())
+    assert collector.load_state_dict(saved)
+    again = collector.collect(random_plan(collector, 1020)).rollouts["toy"]
+    assert again.discrete.tolist() == rollout.discrete.tolist()
 
-        def play(**others):
-            harvest = collector.collect(
-                Plan(actors={"toy": policy, **others}, seats={"toy": "toy"}, rows={"toy": 8})
-            )
-            rollout = harvest.rollouts["toy"]
-            return harvest.stats["Ray/Policy Bytes"][0], rollout.discrete[
-                rollout.transitions, 0
-            ].tolist()
 
-        one_policy = play()[0]
-        assert play()[0] == 0
-        assert play(old=snapshot, fixed=fixed)[0] > one_policy
-        assert play()[0] == 0
-        assert play(old=snapshot, fixed=fixed)[0] == 0  # They were kept while they sat out.
-        for action in (0, 1):
-            policy.head.layer.bias.data[:] = 100 * torch.eye(2)[action]
-            sent, actions = play(old=snapshot)
-            assert sent == one_policy
-            assert actions[-1] == action
+def check_that_new_parameters_reach_every_actor(collector):
+    collector.env.set_parameters({"level": Sampler(sampler_type="constant", value=7, seed=0)})
+    collector.restart()
+    rollout = collector.collect(random_plan(collector, 8)).rollouts["toy"]
+    assert rollout.reward[rollout.transitions].tolist() == [7] * 8
 
-        # Only now a short limit, since it also holds for the start.
-        collector._crew.settings = CollectorSettings(max_restarts=0, timeout=2)
-        Path("hang").touch()
-        collector.collect(at_random(collector, 8))
-        assert None in collector.state_dict()["ray"]["actors"]  # Saving still works.
-        with pytest.raises(EnvError, match="no answer in 2 s"):
-            collector.collect(at_random(collector, 8))
+
+def check_that_only_changed_players_travel(collector, network_settings):
+    spec = collector.env.specs["toy"]
+    policy = Policy(spec, network_settings)
+    snapshot = policy.frozen()
+    fixed = build_opponent("ray_toys:first_legal", "toy", spec, discover())
+
+    def play(**others):
+        plan = Plan(actors={"toy": policy, **others}, seats={"toy": "toy"}, rows={"toy": 8})
+        return collector.collect(plan)
+
+    def bytes_sent(harvest):
+        return harvest.stats["Ray/Policy Bytes"][0]
+
+    one_policy = bytes_sent(play())
+    assert bytes_sent(play()) == 0
+    assert bytes_sent(play(old=snapshot, fixed=fixed)) > one_policy
+    assert bytes_sent(play()) == 0
+    assert bytes_sent(play(old=snapshot, fixed=fixed)) == 0  # They were kept while they sat out.
+
+    for action in (0, 1):
+        policy.head.layer.bias.data[:] = 100 * torch.eye(2)[action]
+        harvest = play(old=snapshot)
+        rollout = harvest.rollouts["toy"]
+        actions = rollout.discrete[rollout.transitions, 0].tolist()
+        assert bytes_sent(harvest) == one_policy
+        assert actions[-1] == action
+
+
+def check_that_an_actor_that_hangs_is_given_up(collector):
+    # The short timeout cannot be in the config, since it would also hold for the start.
+    collector._pool.settings = CollectorSettings(max_restarts=0, timeout=2)
+    Path("hang").touch()
+    collector.collect(random_plan(collector, 8))
+    assert None in collector.state_dict()["ray"]["actors"]  # Saving still works.
+    with pytest.raises(EnvError, match="no answer in 2 s"):
+        collector.collect(random_plan(collector, 8))
 
 
 def test_the_run_goes_on_when_its_second_node_is_killed(cluster, caplog):
     with loopback_only():
         second = cluster.add_node(num_cpus=2, **LOCAL_NODE)
-    collector = opened(
-        config_for(cluster, MIRROR, {"toy": entry(1)}, cpus=2)
-    )  # So one actor on each node.
+    # With two CPUs for each actor, there is one on each node.
+    collector = start_collector(config_for(cluster, MIRROR, {"toy": behavior(1)}, cpus=2))
     with contextlib.closing(collector.env):
-        plan = at_random(collector, 64)
+        plan = random_plan(collector, 64)
         before = collector.collect(plan).rollouts["toy"]
         assert actors_in(before) == {0, 1}
 
         cluster.remove_node(second, allow_graceful=False)
-        for _ in range(
-            600
-        ):  # An actor outlives its node by a moment, and may play a few more rounds.
+        # An actor outlives its node by a moment, and may play a few more rounds.
+        for _ in range(600):
             collector.collect(plan)
             if "was lost" in caplog.text:
                 break
@@ -216,32 +237,28 @@ def test_the_run_goes_on_when_its_second_node_is_killed(cluster, caplog):
         with loopback_only():
             third = cluster.add_node(num_cpus=2, **LOCAL_NODE)
         for _ in range(1200):
-            if len(actors_in(rollout := collector.collect(plan).rollouts["toy"])) == 2:
+            rollout = collector.collect(plan).rollouts["toy"]
+            if len(actors_in(rollout)) == 2:
                 break
             time.sleep(0.1)
         assert actors_in(rollout) == {0, 1}
-        assert (
-            rollout.tick.min() > before.tick.max()
-        )  # No row can be taken for one of the lost actor's.
+        # No row can be taken for one of the lost actor's.
+        assert rollout.tick.min() > before.tick.max()
     cluster.remove_node(third)
 
 
 def test_an_actor_that_keeps_dying_ends_the_run_with_its_error_after_a_checkpoint(cluster, caplog):
     Path("exit").touch()
     Path("raise").touch()
-    config = config_for(cluster, MIRROR, {"toy": entry(64)}, actors=1, max_restarts=1)
-    with pytest.raises(
-        EnvError, match=r"max_restarts is 1\. It was lost on 127\.0\.0\.1: .*the mirror cracked"
-    ):
+    config = config_for(cluster, MIRROR, {"toy": behavior(64)}, actors=1, max_restarts=1)
+    message = r"max_restarts is 1\. It was lost on 127\.0\.0\.1: .*the mirror cracked"
+    with pytest.raises(EnvError, match=message):
         sparring.train(config, run_id="run", seed=1)
     assert caplog.text.count("another actor is started") == 1
     assert find_checkpoint("results/run").steps == 0
-    assert (
-        sparring.train({**config, "collector": None}, run_id="run", resume=True)
-        .trainers["toy"]
-        .steps
-        == 64
-    )
+
+    without_ray = sparring.train({**config, "collector": None}, run_id="run", resume=True)
+    assert without_ray.trainers["toy"].steps == 64
 
 
 def test_a_plugin_that_a_worker_lacks_is_named(cluster):
@@ -249,22 +266,20 @@ def test_a_plugin_that_a_worker_lacks_is_named(cluster):
     only_here = Registry("sparring-maze")
     only_here.environment("maze", None, "sparring_maze:Maze")
     registry.include(only_here)
-    with pytest.raises(
-        sparring.TrainerConfigError,
-        match=r"on 127\.0\.0\.1: The plugin sparring-maze, which .*'maze'",
-    ):
-        opened(config_for(cluster, "maze", {"toy": entry(1)}, actors=1), registry)
+    config = config_for(cluster, "maze", {"toy": behavior(1)}, actors=1)
+    message = r"on 127\.0\.0\.1: The plugin sparring-maze, which .*'maze'"
+    with pytest.raises(sparring.TrainerConfigError, match=message):
+        start_collector(config, registry)
 
 
 def test_a_cluster_that_is_too_small_is_reported(cluster):
+    config = config_for(cluster, MIRROR, {"toy": behavior(1)}, actors=1, cpus=50, timeout=0.2)
     with pytest.raises(SparringError, match=r"Only 0 of 1 Ray actors .* need 50 free CPUs"):
-        opened(config_for(cluster, MIRROR, {"toy": entry(1)}, actors=1, cpus=50, timeout=0.2))
+        start_collector(config)
 
 
 def test_a_sweep_runs_its_trials_on_ray_and_outlives_one_that_fails(cluster, capsys):
-    Path("toy.yaml").write_text(
-        json.dumps({"environment": MIRROR, "behaviors": {"toy": entry(64)}})
-    )
+    write_config(max_steps=64)
     launcher = json.dumps({"type": "ray", "address": cluster.address})
     grid = "environment.id=ray_toys:Mirror,ray_toys:Missing"
     assert main(["sweep", "toy.yaml", "--seeds", "1", "--grid", grid, "--launcher", launcher]) == 1
@@ -274,16 +289,12 @@ def test_a_sweep_runs_its_trials_on_ray_and_outlives_one_that_fails(cluster, cap
 
 
 def test_closing_the_launcher_lets_a_running_trial_save(cluster):
-    Path("toy.yaml").write_text(
-        json.dumps({"environment": MIRROR, "behaviors": {"toy": entry(10**9)}})
-    )
+    write_config(max_steps=10**9)
+    trial = Trial("long", 1, ("toy.yaml", "--run-id", "long"), Path("long").absolute(), Path.cwd())
     with contextlib.closing(RayLauncher(LauncherSettings(address=cluster.address))) as launcher:
-        launcher.start(
-            Trial("long", 1, ("toy.yaml", "--run-id", "long"), Path("long").absolute(), Path.cwd())
-        )
+        launcher.start(trial)
         while not any(path.stat().st_size for path in Path("results").rglob("metrics.jsonl")):
             assert not launcher.poll()
             time.sleep(0.1)
-    assert (
-        0 < find_checkpoint("results/long").steps < 500_000
-    )  # So before the first periodic checkpoint.
+    # The first periodic checkpoint would come at 500,000 steps.
+    assert 0 < find_checkpoint("results/long").steps < 500_000
