@@ -8,20 +8,21 @@ from sparring.stats import Reporter
 
 @pytest.fixture
 def reporter(tmp_path):
-    """Makes a reporter with the named writers and a trainer `a`, which is summarized every 10 of its 1,000 steps."""
+    """Makes a reporter with the named writers.
+
+    It has a trainer `a`, which is summarized after every 10 of its 1,000 steps.
+    """
     registry = Registry()
     made = []
     sparring_register(registry)
 
     def make(*writers, folder=tmp_path, steps=0, text="seed: 1"):
         components = [registry.get("stats_writer", name) for name in writers]
-        made.append(
-            Reporter(
-                [Choice(component, component.settings()) for component in components], folder, text
-            )
-        )
-        made[-1].register("a", steps, 1000, 10)
-        return made[-1]
+        choices = [Choice(component, component.settings()) for component in components]
+        stats = Reporter(choices, folder, text)
+        stats.register("a", steps, max_steps=1000, summary_freq=10)
+        made.append(stats)
+        return stats
 
     yield make
     for each in made:

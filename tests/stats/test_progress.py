@@ -26,9 +26,8 @@ def test_a_pipe_gets_one_plain_line_for_each_summary(reporter, capsys):
 
 
 def test_the_measured_figures_are_told_from_the_training_elo(reporter, capsys):
-    reporter("progress").tick(
-        "a", 10, {"Self-play/ELO": 1234, "Self-play/Rating": 56, "Self-play/Exploitability": 0.5}
-    )
+    readings = {"Self-play/ELO": 1234, "Self-play/Rating": 56, "Self-play/Exploitability": 0.5}
+    reporter("progress").tick("a", 10, readings)
     assert capsys.readouterr().out.endswith("left  elo 1234  rating   +56  exploitability 0.500\n")
 
 
@@ -37,9 +36,7 @@ def test_a_trainer_without_rewards_shows_its_loss(reporter, capsys):
     assert capsys.readouterr().out.endswith("left  loss   0.2500\n")
 
 
-def test_in_a_terminal_a_log_message_erases_the_table_which_is_drawn_again_below(
-    reporter, monkeypatch
-):
+def test_in_a_terminal_the_table_is_drawn_again_below_a_log_message(reporter, monkeypatch):
     screen = Terminal()
     handler = logging.StreamHandler(screen)
     monkeypatch.setenv("TERM", "xterm")
@@ -50,6 +47,9 @@ def test_in_a_terminal_a_log_message_erases_the_table_which_is_drawn_again_below
     stats.tick("a", 5, VALUES)
     logging.getLogger("sparring").warning("[/careful]")
     stats.close()
+
+    # The escape sequence erases the line of the table that the message takes.
     before, after = screen.getvalue().split("\x1b[2K[/careful]\n")
     assert all("elo 1234  [wall] lesson 2" in part for part in (before, after))
-    assert (handler.stream, sys.stdout) == (screen, screen)
+    assert handler.stream is screen
+    assert sys.stdout is screen

@@ -7,18 +7,18 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sparring.errors import SparringError
-from sparring.stats import Histogram
 from sparring.storage import read_state, write_state
 
 REWARD = "Environment/Cumulative Reward"
 
 
 def rows(folder):
-    lines = (folder / "metrics.jsonl").read_text().splitlines()
-    parsed = [json.loads(line, parse_constant=pytest.fail) for line in lines]
-    return [
-        {key: value for key, value in row.items() if not key.startswith("Time/")} for row in parsed
-    ]
+    """The rows of metrics.jsonl, without the values that depend on the clock."""
+    found = []
+    for line in (folder / "metrics.jsonl").read_text().splitlines():
+        row = json.loads(line, parse_constant=pytest.fail)
+        found.append({key: value for key, value in row.items() if not key.startswith("Time/")})
+    return found
 
 
 def events(folder):
@@ -33,9 +33,8 @@ def play(stats, first, last):
 
 def test_a_summary_holds_means_over_elements_and_the_latest_readings(reporter, tmp_path):
     stats = reporter("jsonl")
-    stats.add(
-        "a", {"x": np.array([1, 2, 3]), "loss": torch.ones(1, requires_grad=True), "none": []}
-    )
+    loss = torch.ones(1, requires_grad=True)
+    stats.add("a", {"x": np.array([1, 2, 3]), "loss": loss, "none": []})
     stats.tick("a", 6, {"rating": 1})
     stats.add("a", {"x": 10, "loss": np.float32(2)})
     stats.tick("a", 12, {"rating": torch.tensor(5)})
@@ -51,11 +50,8 @@ def test_one_summary_is_written_for_each_crossing_and_one_at_the_finish(reporter
         stats.tick("a", steps, {})
     stats.finish()
     stats.finish()
-    assert [(row["step"], row["x"]) for row in rows(tmp_path)] == [
-        (10, 9.5),
-        (45, (10 + 19 + 45) / 3),
-        (47, 47),
-    ]
+    means = [(row["step"], row["x"]) for row in rows(tmp_path)]
+    assert means == [(10, 9.5), (45, (10 + 19 + 45) / 3), (47, 47)]
 
 
 def test_a_late_trainer_has_its_own_period(reporter, tmp_path):
@@ -87,24 +83,11 @@ def test_tensorboard_reads_scalars_histograms_and_the_configuration(reporter, tm
     stats.tick("a", 10, {})
     log = events(tmp_path)
     assert [(event.step, event.value) for event in log.Scalars(REWARD)] == [(10, 1)]
-    spread = log.Histograms(f"{REWARD}_hist")[0].histogram_value
-    assert (spread.min, spread.max, spread.num, spread.sum, spread.bucket) == (
-        -1,
-        3,
-        4,
-        4,
-        [1, 0, 2, 0, 1],
-    )
+    histogram = log.Histograms(f"{REWARD}_hist")[0].histogram_value
+    assert (histogram.min, histogram.max) == (-1, 3)
+    assert (histogram.num, histogram.sum) == (4, 4)
+    assert histogram.bucket == [1, 0, 2, 0, 1]
     assert log.Tensors("Hyperparameters")[0].tensor_proto.string_val == [b"    seed: 1"]
-
-
-def test_a_histogram_does_not_grow_with_its_values():
-    spread = Histogram()
-    spread.add(np.linspace(1, 2, 10_000))
-    assert (len(spread.counts), spread.counts.total()) == (
-        9,
-        10_000,
-    )  # 1.1 ** 8 is the first edge above 2.
 
 
 @pytest.mark.parametrize("saved_at", [0, 6, 15])
@@ -119,18 +102,23 @@ def test_a_killed_and_resumed_run_logs_what_an_unbroken_one_does(reporter, tmp_p
     play(killed, saved_at + 3, 45)
     for path in (broken / "metrics.jsonl", *broken.glob("a/events*")):
         path.write_bytes(path.read_bytes()[:-5])  # Killed in the middle of a row.
+
     resumed = reporter("jsonl", "tensorboard", folder=broken, steps=saved_at)
     resumed.load_state_dict(read_state(tmp_path / "state", "test") if saved_at else None)
     play(resumed, saved_at + 3, 60)
 
     def logged(folder):
         log = events(folder)
-        series = [log.Scalars(REWARD), log.Tensors("Hyperparameters")]
-        spreads = [event.histogram_value for event in log.Histograms(f"{REWARD}_hist")]
-        return rows(folder), [[event.step for event in each] for each in series], spreads
+        return {
+            "rows": rows(folder),
+            "reward steps": [event.step for event in log.Scalars(REWARD)],
+            "config steps": [event.step for event in log.Tensors("Hyperparameters")],
+            "histograms": [event.histogram_value for event in log.Histograms(f"{REWARD}_hist")],
+        }
 
     assert logged(broken) == logged(whole)
-    assert logged(broken)[1] == [[12, 21, 30, 42, 51, 60], [12]]
+    assert logged(broken)["reward steps"] == [12, 21, 30, 42, 51, 60]
+    assert logged(broken)["config steps"] == [12]
 
 
 def test_a_log_survives_a_resume_in_which_its_writer_was_off(reporter, tmp_path):

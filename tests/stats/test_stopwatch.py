@@ -1,6 +1,7 @@
 import json
 import logging
 import re
+import types
 
 import pytest
 
@@ -9,10 +10,9 @@ from sparring.stats.stopwatch import Stopwatch
 
 
 def test_seconds_inside_a_phase_count_for_the_inner_one_alone(monkeypatch):
-    clock = iter([0.0, 1.0, 4.0, 10.0])
-    monkeypatch.setattr(
-        "sparring.stats.stopwatch.time", type("Clock", (), {"perf_counter": lambda: next(clock)})
-    )
+    times = iter([0.0, 1.0, 4.0, 10.0])
+    clock = types.SimpleNamespace(perf_counter=lambda: next(times))
+    monkeypatch.setattr("sparring.stats.stopwatch.time", clock)
     timed = Stopwatch()
     with timed("learning"):
         with pytest.raises(KeyError), timed("measuring"):
@@ -50,18 +50,15 @@ def test_a_run_logs_its_phases_and_goes_on_counting_after_a_resume(tmp_path, cap
         )
 
     rows = [json.loads(line) for line in (run.path / "metrics.jsonl").read_text().splitlines()]
-    tags = {
-        f"Time/{phase} Seconds" for phase in ("Env", "Acting", "Learning", "Measuring", "Saving")
-    }
-    assert {tag for tag in rows[-1] if tag.startswith("Time/")} == {
-        *tags,
-        "Time/Seconds",
-        "Time/Steps Per Second",
-    }
+    phases = ("Env", "Acting", "Learning", "Measuring", "Saving")
+    tags = {f"Time/{phase} Seconds" for phase in phases}
+    time_tags = {tag for tag in rows[-1] if tag.startswith("Time/")}
+    assert time_tags == tags | {"Time/Seconds", "Time/Steps Per Second"}
     assert rows[-1]["step"] >= 160
     for tag in tags:
         totals = [row.get(tag, 0.0) for row in rows]
-        assert totals == sorted(totals) and totals[-1] > 0
+        assert totals == sorted(totals)
+        assert totals[-1] > 0
     for row in rows:  # No second is counted twice.
         assert sum(row.get(tag, 0.0) for tag in tags) <= row["Time/Seconds"]
     share = r"(env|acting|learning|measuring|saving) \d+%"

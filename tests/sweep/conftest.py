@@ -27,7 +27,7 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def command(capsys):
-    """Run a command that must end with `status`. Gives what it printed, as `out` and `err`."""
+    """Run a command that must end with `status`. Gives what it printed as `out` and `err`."""
 
     def command(*words, status=0):
         capsys.readouterr()
@@ -41,12 +41,15 @@ def command(capsys):
 
 
 @attrs.frozen
-class Cluster:
+class ScriptedSettings:
     cores: int = 2
 
 
 class ScriptedLauncher:
-    """A launcher plugin that trains nothing. `script(setting, seed)` gives a trial's logged rows, or its error."""
+    """A launcher plugin that trains nothing.
+
+    `script(setting, seed)` gives the rows that a trial logs, or its error as a string.
+    """
 
     def __init__(self):
         self.script = lambda setting, seed: [{"step": 100, "Environment/Cumulative Reward": seed}]
@@ -66,14 +69,15 @@ class ScriptedLauncher:
     def poll(self):
         trial = self.running.pop(0)
         setting, _, seed = trial.name.partition("/seed-")
-        if isinstance(rows := self.script(setting, int(seed)), str):
-            return [(trial, rows)]
+        outcome = self.script(setting, int(seed))
+        if isinstance(outcome, str):
+            return [(trial, outcome)]
+
         run = Path("results/pole-sweep", trial.name)
         (run / "run_state").mkdir(parents=True)
         (run / "run_state/state-1.safetensors").touch()
-        (run / "metrics.jsonl").write_text(
-            "".join(json.dumps({"trainer": "pole", **row}) + "\n" for row in rows)
-        )
+        lines = [json.dumps({"trainer": "pole", **row}) + "\n" for row in outcome]
+        (run / "metrics.jsonl").write_text("".join(lines))
         return [(trial, None)]
 
     def close(self):
@@ -84,7 +88,7 @@ class ScriptedLauncher:
 def launcher(monkeypatch):
     registry = discover()
     launcher = ScriptedLauncher()
-    registry.sweep_launcher("scripted", Cluster, "sparring.sweep:scripted")
+    registry.sweep_launcher("scripted", ScriptedSettings, "sparring.sweep:scripted")
     monkeypatch.setattr("sparring.sweep.scripted", launcher, raising=False)
     monkeypatch.setattr("sparring.cli.discover", lambda: registry)
     monkeypatch.setattr("sparring.sweep.schedule.POLL_SECONDS", 0)
@@ -93,8 +97,11 @@ def launcher(monkeypatch):
 
 @pytest.fixture
 def sweep(command, launcher, monkeypatch):
-    """`sparring sweep pole.yaml` on the scripted launcher. Pages take long to draw, and have their own tests."""
+    """Runs `sparring sweep pole.yaml` on the scripted launcher."""
+    # Pages take long to draw, and have their own tests.
     monkeypatch.setattr("sparring.sweep.page.render_sweep", lambda results: "")
-    return lambda *words, status=0: command(
-        "sweep", "pole.yaml", "--launcher", "scripted", *words, status=status
-    )
+
+    def sweep(*words, status=0):
+        return command("sweep", "pole.yaml", "--launcher", "scripted", *words, status=status)
+
+    return sweep

@@ -18,7 +18,8 @@ from sparring.sweep import Trial
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Looks at /proc.")
 
-# While the file `hold` exists, it slows down after 40 steps, and says so. It starts a process that it never ends.
+# While the file `hold` exists, this env slows down after 40 steps. At that step it also starts a
+# process that it never ends, and writes both process IDs to the file `pids`.
 ENV = """\
 import os, subprocess, time
 from pathlib import Path
@@ -34,7 +35,8 @@ class Pole(CartPoleEnv):
     def step(self, action):
         self.steps += 1
         if self.steps == 40 and (self.fault or Path("hold").exists()):
-            Path("pids.new").write_text(f"{os.getpid()} {subprocess.Popen(['sleep', '100']).pid}")
+            child = subprocess.Popen(["sleep", "100"])
+            Path("pids.new").write_text(f"{os.getpid()} {child.pid}")
             Path("pids.new").rename("pids")
             if self.fault:
                 os.kill(os.getpid(), 9)
@@ -43,7 +45,14 @@ class Pole(CartPoleEnv):
         return super().step(action)
 """
 OWN_ENV = {"environment.id": "sweep_pole:Pole", "environment.copies": 1}
-SET = [word for key, value in OWN_ENV.items() for word in ("--set", f"{key}={value}")]
+SET_OWN_ENV = [f"--set={key}={value}" for key, value in OWN_ENV.items()]
+# This runs a pickled trial in a process that has not imported torch.
+RUN_TRIAL = """
+import pickle, sys
+trial = pickle.load(sys.stdin.buffer)
+assert "torch" not in sys.modules
+trial.run()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -59,39 +68,34 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def is_running(pid):
+    try:
+        stat = Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return False
+    state = stat.rpartition(") ")[2][0]
+    return state != "Z"  # A zombie has ended, and only waits for its parent to notice.
+
+
 def alive():
-    """For the trial and for the process that its env started."""
-
-    def running(pid):
-        try:
-            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-        except OSError:
-            return False
-
-    return [running(pid) for pid in Path("pids").read_text().split()]
+    """Whether the trial runs, and whether the process that its env started does."""
+    return [is_running(pid) for pid in Path("pids").read_text().split()]
 
 
-def same_weights(first, second):
-    one, other = (sparring.load_agent(run).policy.state_dict() for run in (first, second))
-    return all(torch.equal(one[key], other[key]) for key in one)
+def same_weights(first_run, second_run):
+    first = sparring.load_agent(first_run).policy.state_dict()
+    second = sparring.load_agent(second_run).policy.state_dict()
+    return all(torch.equal(first[key], second[key]) for key in first)
 
 
-def test_ctrl_c_saves_and_leaves_no_process_and_the_sweep_goes_on_to_the_weights_of_a_plain_run(
-    command,
-):
+def test_ctrl_c_saves_and_leaves_no_process_and_a_resume_ends_like_a_plain_run(command):
     sparring.train("pole.yaml", run_id="start", seed=5, overrides=OWN_ENV)
     plain = sparring.train(
         "pole.yaml", run_id="plain", seed=0, overrides=OWN_ENV, initialize_from="start"
     )
-    words = [
-        "sweep",
-        "pole.yaml",
-        "--seeds",
-        "1",
-        *SET,
-        "--set",
-        "checkpoint_settings.initialize_from=start",
-    ]
+    warm_start = "checkpoint_settings.initialize_from=start"
+    words = ["sweep", "pole.yaml", "--seeds", "1", *SET_OWN_ENV, "--set", warm_start]
+
     Path("hold").touch()
     with subprocess.Popen([sys.executable, "-m", "sparring", *words], process_group=0) as process:
         wait_until(lambda: Path("pids").exists() or process.poll() is not None)
@@ -101,7 +105,8 @@ def test_ctrl_c_saves_and_leaves_no_process_and_the_sweep_goes_on_to_the_weights
     assert not alive()[0]
     wait_until(lambda: not any(alive()))
     trial = Path("results/pole-sweep/base/seed-0")
-    assert 40 <= (saved := find_checkpoint(trial).steps) < 200
+    saved = find_checkpoint(trial).steps
+    assert 40 <= saved < 200
     command("report", "results/pole-sweep")
     assert "0 of 1" in Path("report.html").read_text()
 
@@ -115,15 +120,13 @@ def test_ctrl_c_saves_and_leaves_no_process_and_the_sweep_goes_on_to_the_weights
 
 def test_trials_that_crash_or_are_refused_do_not_end_the_sweep(command):
     grid = "environment.args={fault: true},{colour: red},{}"
-    printed = command(
-        "sweep", "pole.yaml", "--seeds", 1, "--jobs", 2, *SET, "--grid", grid, "--json", status=1
-    )
+    words = ["sweep", "pole.yaml", "--seeds", 1, "--jobs", 2, *SET_OWN_ENV, "--grid", grid]
+    printed = command(*words, "--json", status=1)
+
     killed, refused, sound = json.loads(printed.out)["trials"]
-    assert [trial["status"] for trial in (killed, refused, sound)] == [
-        "failed",
-        "failed",
-        "finished",
-    ]
+    assert killed["status"] == "failed"
+    assert refused["status"] == "failed"
+    assert sound["status"] == "finished"
     assert "signal 9" in killed["error"]
     assert refused["error"].startswith("environment: cannot make 'sweep_pole:Pole'")
     assert find_checkpoint(sound["run"]).steps >= 200
@@ -132,15 +135,9 @@ def test_trials_that_crash_or_are_refused_do_not_end_the_sweep(command):
 
 def test_a_trial_saves_and_stops_when_whoever_runs_it_is_killed():
     Path("hold").touch()
-    trial = Trial(
-        "t",
-        1,
-        ("pole.yaml", *SET, "--results-dir=.", "--run-id=t"),
-        Path("t").absolute(),
-        Path.cwd(),
-    )
-    code = "import pickle, sys; trial = pickle.load(sys.stdin.buffer); assert 'torch' not in sys.modules; trial.run()"
-    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) as process:
+    arguments = ("pole.yaml", *SET_OWN_ENV, "--results-dir=.", "--run-id=t")
+    trial = Trial("t", 1, arguments, Path("t").absolute(), Path.cwd())
+    with subprocess.Popen([sys.executable, "-c", RUN_TRIAL], stdin=subprocess.PIPE) as process:
         process.stdin.write(pickle.dumps(trial))
         process.stdin.close()
         wait_until(lambda: Path("pids").exists() or process.poll() is not None)

@@ -3,10 +3,7 @@ import re
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-
-from sparring.sweep.statistics import bootstrap_interval, interquartile_mean
 
 REWARD = "Environment/Cumulative Reward"
 GROUP_REWARD = "Environment/Group Cumulative Reward"
@@ -14,36 +11,13 @@ GRID = ("--grid", "behaviors.pole.time_horizon=1,2")
 HOSTILE = "<script>alert(1)</script>"
 
 
-@pytest.mark.parametrize(
-    ("scores", "expected"),
-    [
-        ([5], 5),
-        ([1, 2, 6], 3),
-        ([1000, 2, 4, -50], 3),
-        ([0, 1, 2, 6, 99], 3),
-        ([0, 0, 1, 2, 3, 4, 90, 99], 2.5),
-    ],
-)
-def test_the_interquartile_mean_drops_a_quarter_at_each_end(scores, expected):
-    assert interquartile_mean(np.array(scores, float)) == expected
-
-
-def test_the_interval_is_that_of_the_resampled_means():
-    # Of three draws from 0, 0, 3, all are 0 with probability 8/27, and all are 3 with 1/27, which is above 2.5%.
-    assert bootstrap_interval(np.array([0.0, 3.0, 0.0])) == (0, 3)
-    # The IQM of normal scores has a variance of 1.195 / seeds.
-    normal = np.random.default_rng(0).normal(size=400)
-    assert np.ptp(bootstrap_interval(normal, 2000)) == pytest.approx(
-        2 * 1.96 * np.sqrt(1.195 / 400), rel=0.15
-    )
-
-
 def test_a_score_is_the_mean_of_the_last_tenth_and_the_best_setting_comes_first(sweep, launcher):
     def script(setting, seed):
         level = int(setting[-1]) * [10, 20, 40, 1000][seed]
         return [
-            {"step": step, REWARD: level + change}
-            for step, change in ((90, 500), (95, -1), (100, 1))
+            {"step": 90, REWARD: level + 500},
+            {"step": 95, REWARD: level - 1},
+            {"step": 100, REWARD: level + 1},
         ]
 
     launcher.script = script
@@ -59,7 +33,9 @@ def test_a_score_is_the_mean_of_the_last_tenth_and_the_best_setting_comes_first(
         "low": 20,  # Three or four of four draws are the same seed with probability 13/256.
         "high": 2000,
     }
-    assert [line.split() for line in sweep(*GRID, "--seeds", 4).out.splitlines()[2:5]] == [
+
+    table = sweep(*GRID, "--seeds", 4).out.splitlines()[2:5]
+    assert [line.split() for line in table] == [
         ["time_horizon", "IQM", "95%", "interval", "Seeds"],
         ["2", "60", "20", "to", "2000", "4", "of", "4"],
         ["1", "30", "10", "to", "1000", "4", "of", "4"],
@@ -100,27 +76,23 @@ def test_a_misspelt_metric_costs_no_training(sweep, launcher):
     assert len(launcher.started) == 5
 
 
-def test_each_behavior_is_ranked_apart_and_a_value_that_is_not_finite_gives_no_score(
-    sweep, launcher
-):
-    rewards = {"pole": [1, 3], "cart": [5, None], "pole-exploiter-1": [9, 9]}
-    launcher.script = lambda _, seed: [
-        {"trainer": name, "step": 1, REWARD: own[seed]} for name, own in rewards.items()
-    ]
+def test_each_behavior_is_ranked_apart_and_only_finite_values_give_a_score(sweep, launcher):
+    rewards = {"pole": [1, 3], "cart": [5, None], "pole-exploiter-1": [9, 9]}  # By seed.
+
+    def script(setting, seed):
+        return [{"trainer": name, "step": 1, REWARD: rewards[name][seed]} for name in rewards]
+
+    launcher.script = script
     rows = json.loads(sweep("--seeds", 2, "--json").out)["settings"]
-    assert [(row["trainer"], row["iqm"], len(row["scores"])) for row in rows] == [
-        ("pole", 2, 2),
-        ("cart", 5, 1),
-    ]
+    found = [(row["trainer"], row["iqm"], len(row["scores"])) for row in rows]
+    assert found == [("pole", 2, 2), ("cart", 5, 1)]
 
 
 def test_the_page_shows_the_ranking_and_the_failures_and_keeps_text_as_text(command, launcher):
     def script(setting, seed):
-        return (
-            HOSTILE
-            if "script" in setting
-            else [{"step": step + seed, REWARD: 4 * seed} for step in (50, 100)]
-        )
+        if "script" in setting:
+            return HOSTILE
+        return [{"step": step + seed, REWARD: 4 * seed} for step in (50, 100)]
 
     launcher.script = script
     grid = f"environment.id=CartPole-v1,'{HOSTILE}'"

@@ -11,6 +11,10 @@ BETA = "behaviors.pole.hyperparameters.beta"
 STEPS = "behaviors.pole.max_steps"
 
 
+def folder_contents():
+    return {path: path.read_bytes() for path in FOLDER.rglob("*") if path.is_file()}
+
+
 def test_only_new_and_deleted_trials_are_trained(sweep, launcher):
     sweep("--grid", f"{BETA}=1e-2,1", "--seeds", 1)
     launcher.started.clear()
@@ -26,10 +30,8 @@ def test_only_new_and_deleted_trials_are_trained(sweep, launcher):
 
 
 def test_a_failed_trial_is_left_out_and_tried_again(sweep, launcher):
-    works, launcher.script = (
-        launcher.script,
-        lambda setting, seed: works(setting, seed) if seed else "Out of memory.",
-    )
+    works = launcher.script
+    launcher.script = lambda setting, seed: works(setting, seed) if seed else "Out of memory."
     printed = sweep("--seeds", 3, status=1)
     assert all(text in printed.out for text in ("1.5", "2 of 3", "left out"))
     assert "base/seed-0: Out of memory." in printed.err
@@ -40,9 +42,9 @@ def test_a_failed_trial_is_left_out_and_tried_again(sweep, launcher):
 
 def test_seeds_of_different_configs_are_not_mixed(sweep):
     sweep("--seeds", 1)
-    before = {path: path.read_bytes() for path in FOLDER.rglob("*") if path.is_file()}
+    before = folder_contents()
     assert f"{STEPS} was 200 and is now 300" in sweep("--set", f"{STEPS}=300", status=2).err
-    assert before == {path: path.read_bytes() for path in FOLDER.rglob("*") if path.is_file()}
+    assert folder_contents() == before
     assert "2 of 2" in sweep("--seeds", 2, "--set", "torch_settings.device=cpu").out
 
 

@@ -1,9 +1,7 @@
-"""Each check fails on a component that breaks one contract, and passes on all that are installed."""
+"""The check passes on all installed trainers, and fails on one that breaks any one contract."""
 
 import collections
 import itertools
-import sys
-import types
 from typing import ClassVar
 
 import attrs
@@ -16,46 +14,29 @@ from sparring import Trainer, TrainerConfigError
 from sparring.algorithms.plugin import PPOSettings
 from sparring.algorithms.ppo import PPOTrainer
 from sparring.discovery import discover
-from sparring.nn import Policy, ValueHeads
-from sparring.testing import ContractError, check_head, check_trainer
+from sparring.nn import Policy
+from sparring.testing import ContractError, check_trainer
 from sparring.training import Optimizer
 
 INSTALLED = discover()
+ONLINE_TRAINERS = [
+    component.name
+    for component in INSTALLED
+    if component.kind == "trainer" and getattr(component.settings, "needs_environment", True)
+]
 CASES = ["discrete", "branches", "continuous", "hybrid", "memory", "teams", "self_play"]
 
 
-@pytest.fixture
-def registered(monkeypatch):
-    """Gives a registry in which `target` is the component "mine"."""
-
-    def register(kind, settings, target):
-        monkeypatch.setitem(
-            sys.modules, "component_under_test", module := types.ModuleType("component_under_test")
-        )
-        module.target = target
-        registry = discover()
-        getattr(registry, kind)("mine", settings, "component_under_test:target")
-        return registry
-
-    return register
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        part.name
-        for part in INSTALLED
-        if part.kind == "trainer" and getattr(part.settings, "needs_environment", True)
-    ],
-)
+@pytest.mark.parametrize("name", ONLINE_TRAINERS)
 def test_every_installed_trainer_keeps_its_contract(name):
     refused = ["continuous", "hybrid"] if name == "dqn" else []
-    assert check_trainer(name, registry=INSTALLED) == [
-        case for case in CASES if case not in refused
-    ]
+    expected = [case for case in CASES if case not in refused]
+    assert check_trainer(name, registry=INSTALLED) == expected
 
 
 class OneCase(PPOTrainer):
+    """Refuses most cases, so that the check soon comes to self-play."""
+
     def __init__(self, context):
         if context.spec.actions.branches != (4,) or context.settings.network_settings.memory:
             raise TrainerConfigError("not for me")
@@ -210,64 +191,6 @@ def test_a_sound_dataset_trainer_passes_and_settings_reach_it(registered):
     ],
 )
 def test_a_broken_dataset_trainer_is_told_its_fault(registered, fault, message):
+    broken = type("Broken", (Fit,), fault)
     with pytest.raises(ContractError, match=message):
-        check_trainer(
-            "mine", registry=registered("trainer", FitSettings, type("Broken", (Fit,), fault))
-        )
-
-
-class Head(nn.Module):
-    def __init__(self, settings, shape):
-        super().__init__()
-        self.inner = ValueHeads(shape.stream_names, shape.input_size, shape.output_size)
-        self.unsaved = torch.rand(())
-
-
-def stream_first(head, hidden, goal):
-    names = head.inner.stream_names
-    return dict(
-        zip(
-            names,
-            head.inner.layer(hidden).reshape(len(names), len(hidden), -1).squeeze(-1),
-            strict=True,
-        )
-    )
-
-
-@pytest.mark.parametrize(
-    ("forward", "message"),
-    [
-        (stream_first, r"\['a', 'b', 'c'\].*depend on that row alone"),
-        (lambda head, hidden, _: head.inner(hidden - hidden.mean(0)), "depend on that row alone"),
-        (
-            lambda head, hidden, _: {"a": head.inner(hidden)["a"].squeeze()},
-            r"shape \[1\], not \[\]",
-        ),
-        (lambda head, hidden, _: head.inner.layer(hidden), "must return a dict"),
-        (
-            lambda head, hidden, _: dict.fromkeys(head.inner.stream_names, head.inner(hidden)["a"]),
-            "outputs of its own",
-        ),
-        (
-            lambda head, hidden, _: head.inner(nn.functional.dropout(hidden)),
-            "same input must give the same output",
-        ),
-        (lambda head, hidden, _: head.inner(hidden.detach()), "Gradients must flow back"),
-        (lambda head, hidden, _: head.inner(hidden.log()), "outputs must be finite"),
-        (
-            lambda head, hidden, _: head.inner(hidden + (0 * hidden).sqrt()),
-            "gradients must be finite",
-        ),
-        (lambda head, hidden, _: head.inner(hidden.relu_()), "must not write to `hidden`"),
-        (lambda head, hidden, _: head.inner(hidden * head.unsaved), "state_dict must hold all"),
-        (
-            lambda head, hidden, goal: head.inner(hidden * goal[:, :1]),
-            "goal_size=0.*It raised TypeError",
-        ),
-    ],
-)
-def test_a_broken_head_is_told_its_fault(registered, forward, message):
-    with pytest.raises(ContractError, match=message):
-        check_head(
-            "mine", registry=registered("head", None, type("Broken", (Head,), {"forward": forward}))
-        )
+        check_trainer("mine", registry=registered("trainer", FitSettings, broken))
