@@ -67,7 +67,7 @@ class ReportsNaN(PPOTrainer):
 
 class SavesADeque(PPOTrainer):
     checkpointed = ("optimizer", "recent")
-    recent = collections.deque()
+    recent: ClassVar[collections.deque] = collections.deque()
 
 
 class ForgetsItsOptimizer(PPOTrainer):
