@@ -11,8 +11,8 @@ import attrs
 import numpy as np
 import pytest
 
-from sparring.report.charts import Pens, lines_of
-from sparring.report.figures import MOST_POINTS, Line, Pen, line_chart
+from sparring.report.curves import Pens, lines_of
+from sparring.report.figures import MAX_POINTS, Line, Pen, line_chart
 from sparring.report.page import render_page
 from sparring.report.runs import RunLog, read_runs
 from sparring.selfplay import Measurement, Standings, Table, Tally, read_standings
@@ -170,7 +170,7 @@ def test_runs_are_overlaid_told_apart_and_their_configs_compared(report):
 def test_a_long_curve_is_thinned():
     values = np.random.default_rng(0).normal(size=100_000)
     svg = line_chart("key", [Line(Pen("run", "#123456"), np.arange(100_000.0), values)])
-    assert MOST_POINTS / 2 < svg.count("\nL ") < MOST_POINTS + 20
+    assert MAX_POINTS / 2 < svg.count("\nL ") < MAX_POINTS + 20
 
 
 def test_only_an_earlier_report_is_replaced_unasked(command, report):

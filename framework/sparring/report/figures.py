@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import Any
 
 import attrs
 import matplotlib.style
@@ -18,15 +18,13 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 INK = "#1c2430"
 FAINT = "#66707f"
 GRID = "#e6e9ee"
-LOSING_TO_WINNING = (
-    "#c2410c",
-    "#f6b98c",
-    "#f7f7f5",
-    "#93bdf0",
-    "#1d4ed8",
-)  # Orange and blue suit colour blindness.
-MOST_POINTS = 400  # Of one line. A longer one is drawn as the means of equal stretches.
-LONGEST_LABEL = 14
+# Orange and blue can be told apart with colour blindness.
+LOSING_TO_WINNING = ("#c2410c", "#f6b98c", "#f7f7f5", "#93bdf0", "#1d4ed8")
+
+MAX_POINTS = 400  # Of one line. A longer one is drawn as the means of equal stretches.
+MAX_LABEL_LENGTH = 14
+TICK_STEPS = [1, 2, 2.5, 5, 10]
+
 STYLE = {
     "text.parse_math": False,  # A user's $ is a dollar sign.
     "svg.fonttype": "none",  # Text stays text, which the browser draws in any script.
@@ -42,10 +40,14 @@ STYLE = {
     "ytick.major.size": 0,
     "grid.color": GRID,
 }
+# The browser supplies the fonts, and a stretch without finite values is meant to leave a gap.
+HARMLESS_WARNINGS = "Glyph .* missing|Mean of empty slice|Matplotlib currently does not support"
 
 
 @attrs.frozen
 class Pen:
+    """How a line is drawn, and what the legend calls it."""
+
     label: str
     color: str
     dashed: bool = False
@@ -53,24 +55,37 @@ class Pen:
 
 @attrs.frozen(eq=False)
 class Line:
+    """One curve of a chart.
+
+    Attributes:
+        pen: Its colour and its label.
+        steps: The step of each point, `[points]`.
+        values: The value of each point, `[points]`. NaN leaves a gap.
+        band: The low and the high ends of an interval around the values, each `[points]`.
+        faint: Whether to draw it thinly, as one of many alike.
+    """
+
     pen: Pen
     steps: np.ndarray
     values: np.ndarray
-    band: tuple[np.ndarray, np.ndarray] | None = None  # The low and high ends of an interval.
-    faint: bool = False  # One of many alike.
+    band: tuple[np.ndarray, np.ndarray] | None = None
+    faint: bool = False
 
 
-def short(number: float) -> str:
-    """1,500,000 is 1.5M."""
+def short_number(number: float) -> str:
+    """A number to three digits, so that 1,500,000 is 1.5M."""
     for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        # What rounds up to the unit takes it too, so that 999,999 is 1M.
         if size * 0.9995 <= abs(number) < 1e12:
             return f"{number / size:.3g}{unit}"
-    return f"{number + 0.0:.3g}"
+    return f"{number:z.3g}"
 
 
 def printable(text: object) -> str:
+    """`text` as a string, with a replacement for each character that a page cannot hold."""
     return "".join(
-        c if c.isprintable() or c in "\n\t" else "\N{REPLACEMENT CHARACTER}" for c in str(text)
+        character if character.isprintable() or character in "\n\t" else "\N{REPLACEMENT CHARACTER}"
+        for character in str(text)
     )
 
 
@@ -82,124 +97,171 @@ def line_chart(
     level: float | None = None,
     span: Sequence[float] = (),
 ) -> str:
-    """With `share`, values run from 0 to 1. The axis includes the values in `span`, and includes and marks `level`."""
-    with _canvas(key, 4.7, 2.9) as (axes, drawn):
+    """Draw lines over the steps of training.
+
+    Args:
+        key: Keeps the ids in this SVG apart from those of the page's other charts.
+        lines: What to draw.
+        share: Whether the values run from 0 to 1, and are shown in percent.
+        level: A value to mark with a horizontal line.
+        span: Values that the vertical axis must include.
+
+    Returns:
+        An `<svg>` element.
+    """
+    with _chart_style(key):
+        figure = Figure((4.7, 2.9))
+        axes = figure.add_subplot()
         axes.set_position((0.125, 0.165, 0.845, 0.8))
         axes.update_datalim([(0, value) for value in span])
+
         for line in lines:
-            steps = _thinned(line.steps)
-            values = _thinned(line.values)
-            if line.band is not None:
-                low, high = map(_thinned, line.band)
-                axes.fill_between(steps, low, high, color=line.pen.color, alpha=0.16, linewidth=0)
-            known = np.pad(np.isfinite(values), 1)
-            alone = (
-                known[1:-1] & ~known[:-2] & ~known[2:]
-            )  # No stroke reaches such a point, so it gets a dot.
-            style = "--" if line.pen.dashed else "-"
-            width = 0.9 if line.faint else 1.8
-            axes.plot(
-                steps,
-                values,
-                style,
-                color=line.pen.color,
-                linewidth=width,
-                marker="o",
-                ms=4,
-                markevery=alone,
-            )
+            _draw_line(axes, line)
         if level is not None:
             axes.axhline(level, color="#aab2bd", linewidth=0.9, zorder=1.6)
-        axes.set_xlim(0, 1.02 * max(1, *(line.steps.max() for line in lines)))
-        axes.set_xlabel("steps", loc="right", labelpad=2)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=True))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: short(value)))
+
+        _format_step_axis(axes, lines)
         if share:
-            axes.set(ylim=(-0.02, 1.02), yticks=np.linspace(0, 1, 5))
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            _format_percent_axis(axes)
         else:
-            axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]))
-            ticks = axes.get_yticks()
-            brief = np.abs(ticks).max() >= 1e4 and len(set(map(short, ticks))) == len(ticks)
-            axes.yaxis.set_major_formatter(
-                FuncFormatter(lambda value, _: short(value) if brief else f"{value:z.5g}")
-            )
+            _format_value_axis(axes)
         axes.grid(axis="y")
         axes.set_axisbelow(True)
-    return drawn[0]
+        return _to_svg(figure)
 
 
 def heat_map(
     key: str, rows: Sequence[str], columns: Sequence[str], values: np.ndarray, *, share: bool
 ) -> str:
-    """`values` [rows, columns] are shares around one half, or else margins around 0. NaN leaves a cell blank."""
-    reach = float(np.nanmax(np.abs(values))) or 1.0
-    scale = Normalize(0, 1) if share else Normalize(-reach, reach)
+    """Draw a table of results, from orange for losing to blue for winning.
+
+    Args:
+        key: Keeps the ids in this SVG apart from those of the page's other charts.
+        rows: The label of each row.
+        columns: The label of each column.
+        values: The cells, `[rows, columns]`. NaN leaves a cell blank.
+        share: Whether the values are shares around one half, and not margins around 0.
+
+    Returns:
+        An `<svg>` element.
+    """
+    largest = float(np.nanmax(np.abs(values))) or 1.0
+    scale = Normalize(0, 1) if share else Normalize(-largest, largest)
     colors = LinearSegmentedColormap.from_list("results", LOSING_TO_WINNING)
-    with _canvas(key, max(5.2, 0.9 + 0.48 * len(columns)), 0.9 + 0.33 * len(rows)) as (axes, drawn):
-        cast(Figure, axes.figure).set_layout_engine("constrained")
-        axes.pcolormesh(
-            np.ma.masked_invalid(values), cmap=colors, norm=scale, edgecolors="white", linewidth=1.5
-        )
+    decimals = 2 if largest < 10 else 0
+    font_size = 10 if share else 8.5
+    width = max(5.2, 0.9 + 0.48 * len(columns))
+    height = 0.9 + 0.33 * len(rows)
+
+    with _chart_style(key):
+        figure = Figure((width, height))
+        axes = figure.add_subplot()
+        figure.set_layout_engine("constrained")
+        cells = np.ma.masked_invalid(values)
+        axes.pcolormesh(cells, cmap=colors, norm=scale, edgecolors="white", linewidth=1.5)
+
         for row, column in np.argwhere(np.isfinite(values)):
             value = values[row, column]
-            text = f"{100 * value:.0f}" if share else f"{value:+z.{2 if reach < 10 else 0}f}"
-            ink = "white" if abs(round(scale(value), 2) - 0.5) > 0.375 else INK
+            text = f"{100 * value:.0f}" if share else f"{value:+z.{decimals}f}"
+            is_dark = abs(round(scale(value), 2) - 0.5) > 0.375
+            ink = "white" if is_dark else INK
             axes.text(
-                column + 0.5,
-                row + 0.53,
-                text,
-                ha="center",
-                va="center",
-                color=ink,
-                size=10 if share else 8.5,
+                column + 0.5, row + 0.53, text, ha="center", va="center", color=ink, size=font_size
             )
-        slanted: dict[str, Any] = {"rotation": 40, "ha": "left", "rotation_mode": "anchor"}
-        axes.xaxis.tick_top()
-        axes.set_xticks(np.arange(len(columns)) + 0.5, list(map(_label, columns)), **slanted)
-        axes.set_yticks(np.arange(len(rows)) + 0.5, list(map(_label, rows)))
-        axes.invert_yaxis()
-        axes.spines[:].set_visible(False)
-    return drawn[0]
+
+        _label_cells(axes, rows, columns)
+        return _to_svg(figure)
 
 
-def _label(text: str) -> str:
-    """The end of a long path says the most."""
-    text = " ".join(printable(text).split())
-    return (
-        text
-        if len(text) <= LONGEST_LABEL
-        else "\N{HORIZONTAL ELLIPSIS}" + text[1 - LONGEST_LABEL :]
+def _draw_line(axes: Axes, line: Line) -> None:
+    steps = _thinned(line.steps)
+    values = _thinned(line.values)
+    if line.band is not None:
+        low, high = map(_thinned, line.band)
+        axes.fill_between(steps, low, high, color=line.pen.color, alpha=0.16, linewidth=0)
+
+    # No stroke reaches a point without a finite neighbour, so it gets a dot.
+    finite = np.pad(np.isfinite(values), 1)
+    isolated = finite[1:-1] & ~finite[:-2] & ~finite[2:]
+    axes.plot(
+        steps,
+        values,
+        "--" if line.pen.dashed else "-",
+        color=line.pen.color,
+        linewidth=0.9 if line.faint else 1.8,
+        marker="o",
+        markersize=4,
+        markevery=isolated,
     )
 
 
 def _thinned(values: np.ndarray) -> np.ndarray:
-    if len(values) <= MOST_POINTS:
+    if len(values) <= MAX_POINTS:
         return values
-    return np.array([np.nanmean(part) for part in np.array_split(values, MOST_POINTS)])
+    return np.array([np.nanmean(part) for part in np.array_split(values, MAX_POINTS)])
+
+
+def _format_step_axis(axes: Axes, lines: Sequence[Line]) -> None:
+    last_steps = [line.steps.max() for line in lines]
+    axes.set_xlim(0, 1.02 * max(1, *last_steps))
+    axes.set_xlabel("steps", loc="right", labelpad=2)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=TICK_STEPS, integer=True))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: short_number(value)))
+
+
+def _format_percent_axis(axes: Axes) -> None:
+    axes.set(ylim=(-0.02, 1.02), yticks=np.linspace(0, 1, 5))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _format_value_axis(axes: Axes) -> None:
+    """Shorten large numbers, unless two ticks would then read the same."""
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=TICK_STEPS))
+    ticks = axes.get_yticks()
+    short_labels = {short_number(tick) for tick in ticks}
+    if np.abs(ticks).max() >= 1e4 and len(short_labels) == len(ticks):
+        formatter = FuncFormatter(lambda value, _: short_number(value))
+    else:
+        formatter = FuncFormatter(lambda value, _: f"{value:z.5g}")
+    axes.yaxis.set_major_formatter(formatter)
+
+
+def _label_cells(axes: Axes, rows: Sequence[str], columns: Sequence[str]) -> None:
+    """Name the columns above the cells and the rows to their left, with the first row on top."""
+    column_labels = [_short_label(column) for column in columns]
+    row_labels = [_short_label(row) for row in rows]
+    slanted: dict[str, Any] = {"rotation": 40, "ha": "left", "rotation_mode": "anchor"}
+    axes.xaxis.tick_top()
+    axes.set_xticks(np.arange(len(columns)) + 0.5, column_labels, **slanted)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, row_labels)
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+
+
+def _short_label(text: str) -> str:
+    """Cut a long label at its start, since the end of a path says the most."""
+    text = " ".join(printable(text).split())
+    if len(text) <= MAX_LABEL_LENGTH:
+        return text
+    kept = MAX_LABEL_LENGTH - 1
+    return "\N{HORIZONTAL ELLIPSIS}" + text[-kept:]
 
 
 @contextlib.contextmanager
-def _canvas(key: str, width: float, height: float) -> Iterator[tuple[Axes, list[str]]]:
-    """Axes to draw on, and a list that afterwards holds the SVG. `key` keeps its ids apart from other charts'."""
-    with (
-        matplotlib.style.context(["default", {**STYLE, "svg.hashsalt": key}]),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing|Mean of empty slice|Matplotlib currently does not support"
-        )
-        figure = Figure((width, height))
-        drawn = list[str]()
-        text = io.StringIO()
-        yield figure.add_subplot(), drawn
-        figure.savefig(
-            text,
-            format="svg",
-            transparent=True,
-            metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")),
-        )
-    svg = text.getvalue()
-    drawn.append(
-        re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
-    )  # These ids repeat from chart to chart.
+def _chart_style(key: str) -> Iterator[None]:
+    """Replace the user's Matplotlib settings with ours. `key` salts the ids in the SVG."""
+    style = {**STYLE, "svg.hashsalt": key}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", HARMLESS_WARNINGS)
+        yield
+
+
+def _to_svg(figure: Figure) -> str:
+    """The figure as an element for a page. Call it within `_chart_style`."""
+    buffer = io.StringIO()
+    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(buffer, format="svg", transparent=True, metadata=no_metadata)
+    document = buffer.getvalue()
+    element = document[document.index("<svg") :]
+    # The ids of the groups would repeat from chart to chart.
+    return re.sub(r'<g id="[^"]*"', "<g", element)

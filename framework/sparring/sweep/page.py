@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from sparring.report.charts import COLORS
+from sparring.report.curves import COLORS
 from sparring.report.figures import Line, Pen, line_chart
 from sparring.report.page import render
 from sparring.report.runs import Curve

@@ -1,0 +1,155 @@
+"""What the card at the top of the page says about a run: facts, headline figures and warnings."""
+
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from sparring.report.curves import EXPLOITABILITY, RATING, SCORE, SECONDS, LinesByTag
+from sparring.report.figures import Line, short_number
+from sparring.report.runs import RunLog
+
+if TYPE_CHECKING:
+    from sparring.selfplay import Standings
+
+MAX_TILES = 5
+
+
+@attrs.frozen
+class Tile:
+    """A headline figure, with its name above it and a detail below."""
+
+    label: str
+    value: str
+    detail: str = ""
+
+
+@attrs.frozen
+class Alert:
+    """One kind of self-play warning.
+
+    Attributes:
+        span: How often it held, and when it last did.
+        text: Its newest message.
+        current: Whether it held at the newest measurement.
+    """
+
+    span: str
+    text: str
+    current: bool
+
+
+def facts_of(run: RunLog) -> list[str]:
+    """The run's env, trainer types, steps, duration and seed, as far as they are known."""
+    facts = [run.game, _trainer_types(run)]
+    if run.steps:
+        facts.append(f"{short_number(sum(run.steps.values()))} steps")
+    facts.append(_duration(run))
+    if seed := run.settings.get("env_settings.seed"):
+        facts.append(f"seed {seed}")
+    return [fact for fact in facts if fact]
+
+
+def unfinished_badge(run: RunLog) -> str | None:
+    """How far the run has come, unless every trainer has reached its `max_steps`."""
+    done = 0
+    wanted = 0
+    for trainer, steps in run.steps.items():
+        max_steps = run.setting(trainer, "max_steps") or ""
+        if max_steps.isdecimal():
+            done += min(steps, int(max_steps))
+            wanted += int(max_steps)
+    if done >= wanted:
+        return None
+    return f"unfinished: {100 * done // wanted}%"
+
+
+def tiles_of(lines: LinesByTag) -> list[Tile]:
+    """The newest value of each figure that says how good the agent is."""
+    tiles = []
+    for tag in _headline_tags(lines):
+        own_lines = lines.get(tag, [])
+        tiles += [_tile(tag, line, name_line=len(own_lines) > 1) for line in own_lines]
+    return tiles[:MAX_TILES]
+
+
+def alerts_of(standings: "Standings") -> list[Alert]:
+    """An alert for each kind of warning that has held, in the order in which they first did."""
+    history = standings.history
+    held_at: dict[str, list] = {}  # The measurements, by kind of warning.
+    for measurement in history:
+        for kind in measurement.warnings:
+            held_at.setdefault(kind, []).append(measurement)
+
+    alerts = []
+    for kind, measurements in held_at.items():
+        last = measurements[-1]
+        how_often = f"At {len(measurements)} of {len(history)} measurements"
+        span = f"{how_often}, last at {short_number(last.steps)} steps"
+        alerts.append(Alert(span, last.warnings[kind], current=last is history[-1]))
+    return alerts
+
+
+def _trainer_types(run: RunLog) -> str:
+    types = [run.setting(trainer, "trainer_type") for trainer in run.steps]
+    distinct = dict.fromkeys(name for name in types if name)
+    return ", ".join(distinct)
+
+
+def _duration(run: RunLog) -> str:
+    """The longest time that a trainer logged, in a unit that suits it. Empty if there is none."""
+    times: list[float] = []
+    for curve in run.curves.get(SECONDS, {}).values():
+        times += [value for value in curve.values() if value >= 0]
+    if not times:
+        return ""
+
+    seconds = max(times)
+    if seconds >= 2 * 3600:
+        return _with_unit(seconds / 3600, "h")
+    if seconds >= 2 * 60:
+        return _with_unit(seconds / 60, "min")
+    return _with_unit(seconds, "s")
+
+
+def _with_unit(amount: float, unit: str) -> str:
+    decimals = 1 if amount < 10 else 0
+    return f"{amount:.{decimals}f} {unit}"
+
+
+def _headline_tags(lines: LinesByTag) -> list[str]:
+    # In self-play the reward says little, since the opponent improves too.
+    scores = [tag for tag in lines if tag.startswith(SCORE)]
+    strength = [RATING, EXPLOITABILITY, *scores]
+    if any(tag in lines for tag in strength):
+        return strength
+    evaluations = [tag for tag in lines if tag.startswith("Evaluation/")]
+    return ["Environment/Cumulative Reward", *evaluations, "Environment/Episode Length"]
+
+
+def _tile(tag: str, line: Line, name_line: bool) -> Tile:
+    """The last finite value of a line. With `name_line`, the detail says whose line it is."""
+    last = np.flatnonzero(np.isfinite(line.values))[-1]
+    spec = _format_spec(tag)
+
+    details = [line.pen.label] if name_line else []
+    if line.band is not None:
+        low, high = (end[last] for end in line.band)
+        if np.isfinite(low) and np.isfinite(high):
+            details.append(f"{low:{spec}} to {high:{spec}}")
+
+    return Tile(
+        label=tag.removeprefix("Self-play/").removeprefix("Environment/"),
+        value=f"{line.values[last]:{spec}}",
+        detail=", ".join(details) or f"at {short_number(line.steps[last])} steps",
+    )
+
+
+def _format_spec(tag: str) -> str:
+    if tag.startswith(SCORE):
+        return ".0%"
+    if tag == RATING:
+        return "+z.0f"
+    if tag == EXPLOITABILITY:
+        return ".3f"
+    return ".4g"
