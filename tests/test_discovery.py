@@ -9,12 +9,20 @@ from sparring.discovery import discover
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 
-REGISTER = "@sparring.hookimpl\ndef sparring_register(registry):\n    registry.trainer({!r}, None, 'nowhere:Trainer')\n"
+# The sources of two plugins. `{!r}` stands for the name of the trainer or the command.
+REGISTER = """
+@sparring.hookimpl
+def sparring_register(registry):
+    registry.trainer({!r}, None, 'nowhere:Trainer')
+"""
 COMMAND = """
+def count(arguments):
+    print("ppo" in arguments.registry.names("trainer"))
+
 @sparring.hookimpl
 def sparring_commands(commands):
     parser = commands.add_parser({!r}, help="count trainers")
-    parser.set_defaults(handler=lambda arguments: print("ppo" in arguments.registry.names("trainer")))
+    parser.set_defaults(handler=count)
 """
 
 
@@ -24,13 +32,15 @@ def install(tmp_path, monkeypatch):
     modules = []
 
     def install(name, source):
-        modules.append(module := f"plugin_{name}")
+        module = f"plugin_{name}"
+        modules.append(module)
         (tmp_path / f"{module}.py").write_text("import sparring\n" + source)
-        (info := tmp_path / f"{name}-1.0.dist-info").mkdir()
+
+        info = tmp_path / f"{name}-1.0.dist-info"
+        info.mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text(
-            f"[sparring]\nplugin = {module}\n"
-        )  # All share this entry point's name.
+        # The entry points of all these distributions have one name, which must do no harm.
+        (info / "entry_points.txt").write_text(f"[sparring]\nplugin = {module}\n")
         monkeypatch.syspath_prepend(tmp_path)
 
     yield install
@@ -44,26 +54,20 @@ def test_the_built_in_components_load_without_a_problem():
     assert registry.get("trainer", "PPO").distribution == "sparring"
 
 
+HALF = REGISTER.format("half")
+
+# A broken plugin's source, and a part of the reason that is given.
 BROKEN = {
     "import error": ("import not_installed_anywhere", "No module named 'not_installed_anywhere'"),
     "syntax error": ("def", "SyntaxError"),
     "exit": ("raise SystemExit(3)", "SystemExit: 3"),
-    "half way": (REGISTER.format("half") + "    raise KeyError('gamma')", "KeyError: 'gamma'"),
-    "misspelt hook": (
-        REGISTER.format("half").replace("sparring_register", "sparring_registr"),
-        "sparring_registr",
-    ),
-    "misspelt argument": (REGISTER.format("half").replace("registry", "registy"), "registy"),
-    "no decorator": (
-        REGISTER.format("half").replace("@sparring.hookimpl", ""),
-        "lacks the decorator",
-    ),
+    "half way": (HALF + "    raise KeyError('gamma')", "KeyError: 'gamma'"),
+    "misspelt hook": (HALF.replace("sparring_register", "sparring_registr"), "sparring_registr"),
+    "misspelt argument": (HALF.replace("registry", "registy"), "registy"),
+    "no decorator": (HALF.replace("@sparring.hookimpl", ""), "lacks the decorator"),
     "nothing": ("", "adds no component and no command"),
-    "class as target": (
-        REGISTER.format("half").replace("'nowhere:Trainer'", "object"),
-        "'module:Class'",
-    ),
-    "plain settings": (REGISTER.format("half").replace("None", "dict"), "must be an attrs class"),
+    "class as target": (HALF.replace("'nowhere:Trainer'", "object"), "'module:Class'"),
+    "plain settings": (HALF.replace("None", "dict"), "must be an attrs class"),
     "no handler": (
         COMMAND.format("count").replace("handler=", "func="),
         "lacks set_defaults(handler=...)",
@@ -85,11 +89,10 @@ def test_a_broken_plugin_is_reported_adds_nothing_and_stops_no_other(install, ca
 
 def test_a_broken_plugin_matters_only_to_a_config_that_needs_it(install):
     install("b", "import not_installed_anywhere")
-    assert load_config({"behaviors": {"A": {}}}, discover()).behaviors["A"].trainer_type == "ppo"
-    with pytest.raises(
-        TrainerConfigError, match=r"(?s)Installed: .*ppo.*b \(plugin_b\) is not loaded"
-    ):
-        load_config({"behaviors": {"A": {"trainer_type": "mine"}}}, discover())
+    assert load_config({"behaviors": {"A": {}}}).behaviors["A"].trainer_type == "ppo"
+    message = r"(?s)Installed: .*ppo.*b \(plugin_b\) is not loaded"
+    with pytest.raises(TrainerConfigError, match=message):
+        load_config({"behaviors": {"A": {"trainer_type": "mine"}}})
 
 
 @pytest.mark.parametrize("name", ["aaa", "zzz"])
@@ -117,9 +120,8 @@ def test_a_type_of_a_known_plugin_says_how_to_install_it(kind, name, plugin):
 
 def test_a_target_that_cannot_be_imported_names_its_distribution(install):
     install("a", REGISTER.format("first"))
-    with pytest.raises(
-        TrainerConfigError, match="'first' of a cannot be loaded from nowhere:Trainer"
-    ):
+    message = "'first' of a cannot be loaded from nowhere:Trainer"
+    with pytest.raises(TrainerConfigError, match=message):
         discover().get("trainer", "first").load()
 
 
@@ -143,7 +145,5 @@ def test_a_plugin_adds_a_command(install, capsys):
 def test_a_plugin_cannot_take_a_command_that_exists(install, capsys):
     install("a", COMMAND.format("plugins"))
     assert main(["plugins"]) == 0
-    assert (
-        "The commands of a are left out: sparring also has a command 'plugins'."
-        in capsys.readouterr().err
-    )
+    message = "The commands of a are left out: sparring also has a command 'plugins'."
+    assert message in capsys.readouterr().err

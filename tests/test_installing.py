@@ -9,14 +9,16 @@ from sparring.installing import plugin_advice
 
 @pytest.fixture
 def advice_after(tmp_path, monkeypatch):
-    """The advice's words before the command, and what it installs, once pip has noted this origin for Sparring."""
+    """Give the advice's opening words and its requirement, if Sparring came from `origin`."""
 
     def advice_after(origin):
-        (info := tmp_path / "sparring-0.1.0.dist-info").mkdir()
+        info = tmp_path / "sparring-0.1.0.dist-info"
+        info.mkdir()
         (info / "METADATA").write_text("Metadata-Version: 2.1\nName: sparring\nVersion: 0.1.0\n")
         if origin:
             (info / "direct_url.json").write_text(json.dumps(origin))
         monkeypatch.syspath_prepend(tmp_path)
+
         words, _, command = plugin_advice("sparring-ray").partition(": ")
         *pip, requirement = shlex.split(command)
         assert pip == [sys.executable, "-m", "pip", "install"]
@@ -26,11 +28,10 @@ def advice_after(tmp_path, monkeypatch):
 
 
 def test_a_plugin_comes_from_the_clone_that_sparring_came_from(advice_after, tmp_path):
-    (plugin := tmp_path / "my clone" / "plugins" / "sparring-ray").mkdir(parents=True)
-    assert advice_after({"url": (tmp_path / "my clone").as_uri(), "dir_info": {}}) == (
-        "Run",
-        str(plugin),
-    )
+    clone = tmp_path / "my clone"
+    plugin = clone / "plugins" / "sparring-ray"
+    plugin.mkdir(parents=True)
+    assert advice_after({"url": clone.as_uri(), "dir_info": {}}) == ("Run", str(plugin))
 
 
 def test_a_plugin_comes_from_the_commit_that_sparring_came_from(advice_after):
@@ -38,10 +39,9 @@ def test_a_plugin_comes_from_the_commit_that_sparring_came_from(advice_after):
         "url": "https://example.org/sparring.git",
         "vcs_info": {"vcs": "git", "commit_id": "abc"},
     }
-    assert advice_after(origin) == (
-        "Run",
-        "git+https://example.org/sparring.git@abc#subdirectory=plugins/sparring-ray",
-    )
+    words, requirement = advice_after(origin)
+    assert words == "Run"
+    assert requirement == f"git+{origin['url']}@abc#subdirectory=plugins/sparring-ray"
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,6 @@ def test_a_plugin_comes_from_the_commit_that_sparring_came_from(advice_after):
     ],
 )
 def test_without_a_known_source_a_clone_is_needed(advice_after, origin):
-    assert advice_after(origin) == (
-        "In a clone of Sparring's repository, run",
-        "./plugins/sparring-ray",
-    )
+    words, requirement = advice_after(origin)
+    assert words == "In a clone of Sparring's repository, run"
+    assert requirement == "./plugins/sparring-ray"

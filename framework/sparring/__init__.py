@@ -1,32 +1,54 @@
 """Sparring: a plugin-based reinforcement-learning trainer.
 
-Names are imported on first use, so that a plugin's entry module and `sparring --help` do not pay for torch.
+Start with `train`, which does what `sparring train` does, and `load_agent`, which plays what it
+learned. A plugin starts with `hookimpl` and `Registry`.
+
+Each name here is imported on first use, so that neither a plugin's entry module nor
+`sparring --help` pays for importing torch.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sparring.config import TrainerSettings as TrainerSettings
-    from sparring.config import load_config as load_config
-    from sparring.envs import EnvironmentParameterManager as EnvironmentParameterManager
-    from sparring.errors import TrainerConfigError as TrainerConfigError
-    from sparring.hooks import hookimpl as hookimpl
-    from sparring.registry import Registry as Registry
-    from sparring.running import TrainerFactory as TrainerFactory
-    from sparring.running import load_agent as load_agent
-    from sparring.running import load_trainer as load_trainer
-    from sparring.running import train as train
-    from sparring.selfplay import GhostController as GhostController
-    from sparring.selfplay import GhostTrainer as GhostTrainer
-    from sparring.storage import DemoEpisode as DemoEpisode
-    from sparring.storage import average_checkpoints as average_checkpoints
-    from sparring.storage import load_demonstration as load_demonstration
-    from sparring.storage import save_demonstration as save_demonstration
-    from sparring.training import OnlineTrainer as OnlineTrainer
-    from sparring.training import Trainer as Trainer
+    from sparring.config import TrainerSettings, load_config
+    from sparring.envs import EnvironmentParameterManager
+    from sparring.errors import TrainerConfigError
+    from sparring.hooks import hookimpl
+    from sparring.registry import Registry
+    from sparring.running import TrainerFactory, load_agent, load_trainer, train
+    from sparring.selfplay import GhostController, GhostTrainer
+    from sparring.storage import (
+        DemoEpisode,
+        average_checkpoints,
+        load_demonstration,
+        save_demonstration,
+    )
+    from sparring.training import OnlineTrainer, Trainer
 
-_HOMES = {
+__all__ = [
+    "DemoEpisode",
+    "EnvironmentParameterManager",
+    "GhostController",
+    "GhostTrainer",
+    "OnlineTrainer",
+    "Registry",
+    "Trainer",
+    "TrainerConfigError",
+    "TrainerFactory",
+    "TrainerSettings",
+    "average_checkpoints",
+    "hookimpl",
+    "load_agent",
+    "load_config",
+    "load_demonstration",
+    "load_trainer",
+    "save_demonstration",
+    "train",
+]
+
+# The package or module of `sparring` that each name comes from.
+_MODULES = {
     "DemoEpisode": "storage",
     "EnvironmentParameterManager": "envs",
     "GhostController": "selfplay",
@@ -46,10 +68,10 @@ _HOMES = {
     "save_demonstration": "storage",
     "train": "running",
 }
-__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'sparring' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"sparring.{_HOMES[name]}"), name)
+    module = importlib.import_module(f"sparring.{_MODULES[name]}")
+    return getattr(module, name)

@@ -2,19 +2,22 @@
 
 
 class SparringError(Exception):
-    """A run cannot go on, and the message says why. Exit status 1."""
+    """A run cannot go on, and the message says why. The command's exit status is 1."""
 
 
 class InputError(SparringError):
-    """Something that the user gave is at fault. Exit status 2."""
+    """Something that the user gave is at fault. The command's exit status is 2."""
 
 
 class TrainerConfigError(InputError):
-    """A config, a flag or a plugin that they call for is wrong or missing."""
+    """A config or a flag is wrong, or a plugin that it calls for is missing.
+
+    A component raises this while it is built, to refuse settings that it cannot honour.
+    """
 
 
 class CheckpointError(InputError):
-    """A stored file is missing, damaged, too new or does not fit."""
+    """A stored file is missing, damaged or too new, or does not fit what it is loaded into."""
 
 
 class EnvError(SparringError):

@@ -1,4 +1,8 @@
-"""Commands that install what is missing. Sparring is in no package index, so a bare name would find a stranger's."""
+"""The pip commands that messages suggest when something is not installed.
+
+Sparring is in no package index, so a bare name could install a stranger's package. These commands
+always lead back to where this Sparring came from.
+"""
 
 import importlib.metadata
 import json
@@ -23,25 +27,33 @@ PROVIDERS = {
 
 
 def pip_command(requirement: str) -> str:
-    """With this very Python, whose pip takes `sparring[extra]` to mean the Sparring that is installed."""
+    """The shell command that installs a requirement with this very Python.
+
+    Its pip takes `sparring[extra]` to mean the Sparring that is already installed.
+    """
     return shlex.join([sys.executable, "-m", "pip", "install", requirement])
 
 
 def plugin_advice(distribution: str) -> str:
-    """How to install one of PROVIDERS' plugins, from where Sparring itself came (PEP 610)."""
+    """A sentence on how to install one of the plugins in Sparring's repository."""
+    folder = f"plugins/{distribution}"
+    if requirement := _from_own_origin(folder):
+        return "Run: " + pip_command(requirement)
+    return "In a clone of Sparring's repository, run: " + pip_command(f"./{folder}")
+
+
+def _from_own_origin(folder: str) -> str | None:
+    """A requirement for a folder of the commit or the clone that Sparring was installed from."""
     from urllib.request import url2pathname  # Slow to import.
 
-    origin = json.loads(
-        importlib.metadata.distribution("sparring").read_text("direct_url.json") or "{}"
-    )
-    folder = f"plugins/{distribution}"
+    # pip notes the origin in this file, as PEP 610 describes.
+    noted = importlib.metadata.distribution("sparring").read_text("direct_url.json")
+    origin = json.loads(noted or "{}")
+
     if vcs := origin.get("vcs_info"):
-        return "Run: " + pip_command(
-            f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}#subdirectory={folder}"
-        )
-    if (
-        "dir_info" in origin
-        and (path := Path(url2pathname(urlsplit(origin["url"]).path), folder)).is_dir()
-    ):
-        return "Run: " + pip_command(str(path))
-    return "In a clone of Sparring's repository, run: " + pip_command(f"./{folder}")
+        return f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}#subdirectory={folder}"
+    if "dir_info" in origin:
+        clone = Path(url2pathname(urlsplit(origin["url"]).path))
+        if (clone / folder).is_dir():
+            return str(clone / folder)
+    return None

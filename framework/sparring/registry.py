@@ -13,12 +13,20 @@ from sparring.installing import PROVIDERS, plugin_advice
 
 @attrs.frozen
 class NoSettings:
-    """The settings of a component that has none."""
+    """The settings of a component that has no keys."""
 
 
 @attrs.frozen
 class Component:
-    """A name, a torch-free attrs class for its part of the YAML, and a `module:object` imported on first use."""
+    """Something that a config can pick by name, such as a trainer type or a head.
+
+    Attributes:
+        kind: The name of the `Registry` method that registered it.
+        name: What a config calls it, in lower case.
+        settings: The attrs class for its part of the YAML. It can be imported without torch.
+        target: The `module:object` that implements it.
+        distribution: The installed distribution that registered it.
+    """
 
     kind: str
     name: str
@@ -27,18 +35,33 @@ class Component:
     distribution: str
 
     def load(self) -> Any:
+        """Import the target.
+
+        Returns:
+            The class or function that `target` names.
+
+        Raises:
+            TrainerConfigError: The module cannot be imported, or lacks the object.
+        """
         module, _, attribute = self.target.partition(":")
         try:
             return getattr(importlib.import_module(module), attribute)
         except (ImportError, AttributeError) as error:
             raise TrainerConfigError(
-                f"The {self.kind} {self.name!r} of {self.distribution} cannot be loaded from {self.target}: {error}."
+                f"The {self.kind} {self.name!r} of {self.distribution} "
+                f"cannot be loaded from {self.target}: {error}."
             ) from error
 
 
 @attrs.frozen
 class Commands:
-    """The subcommands of one plugin, and the hook that adds them."""
+    """The subcommands of one plugin.
+
+    Attributes:
+        distribution: The plugin's distribution.
+        names: The names of its subcommands.
+        add: Its `sparring_commands` hook, which adds them to a parser.
+    """
 
     distribution: str
     names: tuple[str, ...]
@@ -46,87 +69,226 @@ class Commands:
 
 
 class Registry:
-    """What `sparring_register` fills. docs/reference/plugins.md says how each kind's target is called."""
+    """The components that a config can pick, by kind and name.
+
+    A plugin's `sparring_register` hook gets one, and calls a method for each of its components:
+
+    ```python
+    registry.trainer("reinforce", Hyperparameters, "my_plugin.trainer:Reinforce")
+    ```
+
+    These methods all take the same three arguments. The name is matched in any letter case. The
+    settings are an attrs class, or None for a component without keys. The target is text of the
+    form `module:object`, and is imported only when a run needs it. Settings or a target of any
+    other form raise `TypeError`.
+
+    Args:
+        distribution: Who is registering. Messages name it.
+
+    Attributes:
+        distribution: Who is registering.
+        commands: The subcommands that plugins add.
+        problems: One line for each plugin that failed to load, or whose commands were left out.
+    """
 
     def __init__(self, distribution: str = "this program") -> None:
-        self.distribution = distribution  # Whoever is registering.
+        self.distribution = distribution
         self.commands: list[Commands] = []
-        self.problems: list[str] = []  # One line for each plugin that failed to load.
+        self.problems: list[str] = []
+        # By kind and name. Several under one key are a clash, which matters only when it is picked.
         self._components: dict[tuple[str, str], list[Component]] = {}
 
     def trainer(self, name: str, settings: type | None, target: str) -> None:
+        """Register an algorithm.
+
+        Args:
+            name: What `trainer_type` calls it.
+            settings: The attrs class of its `hyperparameters`, or None.
+            target: Called as `target(TrainerContext)`, and returns a `Trainer`.
+        """
         self._add("trainer", name, settings, target)
 
     def head(self, name: str, settings: type | None, target: str) -> None:
+        """Register a network's last part.
+
+        Args:
+            name: What `value_head` or `policy_head` calls it.
+            settings: The attrs class of the keys beside `type`, or None.
+            target: Called as `target(settings, HeadShape)`, and returns a torch module.
+        """
         self._add("head", name, settings, target)
 
     def encoder(self, name: str, settings: type | None, target: str) -> None:
+        """Register a network's first part, which reads one observation.
+
+        Args:
+            name: What `vector_encoder`, `vis_encode_type` or `entity_encoder` calls it.
+            settings: The attrs class of the keys beside `type`, or None.
+            target: Called as `target(settings, EncoderShape)`, and returns a torch module.
+        """
         self._add("encoder", name, settings, target)
 
     def environment(self, name: str, settings: type | None, target: str) -> None:
+        """Register a type of environment.
+
+        Args:
+            name: What `environment.type` calls it.
+            settings: The attrs class of the keys beside `type`, or None.
+            target: Called as `target(settings, EnvContext)`, and returns an `Env`.
+        """
         self._add("environment", name, settings, target)
 
     def reward_signal(self, name: str, settings: type | None, target: str) -> None:
+        """Register a source of rewards.
+
+        Args:
+            name: Its key under `reward_signals`.
+            settings: `RewardSignalSettings`, or a class that extends it.
+            target: Called as `target(settings, TrainerContext)`, and returns a `RewardSignal`.
+        """
         self._add("reward_signal", name, settings, target)
 
     def matchmaker(self, name: str, settings: type | None, target: str) -> None:
+        """Register a way to pick opponents in self-play.
+
+        Args:
+            name: What `self_play.matchmaker` calls it.
+            settings: The attrs class of the keys beside `type`, or None.
+            target: Called as `target(settings, candidates, ratio)` at each draw, and returns one
+                weight for each candidate.
+        """
         self._add("matchmaker", name, settings, target)
 
     def stats_writer(self, name: str, settings: type | None, target: str) -> None:
+        """Register a destination for a run's statistics.
+
+        Args:
+            name: What `stats_writers` calls it.
+            settings: The attrs class of the keys beside `type`, or None.
+            target: Called as `target(settings, WriterContext)`, and returns a `StatsWriter`.
+        """
         self._add("stats_writer", name, settings, target)
 
     def exporter(self, name: str, settings: type | None, target: str) -> None:
+        """Register a file format for trained policies.
+
+        Args:
+            name: What `sparring export --format` calls it.
+            settings: An attrs class or None. The target gets its defaults.
+            target: Called as `target(settings, policy, path)`, and writes the file.
+        """
         self._add("exporter", name, settings, target)
 
     def demonstration_reader(self, name: str, settings: type | None, target: str) -> None:
+        """Register a file format for demonstrations.
+
+        Args:
+            name: The suffix of its files, without the dot.
+            settings: An attrs class or None. The target gets its defaults.
+            target: Called as `target(settings, path)`, and returns a list of `DemoEpisode`.
+        """
         self._add("demonstration_reader", name, settings, target)
 
     def collector(self, name: str, settings: type | None, target: str) -> None:
+        """Register a way to play episodes, such as on other machines.
+
+        Args:
+            name: What `collector.type` calls it.
+            settings: The attrs class of the keys beside `type`, or None.
+            target: Called as `target(settings, CollectorContext)`, and returns something that
+                stands in for a `Collector`.
+        """
         self._add("collector", name, settings, target)
 
     def sweep_launcher(self, name: str, settings: type | None, target: str) -> None:
+        """Register a way to run a sweep's trials.
+
+        Args:
+            name: What `sparring sweep --launcher` calls it.
+            settings: The attrs class of the keys beside `type`, or None.
+            target: Called as `target(settings)`, and returns a `Launcher`.
+        """
         self._add("sweep_launcher", name, settings, target)
 
-    def _add(self, kind: str, name: str, settings: type | None, target: str) -> None:
-        if settings is not None and not (isinstance(settings, type) and attrs.has(settings)):
-            raise TypeError(
-                f"the settings of the {kind} {name!r} must be an attrs class or None, not {settings!r}"
-            )
-        if not isinstance(target, str) or ":" not in target:
-            raise TypeError(
-                f"the target of the {kind} {name!r} must be text like 'module:Class', not {target!r}"
-            )
-        component = Component(kind, name.lower(), settings or NoSettings, target, self.distribution)
-        self._components.setdefault((kind, component.name), []).append(component)
-
     def include(self, other: "Registry") -> None:
+        """Add the components and commands of another registry.
+
+        Args:
+            other: The registry to take them from. Its `problems` are not taken.
+        """
         self.commands += other.commands
         for component in other:
-            self._components.setdefault((component.kind, component.name), []).append(component)
+            self._store(component)
 
     def __iter__(self) -> Iterator[Component]:
+        """Yield every component, sorted by kind and name."""
         for key in sorted(self._components):
             yield from self._components[key]
 
     def get(self, kind: str, name: str) -> Component:
+        """Look up a component.
+
+        Args:
+            kind: The name of the method that registered it, such as `"trainer"`.
+            name: Its name, in any letter case.
+
+        Returns:
+            The component, whose `load` imports its target.
+
+        Raises:
+            TrainerConfigError: There is none of that name, or more than one.
+        """
         found = self._components.get((kind, name.lower()), [])
-        if len(found) == 1:
-            return found[0]
         label = kind.replace("_", " ")
-        if found:
+        if not found:
+            raise TrainerConfigError(f"no {label} type {name!r}.{self._advice(kind, name.lower())}")
+        if len(found) > 1:
             owners = " and ".join(sorted(component.distribution for component in found))
             raise TrainerConfigError(
                 f"the {label} type {name!r} is registered by both {owners}. Uninstall one."
             )
-        raise TrainerConfigError(f"no {label} type {name!r}.{self._advice(kind, name.lower())}")
+        return found[0]
 
     def names(self, kind: str) -> list[str]:
-        return sorted(name for of_kind, name in self._components if of_kind == kind)
+        """List the components of one kind.
+
+        Args:
+            kind: The name of the method that registered them, such as `"trainer"`.
+
+        Returns:
+            Their names, sorted.
+        """
+        return sorted(name for its_kind, name in self._components if its_kind == kind)
+
+    def _add(self, kind: str, name: str, settings: type | None, target: str) -> None:
+        is_attrs_class = isinstance(settings, type) and attrs.has(settings)
+        if settings is not None and not is_attrs_class:
+            raise TypeError(
+                f"the settings of the {kind} {name!r} must be an attrs class or None, "
+                f"not {settings!r}"
+            )
+        if not isinstance(target, str) or ":" not in target:
+            raise TypeError(
+                f"the target of the {kind} {name!r} must be text like 'module:Class', "
+                f"not {target!r}"
+            )
+        component = Component(kind, name.lower(), settings or NoSettings, target, self.distribution)
+        self._store(component)
+
+    def _store(self, component: Component) -> None:
+        key = (component.kind, component.name)
+        self._components.setdefault(key, []).append(component)
 
     def _advice(self, kind: str, name: str) -> str:
-        advice = f" Installed: {', '.join(self.names(kind)) or 'none'}."
+        """What to tell a user who asked for a name that nobody registered."""
+        installed = self.names(kind)
+        advice = f" Installed: {', '.join(installed) or 'none'}."
+
+        # A demonstration reader is looked up by a file's suffix, which has a dot.
         if provider := PROVIDERS.get((kind, name.lstrip("."))):
             advice += f" {name!r} comes with {provider}. {plugin_advice(provider)}"
-        elif close := difflib.get_close_matches(name, self.names(kind), n=1):
+        elif close := difflib.get_close_matches(name, installed, n=1):
             advice = f" Did you mean {close[0]!r}?{advice}"
+
+        # The plugin that has the name may be one that failed to load.
         return advice + "".join(f"\n  {problem}" for problem in self.problems)

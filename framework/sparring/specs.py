@@ -1,4 +1,4 @@
-"""What an agent sees and does, and what it takes to play."""
+"""What an agent sees and does, and the interfaces of whatever plays."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
@@ -6,71 +6,120 @@ from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 import attrs
 import numpy as np
 
-# Nested dicts, lists and tuples of tensors, arrays, numbers, strings and None.
 State: TypeAlias = dict[str, Any]
-# One array [agents, *shape] for each ObservationSpec.
+"""What can be stored: nested dicts, lists and tuples of tensors, arrays, numbers, text and None."""
+
 Observations: TypeAlias = tuple[np.ndarray, ...]
-# A behavior and the team that it plays for.
+"""One array `[agents, *shape]` for each `ObservationSpec` of a behavior."""
+
 Side: TypeAlias = tuple[str, int]
+"""A behavior's name, and the team that it plays for."""
 
 
 @attrs.frozen
 class ObservationSpec:
-    """One input. Images are [channels, height, width]; entities are [capacity, features], padded with zero rows."""
+    """One input of an agent.
+
+    Attributes:
+        name: What configs and messages call it.
+        shape: The shape for one agent. An image is `[channels, height, width]`, and an entity
+            list is `[capacity, features]`, padded with rows of zeros.
+        kind: `vector`, `image` or `entities`. It decides which encoder reads the input.
+        dtype: How the values are stored: `float32` or `uint8`.
+        scale: What the network multiplies the values by, so that bytes can stay bytes in buffers.
+        goal: Whether it is a goal, which can generate the weights of later layers.
+    """
 
     name: str
     shape: tuple[int, ...] = attrs.field(converter=tuple)
     kind: Literal["vector", "image", "entities"] = "vector"
     dtype: Literal["float32", "uint8"] = "float32"
-    scale: float = 1.0  # The network multiplies by this, so that bytes can stay bytes in buffers.
+    scale: float = 1.0
     goal: bool = False
 
 
 @attrs.frozen
 class ActionSpec:
-    """`continuous` numbers in [-1, 1], and one choice from each of the discrete `branches`."""
+    """What an agent does at each decision. It may have both parts.
+
+    Attributes:
+        continuous: How many numbers it gives, each from -1 to 1.
+        branches: The number of choices in each discrete branch. It picks one from every branch.
+    """
 
     continuous: int = 0
     branches: tuple[int, ...] = attrs.field(default=(), converter=tuple)
 
     @property
     def choices(self) -> int:
-        """The width of an action mask: all branches side by side."""
+        """The width of an action mask, which has all branches side by side."""
         return sum(self.branches)
 
 
+# Unlike `tuple` itself as a converter, this tells type checkers what the constructor takes.
 def _as_tuple(observations: Iterable[ObservationSpec]) -> tuple[ObservationSpec, ...]:
     return tuple(observations)
 
 
 @attrs.frozen
 class BehaviorSpec:
-    """What all agents of one behavior have in common."""
+    """What all agents of one behavior see and do.
+
+    Attributes:
+        observations: Their inputs, in the order in which the arrays come.
+        actions: Their actions.
+        native: Plain data from which the env's own spaces can be rebuilt: the order of keys,
+            offsets and bounds. None if the env has no spaces of its own.
+    """
 
     observations: tuple[ObservationSpec, ...] = attrs.field(converter=_as_tuple)
     actions: ActionSpec
-    # Plain data from which the env's own spaces can be rebuilt: key order, offsets and bounds.
     native: Mapping[str, Any] | None = attrs.field(default=None, hash=False)
 
     def to_dict(self) -> State:
+        """Describe this spec in a form that can be stored.
+
+        Returns:
+            Plain data, which `from_dict` reads.
+        """
         return attrs.asdict(self)
 
     @classmethod
     def from_dict(cls, data: State) -> "BehaviorSpec":
+        """Rebuild a stored spec.
+
+        Args:
+            data: What `to_dict` returned.
+
+        Returns:
+            The spec that it describes.
+        """
         observations = tuple(ObservationSpec(**entry) for entry in data["observations"])
-        return cls(observations, ActionSpec(**data["actions"]), data["native"])
+        actions = ActionSpec(**data["actions"])
+        return cls(observations, actions, data["native"])
 
 
 @attrs.frozen(eq=False)
 class Actions:
-    """The actions of several agents. A part that the behavior lacks has width 0."""
+    """The actions of several agents. A part that the behavior lacks has width 0.
 
-    continuous: np.ndarray  # [agents, continuous] float32
-    discrete: np.ndarray  # [agents, branches] int64
+    Attributes:
+        continuous: `[agents, continuous]`, float32.
+        discrete: `[agents, branches]`, int64. Choices are counted from 0 within each branch.
+    """
+
+    continuous: np.ndarray
+    discrete: np.ndarray
 
 
 class Actor(Protocol):
-    """Whatever can take a seat. It keeps nothing about an agent: memory goes in and comes out."""
+    """Whatever can play a side: a policy, a random player or a search.
+
+    It keeps nothing about any agent. An agent's memory goes in with each call and comes out again.
+
+    Attributes:
+        memory_size: The width of one agent's memory. It is 0 for an actor without memory.
+    """
 
     memory_size: int
 
@@ -81,24 +130,53 @@ class Actor(Protocol):
         memory: np.ndarray,
         rng: np.random.Generator,
     ) -> tuple[Actions, np.ndarray, np.ndarray]:
-        """Return the actions, their log-probabilities [agents] and the next memory [agents, memory_size]."""
+        """Decide for several agents of one behavior.
+
+        Args:
+            obs: One array `[agents, *shape]` for each of the behavior's observations.
+            mask: `[agents, choices]`, True where a choice is allowed. None allows all.
+            memory: `[agents, memory_size]`. It is zero at the start of an episode.
+            rng: The generator for whatever is drawn at random.
+
+        Returns:
+            The actions, their log-probabilities `[agents]`, and the next memory
+                `[agents, memory_size]`.
+        """
 
 
 @runtime_checkable
 class NativeActor(Protocol):
-    """A player that looks at the env's own objects, as a search bot does, instead of at arrays."""
+    """A player that looks at the env's own objects instead of at arrays, as a search bot does."""
 
     def choose(
         self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator
     ) -> Actions:
-        """Act for each of `views`, which come from the env's `native_view`."""
+        """Decide for several agents of one behavior.
+
+        Args:
+            views: One object for each agent, from the env's `native_view`.
+            mask: `[agents, choices]`, True where a choice is allowed. None allows all.
+            rng: The generator for whatever is drawn at random.
+
+        Returns:
+            The actions, in the order of `views`.
+        """
 
 
 class Agent(Protocol):
-    """A trained player, used one observation at a time."""
+    """A trained player that takes one observation at a time. `load_agent` returns one."""
 
     def predict(self, observation: Any, *, mask: Any = None, deterministic: bool = True) -> Any:
-        """Take an observation as the env gives it and return an action as the env takes it."""
+        """Choose an action. An agent with memory remembers the observation until `reset`.
+
+        Args:
+            observation: One observation, as the env gives it.
+            mask: Which discrete choices are allowed, if the observation does not say so itself.
+            deterministic: Whether to take the likeliest action, instead of drawing one.
+
+        Returns:
+            One action, as the env takes it.
+        """
 
     def reset(self) -> None:
-        """Forget the episode so far."""
+        """Forget the episode so far. Call it when a new one begins."""

@@ -1,10 +1,10 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 
 from sparring.cli import main
 from sparring.config import load_config
-from sparring.discovery import discover
 
 
 class Picture(gymnasium.Env):
@@ -20,10 +20,12 @@ class Picture(gymnasium.Env):
 
 @pytest.fixture
 def starter(tmp_path, capsys):
+    """Run `sparring init` with these words, and load the config that it prints."""
+
     def starter(*words):
         assert main(["init", *words]) == 0
         (tmp_path / "c.yaml").write_text(capsys.readouterr().out)
-        return load_config(tmp_path / "c.yaml", discover())
+        return load_config(tmp_path / "c.yaml")
 
     return starter
 
@@ -32,7 +34,8 @@ def starter(tmp_path, capsys):
 def test_measurements_are_normalized_and_codes_are_not(starter, name, normalize):
     config = starter(f"gymnasium:{name}")
     [settings] = config.behaviors.values()
-    assert (config.environment.settings.id, settings.self_play) == (name, None)
+    assert config.environment.settings.id == name
+    assert settings.self_play is None
     assert settings.network_settings.normalize == normalize
 
 
@@ -40,9 +43,7 @@ def test_measurements_are_normalized_and_codes_are_not(starter, name, normalize)
 def test_the_encoder_fits_the_image_and_the_envs_own_output_stays_out(
     starter, monkeypatch, side, encoder
 ):
-    monkeypatch.setitem(
-        gymnasium.registry, "Picture-v0", gymnasium.envs.registration.EnvSpec("Picture-v0", Picture)
-    )
+    monkeypatch.setitem(gymnasium.registry, "Picture-v0", EnvSpec("Picture-v0", Picture))
     config = starter("gymnasium:Picture-v0", "--set", f"environment.args.side={side}")
     assert config.environment.settings.args == {"side": side}
     assert config.behaviors["agent"].network_settings.vis_encode_type.type == encoder
@@ -60,9 +61,8 @@ def test_each_behavior_gets_an_entry_with_self_play_if_it_has_rivals(
     starter, package, name, self_play
 ):
     pytest.importorskip(package)
-    assert {
-        key: bool(settings.self_play) for key, settings in starter(name).behaviors.items()
-    } == self_play
+    behaviors = starter(name).behaviors
+    assert {key: bool(settings.self_play) for key, settings in behaviors.items()} == self_play
 
 
 @pytest.mark.parametrize(
@@ -77,4 +77,5 @@ def test_each_behavior_gets_an_entry_with_self_play_if_it_has_rivals(
 def test_a_wrong_request_prints_no_config(capsys, words, reason):
     assert main(["init", *words]) == 2
     out, err = capsys.readouterr()
-    assert (out, reason in err) == ("", True)
+    assert out == ""
+    assert reason in err

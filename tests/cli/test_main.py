@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from sparring.cli import build_parser, main
-from sparring.cli.train import RUN_FLAGS, UNITY_FLAGS, read_arguments
+from sparring.cli.train import read_arguments
+from sparring.cli.train_flags import RUN_FLAGS, UNITY_FLAGS
 from sparring.config import to_plain
 from sparring.discovery import discover
 from sparring.errors import EnvError
@@ -22,7 +23,9 @@ def config_file(tmp_path, monkeypatch):
 
 
 def train_config(*words):
-    return read_arguments(build_parser(discover()).parse_args(["train", *words]))
+    """The config that `sparring train` would train, given these words."""
+    arguments = build_parser(discover()).parse_args(["train", *words])
+    return read_arguments(arguments)
 
 
 @pytest.mark.parametrize(
@@ -34,11 +37,15 @@ def train_config(*words):
     ],
 )
 def test_a_light_command_imports_nothing_heavy(command, heavy):
-    code = "import sys; from sparring.cli import main; assert main(sys.argv[1:]) == 0; print(*sys.modules)"
+    code = (
+        "import sys; from sparring.cli import main; "
+        "assert main(sys.argv[1:]) == 0; print(*sys.modules)"
+    )
     done = subprocess.run(
         [sys.executable, "-c", code, *command.split()], capture_output=True, text=True, check=True
     )
-    assert not heavy & set(done.stdout.splitlines()[-1].split())
+    imported = set(done.stdout.splitlines()[-1].split())
+    assert not heavy & imported
 
 
 def test_a_closed_pipe_ends_the_command_quietly():
@@ -104,27 +111,29 @@ def test_an_absent_file_is_a_warning_at_validate_and_an_error_at_train(capsys):
     assert not Path("results").exists()
 
 
-@pytest.mark.parametrize(("flag", "key", "value", "_"), RUN_FLAGS + UNITY_FLAGS)
-def test_each_flag_sets_its_key(flag, key, value, _):
-    text = "cpu" if value == "DEVICE" else "7"
-    section, name = key.split(".")
-    found = to_plain(train_config(f"{flag}={text}" if value else flag))[section][name]
-    assert found in (text, 7) if value else found is True
+@pytest.mark.parametrize("flag", RUN_FLAGS + UNITY_FLAGS, ids=lambda flag: flag.name)
+def test_each_flag_sets_its_key(flag):
+    def value_after(word):
+        section, name = flag.key.split(".")
+        return to_plain(train_config(word))[section][name]
+
+    if flag.metavar is None:
+        assert value_after(flag.name) is True
+    else:
+        text = "cpu" if flag.metavar == "DEVICE" else "7"
+        assert value_after(f"{flag.name}={text}") in (text, 7)
 
 
 def test_a_flag_beats_set_which_beats_the_file():
-    settings = train_config(
-        "c.yaml", "--seed=3", "--set=env_settings.seed=2", "--set=env_settings.base_port=2"
-    ).env_settings
+    words = ["--seed=3", "--set=env_settings.seed=2", "--set=env_settings.base_port=2"]
+    settings = train_config("c.yaml", *words).env_settings
     assert (settings.seed, settings.base_port, settings.num_areas) == (3, 2, 1)
 
 
 def test_a_bad_value_is_blamed_on_its_flag(capsys):
     assert main(["train", "--num-envs", "0"]) == 2
-    assert (
-        capsys.readouterr().err
-        == "error: --num-envs: env_settings.num_envs: must be >= 1, not 0.\n"
-    )
+    message = "error: --num-envs: env_settings.num_envs: must be >= 1, not 0.\n"
+    assert capsys.readouterr().err == message
 
 
 def test_a_config_without_an_environment_says_why_it_needs_unity(monkeypatch, capsys):
@@ -132,10 +141,8 @@ def test_a_config_without_an_environment_says_why_it_needs_unity(monkeypatch, ca
     registry._components.pop(("environment", "unity"), None)
     monkeypatch.setattr("sparring.cli.discover", lambda: registry)
     assert main(["train", "c.yaml"]) == 2
-    assert (
-        "without `environment` needs Unity, but there is no environment type 'unity'"
-        in capsys.readouterr().err
-    )
+    message = "without `environment` needs Unity, but there is no environment type 'unity'"
+    assert message in capsys.readouterr().err
 
 
 def test_env_args_takes_the_rest_of_the_line():

@@ -12,6 +12,13 @@ import sparring
 from sparring.cli import main
 
 DOCS = Path(__file__).parents[2] / "docs"
+PIP_OFFLINE = [
+    "--no-deps",
+    "--no-build-isolation",
+    "--no-index",
+    "--no-cache-dir",
+    "--disable-pip-version-check",
+]
 
 
 def python(*words, **environment):
@@ -33,20 +40,15 @@ def install(tmp_path, monkeypatch):
     site = tmp_path / "site"
 
     def run(folder):
-        offline = [
-            "--no-deps",
-            "--no-build-isolation",
-            "--no-index",
-            "--no-cache-dir",
-            "--disable-pip-version-check",
-        ]
-        python("-m", "pip", "install", *offline, "--target", str(site), f"./{folder}")
+        python("-m", "pip", "install", *PIP_OFFLINE, "--target", str(site), f"./{folder}")
         monkeypatch.syspath_prepend(site)
         return site
 
     yield run
-    for name in [name for name in sys.modules if (site / name.partition(".")[0]).is_dir()]:
-        del sys.modules[name]
+    for name in list(sys.modules):
+        package = name.partition(".")[0]
+        if (site / package).is_dir():
+            del sys.modules[name]
 
 
 def test_the_scaffold_installs_passes_its_tests_trains_and_is_named_once_it_is_gone(
@@ -57,24 +59,20 @@ def test_the_scaffold_installs_passes_its_tests_trains_and_is_named_once_it_is_g
     assert "3 passed" in python("-m", "pytest", "sparring-My-Idea", PYTHONPATH=str(site))
 
     example = "sparring-My-Idea/examples/cartpole.yaml"
-    assert (
-        main(["train", example, "--run-id", "mine", "--set", "behaviors.cartpole.max_steps=1000"])
-        == 0
-    )
+    shorter = ["--set", "behaviors.cartpole.max_steps=1000"]
+    assert main(["train", example, "--run-id", "mine", *shorter]) == 0
     trainer = sparring.load_trainer("results/mine")
-    assert type(trainer).__module__ == "sparring_my_idea.trainer" and trainer.steps >= 1000
+    assert type(trainer).__module__ == "sparring_my_idea.trainer"
+    assert trainer.steps >= 1000
     assert type(trainer.critic.head).__module__ == "sparring_my_idea.head"
 
     sys.path.remove(str(site))
     capsys.readouterr()
     assert main(["evaluate", "results/mine"]) == 2
-    assert (
-        "needs the head type 'my_idea'. Install the plugin sparring-My-Idea"
-        in capsys.readouterr().err
-    )
-    with pytest.raises(
-        sparring.TrainerConfigError, match=r"trainer type 'my_idea'.*sparring-My-Idea"
-    ):
+    advice = "needs the head type 'my_idea'. Install the plugin sparring-My-Idea"
+    assert advice in capsys.readouterr().err
+    message = r"trainer type 'my_idea'.*sparring-My-Idea"
+    with pytest.raises(sparring.TrainerConfigError, match=message):
         sparring.load_agent("results/mine")
 
 
@@ -85,16 +83,15 @@ def test_the_plugin_of_the_manual_installs_keeps_its_contract_and_learns(install
         Path(name).write_text(text)
     install("reinforce")
     assert main(["train", "reinforce/toy.yaml", "--run-id", "toy", "--seed", "1"]) == 0
+
     checks = {}
     exec(Path("reinforce/test_reinforce.py").read_text(), checks)
     checks["test_contract"]()
+
     agent = sparring.load_agent("results/toy")
-    assert [agent.predict([float(cue == shown) for cue in range(4)]) for shown in range(4)] == [
-        0,
-        1,
-        2,
-        3,
-    ]
+    for shown in range(4):
+        one_hot = [float(cue == shown) for cue in range(4)]
+        assert agent.predict(one_hot) == shown
 
 
 @pytest.mark.parametrize(

@@ -19,12 +19,9 @@ def load(registry, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def load(content, *overrides):
-        data = (
-            content
-            if isinstance(content, bytes)
-            else textwrap.dedent(content).lstrip("\n").encode()
-        )
-        (tmp_path / "c.yaml").write_bytes(data)
+        if isinstance(content, str):
+            content = textwrap.dedent(content).lstrip("\n").encode()
+        (tmp_path / "c.yaml").write_bytes(content)
         return load_config("c.yaml", registry, overrides)
 
     return load

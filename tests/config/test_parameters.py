@@ -7,6 +7,7 @@ HEAD = "behaviors: {Walker: {}}\nenvironment_parameters:\n  mass: "
 
 
 def lessons(first, last="name: b, value: 2"):
+    """A curriculum of two lessons. `first` holds the first one's keys beside its name and value."""
     return f"{{curriculum: [{{name: a, value: 1, {first}}}, {{{last}}}]}}"
 
 
@@ -16,14 +17,14 @@ def draws(**fields):
 
 
 def test_a_number_is_one_lesson_with_a_constant(load):
-    assert load(HEAD + "1e-3").environment_parameters == {
-        "mass": (Lesson(name="mass", value=Sampler(value=0.001)),)
-    }
+    parameters = load(HEAD + "1e-3").environment_parameters
+    assert parameters == {"mass": (Lesson(name="mass", value=Sampler(value=0.001)),)}
 
 
 def test_a_curriculum_of_samplers_survives_a_dump(load):
-    last = "name: b, value: {sampler_type: MultiRangeUniform, sampler_parameters: {intervals: [[1, 2]], seed: 3}}"
-    config = load(HEAD + lessons("completion_criteria: {behavior: Walker, threshold: 5}", last))
+    criteria = "completion_criteria: {behavior: Walker, threshold: 5}"
+    sampler = "sampler_type: MultiRangeUniform, sampler_parameters: {intervals: [[1, 2]], seed: 3}"
+    config = load(HEAD + lessons(criteria, last=f"name: b, value: {{{sampler}}}"))
     first, second = config.environment_parameters["mass"]
     assert first.completion_criteria.threshold == 5
     assert second.value == Sampler(sampler_type="multirangeuniform", intervals=((1, 2),), seed=3)

@@ -70,7 +70,8 @@ def test_all_problems_are_given_at_once_in_the_order_of_the_file(refusal):
           B: {trainer_type: pop, summary_freq: often}
         enviroment: {}
     """)
-    assert [line.split(": ")[:2] for line in message.splitlines() if line.startswith("c.yaml")] == [
+    lines = [line for line in message.splitlines() if line.startswith("c.yaml")]
+    assert [line.split(": ")[:2] for line in lines] == [
         ["c.yaml:3", "behaviors.A.max_steps"],
         ["c.yaml:4", "behaviors.A.time_horizon"],
         ["c.yaml:6", "behaviors.A.hyperparameters.learning_rat"],
@@ -78,9 +79,8 @@ def test_all_problems_are_given_at_once_in_the_order_of_the_file(refusal):
         ["c.yaml:7", "behaviors.B.summary_freq"],
         ["c.yaml:8", "enviroment"],
     ]
-    assert all(
-        f"Did you mean {key!r}?" in message for key in ("learning_rate", "ppo", "environment")
-    )
+    for meant in ("learning_rate", "ppo", "environment"):
+        assert f"Did you mean {meant!r}?" in message
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,8 @@ def test_an_unknown_key_is_only_a_warning_where_ml_agents_drops_it(load, caplog,
 
 def test_type_names_take_any_letter_case(behavior):
     written = behavior(
-        "trainer_type: PPO, reward_signals: {Extrinsic: {}}, network_settings: {vis_encode_type: Simple}"
+        "trainer_type: PPO, reward_signals: {Extrinsic: {}}, "
+        "network_settings: {vis_encode_type: Simple}"
     )
     assert written == behavior("")
 
@@ -114,17 +115,17 @@ def test_overriding_one_default_keeps_its_siblings_and_moves_derived_defaults(lo
           A: {hyperparameters: {learning_rate_schedule: constant}, self_play: {save_steps: 7}}
         default_settings: {hyperparameters: {batch_size: 3}, self_play: {window: 2}}
     """).behaviors["A"]
-    assert (settings.hyperparameters.batch_size, settings.hyperparameters.beta_schedule) == (
-        3,
-        "constant",
-    )
-    assert (settings.self_play.window, settings.self_play.team_change) == (2, 5 * 7)
+    assert settings.hyperparameters.batch_size == 3
+    assert settings.hyperparameters.beta_schedule == "constant"
+    assert settings.self_play.window == 2
+    assert settings.self_play.team_change == 5 * 7
 
 
 def test_another_trainer_type_inherits_only_the_hyperparameters_that_it_has(load):
-    config = load(
-        "default_settings: {hyperparameters: {batch_size: 3, beta: 1}}\nbehaviors: {A: {trainer_type: table}}"
-    )
+    config = load("""
+        default_settings: {hyperparameters: {batch_size: 3, beta: 1}}
+        behaviors: {A: {trainer_type: table}}
+    """)
     assert config.behaviors["A"].hyperparameters == TableSettings(batch_size=3)
     assert load(dump_config(config)) == config
 
@@ -135,16 +136,15 @@ def test_null_removes_what_default_settings_gave(load):
         behaviors:
           A: {self_play: null, reward_signals: {extrinsic: null}}
     """)
-    assert (config.behaviors["A"].self_play, list(config.behaviors["A"].reward_signals)) == (
-        None,
-        ["bonus"],
-    )
+    assert config.behaviors["A"].self_play is None
+    assert list(config.behaviors["A"].reward_signals) == ["bonus"]
     assert load(dump_config(config)) == config
 
 
 def test_a_component_inherits_settings_only_from_the_same_type(load):
     config = load("""
-        default_settings: {network_settings: {value_head: {type: hyper, layer_size: 5}, policy_head: hyper}}
+        default_settings:
+          network_settings: {value_head: {type: hyper, layer_size: 5}, policy_head: hyper}
         behaviors:
           A: {network_settings: {value_head: {type: linear}, policy_head: {num_layers: 3}}}
           B: {network_settings: {value_head: {num_layers: 2}}}
@@ -165,16 +165,15 @@ def test_encoding_size_counts_only_without_network_settings(behavior, caplog):
         signal = behavior(f"reward_signals: {{bonus: {{{keys}}}}}").reward_signals["bonus"]
         return signal.settings.network_settings.hidden_units
 
-    assert (width("encoding_size: 9"), caplog.messages) == (9, [])
+    assert width("encoding_size: 9") == 9
+    assert caplog.messages == []
     assert width("encoding_size: 9, network_settings: {num_layers: 1}") == 128
     assert "encoding_size: has no effect" in caplog.text
 
 
 def test_even_checkpoints_divide_the_run(behavior):
-    assert (
-        behavior("max_steps: 100, keep_checkpoints: 3, even_checkpoints: true").checkpoint_interval
-        == 33
-    )
+    settings = behavior("max_steps: 100, keep_checkpoints: 3, even_checkpoints: true")
+    assert settings.checkpoint_interval == 33
 
 
 @pytest.mark.parametrize(
@@ -231,11 +230,10 @@ def test_which_entry_trains_a_behavior(load, registry):
     config = load("behaviors: {A: {max_steps: 2}}\ndefault_settings: {max_steps: 3}")
     assert [config.settings_for(name).max_steps for name in ("A", "B")] == [2, 3]
     assert load("behaviors: {A: {}}").settings_for("B") is None
-    for config in (
-        load_config(None, registry),
-        load("environment: {type: gymnasium, id: CartPole-v1}"),
-    ):
-        assert config.settings_for("B") == from_plain({}, TrainerSettings, registry, "nothing")
+
+    defaults = from_plain({}, TrainerSettings, registry, "nothing")
+    assert load_config(None, registry).settings_for("B") == defaults
+    assert load("environment: {type: gymnasium, id: CartPole-v1}").settings_for("B") == defaults
 
 
 def test_only_dataset_trainers_need_no_environment(load):
@@ -250,30 +248,21 @@ def test_unity_settings_are_not_silently_ignored_elsewhere(load, caplog):
     load("behaviors: {A: {}}" + unity_keys)
     assert not caplog.messages
     load("environment: {type: gymnasium, id: CartPole-v1}" + unity_keys)
-    assert [message.split(": ")[1] for message in caplog.messages] == [
-        "env_settings.num_envs",
-        "engine_settings.time_scale",
-    ]
+    keys = [message.split(": ")[1] for message in caplog.messages]
+    assert keys == ["env_settings.num_envs", "engine_settings.time_scale"]
     assert "environment.copies" in caplog.messages[0]
 
 
 def test_a_dump_does_not_force_or_resume_again(load):
-    config = load(
-        dump_config(
-            load("behaviors: {A: {}}\ncheckpoint_settings: {force: true, resume: true, run_id: r}")
-        )
-    )
+    first = load("behaviors: {A: {}}\ncheckpoint_settings: {force: true, resume: true, run_id: r}")
+    config = load(dump_config(first))
     assert config.checkpoint_settings == type(config.checkpoint_settings)(run_id="r")
 
 
 def test_stored_settings_name_the_plugin_that_they_lack(registry):
+    stored = {"trainer_type": "gone", "hyperparameters": {"size": 1}}
     with pytest.raises(TrainerConfigError, match=r"^a\.ckpt: trainer_type: no trainer type 'gone'"):
-        from_plain(
-            {"trainer_type": "gone", "hyperparameters": {"size": 1}},
-            TrainerSettings,
-            registry,
-            "a.ckpt",
-        )
+        from_plain(stored, TrainerSettings, registry, "a.ckpt")
 
 
 def test_set_reaches_new_sections_lists_and_names_with_dots(load):
@@ -285,11 +274,9 @@ def test_set_reaches_new_sections_lists_and_names_with_dots(load):
         "env_settings.env_args.1=x=y",
     )
     settings = config.behaviors["A.v2"]
-    assert (settings.max_steps, settings.time_horizon, settings.network_settings.num_layers) == (
-        1000,
-        2,
-        1,
-    )
+    assert settings.max_steps == 1000
+    assert settings.time_horizon == 2
+    assert settings.network_settings.num_layers == 1
     assert settings.network_settings.value_head.settings.layer_size == 4
     assert config.env_settings.env_args == ("a", "x=y")
 

@@ -1,4 +1,4 @@
-"""The built-in exporters and demonstration readers."""
+"""The built-in exporter."""
 
 from sparring.hooks import hookimpl
 from sparring.registry import Registry

@@ -1,4 +1,4 @@
-"""The built-in reward signals, and the reader of the demonstrations that `sparring record` writes."""
+"""The built-in reward signals, and the reader of what `sparring record` writes."""
 
 from pathlib import Path
 
@@ -12,10 +12,16 @@ from sparring.registry import Registry
 
 @attrs.frozen(kw_only=True)
 class RewardModelSettings(RewardSignalSettings):
+    """The keys of a signal that trains a network of its own. `curiosity` has just these.
+
+    Attributes:
+        learning_rate: The constant rate of the signal's own Adam.
+        encoding_size: An older name for `network_settings.hidden_units`. The config reader copies
+            it there if `network_settings` is absent.
+    """
+
     learning_rate: float = attrs.field(default=3e-4, validator=gt(0))
-    encoding_size: int | None = (
-        None  # The config reader turns it into `network_settings.hidden_units`.
-    )
+    encoding_size: int | None = None
 
     def __attrs_post_init__(self) -> None:
         if not self.network_settings.num_layers:
@@ -26,11 +32,27 @@ class RewardModelSettings(RewardSignalSettings):
 
 @attrs.frozen(kw_only=True)
 class RNDSettings(RewardModelSettings):
+    """The keys of `rnd`, random network distillation.
+
+    Attributes:
+        learning_rate: The constant rate of the signal's own Adam, with a lower default.
+    """
+
     learning_rate: float = attrs.field(default=1e-4, validator=gt(0))
 
 
 @attrs.frozen(kw_only=True)
 class GAILSettings(RewardModelSettings):
+    """The keys of `gail`, which pays for resembling a demonstration.
+
+    Attributes:
+        demo_path: A demonstration file, or a folder of them.
+        use_actions: Whether the discriminator also sees the action, and whether it ended the
+            episode.
+        use_vail: Whether the discriminator sees through a noisy code, which keeps it from winning
+            too easily.
+    """
+
     demo_path: Path = attrs.field(metadata={"must_exist": True})
     use_actions: bool = False
     use_vail: bool = False

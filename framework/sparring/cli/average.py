@@ -1,4 +1,4 @@
-"""`sparring average`."""
+"""`sparring average`: average the weights of several checkpoints into one file."""
 
 import argparse
 
@@ -9,7 +9,9 @@ def add_parser(commands: Subparsers) -> None:
     parser = commands.add_parser(
         "average",
         help="average the weights of several checkpoints",
-        description="Average Sparring's checkpoints or plain PyTorch ones into one file of the same form.",
+        description=(
+            "Average Sparring's checkpoints or plain PyTorch ones into one file of the same form."
+        ),
     )
     parser.add_argument(
         "sources",
@@ -34,18 +36,19 @@ def add_parser(commands: Subparsers) -> None:
     parser.set_defaults(handler=average)
 
 
-def average(args: argparse.Namespace) -> None:
+def average(arguments: argparse.Namespace) -> None:
     from sparring.storage import average_checkpoints
 
     used = average_checkpoints(
-        args.sources,
-        args.output,
-        prefix=args.prefix,
-        suffix=args.suffix,
-        last=args.last,
-        force=args.force,
-        name=args.name,
+        arguments.sources,
+        arguments.output,
+        prefix=arguments.prefix,
+        suffix=arguments.suffix,
+        last=arguments.last,
+        force=arguments.force,
+        name=arguments.name,
     )
-    print(f"Averaged {len(used)} checkpoint{'s' * (len(used) != 1)} into {args.output}:")
+    noun = "checkpoint" if len(used) == 1 else "checkpoints"
+    print(f"Averaged {len(used)} {noun} into {arguments.output}:")
     for path in used:
         print(f"  {path}")

@@ -1,4 +1,4 @@
-"""`sparring evaluate`."""
+"""`sparring evaluate`: score a trained policy, and print the scores."""
 
 import argparse
 import json
@@ -8,19 +8,25 @@ from typing import Any
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 
-EPISODES = 100
+DEFAULT_EPISODES = 100
 
 
 def add_parser(commands: Subparsers) -> None:
     parser = commands.add_parser(
         "evaluate",
         help="score a trained policy",
-        description="Play a run's policies, against random opponents from every seat where the game has teams. "
-        "A trainer that learns from data is scored on its held-out examples.",
+        description=(
+            "Play a run's policies, against random opponents from every seat where the game has "
+            "teams. A trainer that learns from data is scored on its held-out examples."
+        ),
     )
     parser.add_argument("run", metavar="RUN", help="a run folder or a checkpoint")
     parser.add_argument(
-        "--episodes", type=int, default=EPISODES, metavar="N", help="games to play (default: 100)"
+        "--episodes",
+        type=int,
+        default=DEFAULT_EPISODES,
+        metavar="N",
+        help=f"games to play (default: {DEFAULT_EPISODES})",
     )
     parser.add_argument("--name", help="the one trainer to score (default: all)")
     parser.add_argument(
@@ -47,33 +53,46 @@ def evaluate(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         deterministic=not arguments.stochastic,
     )
-    played = any("episodes" in scores for scores in results.values())
-    if not played and (arguments.episodes != EPISODES or arguments.seed or arguments.stochastic):
+
+    any_played = any(_comes_from_play(scores) for scores in results.values())
+    has_play_options = (
+        arguments.episodes != DEFAULT_EPISODES or arguments.seed != 0 or arguments.stochastic
+    )
+    if has_play_options and not any_played:
         logging.getLogger("sparring").warning(
             "--episodes, --seed and --stochastic have no effect on held-out data."
         )
+
     if arguments.json:
         print(json.dumps(results, indent=2))
     else:
-        print("\n".join(describe(name, scores) for name, scores in results.items()))
+        print("\n".join(_describe(name, scores) for name, scores in results.items()))
 
 
-def describe(name: str, scores: dict[str, Any]) -> str:
+def _comes_from_play(scores: dict[str, Any]) -> bool:
+    """False for the scores of a trainer that learns from data."""
+    return "episodes" in scores
+
+
+def _describe(name: str, scores: dict[str, Any]) -> str:
     title = f"{name} at step {scores['steps']:,}"
-    if "episodes" not in scores:
-        return "\n".join(
-            [
-                f"{title}:",
-                *(f"  {tag}: {value:.4g}" for tag, value in scores.items() if tag != "steps"),
-            ]
-        )
-    against = " against a random player" if "opponent" in scores else ""
+    if _comes_from_play(scores):
+        return _describe_play(title, scores)
+
+    lines = [f"{title}:"]
+    lines += [f"  {tag}: {value:.4g}" for tag, value in scores.items() if tag != "steps"]
+    return "\n".join(lines)
+
+
+def _describe_play(title: str, scores: dict[str, Any]) -> str:
+    has_opponent = "opponent" in scores
+    against = " against a random player" if has_opponent else ""
+    reward = f"mean reward {scores['mean_reward']:.3f} (deviation {scores['std_reward']:.3f})"
     lines = [
         f"{title}, {scores['episodes']:,} episodes{against}:",
-        f"  mean reward {scores['mean_reward']:.3f} (deviation {scores['std_reward']:.3f}), "
-        f"mean length {scores['mean_length']:.1f}",
+        f"  {reward}, mean length {scores['mean_length']:.1f}",
     ]
-    if against:
+    if has_opponent:
         lines.append(f"  a random player in the same seats gets {scores['random_mean_reward']:.3f}")
     if "wins" in scores:
         lines.append("  {wins:,} wins, {draws:,} draws, {losses:,} losses".format(**scores))

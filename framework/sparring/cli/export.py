@@ -1,4 +1,4 @@
-"""`sparring export`."""
+"""`sparring export`: write a trained policy in a format that other programs can run."""
 
 import argparse
 from pathlib import Path
@@ -27,7 +27,20 @@ def add_parser(commands: Subparsers) -> None:
 
 def export(arguments: argparse.Namespace) -> None:
     exporter = arguments.registry.get("exporter", arguments.format)
-    output = arguments.output
+    _check_output(arguments.output, arguments.force)  # Before torch is imported, which is slow.
+
+    from sparring.storage import find_checkpoint
+    from sparring.training import restore_policy
+
+    checkpoint = find_checkpoint(arguments.run, arguments.name)
+    write = exporter.load()
+    settings = exporter.settings()
+    policy = restore_policy(checkpoint, arguments.registry)
+    write(settings, policy, arguments.output)
+    print(f"Exported {checkpoint.name} at step {checkpoint.steps:,} to {arguments.output}.")
+
+
+def _check_output(output: Path, force: bool) -> None:
     if output.is_dir():
         raise InputError(
             f"--output {output} is a folder. Give a file, such as {output / 'model.onnx'}."
@@ -36,12 +49,5 @@ def export(arguments: argparse.Namespace) -> None:
         raise InputError(
             f"--output {output} is named like a checkpoint. Give a name such as model.onnx."
         )
-    if output.exists() and not arguments.force:
+    if output.exists() and not force:
         raise InputError(f"{output} exists. Give another --output, or --force to replace it.")
-
-    from sparring.storage import find_checkpoint
-    from sparring.training import restore_policy
-
-    checkpoint = find_checkpoint(arguments.run, arguments.name)
-    exporter.load()(exporter.settings(), restore_policy(checkpoint, arguments.registry), output)
-    print(f"Exported {checkpoint.name} at step {checkpoint.steps:,} to {output}.")

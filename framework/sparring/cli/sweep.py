@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from sparring.cli.train import add_set_option
+from sparring.cli.options import add_set_option
 from sparring.config import Choice, RunConfig, choice_field
 from sparring.config.run import CheckpointSettings
 from sparring.errors import InputError, SparringError

@@ -4,10 +4,13 @@ import argparse
 import json
 import logging
 
-from sparring.cli.train import add_set_option
-from sparring.config import load_config, missing_files, to_plain
+from sparring.cli.options import add_set_option
+from sparring.config import RunConfig, load_config, missing_files, to_plain
 from sparring.errors import TrainerConfigError
 from sparring.hooks import Subparsers
+from sparring.registry import Registry
+
+log = logging.getLogger("sparring")
 
 
 def add_parser(commands: Subparsers) -> None:
@@ -23,27 +26,36 @@ def add_parser(commands: Subparsers) -> None:
 
 
 def validate(arguments: argparse.Namespace) -> None:
-    log = logging.getLogger("sparring")
     config = load_config(arguments.config, arguments.registry, arguments.set)
+
+    # These stop training, but the config may be meant for another machine.
     for message in missing_files(config):
         log.warning("%s: %s Training needs it.", arguments.config, message)
     if config.environment is None and config.needs_environment:
-        try:
-            arguments.registry.get("environment", "unity")
-        except TrainerConfigError as error:
-            log.info(
-                "Without an `environment` section, training needs Unity, but there is %s", error
-            )
+        _say_if_unity_is_missing(arguments.registry)
+
     if arguments.json:
         print(json.dumps(to_plain(config), indent=2))
-        return
-    entries = {
-        **config.behaviors,
-        "any other behavior" if config.behaviors else "every behavior": config.default_settings,
-    }
-    trainers = [
-        f"{settings.trainer_type}{' with self-play' if settings.self_play else ''} for {name}"
-        for name, settings in entries.items()
-        if settings
-    ]
-    print(f"{arguments.config} is valid: {', '.join(trainers)}.")
+    else:
+        print(f"{arguments.config} is valid: {_describe_trainers(config)}.")
+
+
+def _say_if_unity_is_missing(registry: Registry) -> None:
+    try:
+        registry.get("environment", "unity")
+    except TrainerConfigError as error:
+        log.info("Without an `environment` section, training needs Unity, but there is %s", error)
+
+
+def _describe_trainers(config: RunConfig) -> str:
+    """Such as "ppo with self-play for striker, sac for any other behavior"."""
+    entries = dict(config.behaviors)
+    if config.default_settings:
+        label = "any other behavior" if config.behaviors else "every behavior"
+        entries[label] = config.default_settings
+
+    descriptions = []
+    for name, settings in entries.items():
+        self_play = " with self-play" if settings.self_play else ""
+        descriptions.append(f"{settings.trainer_type}{self_play} for {name}")
+    return ", ".join(descriptions)

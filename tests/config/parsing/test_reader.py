@@ -47,9 +47,15 @@ def test_document_markers_are_harmless(load):
     assert load(f"---\n{TEXT}---\n").behaviors["Größe"].max_steps == 7
 
 
-FAN_OUT = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
-    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 10)
-)
+def fan_out(levels):
+    """Lists of nine, each of which holds nine aliases of the one before."""
+    lines = ["a0: &a0 [x, x, x, x, x, x, x, x, x]\n"]
+    for level in range(1, levels):
+        aliases = ", ".join([f"*a{level - 1}"] * 9)
+        lines.append(f"a{level}: &a{level} [{aliases}]\n")
+    return "".join(lines)
+
+
 REFUSED = {
     "empty": ("# Nothing.\n", "c.yaml: this config is empty"),
     "no behaviors": ("behaviors:\n", "nothing to train"),
@@ -75,7 +81,7 @@ REFUSED = {
     "list as key": ("? [a]\n: 1\n", "a key must be a name"),
     "merge of a scalar": ("behaviors: {<<: 3}\n", "<< takes a mapping"),
     "loop": ("behaviors: &a {A: *a}\n", "*a must come after the end of &a"),
-    "fan-out": (FAN_OUT, "more than 20,000 values"),
+    "fan-out": (fan_out(levels=10), "more than 20,000 values"),
     "deep": ("a: " + "[" * 2000 + "]" * 2000, "nested more than 32 deep"),
     "large": ("#" * 2**20 + "\n", "larger than 1 MiB"),
 }
@@ -100,25 +106,42 @@ def test_a_mapping_that_contains_itself_is_refused(registry):
         load_config(data, registry)
 
 
-PATHS = """behaviors behaviors.A behaviors.A.hyperparameters behaviors.A.trainer_type behaviors.A.reward_signals
-    behaviors.A.network_settings.value_head behaviors.A.self_play default_settings default_settings.hyperparameters
-    default_settings.reward_signals environment environment_parameters environment_parameters.p stats_writers
-    environment_parameters.p.curriculum checkpoint_settings.results_dir env_settings.env_args"""
+KEYS = [
+    "behaviors",
+    "behaviors.A",
+    "behaviors.A.hyperparameters",
+    "behaviors.A.trainer_type",
+    "behaviors.A.reward_signals",
+    "behaviors.A.network_settings.value_head",
+    "behaviors.A.self_play",
+    "default_settings",
+    "default_settings.hyperparameters",
+    "default_settings.reward_signals",
+    "environment",
+    "environment_parameters",
+    "environment_parameters.p",
+    "stats_writers",
+    "environment_parameters.p.curriculum",
+    "checkpoint_settings.results_dir",
+    "env_settings.env_args",
+]
 NAMES = "type ppo hyper extrinsic name value completion_criteria behavior sampler_type 1e3"
 WORDS = st.sampled_from(NAMES.split())
-DATA = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | WORDS | st.text(max_size=3),
-    lambda inner: (
-        st.lists(inner, max_size=2) | st.dictionaries(WORDS | st.integers(0, 1), inner, max_size=3)
-    ),
-    max_leaves=5,
-)
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | WORDS | st.text(max_size=3)
+
+
+def containers_of(values):
+    keys = WORDS | st.integers(0, 1)
+    return st.lists(values, max_size=2) | st.dictionaries(keys, values, max_size=3)
+
+
+DATA = st.recursive(SCALARS, containers_of, max_leaves=5)
 
 
 @settings(
     derandomize=True, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )
-@given(st.dictionaries(st.sampled_from(PATHS.split()), DATA, max_size=3))
+@given(st.dictionaries(st.sampled_from(KEYS), DATA, max_size=3))
 def test_any_data_gives_a_config_or_a_config_error(registry, overrides):
     with contextlib.suppress(TrainerConfigError):
         config = load_config({"behaviors": {"A": {}}}, registry, overrides)

@@ -65,11 +65,11 @@ def file(key, text):
     return f"environment:\n  type: all\n  {key}: {text}\n"
 
 
+SPELLINGS_OF_500000 = ("5.0e5", "5e5", "500_000", "+500000", "500000.0", "'5e5'")
+
+# The key, what is written under it, and what that is read as.
 ACCEPTED = [
-    *[
-        ("whole", text, 500000)
-        for text in ("5.0e5", "5e5", "500_000", "+500000", "500000.0", "'5e5'")
-    ],
+    *[("whole", text, 500000) for text in SPELLINGS_OF_500000],
     ("whole", "010", 10),
     ("real", "1e-4", 0.0001),
     ("real", "3", 3.0),
@@ -106,6 +106,7 @@ def test_a_value_is_read_by_its_fields_type_and_survives_a_dump(
     assert load_config(to_plain(config), registry) == config
 
 
+# The key, what is written under it, and a part of the message.
 REFUSED = [
     ("whole", "3.9", "expected a whole number, not '3.9'"),
     ("whole", "true", "expected a whole number"),
@@ -155,22 +156,22 @@ def test_a_path_is_looked_for_in_the_working_directory_and_then_beside_the_confi
 ):
     monkeypatch.chdir(tmp_path)
     Path("sub/results").mkdir(parents=True)
-    Path("sub/c.yaml").write_text(
-        file("path", "data") + "checkpoint_settings: {results_dir: results}"
-    )
+    text = file("path", "data") + "checkpoint_settings: {results_dir: results}"
+    Path("sub/c.yaml").write_text(text)
     Path("sub/data").touch()
+
     config = load_config("sub/c.yaml", registry)
     assert config.environment.settings.path == tmp_path / "sub/data"
     assert config.checkpoint_settings.results_dir == Path("results")  # Output never moves.
+
     Path("data").touch()
     assert load_config("sub/c.yaml", registry).environment.settings.path == Path("data")
 
 
 def test_an_absent_file_is_named_with_its_key(load):
     assert not list(missing_files(load(file("path", "c.yaml"))))
-    with pytest.raises(
-        TrainerConfigError, match=r"environment\.path: there is no file or folder 'gone'"
-    ):
+    message = r"environment\.path: there is no file or folder 'gone'"
+    with pytest.raises(TrainerConfigError, match=message):
         require_files(load(file("path", "gone")))
 
 
