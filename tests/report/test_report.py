@@ -32,19 +32,18 @@ def write_run(
 
 
 def text_of(page):
-    return " ".join(
-        html.unescape(re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL)).split()
-    )
+    """What a reader sees, with single spaces between the words."""
+    without_tags = re.sub(r"<style.*?</style>|<[^>]*>", " ", page, flags=re.DOTALL)
+    return " ".join(html.unescape(without_tags).split())
 
 
 def league(anchor="random", warnings=({}, {})):
-    """Two measurements. The newer wins 8 of 10 against the anchor, and 3 of 10 against the older."""
+    """Two measurements. The newer wins 8 of 10 against the anchor, and 3 against the older."""
     by_team = {0: Tally(5, 0, 0, 5, 5), 1: Tally(3, 0, 2, 1, 5)}
+    anchors = {anchor: by_team}
     history = [
-        Measurement(
-            snapshots={"p": f"p@{steps}"}, steps=steps, anchors={anchor: by_team}, warnings=warned
-        )
-        for steps, warned in zip((0, 2000), warnings, strict=True)
+        Measurement(snapshots={"p": "p@0"}, steps=0, anchors=anchors, warnings=warnings[0]),
+        Measurement(snapshots={"p": "p@2000"}, steps=2000, anchors=anchors, warnings=warnings[1]),
     ]
     rows = [
         ("p@0", anchor, 5, 0, 5, 0, 10),
@@ -76,28 +75,24 @@ def test_a_self_play_run_shows_its_refitted_rating_and_every_section(report, tra
 
 def test_the_heat_map_has_the_newest_policy_on_top_and_each_rows_score():
     text = text_of(render_page([league()]))
-    assert (
-        "random 0 2k 2k 0 80 30 50 70 " in text
-    )  # The columns, the rows, and the cells row by row.
+    # The columns, the rows, and the cells row by row.
+    assert "random 0 2k 2k 0 80 30 50 70 " in text
     assert "random, as team 1 3 0 2 60% +0.20" in text
     assert "Margin of each row" not in text  # Every game was won by 1.
 
 
 def test_a_warning_says_whether_it_still_holds():
-    text = text_of(
-        render_page([league(warnings=({"cycle": "It circles."}, {"regression": "It loses."}))])
-    )
+    run = league(warnings=({"cycle": "It circles."}, {"regression": "It loses."}))
+    text = text_of(render_page([run]))
     assert "Earlier warning. It circles. At 1 of 2 measurements, last at 0 steps" in text
     assert "Warning. It loses. At 1 of 2 measurements, last at 2k steps" in text
 
 
 def test_a_log_that_is_ahead_of_its_checkpoint_gives_the_curves(trained):
     run = Path(shutil.copytree(trained("noughts"), "going"))
+    row = {"version": 1, "trainer": "learner", "step": 9000, "Self-play/Rating": 777}
     with (run / "metrics.jsonl").open("a") as file:
-        print(
-            json.dumps({"version": 1, "trainer": "learner", "step": 9000, "Self-play/Rating": 777}),
-            file=file,
-        )
+        print(json.dumps(row), file=file)
     logs = read_runs([run])
     (line,) = lines_of(logs[0], Pens(logs))["Self-play/Rating"]
     assert (line.steps[-1], line.values[-1]) == (9000, 777)
@@ -112,20 +107,20 @@ def test_a_damaged_state_file_leaves_the_logged_curves(report, trained):
 
 
 def test_a_run_without_self_play_is_reported_without_torch():
-    script = "import sys; from sparring.cli import main; assert not main(sys.argv[1:]); assert 'torch' not in sys.modules"
-    subprocess.run(
-        [sys.executable, "-c", script, "report", write_run("plain", [{"step": 100, REWARD: 21.5}])],
-        check=True,
+    script = (
+        "import sys; from sparring.cli import main; "
+        "assert not main(sys.argv[1:]); assert 'torch' not in sys.modules"
     )
+    run = write_run("plain", [{"step": 100, REWARD: 21.5}])
+    subprocess.run([sys.executable, "-c", script, "report", run], check=True)
     text = text_of(Path("report.html").read_text("utf-8"))
     assert "Cumulative Reward 21.5" in text
     assert "stronger" not in text
 
 
 def test_a_torn_last_line_is_passed_over_in_silence_and_the_run_is_unfinished(report):
-    text = text_of(
-        report(write_run("torn", [{"step": 40, REWARD: 3}], tail='{"version": 1, "trainer": "ag'))
-    )
+    run = write_run("torn", [{"step": 40, REWARD: 3}], tail='{"version": 1, "trainer": "ag')
+    text = text_of(report(run))
     assert "unfinished: 40%" in text
     assert "Cumulative Reward 3 at 40 steps" in text
     assert "left out" not in text
@@ -161,9 +156,8 @@ def test_runs_are_overlaid_told_apart_and_their_configs_compared(report):
     second = write_run("b/run", [{"step": 1, REWARD: 2}], "env_settings: {seed: 2, num_envs: 1}")
     page = report(first, second, first)
     assert page.count("<svg") == 1
-    assert "steps 1 1.2 1.4 1.6 1.8 2 a/run b/run" in text_of(
-        page
-    )  # The axis spans both, and the legend names them.
+    # The axis spans both, and the legend names them.
+    assert "steps 1 1.2 1.4 1.6 1.8 2 a/run b/run" in text_of(page)
     assert "differ a/run b/run env_settings. seed 1 2 a/run/configuration.yaml" in text_of(page)
 
 
@@ -187,9 +181,8 @@ def test_what_is_not_a_readable_run_is_refused(command):
     write_run("results/newer", [{"step": 1, "version": 2}])
     assert "nowhere does not exist" in command("report", "nowhere", status=2)
     assert f"such as {Path('results/newer')}" in command("report", "results", status=2)
-    assert "metrics.jsonl:1: this row has format version 2" in command(
-        "report", "results/newer", status=2
-    )
+    error = command("report", "results/newer", status=2)
+    assert "metrics.jsonl:1: this row has format version 2" in error
     assert not Path("report.html").exists()
 
 
@@ -199,70 +192,79 @@ def test_a_missing_library_names_the_extra(command, monkeypatch):
 
 
 def hostile_run():
-    rows = [
-        {"trainer": name, "step": 1, HOSTILE: 1, "lone \ud800\0": 1} for name in (HOSTILE, "other")
-    ]
-    (run,) = read_runs(
-        [
-            write_run(
-                "hostile", rows, f"environment: {{id: {json.dumps(HOSTILE, ensure_ascii=False)}}}"
-            )
-        ]
-    )
-    return attrs.evolve(
-        run, name=HOSTILE, standings=league("<b>$\\x$日", ({}, {"cycle": HOSTILE})).standings
-    )
+    """A run with markup in its name, its tags, its trainers, its env, its anchor and a warning."""
+    values = {"step": 1, HOSTILE: 1, "lone \ud800\0": 1}
+    rows = [{"trainer": HOSTILE, **values}, {"trainer": "other", **values}]
+    config = f"environment: {{id: {json.dumps(HOSTILE, ensure_ascii=False)}}}"
+    (run,) = read_runs([write_run("hostile", rows, config)])
+    standings = league("<b>$\\x$日", ({}, {"cycle": HOSTILE})).standings
+    return attrs.evolve(run, name=HOSTILE, standings=standings)
 
 
 def test_users_text_stays_text():
     page = render_page([hostile_run(), league()])
     assert "<img" not in page
     assert "<b>$" not in page
-    assert re.search(
-        r">&lt;b&gt;\$\\x\$日</text>", page
-    )  # In the heat map, and not as mathematics.
+    # The anchor's name is in the heat map as text, and not as mathematics.
+    assert re.search(r">&lt;b&gt;\$\\x\$日</text>", page)
     assert text_of(page).count(HOSTILE) >= 6
     assert "lone ??".replace("?", "\N{REPLACEMENT CHARACTER}").encode() in page.encode()
 
 
-PROBE = """<iframe src="page.html" width="1280"></iframe><iframe src="page.html" width="360"></iframe><script>
-onload = () => { document.body.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
-  const page = frame.contentDocument, all = selector => [...page.querySelectorAll(selector)];
+# Loads the report at two widths, and replaces its own body with what it measured, as JSON.
+PROBE = """<iframe src="page.html" width="1280"></iframe>
+<iframe src="page.html" width="360"></iframe>
+<script>
+function measure(frame) {
+  const page = frame.contentDocument;
+  const all = selector => [...page.querySelectorAll(selector)];
   const charts = all("section ~ .grid svg").map(svg => svg.getBoundingClientRect());
+  const attributes = all("*").flatMap(node => [...node.attributes]);
   return {
     names: all(".run h2").map(heading => heading.textContent),
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     smallest: Math.min(...charts.map(box => box.width)),
     columns: new Set(charts.map(box => Math.round(box.left))).size,
     ids: all("[id]").map(node => node.id),
-    links: all("*").flatMap(node => [...node.attributes]).filter(a => /href|src/.test(a.name)).map(a => a.value),
+    links: attributes.filter(each => /href|src/.test(each.name)).map(each => each.value),
   };
-})) };
+}
+onload = () => {
+  const frames = [...document.querySelectorAll("iframe")];
+  document.body.textContent = JSON.stringify(frames.map(measure));
+};
 </script>"""
+
+
+def body_in_browser(page):
+    """The text of a local page's body, once its scripts have run in Chromium."""
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--allow-file-access-from-files",
+        "--dump-dom",
+        f"--user-data-dir={Path('profile').absolute()}",
+    ]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    words = ["chromium", *flags, page.absolute().as_uri()]
+    shown = subprocess.run(words, capture_output=True, check=True, timeout=120)
+    body = re.search(r"<body>(.*)</body>", shown.stdout.decode(), re.DOTALL)[1]
+    return html.unescape(body)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_a_browser_lays_the_page_out_at_desktop_and_phone_widths(trained):
-    Path("page.html").write_text(
-        render_page([*read_runs([trained("noughts")]), hostile_run()]), "utf-8"
-    )
+    runs = [*read_runs([trained("noughts")]), hostile_run()]
+    Path("page.html").write_text(render_page(runs), "utf-8")
     Path("probe.html").write_text(PROBE)
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync allow-file-access-from-files dump-dom"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    words = [
-        *(f"--{flag}" for flag in flags.split()),
-        f"--user-data-dir={Path('profile').absolute()}",
-    ]
-    shown = subprocess.run(
-        ["chromium", *words, Path("probe.html").absolute().as_uri()],
-        capture_output=True,
-        check=True,
-        timeout=120,
-    )
-    desktop, phone = json.loads(
-        html.unescape(re.search(r"<body>(.*)</body>", shown.stdout.decode(), re.DOTALL)[1])
-    )
+    desktop, phone = json.loads(body_in_browser(Path("probe.html")))
+
     assert desktop["columns"] >= 3
     assert phone["columns"] == 1
     for seen in (desktop, phone):
@@ -270,6 +272,5 @@ def test_a_browser_lays_the_page_out_at_desktop_and_phone_widths(trained):
         assert seen["overflow"] == 0
         assert seen["smallest"] > 270
         assert len(seen["ids"]) == len(set(seen["ids"]))
-        assert {link.removeprefix("#") for link in seen["links"]} <= set(
-            seen["ids"]
-        )  # So nothing is fetched.
+        # Every link points into the page, so nothing is fetched.
+        assert {link.removeprefix("#") for link in seen["links"]} <= set(seen["ids"])

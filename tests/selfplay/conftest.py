@@ -8,74 +8,70 @@ from sparring.storage import read_state, write_state
 from sparring.training import Collector, Plan, TrainerContext
 
 
+def league_config(registry, game="kuhn_poker", self_play=None, *, agents=None, **settings):
+    """A config with tiny networks. `game` is an OpenSpiel id, or a whole `environment` section."""
+    if self_play is None:
+        self_play = {"measure_games": 0, "exploitability": False}
+    environment = game
+    if isinstance(game, str):
+        environment = {"type": "openspiel", "id": game, "agents": agents or {}}
+
+    behaviors = settings.pop("behaviors", {})
+    defaults = {
+        "hyperparameters": {"batch_size": 128, "buffer_size": 128, "num_epoch": 1},
+        "network_settings": {"hidden_units": 8, "num_layers": 1},
+        "max_steps": 2000,
+        "self_play": self_play,
+    }
+    source = {
+        "environment": environment,
+        "default_settings": defaults | settings,
+        "behaviors": behaviors,
+    }
+    return load_config(source, registry)
+
+
 class League:
-    """The training loop with its rounds laid open. `self_play` is every behavior's section, or one for each."""
+    """The training loop, with its rounds laid open."""
 
-    def __init__(
-        self,
-        registry,
-        folder,
-        game="kuhn_poker",
-        self_play=None,
-        *,
-        agents=None,
-        seed=0,
-        **settings,
-    ):
-        self_play = (
-            {"measure_games": 0, "exploitability": False} if self_play is None else self_play
-        )
-        environment = (
-            game
-            if isinstance(game, dict)
-            else {"type": "openspiel", "id": game, "agents": agents or {}}
-        )
-        defaults = {
-            "hyperparameters": {"batch_size": 128, "buffer_size": 128, "num_epoch": 1},
-            "network_settings": {"hidden_units": 8, "num_layers": 1},
-            "max_steps": 2000,
-            "self_play": self_play,
-        }
-        behaviors = settings.pop("behaviors", {})
-        source = {
-            "environment": environment,
-            "default_settings": defaults | settings,
-            "behaviors": behaviors,
-        }
-        config = load_config(source, registry)
-
-        def make_env(copies=None):
-            return config.environment.build(EnvContext(config=config, copies=copies))
-
+    def __init__(self, config, registry, folder):
+        self.config = config
+        self.registry = registry
         self.folder = folder
-        self.make_env = make_env
-        self.env = make_env()
-        self.collector = Collector(self.env, seed)
-        self.controller = GhostController(seed)
+        self.env = self.make_env()
+        self.collector = Collector(self.env, 0)
+        self.controller = GhostController(0)
         self.trainers = {}
-        torch.manual_seed(seed)
-        for behavior, spec in self.env.specs.items():
-            main = config.behaviors.get(behavior, config.default_settings)
-            for name, own in {
-                behavior: main,
-                **self.controller.further_learners(behavior, main),
-            }.items():
-                context = TrainerContext(
-                    name=name,
-                    behavior=behavior,
-                    settings=own,
-                    spec=spec,
-                    seed=seed + len(self.trainers),
-                    device=torch.device("cpu"),
-                    registry=registry,
-                    folder=folder / name,
-                    make_env=make_env,
-                )
-                trainer = registry.get("trainer", own.trainer_type).load()(context)
-                self.trainers[name] = (
-                    GhostTrainer(trainer, self.controller) if own.self_play else trainer
-                )
+
+        torch.manual_seed(0)
+        for behavior in self.env.specs:
+            settings = config.behaviors.get(behavior, config.default_settings)
+            self.add_trainer(behavior, behavior, settings)
+            exploiters = self.controller.further_learners(behavior, settings)
+            for name, exploiter_settings in exploiters.items():
+                self.add_trainer(name, behavior, exploiter_settings)
         self.controller.describe(self.env.sides, self.env.reports_results)
+
+    def make_env(self, copies=None):
+        return self.config.environment.build(EnvContext(config=self.config, copies=copies))
+
+    def add_trainer(self, name, behavior, settings):
+        context = TrainerContext(
+            name=name,
+            behavior=behavior,
+            settings=settings,
+            spec=self.env.specs[behavior],
+            seed=len(self.trainers),
+            device=torch.device("cpu"),
+            registry=self.registry,
+            folder=self.folder / name,
+            make_env=self.make_env,
+        )
+        trainer_class = self.registry.get("trainer", settings.trainer_type).load()
+        trainer = trainer_class(context)
+        if settings.self_play:
+            trainer = GhostTrainer(trainer, self.controller)
+        self.trainers[name] = trainer
 
     @property
     def standings(self):
@@ -108,6 +104,7 @@ class League:
         }
 
     def stored(self, state):
+        """Write `state` to a file, and return its bytes."""
         write_state(self.folder / "state.safetensors", state, "test")
         return (self.folder / "state.safetensors").read_bytes()
 
@@ -123,7 +120,12 @@ class League:
 
 @pytest.fixture
 def league(registry, tmp_path):
-    return lambda *arguments, **settings: League(registry, tmp_path, *arguments, **settings)
+    """Builds a `League` from the arguments of `league_config`."""
+
+    def league(*arguments, **settings):
+        return League(league_config(registry, *arguments, **settings), registry, tmp_path)
+
+    return league
 
 
 @pytest.fixture

@@ -13,15 +13,23 @@ UNMEASURED = {"measure_games": 0, "exploitability": False}
 
 
 def chances(plan):
+    """The weight of each seating, which is the tuple of its actors' names."""
     return {tuple(matchup.seats.values()): matchup.weight for matchup in plan.matchups}
 
 
 def opponents(plan):
-    return {name for matchup in plan.matchups for name in matchup.seats.values()} - set(plan.rows)
+    """The actors that a plan seats, other than its learners."""
+    seated = {name for seating in chances(plan) for name in seating}
+    return seated - set(plan.rows)
+
+
+def without_repeats(items):
+    return [item for item, _ in itertools.groupby(items)]
 
 
 def turns(rounds):
-    return [learners for learners, _ in itertools.groupby(tuple(plan.rows) for plan, _ in rounds)]
+    """The learners of each turn."""
+    return without_repeats(tuple(plan.rows) for plan, _ in rounds)
 
 
 def test_the_ratio_goes_to_a_mirror_match_and_the_rest_to_both_seats(league):
@@ -50,11 +58,10 @@ def test_a_snapshot_does_not_change_as_training_goes_on(league):
     snapshot = run.plan().actors["player@0"]
     before = {key: tensor.clone() for key, tensor in snapshot.state_dict().items()}
     run.run()
-    assert all(torch.equal(before[key], tensor) for key, tensor in snapshot.state_dict().items())
-    assert not any(
-        torch.equal(before[key], tensor)
-        for key, tensor in run.trainers["player"].policy.named_parameters()
-    )
+    for key, tensor in snapshot.state_dict().items():
+        assert torch.equal(before[key], tensor)
+    for key, tensor in run.trainers["player"].policy.named_parameters():
+        assert not torch.equal(before[key], tensor)
 
 
 @pytest.mark.parametrize(
@@ -67,9 +74,8 @@ def test_opponents_are_drawn_again_after_swap_steps_or_team_change(league, key, 
 
 
 def test_no_more_than_max_opponents_are_drawn_at_once(league):
-    rounds = league(
-        self_play=UNMEASURED | {"save_steps": 1, "swap_steps": 1, "max_opponents": 3}
-    ).run()
+    settings = {"save_steps": 1, "swap_steps": 1, "max_opponents": 3}
+    rounds = league(self_play=UNMEASURED | settings).run()
     assert max(len(opponents(plan)) for plan, _ in rounds) == 3
 
 
@@ -82,9 +88,8 @@ def test_a_league_does_not_grow_once_its_window_is_full(league):
 
 
 def test_a_snapshot_outlives_the_window_only_until_its_games_end(league):
-    run = league(
-        "connect_four", UNMEASURED | {"save_steps": 1, "swap_steps": 1, "window": 1}, max_steps=2000
-    )
+    settings = {"save_steps": 1, "swap_steps": 1, "window": 1}
+    run = league("connect_four", UNMEASURED | settings, max_steps=2000)
     seated = frozenset()
     outlived = False
     for plan, harvest in run.rounds(steps=4):
@@ -111,10 +116,9 @@ def test_two_behaviors_take_turns_each_of_its_own_length(league, two_behaviors):
 
 
 def test_a_behavior_sets_how_it_is_presented_as_an_opponent(league, two_behaviors):
-    ratios = {"first": 1.0, "second": 0.25}
     behaviors = {
-        name: {"self_play": {"play_against_latest_model_ratio": ratio}}
-        for name, ratio in ratios.items()
+        "first": {"self_play": {"play_against_latest_model_ratio": 1.0}},
+        "second": {"self_play": {"play_against_latest_model_ratio": 0.25}},
     }
     plan = league(agents=two_behaviors, behaviors=behaviors).plan()
     assert chances(plan) == {("first", "second"): 0.25, ("first", "second@0"): 0.75}
@@ -128,8 +132,10 @@ def test_a_behavior_without_self_play_learns_all_the_time(league, two_behaviors)
 
 def test_the_behaviors_of_one_team_learn_in_the_same_turn(league):
     agents = {
-        f"player_{i}": {"behavior": name, "team": i // 2}
-        for i, name in enumerate(["lead", "aide"] * 2)
+        "player_0": {"behavior": "lead", "team": 0},
+        "player_1": {"behavior": "aide", "team": 0},
+        "player_2": {"behavior": "lead", "team": 1},
+        "player_3": {"behavior": "aide", "team": 1},
     }
     run = league("kuhn_poker(players=4)", agents=agents, max_steps=400)
     plan = run.plan()
@@ -140,27 +146,22 @@ def test_the_behaviors_of_one_team_learn_in_the_same_turn(league):
 
 
 def test_among_three_players_the_learner_takes_each_seat(league):
-    plan = league(
-        "kuhn_poker(players=3)", UNMEASURED | {"play_against_latest_model_ratio": 0}
-    ).plan()
-    assert {seats.index("player"): weight for seats, weight in chances(plan).items()} == {
-        0: 1 / 3,
-        1: 1 / 3,
-        2: 1 / 3,
-    }
+    settings = {"play_against_latest_model_ratio": 0}
+    plan = league("kuhn_poker(players=3)", UNMEASURED | settings).plan()
+    by_seat = {seating.index("player"): weight for seating, weight in chances(plan).items()}
+    assert by_seat == {0: 1 / 3, 1: 1 / 3, 2: 1 / 3}
 
 
 def test_an_exploiter_plays_only_the_main_agent_and_joins_its_pool(league):
-    run = league(
-        self_play=UNMEASURED
-        | {"exploiters": 1, "save_steps": 200, "team_change": 500, "swap_steps": 1}
-    )
+    settings = {"exploiters": 1, "save_steps": 200, "team_change": 500, "swap_steps": 1}
+    run = league(self_play=UNMEASURED | settings)
     rounds = run.run()
     assert turns(rounds)[:3] == [("player",), ("player-exploiter-1",), ("player",)]
-    met = {
-        name: set().union(*(opponents(plan) for plan, _ in rounds if name in plan.rows))
-        for name in run.trainers
-    }
+
+    met = {name: set() for name in run.trainers}
+    for plan, _ in rounds:
+        for learner in plan.rows:
+            met[learner] |= opponents(plan)
     assert met["player-exploiter-1"] == {"player"}
     assert any(name.startswith("player-exploiter-1@") for name in met["player"])
     assert all(plan.seats == {"player": "player"} for plan, _ in rounds)
@@ -172,30 +173,27 @@ def test_fixed_opponents_share_the_pool_with_snapshots(league):
         "swap_steps": 1,
         "play_against_latest_model_ratio": 0,
     }
-    run = league("tic_tac_toe", UNMEASURED | settings)
-    games = Counter(
-        name
-        for _, harvest in run.rounds(8)
-        for game in harvest.games
-        for name in game.seats.values()
-    )
-    shares = {name: count / games["player"] for name, count in games.items() if name != "player"}
-    assert shares == pytest.approx(
-        dict.fromkeys(["player@0", "player/random", "player/mcts:2"], 1 / 3), abs=0.15
-    )
+    games = Counter()
+    for _, harvest in league("tic_tac_toe", UNMEASURED | settings).rounds(8):
+        for game in harvest.games:
+            games.update(game.seats.values())
+
+    all_games = games.pop("player")
+    shares = {name: count / all_games for name, count in games.items()}
+    expected = {"player@0": 1 / 3, "player/random": 1 / 3, "player/mcts:2": 1 / 3}
+    assert shares == pytest.approx(expected, abs=0.15)
 
 
 def test_opening_moves_are_not_learned_from(league):
-    run = league(
-        "tic_tac_toe", UNMEASURED | {"opening_moves": 3, "matchmaker": "latest"}, max_steps=5000
-    )
-    rollouts = [harvest.rollouts["player"] for _, harvest in run.run()]
-    empty_boards = sum(
-        int(rollout.mask[rollout.transitions].all(axis=1).sum()) for rollout in rollouts
-    )
-    games = run.trainers["player"].steps / (
-        7.6 - 1.5
-    )  # A random game has 7.6 moves, an opening 1.5.
+    settings = {"opening_moves": 3, "matchmaker": "latest"}
+    run = league("tic_tac_toe", UNMEASURED | settings, max_steps=5000)
+    empty_boards = 0
+    for _, harvest in run.rounds():
+        rollout = harvest.rollouts["player"]
+        empty_boards += int(rollout.mask[rollout.transitions].all(axis=1).sum())
+
+    # A random game has 7.6 moves, of which the opening takes 1.5. One opening in four has none.
+    games = run.trainers["player"].steps / (7.6 - 1.5)
     assert empty_boards / games == pytest.approx(1 / 4, abs=0.05)
 
 
@@ -213,8 +211,9 @@ def test_prioritized_matchmaking_seeks_out_the_opponent_that_wins(league):
     settings = {"matchmaker": "prioritized", "opponents": ["mcts:50"], "swap_steps": 1}
     rounds = league("tic_tac_toe", UNMEASURED | settings).run()
     weights = Counter()
-    for matchup in (matchup for plan, _ in rounds[3:] for matchup in plan.matchups):
-        weights.update(dict.fromkeys(matchup.seats.values(), matchup.weight))
+    for plan, _ in rounds[3:]:
+        for seating, weight in chances(plan).items():
+            weights.update(dict.fromkeys(seating, weight))
     assert weights["player/mcts:50"] > 2 * weights["player@0"]
 
 
@@ -222,7 +221,8 @@ def test_a_plugins_matchmaker_is_asked_and_its_answer_checked(
     league, registry, tmp_path, monkeypatch
 ):
     (tmp_path / "picky.py").write_text(
-        "def fixed(settings, candidates, ratio): return [each.kind == 'fixed' for each in candidates]"
+        "def fixed(settings, candidates, ratio):\n"
+        "    return [each.kind == 'fixed' for each in candidates]"
     )
     monkeypatch.syspath_prepend(tmp_path)
     plugin = Registry()
@@ -266,20 +266,15 @@ class TestWithoutResults:
         run = self.start(league, {})
         run.controller.describe([("player", 0)], False)
         plan = run.plan()
-        assert (plan.matchups, list(plan.rows)) == ([], ["player"])
+        assert plan.matchups == []
+        assert list(plan.rows) == ["player"]
 
     def test_teams_take_turns_against_a_frozen_latest(self, league):
-        run = self.start(
-            league, {"team_change": 600, "swap_steps": 100, "play_against_latest_model_ratio": 1}
-        )
+        settings = {"team_change": 600, "swap_steps": 100, "play_against_latest_model_ratio": 1}
+        run = self.start(league, settings)
         seats = [seats for plan, _ in run.rounds() for seats in chances(plan)]
         assert all(each.count("player") == 1 for each in seats)
-        assert [team for team, _ in itertools.groupby(each.index("player") for each in seats)] == [
-            0,
-            1,
-            0,
-            1,
-        ]
+        assert without_repeats(each.index("player") for each in seats) == [0, 1, 0, 1]
         assert len({name for each in seats for name in each}) > 5
         assert run.trainers["player"].readings().keys() == {"Self-play/ELO"}
         assert run.trainers["player"].readings()["Self-play/ELO"] != 1200

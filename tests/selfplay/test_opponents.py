@@ -71,16 +71,16 @@ def test_tree_search_may_not_peek(match, game):
 
 
 def test_a_function_gets_the_openspiel_state(match):
-    tallies = match(
-        "tic_tac_toe", "own_bots:lowest", "own_bots:lowest", 2
-    )  # The first mover takes 2, 4 and 6.
+    # The first mover wins with the cells 2, 4 and 6.
+    tallies = match("tic_tac_toe", "own_bots:lowest", "own_bots:lowest", 2)
     assert [tally.score for tally in tallies.values()] == [1, 0]
 
 
 def test_a_function_gets_the_mask_and_a_seeded_generator_if_it_asks(match):
     pytest.importorskip("pettingzoo")
     game = {"type": "pettingzoo", "id": "classic/tictactoe-v3"}
-    first, again = (match(game, "own_bots:anything", "random", 10) for _ in range(2))
+    first = match(game, "own_bots:anything", "random", 10)
+    again = match(game, "own_bots:anything", "random", 10)
     assert first == again
     assert sum(first.values(), Tally()).games == 10
 
@@ -94,7 +94,8 @@ def test_a_functions_action_reaches_the_env_unchanged(registry):
     )
     spec = describe(spaces.Box(0, 1, (1,)), space, {})
     bot = build_opponent("own_bots:echo", "player", spec, registry)
-    action = codec_for(spec).decode(bot.choose([{"move": (-1, [1, 4]), "say": [1, 3]}], None, None))
+    chosen = bot.choose([{"move": (-1, [1, 4]), "say": [1, 3]}], None, None)
+    action = codec_for(spec).decode(chosen)
     np.testing.assert_equal(action, {"move": (-1, np.array([1, 4])), "say": np.array([1, 3])})
 
 
@@ -102,7 +103,8 @@ def test_a_function_sees_arrays_where_the_env_has_no_objects(registry):
     spec = BehaviorSpec([ObservationSpec("ray", [2])], ActionSpec(continuous=2))
     obs = np.array([[0.5, -1], [0, 0.25]], np.float32)
     bot = build_opponent("own_bots:echo", "player", spec, registry)
-    assert bot.act((obs,), None, np.zeros((2, 0)), None)[0].continuous.tolist() == obs.tolist()
+    actions, _, _ = bot.act((obs,), None, np.zeros((2, 0)), None)
+    assert actions.continuous.tolist() == obs.tolist()
 
 
 @pytest.mark.parametrize("action", [0, 2, -1, 1.5, None, "up", [1, 1], 10**30])
@@ -129,11 +131,9 @@ def test_an_earlier_run_is_an_anchor_and_the_standings_can_be_read_back(kuhn_run
     standings = read_standings(run)
     assert standings.history == run.trainers["player"].controller.referee.standings.history
     assert standings.players[:2] == [old, "random"]
-    assert standings.ratings()[old].elo == 0
-    assert (
-        standings.ratings()[standings.history[-1].name].elo
-        == run.metrics["player"]["Self-play/Rating"]
-    )
+    ratings = standings.ratings()
+    assert ratings[old].elo == 0
+    assert ratings[standings.history[-1].name].elo == run.metrics["player"]["Self-play/Rating"]
     assert read_standings(tmp_path) is None
 
 

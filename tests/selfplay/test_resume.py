@@ -19,10 +19,10 @@ BUSY = {
 def test_a_league_resumed_again_and_again_ends_as_the_unbroken_one(
     league, two_behaviors, asymmetric
 ):
+    agents = two_behaviors if asymmetric else None
+
     def start():
-        return league(
-            "tic_tac_toe", BUSY, agents=two_behaviors if asymmetric else None, max_steps=400
-        )
+        return league("tic_tac_toe", BUSY, agents=agents, max_steps=400)
 
     whole = start()
     broken = start()
@@ -39,9 +39,8 @@ def test_a_league_resumed_again_and_again_ends_as_the_unbroken_one(
 @pytest.mark.parametrize("reports_results", [True, False])
 def test_a_trainers_state_changes_only_with_its_steps(league, two_behaviors, reports_results):
     settings = BUSY if reports_results else {"save_steps": 200, "swap_steps": 10, "window": 1}
-    run = league(
-        "tic_tac_toe", settings, agents=two_behaviors if reports_results else None, max_steps=400
-    )
+    agents = two_behaviors if reports_results else None
+    run = league("tic_tac_toe", settings, agents=agents, max_steps=400)
     run.env.reports_results = reports_results
     run.controller.describe(run.env.sides, reports_results)
     seen = {(name, 0): run.stored(trainer.state_dict()) for name, trainer in run.trainers.items()}
@@ -52,10 +51,12 @@ def test_a_trainers_state_changes_only_with_its_steps(league, two_behaviors, rep
 
 
 def test_a_trainer_loads_without_its_league(league):
-    run, fresh = (league("tic_tac_toe", BUSY, max_steps=400) for _ in range(2))
+    run = league("tic_tac_toe", BUSY, max_steps=400)
+    fresh = league("tic_tac_toe", BUSY, max_steps=400)
     run.run()
     saved = run.trainers["player"]
     loaded = fresh.trainers["player"]
     loaded.load_state_dict(saved.state_dict())
-    assert (loaded.steps, loaded.window) == (saved.steps, saved.window)
+    assert loaded.steps == saved.steps
+    assert loaded.window == saved.window
     assert saved.state_dict().keys() - saved.trainer.state_dict().keys() == {"snapshots"}

@@ -21,9 +21,8 @@ def test_each_action_is_stored_with_the_observation_that_it_answered(train_toy, 
     for episode in sparring.load_demonstration("play"):
         seen = episode.observations[0][:-1]
         actions = episode.discrete[:, 0]
-        assert [
-            agent.predict(row, mask=mask) for row, mask in zip(seen, episode.masks, strict=True)
-        ] == list(actions)
+        for observation, mask, action in zip(seen, episode.masks, actions, strict=True):
+            assert agent.predict(observation, mask=mask) == action
         assert episode.rewards.tolist() == list((seen.argmax(1) == actions) / 4)
         assert episode.terminated
 
@@ -32,18 +31,18 @@ def test_recording_replaces_a_file_only_when_forced(train_toy, capsys):
     train_toy("Continuous")
     Path("play").write_text("mine")
     command = ["record", "results/run", "--output", "play", "--stochastic"]
-    assert (main(command), Path("play").read_text()) == (2, "mine")
+    assert main(command) == 2
+    assert Path("play").read_text() == "mine"
     assert "--force" in capsys.readouterr().err
-    assert (main([*command, "--force"]), len(sparring.load_demonstration("play"))) == (0, 20)
+    assert main([*command, "--force"]) == 0
+    assert len(sparring.load_demonstration("play")) == 20
 
 
 @pytest.mark.parametrize("flags", [["--episodes", "0"], ["--name", "b"], ["--output", "results"]])
 def test_a_bad_flag_writes_nothing(train_toy, flags):
     train_toy("Discrete")
-    assert (main(["record", "results/run", "--output", "play", *flags]), Path("play").exists()) == (
-        2,
-        False,
-    )
+    assert main(["record", "results/run", "--output", "play", *flags]) == 2
+    assert not Path("play").exists()
 
 
 class Corridor(Env):
@@ -69,14 +68,12 @@ def recorded(registry, monkeypatch):
     def recorded(lengths, episodes, **options):
         queue = iter(lengths)
         monkeypatch.setattr(sparring, "corridor", lambda: Corridor(queue), raising=False)
-        config = load_config(
-            {"environment": {"type": "gymnasium", "id": "sparring:corridor", "copies": 2}}, registry
-        )
+        environment = {"type": "gymnasium", "id": "sparring:corridor", "copies": 2}
+        config = load_config({"environment": environment}, registry)
         env = open_env(EnvContext(config=config), registry)
         env.reset(0)
-        found = record(
-            env, {"agent": RandomActor(env.specs["agent"])}, "agent", episodes, 0, **options
-        )
+        actors = {"agent": RandomActor(env.specs["agent"])}
+        found = record(env, actors, "agent", episodes, seed=0, **options)
         return [(len(episode), episode.terminated) for episode in found]
 
     return recorded

@@ -43,77 +43,51 @@ def test_every_pair_meets_and_a_perfect_cycle_rates_all_alike(tournament):
 
 
 def test_seats_are_balanced_where_the_first_mover_always_wins(tournament):
-    words = (
-        "contest_bots:lowest",
-        "contest_bots:lowest_too",
-        "--environment",
-        "openspiel:tic_tac_toe",
-        "--games",
-        9,
-    )
+    bots = ["contest_bots:lowest", "contest_bots:lowest_too"]
+    words = [*bots, "--environment", "openspiel:tic_tac_toe", "--games", 9]
     (match,) = tournament(*words)["matches"]
-    assert [(seat["team"], seat["wins"], seat["losses"]) for seat in match["seats"]] == [
-        (0, 5, 0),
-        (1, 0, 5),
-    ]
+    by_seat = [(seat["team"], seat["wins"], seat["losses"]) for seat in match["seats"]]
+    assert by_seat == [(0, 5, 0), (1, 0, 5)]
     assert match["score"] == 0.5
     (opened,) = tournament(*words, "--opening-moves", 6)["matches"]
     assert opened["seats"] != match["seats"]
 
 
 def test_search_is_rated_clearly_above_random_and_results_repeat(tournament, trained):
-    words = "random", trained("noughts"), "mcts:50", "--games", 30
+    words = ["random", trained("noughts"), "mcts:50", "--games", 30]
     results = tournament(*words)
     best = results["players"][0]
     assert (best["name"], results["anchor"]) == ("mcts:50", "random")
     assert 0 < best["rating_low"] < best["rating"] < best["rating_high"]
-    assert tournament(*words) == results != tournament(*words, "--seed", 1)
+    assert tournament(*words) == results
+    assert tournament(*words, "--seed", 1) != results
 
 
 def test_the_table_ranks_the_winner_first(tournament, command):
-    words = (
-        "contest_bots:scissors",
-        "contest_bots:rock",
-        "--environment",
-        "openspiel:matrix_rps",
-        "--games",
-        4,
-    )
-    lines = [line.split() for line in command("tournament", *words).splitlines()]
-    assert lines[3][:2] + lines[3][-5:] == [
-        "1",
-        "contest_bots:rock",
-        "100.0%",
-        "+2.00",
-        "4",
-        "0",
-        "0",
-    ]
+    bots = ["contest_bots:scissors", "contest_bots:rock"]
+    printed = command("tournament", *bots, "--environment", "openspiel:matrix_rps", "--games", 4)
+    lines = [line.split() for line in printed.splitlines()]
+    assert lines[3][:2] == ["1", "contest_bots:rock"]
+    assert lines[3][-5:] == ["100.0%", "+2.00", "4", "0", "0"]
     assert lines[4][:4] == ["2", "contest_bots:scissors", "0", "anchor"]
     assert lines[-1] == ["2", "contest_bots:scissors", "0%", "-"]
 
 
 def test_deterministic_policies_repeat_one_game_from_each_seat(tournament, trained):
-    words = (
-        trained("noughts"),
-        next(trained("noughts").glob("learner/*.safetensors")),
-        "--games",
-        40,
-    )
+    run = trained("noughts")
+    checkpoint = next(run.glob("learner/*.safetensors"))
 
     def most_alike(*flags):
-        return [
-            max(s["wins"], s["draws"], s["losses"])
-            for s in tournament(*words, *flags)["matches"][0]["seats"]
-        ]
+        (match,) = tournament(run, checkpoint, "--games", 40, *flags)["matches"]
+        return [max(seat["wins"], seat["draws"], seat["losses"]) for seat in match["seats"]]
 
-    assert most_alike("--deterministic") == [20, 20] != most_alike()
+    assert most_alike("--deterministic") == [20, 20]
+    assert most_alike() != [20, 20]
 
 
 def test_an_asymmetric_game_takes_a_run_or_a_checkpoint_for_each_side(tournament, command, trained):
-    first, second = (
-        next(trained("kuhn").glob(f"{name}/*.safetensors")) for name in ("first", "second")
-    )
+    first = next(trained("kuhn").glob("first/*.safetensors"))
+    second = next(trained("kuhn").glob("second/*.safetensors"))
     (match,) = tournament(trained("kuhn"), f"{first}+{second}", "--games", 6)["matches"]
     assert [seat["games"] for seat in match["seats"]] == [3, 3]
     assert f"{first} cannot play 'second'" in command("tournament", "random", first, status=2)
@@ -134,19 +108,15 @@ def test_a_policy_keeps_the_view_of_the_board_that_it_learned(trained):
     for move in (3, 3, 2, 4, 0, 6, 6, 1, 5):
         state.apply_action(move)
         own.apply_action(move)
-        chosen = actor.choose([state], np.ones((1, 7), bool), np.random.default_rng(0)).discrete[
-            0, 0
-        ]
-        assert chosen == agent.predict(own.observation_tensor())
+        chosen = actor.choose([state], np.ones((1, 7), bool), np.random.default_rng(0))
+        assert chosen.discrete[0, 0] == agent.predict(own.observation_tensor())
 
 
 def test_the_game_can_come_from_a_config(tournament):
-    Path("game.yaml").write_text(
-        "environment: {type: openspiel, id: kuhn_poker, args: {players: 3}}"
-    )
-    (match,) = tournament(
-        "random", "contest_bots:lowest", "--environment", "game.yaml", "--games", 6
-    )["matches"]
+    config = "environment: {type: openspiel, id: kuhn_poker, args: {players: 3}}"
+    Path("game.yaml").write_text(config)
+    words = ["random", "contest_bots:lowest", "--environment", "game.yaml", "--games", 6]
+    (match,) = tournament(*words)["matches"]
     assert [seat["games"] for seat in match["seats"]] == [2, 2, 2]
 
 
@@ -166,8 +136,8 @@ def test_the_game_can_come_from_a_config(tournament):
     ],
 )
 def test_what_cannot_be_played_is_refused_before_any_match(command, trained, words, message):
-    error = command(
-        "tournament", *(trained(w[1:]) if w[0] == "@" else w for w in words.split()), status=2
-    )
+    # A word such as @four stands for the folder of that trained run.
+    arguments = [trained(word[1:]) if word.startswith("@") else word for word in words.split()]
+    error = command("tournament", *arguments, status=2)
     assert message in error
     assert "Match 1" not in error

@@ -22,9 +22,8 @@ def test_a_match_is_played_from_both_seats(league):
     anyone = {"player": RandomActor(env.specs["player"])}
     tallies = play_match(env, anyone, anyone, games=1999, seed=0)
     assert [tally.games for tally in tallies.values()] == [1000, 1000]
-    assert [tally.wins / 1000 for tally in tallies.values()] == pytest.approx(
-        [0.5849, 0.2881], abs=0.05
-    )
+    win_rates = [tally.wins / 1000 for tally in tallies.values()]
+    assert win_rates == pytest.approx([0.5849, 0.2881], abs=0.05)
     assert play_match(env, anyone, anyone, games=1999, seed=0) == tallies
 
 
@@ -34,9 +33,8 @@ def test_a_match_is_played_from_both_seats(league):
 )
 def test_exploitability_of_uniform_play(league, game, expected):
     run = league(game)
-    assert GameTree(run.make_env(1)).exploitability(uniform(run)) == pytest.approx(
-        expected, abs=1e-5
-    )
+    tree = GameTree(run.make_env(1))
+    assert tree.exploitability(uniform(run)) == pytest.approx(expected, abs=1e-5)
 
 
 def test_exploitability_is_what_openspiel_finds_state_by_state(league, two_behaviors):
@@ -45,14 +43,15 @@ def test_exploitability_is_what_openspiel_finds_state_by_state(league, two_behav
 
     run = league(agents=two_behaviors)
     policies = {name: trainer.policy for name, trainer in run.trainers.items()}
-    for parameter in (parameter for each in policies.values() for parameter in each.parameters()):
-        torch.nn.init.normal_(parameter)
+    for each in policies.values():
+        for parameter in each.parameters():
+            torch.nn.init.normal_(parameter)
+
     table = policy.TabularPolicy(run.env.game)
     for row, state in enumerate(table.states):
         mover = policies[("first", "second")[state.current_player()]]
-        table.action_probability_array[row] = mover.probabilities(
-            *codec_for(mover.spec).encode(state)
-        )[0]
+        obs, mask = codec_for(mover.spec).encode(state)
+        table.action_probability_array[row] = mover.probabilities(obs, mask)[0]
     expected = exploitability(run.env.game, table)
     assert GameTree(run.make_env(1)).exploitability(policies) == pytest.approx(expected, abs=1e-5)
 
@@ -71,9 +70,8 @@ def test_exploitability_is_an_error_only_when_it_was_asked_for(league, game, net
     run = league(game, {}, network_settings=network)
     run.plan()
     assert run.standings.history[0].exploitability is None
-    with pytest.raises(
-        TrainerConfigError, match=f"behaviors.player.self_play.exploitability: .*{reason}"
-    ):
+    message = f"behaviors.player.self_play.exploitability: .*{reason}"
+    with pytest.raises(TrainerConfigError, match=message):
         league(game, {"exploitability": True}, network_settings=network).plan()
 
 
@@ -95,26 +93,26 @@ def test_by_default_a_run_is_measured_at_both_ends_against_random(league):
         "Self-play/Score vs random": tally.score,
         "Self-play/Margin vs random": tally.margin,
     }
-    between = [
-        tally.games for name, _, tally in run.standings.table if name not in (first.name, last.name)
-    ]
+    ends = (first.name, last.name)
+    between = [tally.games for name, _, tally in run.standings.table if name not in ends]
     assert 0 < sum(between) <= 0.11 * training_games
 
 
 def test_measuring_does_not_change_training(league):
-    weights = []
-    for settings in (
-        {"measure_games": 0},
-        {"measure_steps": 300, "measure_games": 8, "anchors": ["mcts:2"]},
-    ):
-        run = league(
-            "tic_tac_toe", settings | {"save_steps": 200, "swap_steps": 50, "exploitability": False}
-        )
+    def train(measuring):
+        settings = {"save_steps": 200, "swap_steps": 50, "exploitability": False}
+        run = league("tic_tac_toe", settings | measuring)
         run.run()
-        weights.append(run.stored(run.trainers["player"].network.state_dict()))
-    assert weights[0] == weights[1]
-    assert [entry.steps // 300 for entry in run.standings.history[:-1]] == list(range(7))
-    assert {tally.games for _, _, tally in run.standings.table} == {8}
+        return run
+
+    def weights(run):
+        return run.stored(run.trainers["player"].network.state_dict())
+
+    unmeasured = train({"measure_games": 0})
+    measured = train({"measure_steps": 300, "measure_games": 8, "anchors": ["mcts:2"]})
+    assert weights(unmeasured) == weights(measured)
+    assert [entry.steps // 300 for entry in measured.standings.history[:-1]] == list(range(7))
+    assert {tally.games for _, _, tally in measured.standings.table} == {8}
 
 
 def test_without_anchors_the_untrained_policy_is_rated_zero(league):
@@ -130,14 +128,11 @@ def test_each_side_of_an_asymmetric_game_gets_its_own_score(league):
     run = league(tag, {"measure_games": 4, "measure_steps": 10**6}, max_steps=100)
     run.run()
     last = run.standings.history[-1]
-    assert last.name == " + ".join(
-        f"{name}@{trainer.steps}" for name, trainer in run.trainers.items()
-    )
+    snapshots = [f"{name}@{trainer.steps}" for name, trainer in run.trainers.items()]
+    assert last.name == " + ".join(snapshots)
     for behavior, team in run.env.sides:
-        assert (
-            run.trainers[behavior].readings()["Self-play/Margin vs random"]
-            == last.anchors["random"][team].margin
-        )
+        readings = run.trainers[behavior].readings()
+        assert readings["Self-play/Margin vs random"] == last.anchors["random"][team].margin
 
 
 def test_the_table_stays_bounded_and_evenly_spread():
@@ -149,10 +144,8 @@ def test_the_table_stays_bounded_and_evenly_spread():
     kept = [entry.steps for entry in standings.history]
     assert len(kept) == len(standings.table.rows()) == KEPT_MEASUREMENTS
     assert {0, 7, 999} <= set(kept)
-    assert (
-        max(later - earlier for earlier, later in itertools.pairwise(kept))
-        <= 2 * 1000 / KEPT_MEASUREMENTS
-    )
+    gaps = [later - earlier for earlier, later in itertools.pairwise(kept)]
+    assert max(gaps) <= 2 * 1000 / KEPT_MEASUREMENTS
 
 
 def test_latest_only_self_play_goes_in_circles_on_rock_paper_scissors(league, caplog):

@@ -7,15 +7,6 @@ import pytest
 
 from sparring.selfplay import Rating, Table, Tally, fit_ratings
 from sparring.selfplay.measuring.diagnosis import diagnose
-from sparring.selfplay.scoreboard import Scoreboard
-from sparring.training import Game
-
-
-def elo_after(before, seats, scores):
-    board = Scoreboard()
-    board.elo.update(before)
-    board.record([Game(0, seats, scores)])
-    return board.elo
 
 
 def tally(wins, draws, losses):
@@ -23,39 +14,8 @@ def tally(wins, draws, losses):
 
 
 def table_of(**pairs):
+    """Players have names of one letter, so `ab` holds the results of a against b."""
     return Table([[*pair, *attrs.astuple(counts)] for pair, counts in pairs.items()])
-
-
-DUEL = {("player", 0): "a", ("player", 1): "b"}
-
-
-def test_equal_ratings_move_by_eight_and_the_higher_score_wins():
-    assert elo_after({"a": 1200, "b": 1200}, DUEL, {0: 3, 1: 5}) == {"a": 1192, "b": 1208}
-
-
-def test_an_upset_moves_ratings_further():
-    assert elo_after({"a": 1200, "b": 1600}, DUEL, {0: 1, 1: -1})["a"] == pytest.approx(
-        1214.545, abs=1e-3
-    )
-
-
-def test_a_penalty_for_both_is_still_a_draw():
-    assert elo_after({"a": 1200, "b": 1200}, DUEL, {0: -0.1, 1: -0.1}) == {"a": 1200, "b": 1200}
-
-
-def test_a_game_of_three_moves_a_rating_once():
-    seats = {**DUEL, ("player", 2): "b"}
-    assert elo_after({"a": 1200, "b": 1200}, seats, {0: 2, 1: 0, 2: 1}) == {"a": 1208, "b": 1192}
-    assert elo_after({"a": 1200, "b": 1200}, seats, {0: 1, 1: 0, 2: 2}) == {"a": 1200, "b": 1200}
-
-
-def test_a_team_is_rated_as_the_mean_of_its_members():
-    seats = {("lead", 0): "a", ("aide", 0): "b", ("boss", 1): "c"}
-    assert elo_after({"a": 1000, "b": 1400, "c": 1200}, seats, {0: 1, 1: 0}) == {
-        "a": 1008,
-        "b": 1408,
-        "c": 1192,
-    }
 
 
 def test_a_tally_shares_a_game_out_over_the_other_teams():
@@ -64,11 +24,9 @@ def test_a_tally_shares_a_game_out_over_the_other_teams():
 
 def test_a_table_reads_the_same_from_both_sides():
     table = table_of(ab=tally(3, 1, 0), ba=tally(2, 0, 1))
-    assert (table["a", "b"], table["b", "a"], table["a", "c"]) == (
-        tally(4, 1, 2),
-        tally(2, 1, 4),
-        Tally(),
-    )
+    assert table["a", "b"] == tally(4, 1, 2)
+    assert table["b", "a"] == tally(2, 1, 4)
+    assert table["a", "c"] == Tally()
 
 
 def test_wilsons_interval():
@@ -76,13 +34,11 @@ def test_wilsons_interval():
 
 
 def test_ratings_add_up_along_a_chain_and_leave_out_strangers():
-    ratings = fit_ratings(
-        table_of(ba=tally(10**5, 0, 10**4), cb=tally(10**5, 0, 10**4), xy=tally(1, 0, 1)), "a"
-    )
+    ten_to_one = tally(10**5, 0, 10**4)
+    ratings = fit_ratings(table_of(ba=ten_to_one, cb=ten_to_one, xy=tally(1, 0, 1)), "a")
     assert ratings["a"] == Rating(0, 0, 0)
-    assert {name: rating.elo for name, rating in ratings.items()} == pytest.approx(
-        {"a": 0, "b": 400, "c": 800}, abs=0.1
-    )
+    elo = {name: rating.elo for name, rating in ratings.items()}
+    assert elo == pytest.approx({"a": 0, "b": 400, "c": 800}, abs=0.1)
 
 
 def test_a_perfect_score_is_rated_as_if_half_a_game_had_gone_each_way():
@@ -106,11 +62,8 @@ def test_the_intervals_cover_the_truth_95_times_in_100(games, drawn):
         for a, b in itertools.combinations(range(5), 2):
             score = 1 / (1 + 10 ** ((truth[b] - truth[a]) / 400))
             draw = drawn * 2 * min(score, 1 - score)
-            table.add(
-                str(a),
-                str(b),
-                tally(*rng.multinomial(games, [score - draw / 2, draw, 1 - score - draw / 2])),
-            )
+            chances = [score - draw / 2, draw, 1 - score - draw / 2]
+            table.add(str(a), str(b), tally(*rng.multinomial(games, chances)))
         ratings = fit_ratings(table, "0")
         covered += [ratings[str(a)].low <= truth[a] <= ratings[str(a)].high for a in range(1, 5)]
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
@@ -118,10 +71,8 @@ def test_the_intervals_cover_the_truth_95_times_in_100(games, drawn):
 
 def test_a_ring_of_clear_wins_is_a_cycle():
     clear = tally(80, 0, 20)
-    assert (
-        "c beats b, which beats a, which beats c"
-        in diagnose(table_of(cb=clear, ba=clear, ac=clear), "c", "ab")["cycle"]
-    )
+    warnings = diagnose(table_of(cb=clear, ba=clear, ac=clear), "c", "ab")
+    assert "c beats b, which beats a, which beats c" in warnings["cycle"]
     assert diagnose(table_of(cb=clear, ba=clear, ca=clear), "c", "ab") == {}
 
 

@@ -9,9 +9,8 @@ from PIL import Image
 from sparring.tools.play.human import HumanPlayer
 from sparring.tools.play.text_view import TextView
 
-EVERY_CELL = (
-    "\n".join("012345678" * 9) + "\n"
-)  # Those that are taken are refused, so the lowest free one is played.
+# The cells that are taken are refused, so the next free one is played.
+EVERY_CELL = "\n".join("012345678" * 9) + "\n"
 
 
 def test_a_game_is_played_to_its_end_and_the_last_board_is_shown(command, trained):
@@ -19,10 +18,13 @@ def test_a_game_is_played_to_its_end_and_the_last_board_is_shown(command, traine
     board, verdict = printed.strip().split("\n\n")[-2:]
     cells = np.array([row.split() for row in board.splitlines()[-3:]])
     lines = {"".join(line) for line in (*cells, *cells.T, cells.diagonal(), cells[::-1].diagonal())}
-    assert verdict.startswith(
-        "You win." if "xxx" in lines else "You lose." if "ooo" in lines else "A draw."
-    )
-    assert {"xxx", "ooo"} & lines or "." not in cells
+    if "xxx" in lines:
+        assert verdict.startswith("You win.")
+    elif "ooo" in lines:
+        assert verdict.startswith("You lose.")
+    else:
+        assert verdict.startswith("A draw.")
+        assert "." not in cells
 
 
 @pytest.mark.parametrize("seat", ["1", "player_1"])
@@ -34,9 +36,8 @@ def test_in_the_second_seat_the_agent_opens(command, trained, seat):
 @pytest.mark.parametrize("leave", ["", "q\n"])
 def test_bad_input_asks_again_and_leaving_is_no_error(command, trained, leave):
     printed = command("play", trained("noughts"), typed=f"\n9\n-1\n²\n4 4\n X(1,1) \n4\n{leave}")
-    assert (
-        printed.count("is not a legal move") == 6
-    )  # The last, because the centre is taken by then.
+    # The last 4 is refused too, because the centre is taken by then.
+    assert printed.count("is not a legal move") == 6
     assert printed.endswith("You left the game.\n")
 
 
@@ -76,16 +77,12 @@ def test_a_simultaneous_move_is_told_only_after_yours(command, trained):
 
 def test_a_predictable_agent_is_not_the_default_where_it_could_be_exploited(command, trained):
     def moves(*flags):
-        return set(
-            re.findall(
-                r"plays (\w+)",
-                command(
-                    "play", trained("rps"), "--games", 20, "--seed", 0, *flags, typed="0\n" * 20
-                ),
-            )
-        )
+        words = ["play", trained("rps"), "--games", 20, "--seed", 0, *flags]
+        printed = command(*words, typed="0\n" * 20)
+        return set(re.findall(r"plays (\w+)", printed))
 
-    assert (len(moves()), len(moves("--deterministic"))) == (3, 1)
+    assert len(moves()) == 3
+    assert len(moves("--deterministic")) == 1
 
 
 def test_a_pettingzoo_board_is_drawn_from_the_seats_observation(command, trained):
@@ -94,9 +91,8 @@ def test_a_pettingzoo_board_is_drawn_from_the_seats_observation(command, trained
 
 
 def test_one_sides_checkpoint_is_joined_by_the_rest_of_its_run(command, trained):
-    assert "Game 1: " in command(
-        "play", next(trained("kuhn").glob("second/*.safetensors")), "--watch"
-    )
+    checkpoint = next(trained("kuhn").glob("second/*.safetensors"))
+    assert "Game 1: " in command("play", checkpoint, "--watch")
 
 
 def test_an_opponent_takes_the_other_seat(command, trained):
@@ -131,9 +127,8 @@ def test_a_gif_is_bounded_and_replaces_nothing_unasked(command, trained, monkeyp
 
 def test_a_missing_renderer_is_one_message(command, trained, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygame", None)
-    assert "pygame is not installed" in command(
-        "play", trained("pole"), "--gif", "pole.gif", status=2
-    )
+    error = command("play", trained("pole"), "--gif", "pole.gif", status=2)
+    assert "pygame is not installed" in error
 
 
 @pytest.mark.parametrize(
