@@ -38,13 +38,9 @@ def test_each_parameter_has_a_window_of_its_own():
 
 def test_smoothing_moves_once_for_each_episode():
     parameters = {"p": curriculum(threshold=0.9, signal_smoothing=True)}
-    assert lessons(EnvironmentParameterManager(parameters), [0], [1], [], [], [1]) == [
-        0,
-        0,
-        0,
-        0,
-        1,
-    ]  # 0.75, 0.9375
+    # The measure goes from 0 to 0.75, waits through two empty rounds, and reaches 0.9375.
+    round_by_round = lessons(EnvironmentParameterManager(parameters), [0], [1], [], [], [1])
+    assert round_by_round == [0, 0, 0, 0, 1]
     assert lessons(EnvironmentParameterManager(parameters), [0, 1, 1]) == [1]
 
 
@@ -58,32 +54,32 @@ def test_progress_must_exceed_the_threshold_and_may_ask_for_a_reset():
         {"p": curriculum(2, measure="progress", threshold=0.5, require_reset=True)}
     )
     rounds = [{"b": 1.0}, {"a": 0.5}, {"a": 0.6}, {"a": 1.0}]
-    assert [manager.advance({}, progress) for progress in rounds] == [(False, False)] * 2 + [
-        (True, True),
-        (False, False),
-    ]
+    outcomes = [manager.advance({}, progress) for progress in rounds]
+    assert outcomes == [(False, False), (False, False), (True, True), (False, False)]
 
 
 def test_only_unset_seeds_are_derived_from_the_runs():
     parameters = {
-        name: (Lesson(name=name, value=Sampler(seed=seed)),)
-        for name, seed in zip("pqr", (-1, -1, 7), strict=True)
+        "p": (Lesson(name="p", value=Sampler(seed=-1)),),
+        "q": (Lesson(name="q", value=Sampler(seed=-1)),),
+        "r": (Lesson(name="r", value=Sampler(seed=7)),),
     }
-    seeds = [
-        s.seed
-        for run in (0, 1)
-        for s in EnvironmentParameterManager(parameters, run).samplers().values()
-    ]
+    seeds = []
+    for run_seed in (0, 1):
+        samplers = EnvironmentParameterManager(parameters, run_seed).samplers()
+        seeds += [sampler.seed for sampler in samplers.values()]
     assert seeds[2] == seeds[5] == 7
-    assert len(set(seeds)) == 5 and min(seeds) >= 0
+    assert len(set(seeds)) == 5
+    assert min(seeds) >= 0
 
 
 def test_a_resume_keeps_the_lesson_and_its_window():
     parameters = {"p": curriculum(min_lesson_length=2)}
-    manager, resumed, shortened = map(
-        EnvironmentParameterManager, (parameters, parameters, {"p": curriculum(1)})
-    )
+    manager = EnvironmentParameterManager(parameters)
+    resumed = EnvironmentParameterManager(parameters)
+    shortened = EnvironmentParameterManager({"p": curriculum(1)})
     assert lessons(manager, [1, 1], [1]) == [1, 1]
     for other in (resumed, shortened):
         other.load_state_dict(json.loads(json.dumps(manager.state_dict())))
-    assert (lessons(resumed, [1]), shortened.lessons()) == ([2], {"p": 0})
+    assert lessons(resumed, [1]) == [2]
+    assert shortened.lessons() == {"p": 0}

@@ -7,13 +7,17 @@ from sparring.envs.base import journal
 
 
 def observations(steps):
-    return [
-        [part.tolist() for agents in step.deciding.values() for part in agents.obs]
-        for step in steps
-    ]
+    arrays = []
+    for step in steps:
+        parts = []
+        for agents in step.deciding.values():
+            parts += [part.tolist() for part in agents.obs]
+        arrays.append(parts)
+    return arrays
 
 
 def resumed(build, env):
+    """A new env that has loaded the state of `env`, and what loading it returned."""
     fresh = build()
     fresh.reset(99)
     return fresh, fresh.load_state_dict(env.state_dict())
@@ -31,7 +35,8 @@ def resumed(build, env):
 def test_an_env_resumed_twice_goes_on_as_the_unbroken_one(make, play, type, id, keys):
     if id.startswith("Lunar"):
         pytest.importorskip("Box2D")
-    env = copy = make(type, id, 3, **keys)
+    env = make(type, id, 3, **keys)
+    copy = env
     last = play(env, 70)[-1]
     for _ in range(2):
         copy, step = resumed(lambda: make(type, id, 3, **keys), copy)
@@ -47,7 +52,8 @@ def test_a_running_episode_keeps_the_parameters_that_it_began_with(make, play):
     fresh = make("gymnasium", "CartPole-v1")
     fresh.set_parameters({"gravity": Sampler(value=20.0)})
     fresh, step = resumed(lambda: fresh, env)
-    assert step is not None and fresh.envs[0].unwrapped.gravity == 3
+    assert step is not None
+    assert fresh.envs[0].unwrapped.gravity == 3
 
 
 class Unseeded(gymnasium.Wrapper):

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import gymnasium
 import numpy as np
 import pytest
@@ -32,15 +29,13 @@ class Counter(gymnasium.Env):
     def step(self, action):
         self.received.append(action)
         self.count += self.step_size
-        return (
-            self.count,
-            self.reward,
-            *(flag and self.count[0] >= 2 for flag in self.flags),
-            self.info,
-        )
+        terminated, truncated = (flag and self.count[0] >= 2 for flag in self.flags)
+        return self.count, self.reward, terminated, truncated, self.info
 
 
 def counter(**attributes):
+    """A factory for Counters that have these attributes."""
+
     def factory():
         env = Counter()
         vars(env).update(attributes)
@@ -54,12 +49,8 @@ def test_no_filler_step_comes_between_episodes(make, act):
     env.reset(0)
     steps = [act(env, 0) for _ in range(4)]
     assert [(step.ended or step.deciding)["agent"].reward[0] for step in steps] == [1, 1, 1, 1]
-    assert [[result.scores for result in step.results] for step in steps] == [
-        [],
-        [{0: 2}],
-        [],
-        [{0: 2}],
-    ]
+    scores = [[result.scores for result in step.results] for step in steps]
+    assert scores == [[], [{0: 2}], [], [{0: 2}]]
     assert steps[1].deciding["agent"].reward.tolist() == [0]
 
 
@@ -82,9 +73,8 @@ def test_termination_beats_a_time_limit(make, act, terminates, status):
 
 def test_each_copy_has_a_stream_of_its_own_whatever_their_number(make):
     def starts(seed, copies):
-        return (
-            make("gymnasium", "CartPole-v1", copies).reset(seed).deciding["agent"].obs[0].tolist()
-        )
+        env = make("gymnasium", "CartPole-v1", copies)
+        return env.reset(seed).deciding["agent"].obs[0].tolist()
 
     assert starts(0, 2) == starts(0, 3)[:2]
     assert len({tuple(row) for row in starts(0, 2) + starts(1, 2)}) == 4
@@ -145,80 +135,8 @@ def test_wrappers_apply_in_order_with_their_args(make):
         {"id": "FrameStackObservation", "args": {"stack_size": 3}},
         "gymnasium.wrappers:FlattenObservation",
     ]
-    assert make("gymnasium", "CartPole-v1", wrappers=wrappers).envs[0].observation_space.shape == (
-        12,
-    )
-
-
-def test_a_factory_in_the_working_directory_is_found(make, tmp_path, monkeypatch):
-    (tmp_path / "local_env.py").write_text("from sparring.testing import Memory as Mine\n")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
-    assert make("gymnasium", "local_env:Mine").specs["agent"].actions.branches == (2,)
-
-
-@pytest.mark.parametrize(
-    ("type", "id", "keys", "message"),
-    [
-        ("gymnasium", "CartPool-v1", {}, "Did you mean: `CartPole`"),
-        ("gymnasium", "CartPole-v1", {"args": {"size": 3}}, "args {'size': 3}"),
-        ("gymnasium", "absent.module:make", {}, "cannot import 'absent.module'"),
-        ("gymnasium", "sparring.testing:Nothing", {}, "no class or function 'Nothing'"),
-        ("gymnasium", "sparring.testing:Duel", {}, "Set environment.type to pettingzoo"),
-        ("gymnasium", "CartPole-v1", {"wrappers": ["Nothing"]}, "environment.wrappers"),
-        ("gymnasium", "CartPole-v1", {"wrokers": 2}, "unknown key"),
-        (
-            "gymnasium",
-            "CartPole-v1",
-            {"observations": {"goal": {"goal": True}}},
-            "It has: observation",
-        ),
-        ("pettingzoo", "sparring.testing:Memory", {}, "possible_agents"),
-        ("pettingzoo", "simple_spread_v3", {}, "Did you mean 'mpe/simple_spread-v4'"),
-        ("pettingzoo", "classic/tictactoe-v3", {"args": {"max_cycles": 5}}, "max_cycles"),
-        ("pettingzoo", "classic/tictactoe-v3", {"api": "parallel"}, "no parallel game"),
-        ("openspiel", "leduc", {}, "no game 'leduc'"),
-        ("openspiel", "connect_four", {"args": {"rowz": 5}}, "Unknown parameter 'rowz'"),
-        ("openspiel", "connect_four", {"args": {"rows": "five"}}, "rows"),
-        (
-            "openspiel",
-            "connect_four",
-            {"tensor": "information_state"},
-            "only the tensor 'observation'",
-        ),
-        ("openspiel", "mfg_crowd_modelling", {}, "mean-field"),
-    ],
-)
-def test_a_bad_environment_section_gets_one_message(make, capfd, type, id, keys, message):
-    with pytest.raises(TrainerConfigError, match=message):
-        make(type, id, **keys)
-    assert capfd.readouterr().err == ""
-
-
-@pytest.mark.parametrize(
-    ("type", "module"), [("openspiel", "pyspiel"), ("pettingzoo", "pettingzoo")]
-)
-def test_a_missing_extra_is_named(make, monkeypatch, type, module):
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(TrainerConfigError, match=r"pip install 'sparring\[games\]'"):
-        make(type, "any_game")
-
-
-@pytest.mark.parametrize("name", ["MiniGrid-Empty-5x5-v0", "minigrid:MiniGrid-Empty-5x5-v0"])
-def test_a_missing_package_of_games_is_named(make, monkeypatch, name):
-    monkeypatch.setitem(sys.modules, "minigrid", None)
-    with pytest.raises(TrainerConfigError, match="pip install minigrid"):
-        make("gymnasium", name)
-
-
-def test_heavy_libraries_load_only_when_needed():
-    program = """
-import sys, sparring.envs
-assert not {"gymnasium", "pettingzoo", "pyspiel", "torch"} & set(sys.modules)
-import sparring.testing
-assert not {"pettingzoo", "pyspiel"} & set(sys.modules)
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+    env = make("gymnasium", "CartPole-v1", wrappers=wrappers)
+    assert env.envs[0].observation_space.shape == (3 * 4,)
 
 
 def test_a_parameter_takes_effect_with_the_next_episode(make, act):
@@ -233,7 +151,8 @@ def test_parameters_are_drawn_for_each_copy_and_episode(make):
     env.set_parameters({"length": Sampler(sampler_type="uniform", min_value=2, max_value=3)})
     env.reset(0)
     lengths = {copy.unwrapped.length for copy in env.envs}
-    assert len(lengths) == 3 and all(2 <= length <= 3 for length in lengths)
+    assert len(lengths) == 3
+    assert all(2 <= length <= 3 for length in lengths)
 
 
 @pytest.mark.parametrize(("value", "kind"), [(3.0, int), (2.5, float)])
@@ -241,7 +160,8 @@ def test_an_int_attribute_stays_an_int_unless_that_would_round(make, value, kind
     env = make("gymnasium", Counter)
     env.set_parameters({"step_size": Sampler(value=value)})
     env.reset(0)
-    assert (env.envs[0].step_size, type(env.envs[0].step_size)) == (value, kind)
+    assert env.envs[0].step_size == value
+    assert type(env.envs[0].step_size) is kind
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,10 @@ from sparring.errors import EnvError, TrainerConfigError
 
 
 class Clock(gymnasium.Env):
-    """Shows the time, pays it, and allows only its parity. Ends at `length`, with the flags `ending`."""
+    """Shows the time, pays it, and allows only its parity.
+
+    It ends at `length`, with the flags `ending`.
+    """
 
     observation_space = spaces.Box(0, 9, (1,))
     action_space = spaces.Discrete(2)
@@ -33,20 +36,24 @@ class Clock(gymnasium.Env):
         assert action == self.time % 2
         self.time += 1
         flags = self.ending if self.time == self.length else (False, False)
-        return np.float32([self.time]), self.time, *flags, {"action_mask": np.eye(2)[self.time % 2]}
+        info = {"action_mask": np.eye(2)[self.time % 2]}
+        return np.float32([self.time]), self.time, *flags, info
 
 
 def vector_of(singles, mode=AutoresetMode.NEXT_STEP):
+    """A factory for a VectorEnv whose copies come from `singles` in turn."""
     return lambda num_envs: SyncVectorEnv((singles * num_envs)[:num_envs], autoreset_mode=mode)
 
 
 def history(steps, slot):
-    rows = [
-        agents[agents.slot == slot]
-        for step in steps
-        for agents in (*step.ended.values(), *step.deciding.values())
-    ]
-    return [(row.obs[0].item(), row.reward.item(), row.status.item()) for row in rows if len(row)]
+    """The observation, reward and status of each row that the slot had."""
+    rows = []
+    for step in steps:
+        for agents in (*step.ended.values(), *step.deciding.values()):
+            row = agents[agents.slot == slot]
+            if len(row):
+                rows.append((row.obs[0].item(), row.reward.item(), row.status.item()))
+    return rows
 
 
 @pytest.mark.parametrize("copies", [1, 3])
@@ -54,13 +61,12 @@ def history(steps, slot):
 def test_every_autoreset_mode_gives_whole_episodes_with_their_last_observations(
     make, play, mode, copies
 ):
-    kinds = [(2, (False, True)), (3, (True, False)), (1, (True, True))]
-    env = make(
-        "gymnasium",
-        vector_of([functools.partial(Clock, *k) for k in kinds], mode),
-        copies,
-        vectorized=True,
-    )
+    clocks = [
+        functools.partial(Clock, length=2, ending=(False, True)),
+        functools.partial(Clock, length=3, ending=(True, False)),
+        functools.partial(Clock, length=1, ending=(True, True)),
+    ]
+    env = make("gymnasium", vector_of(clocks, mode), copies, vectorized=True)
     steps = play(env, 12)
     episodes = [
         [(0, 0, 0), (1, 1, 0), (2, 2, TRUNCATED)],
@@ -82,9 +88,9 @@ def test_nested_spaces_and_masks_keep_the_contract_and_resume(make, toy, mode):
     env = build()
     single = make("gymnasium", toy)
     assert env.specs == single.specs
-    assert (env.reset(0).deciding["agent"].mask is None) == (
-        single.reset(0).deciding["agent"].mask is None
-    )
+    mask = env.reset(0).deciding["agent"].mask
+    single_mask = single.reset(0).deciding["agent"].mask
+    assert (mask is None) == (single_mask is None)
     assert build().load_state_dict(env.state_dict()) is not None
 
 
@@ -106,9 +112,9 @@ def test_cartpole_keeps_its_time_limit_and_takes_vector_wrappers(make, play):
 
 def test_it_says_when_it_cannot_resume(make, play, monkeypatch):
     monkeypatch.setattr(action_record, "MAX_VALUES", 100)
-    env, fresh, larger = (
-        make("gymnasium", "CartPole-v1", copies, vectorized=True) for copies in (2, 2, 3)
-    )
+    env = make("gymnasium", "CartPole-v1", 2, vectorized=True)
+    fresh = make("gymnasium", "CartPole-v1", 2, vectorized=True)
+    larger = make("gymnasium", "CartPole-v1", 3, vectorized=True)
     last = play(env, 40)[-1]
     state = env.state_dict()
     assert fresh.load_state_dict(state) is not None
@@ -136,7 +142,10 @@ def test_a_resumed_run_ends_as_the_unbroken_one_and_can_be_shown(tmp_path, capsy
         run = sparring.train(config, results_dir=tmp_path, run_id=run_id, seed=1, resume=resume)
         return [weights.tolist() for weights in run.trainers["pole"].policy.parameters()]
 
-    assert train("broken", 200) != train("broken", 400, resume=True) == train("unbroken", 400)
+    halfway = train("broken", 200)
+    resumed = train("broken", 400, resume=True)
+    assert resumed != halfway
+    assert resumed == train("unbroken", 400)
     assert main(["play", str(tmp_path / "broken"), "--gif", str(tmp_path / "game.gif")]) == 0
     assert "Game 1: return" in capsys.readouterr().out
 
@@ -171,9 +180,8 @@ def test_what_cannot_be_vectorized_is_refused(make, id, keys, message):
 
 def test_parameters_are_refused_and_a_nan_names_its_copy(make, act):
     env = make("gymnasium", "CartPole-v1", 2, vectorized=True)
-    with pytest.raises(
-        TrainerConfigError, match=r"environment_parameters\.gravity: .*share their attributes"
-    ):
+    refusal = r"environment_parameters\.gravity: .*share their attributes"
+    with pytest.raises(TrainerConfigError, match=refusal):
         env.set_parameters({"gravity": Sampler()})
     env.reset(0)
     env.envs[0].state[1, 1] = np.nan

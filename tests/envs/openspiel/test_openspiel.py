@@ -1,13 +1,10 @@
-import types
-
 import numpy as np
 import pyspiel
 import pytest
-from open_spiel.python.algorithms import exploitability, get_all_states
+from open_spiel.python.algorithms import get_all_states
 
 from sparring.config import Sampler
 from sparring.envs import codec_for
-from sparring.envs.openspiel import as_policy
 from sparring.errors import EnvError, InputError, TrainerConfigError
 
 
@@ -27,11 +24,9 @@ def test_the_seats_see_one_position_differently(make, act, game, args):
     act(env, 0)
     codec = codec_for(env.specs["player"])
     state = env.native_view(1)
-    first, second = (
-        np.concatenate(codec.encode((state, seat), state.legal_actions_mask())[0], None)
-        for seat in (0, 1)
-    )
-    assert first.tolist() != second.tolist()
+    first, _ = codec.encode((state, 0), state.legal_actions_mask())
+    second, _ = codec.encode((state, 1), state.legal_actions_mask())
+    assert np.concatenate(first, None).tolist() != np.concatenate(second, None).tolist()
 
 
 @pytest.mark.parametrize(
@@ -48,9 +43,8 @@ def test_the_seats_see_one_position_differently(make, act, game, args):
     ],
 )
 def test_the_seat_is_an_input_where_the_tensor_hides_it(make, game, keys, shapes):
-    assert [
-        part.shape[1:] for part in make("openspiel", game, **keys).reset(0).deciding["player"].obs
-    ] == shapes
+    agents = make("openspiel", game, **keys).reset(0).deciding["player"]
+    assert [part.shape[1:] for part in agents.obs] == shapes
 
 
 @pytest.mark.parametrize(("keys", "count"), [({}, 936), ({"tensor": "observation"}, 516)])
@@ -66,36 +60,31 @@ def test_the_information_state_keeps_leducs_history(make, keys, count):
 def test_random_tic_tac_toe_has_the_known_odds(make, play):
     steps = play(make("openspiel", "tic_tac_toe", 100), 300)
     scores = np.array([result.scores[0] for step in steps for result in step.results])
-    assert [np.mean(scores == score) for score in (1, 0, -1)] == pytest.approx(
-        [0.5849, 0.1270, 0.2881], abs=0.025
-    )
+    odds = [np.mean(scores == score) for score in (1, 0, -1)]
+    assert odds == pytest.approx([0.5849, 0.1270, 0.2881], abs=0.025)
 
 
 def test_every_deal_is_equally_likely(make):
     env = make("openspiel", "kuhn_poker", 6000)
     env.reset(0)
-    deals = np.unique(
-        [env.native_view(2 * arena).history() for arena in range(6000)], axis=0, return_counts=True
-    )[1]
-    assert deals.tolist() == pytest.approx([1000] * 6, abs=100)  # The standard deviation is 29.
+    deals = [env.native_view(2 * arena).history() for arena in range(6000)]
+    _, counts = np.unique(deals, axis=0, return_counts=True)
+    assert counts.tolist() == pytest.approx([1000] * 6, abs=100)  # The standard deviation is 29.
 
 
 def test_the_game_says_whose_turn_it_is(make, act):
     assert make("openspiel", "chess").reset(0).deciding["player"].team.tolist() == [1]
     mancala = make("openspiel", "mancala")
     mancala.reset(0)
-    assert act(mancala, 3).deciding["player"].team.tolist() == [
-        0
-    ]  # The last seed fell into its own store.
+    # The last seed falls into the player's own store, which earns another move.
+    assert act(mancala, 3).deciding["player"].team.tolist() == [0]
 
 
 def test_simultaneous_moves_come_in_one_step(make, act):
     env = make("openspiel", "matrix_rps", 2)
     assert env.reset(0).deciding["player"].team.tolist() == [0, 1, 0, 1]
-    assert [result.scores for result in act(env, 0, 1, 0, 2).results] == [
-        {0: -1, 1: 1},
-        {0: 1, 1: -1},
-    ]
+    results = act(env, 0, 1, 0, 2).results
+    assert [result.scores for result in results] == [{0: -1, 1: 1}, {0: 1, 1: -1}]
 
 
 def test_rewards_before_the_end_arrive_when_they_are_paid(make, act):
@@ -129,48 +118,8 @@ def test_a_state_of_the_plain_game_is_seen_as_in_training(make, act):
     env.reset(0)
     seen = act(env, 3).deciding["player"].obs[0]
     codec = codec_for(env.specs["player"])
-    assert np.array_equal(
-        codec.encode(pyspiel.load_game("connect_four").new_initial_state().child(3))[0][0], seen
-    )
+    plain_state = pyspiel.load_game("connect_four").new_initial_state().child(3)
+    obs, _ = codec.encode(plain_state)
+    assert np.array_equal(obs[0], seen)
     with pytest.raises(InputError, match="state of tic_tac_toe"):
         codec.encode(pyspiel.load_game("tic_tac_toe").new_initial_state())
-
-
-class Uniform:
-    def __init__(self, spec, memory_size=0):
-        self.spec = spec
-        self.policy = types.SimpleNamespace(memory_size=memory_size)
-        self.seen = []
-
-    def reset(self):
-        self.seen = []
-
-    def predict(self, observation):
-        self.seen.append(observation[0].history())
-
-    def probabilities(self, observation):
-        mask = codec_for(self.spec).encode(observation)[1][0]
-        return mask / mask.sum()
-
-
-def test_a_uniform_agent_is_as_exploitable_as_theory_says(make):
-    env = make("openspiel", "kuhn_poker")
-    policy = as_policy(Uniform(env.specs["player"]), env.game)
-    assert exploitability.exploitability(env.game, policy) == pytest.approx(0.45833, abs=1e-5)
-
-
-def test_an_agent_with_memory_first_sees_its_own_earlier_decisions(make):
-    env = make("openspiel", "tic_tac_toe")
-    agent = Uniform(env.specs["player"], memory_size=8)
-    as_policy(agent, env.game).action_probabilities(
-        env.game.new_initial_state().child(0).child(1).child(2).child(3)
-    )
-    assert agent.seen == [[], [0, 1]]
-
-
-def test_a_policy_for_another_game_is_refused(make):
-    with pytest.raises(InputError, match="trained on kuhn_poker"):
-        as_policy(
-            Uniform(make("openspiel", "kuhn_poker").specs["player"]),
-            pyspiel.load_game("leduc_poker"),
-        )

@@ -16,14 +16,10 @@ ANY = spaces.Discrete(2)
 
 def stored(observations=ANY, actions=ANY, **overrides):
     """The codec that a saved policy would have."""
-    spec = describe(
-        observations,
-        actions,
-        {name: ObservationSettings(**keys) for name, keys in overrides.items()},
-    )
-    return codec_for(
-        BehaviorSpec.from_dict(json.loads(json.dumps(spec.to_dict(), allow_nan=False)))
-    )
+    corrections = {name: ObservationSettings(**keys) for name, keys in overrides.items()}
+    spec = describe(observations, actions, corrections)
+    saved = json.dumps(spec.to_dict(), allow_nan=False)
+    return codec_for(BehaviorSpec.from_dict(json.loads(saved)))
 
 
 def pixels(*shape):
@@ -68,13 +64,9 @@ def test_small_codes_are_not_scaled_as_pixels_are(make, caplog):
     direction, board = make("gymnasium", "MiniGrid-Empty-5x5-v0").specs["agent"].observations
     assert (direction.shape, board.shape, board.scale) == ((4,), (3, 7, 7), 1)
     assert "'mission' is text" in caplog.text
-    assert (
-        make("gymnasium", "sparring.testing:Vision", args={"size": 8})
-        .specs["agent"]
-        .observations[0]
-        .scale
-        == 1 / 255
-    )
+
+    small_picture = make("gymnasium", "sparring.testing:Vision", args={"size": 8})
+    assert small_picture.specs["agent"].observations[0].scale == 1 / 255
 
 
 @pytest.mark.parametrize(
@@ -90,9 +82,8 @@ def test_desired_goal_is_a_goal(overrides, goals):
 )
 def test_entities_are_padded_and_marked_present(stack, entities):
     space = spaces.Sequence(spaces.Dict({"at": spaces.Box(-1, 1, (1,)), "is": ANY}), stack=stack)
-    assert stored(space, observation={"capacity": 2}).encode(entities)[0][0].tolist() == [
-        [[0, 0, 1, 1], [0, 0, 0, 0]]
-    ]
+    (table,), _ = stored(space, observation={"capacity": 2}).encode(entities)
+    assert table.tolist() == [[[0, 0, 1, 1], [0, 0, 0, 0]]]
 
 
 def test_no_entities_are_all_padding_and_too_many_are_refused():
@@ -143,13 +134,13 @@ SPACES = st.recursive(
 def test_any_space_takes_its_decoded_actions_and_encodes_them_again(space, number, last):
     codec = stored(space, space)
     spec = codec.spec.actions
-    action = codec.decode(
-        Actions(np.full((1, spec.continuous), number), (np.array([spec.branches], int) - 1) * last)
-    )
+    continuous = np.full((1, spec.continuous), number)
+    first_or_last_choices = (np.array([spec.branches], int) - 1) * last
+    action = codec.decode(Actions(continuous, first_or_last_choices))
     assert space.contains(action)
-    assert np.concatenate(codec.encode(action)[0], None) == pytest.approx(
-        spaces.flatten(space, action)
-    )
+
+    obs, _ = codec.encode(action)
+    assert np.concatenate(obs, None) == pytest.approx(spaces.flatten(space, action))
 
 
 def test_masks_may_be_nested_as_the_action_space_is():
@@ -198,19 +189,15 @@ def test_the_codec_sees_a_native_view_as_training_does(make, play, type, id):
 
 def test_without_a_description_the_codec_takes_and_gives_arrays():
     one = codec_for(BehaviorSpec([ObservationSpec("a", (2,))], ActionSpec(branches=(2, 3))))
-    assert (
-        one.encode([1, 2])[0][0].tolist()
-        == one.encode([np.array([1, 2])])[0][0].tolist()
-        == [[1, 2]]
-    )
+    assert one.encode([1, 2])[0][0].tolist() == [[1, 2]]
+    assert one.encode([np.array([1, 2])])[0][0].tolist() == [[1, 2]]
     assert one.decode(Actions(np.zeros((1, 0)), np.array([[1, 2]]))).tolist() == [1, 2]
-    two = codec_for(
-        BehaviorSpec([ObservationSpec("a", (2,)), ObservationSpec("b", (1,))], ActionSpec(1, (2,)))
-    )
-    assert [part.tolist() for part in two.decode(Actions(np.array([[0.5]]), np.array([[1]])))] == [
-        [0.5],
-        [1],
-    ]
+
+    observations = [ObservationSpec("a", (2,)), ObservationSpec("b", (1,))]
+    two = codec_for(BehaviorSpec(observations, ActionSpec(1, (2,))))
+    continuous, discrete = two.decode(Actions(np.array([[0.5]]), np.array([[1]])))
+    assert continuous.tolist() == [0.5]
+    assert discrete.tolist() == [1]
     with pytest.raises(InputError, match=r"shapes \[\[2\], \[1\]\]"):
         two.encode(np.zeros(3))
 

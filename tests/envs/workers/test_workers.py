@@ -25,25 +25,29 @@ HERE = Path(__file__).parent
 
 @pytest.fixture
 def make(make, monkeypatch):
+    """The shared fixture, but it finds `worker_envs` and closes every env after the test."""
     monkeypatch.syspath_prepend(HERE)
     with contextlib.ExitStack() as stack:
         yield lambda *given, **keys: stack.enter_context(contextlib.closing(make(*given, **keys)))
 
 
 def plain(value):
-    """Steps and states as nested lists, with each array's type and bytes and each mapping's order."""
+    """Steps and states as nested lists, which keep types, bytes and the order of mappings."""
     if attrs.has(type(value)):
         return plain(attrs.astuple(value, recurse=False))
-    if isinstance(value, dict | list | tuple):
-        return [plain(part) for part in (value.items() if isinstance(value, dict) else value)]
-    return (
-        (str(value.dtype), value.shape, value.tobytes()) if isinstance(value, np.ndarray) else value
-    )
+    if isinstance(value, dict):
+        return [plain(item) for item in value.items()]
+    if isinstance(value, list | tuple):
+        return [plain(part) for part in value]
+    if isinstance(value, np.ndarray):
+        return str(value.dtype), value.shape, value.tobytes()
+    return value
 
 
 def running(pid):
     with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2]
+        return not after_name.startswith("Z")  # A zombie has ended.
     return False
 
 
@@ -72,9 +76,8 @@ def test_workers_give_the_steps_and_the_state_of_one_process(make, play, type, i
 
 
 def test_an_env_resumes_with_another_number_of_workers_and_keeps_its_parameters(make, play):
-    unbroken, *resumed = (
-        make("gymnasium", "CartPole-v1", 4, workers=count) for count in (0, 3, 1, 0)
-    )
+    unbroken = make("gymnasium", "CartPole-v1", 4)
+    resumed = [make("gymnasium", "CartPole-v1", 4, workers=count) for count in (3, 1, 0)]
     for env in (unbroken, *resumed):
         env.set_parameters({"gravity": Sampler(sampler_type="uniform", min_value=1, max_value=30)})
     last = play(unbroken, 30)[-1]
@@ -82,7 +85,8 @@ def test_an_env_resumes_with_another_number_of_workers_and_keeps_its_parameters(
     for env in resumed:
         env.reset(99)
         steps = play(unbroken, 30, start=last)
-        assert plain(play(env, 30, start=env.load_state_dict(state))[1:]) == plain(steps[1:])
+        resumed_steps = play(env, 30, start=env.load_state_dict(state))
+        assert plain(resumed_steps[1:]) == plain(steps[1:])
         last = steps[-1]
         state = env.state_dict()
     state["deciding"]["agent"]["obs"][0][3] += 1  # As if the last copy had not followed its seed.
@@ -91,12 +95,12 @@ def test_an_env_resumes_with_another_number_of_workers_and_keeps_its_parameters(
 
 
 def test_a_search_sees_the_states_that_workers_hold(make, play):
-    alone, shared = (make("openspiel", "tic_tac_toe", 3, workers=count) for count in (0, 2))
+    alone = make("openspiel", "tic_tac_toe", 3)
+    shared = make("openspiel", "tic_tac_toe", 3, workers=2)
     play(alone, 3)
     slots = play(shared, 3)[-1].deciding["player"].slot.tolist()
-    assert [shared.native_view(slot).history() for slot in slots] == [
-        alone.native_view(slot).history() for slot in slots
-    ]
+    histories = [shared.native_view(slot).history() for slot in slots]
+    assert histories == [alone.native_view(slot).history() for slot in slots]
     assert shared.render(2) == alone.render(2)
 
 
@@ -116,12 +120,10 @@ def test_workers_do_without_torch_close_their_envs_and_leave_nothing(make, tmp_p
 
 def test_a_single_copy_for_showing_stays_in_this_process(registry, monkeypatch):
     monkeypatch.syspath_prepend(HERE)
-    config = load_config(
-        {"environment": {"type": "gymnasium", "id": "worker_envs:Faulty", "workers": 2}}, registry
-    )
-    assert pids_of(config.environment.build(EnvContext(config=config, copies=1)).reset(0)) == [
-        os.getpid()
-    ]
+    section = {"type": "gymnasium", "id": "worker_envs:Faulty", "workers": 2}
+    config = load_config({"environment": section}, registry)
+    env = config.environment.build(EnvContext(config=config, copies=1))
+    assert pids_of(env.reset(0)) == [os.getpid()]
 
 
 @pytest.mark.parametrize(
@@ -139,10 +141,8 @@ def test_a_worker_that_fails_is_named_and_all_end(make, act, fault, message):
         "gymnasium", "worker_envs:Faulty", 3, workers=2, worker_timeout=2, args={"fault": fault}
     )
     pids = pids_of(env.reset(0))
-    with pytest.raises(
-        EnvError,
-        match=re.compile(rf"^Worker 1 \(process {pids[2]}, copies 1 to 2\) {message}", re.S),
-    ):
+    expected = re.compile(rf"^Worker 1 \(process {pids[2]}, copies 1 to 2\) {message}", re.S)
+    with pytest.raises(EnvError, match=expected):
         act(env, 0, 0, 1)
     assert not any(map(running, pids))
     with pytest.raises(EnvError, match="have stopped"):
@@ -220,7 +220,8 @@ def test_a_run_is_saved_before_a_dead_worker_is_reported(tmp_path, monkeypatch):
     assert find_checkpoint(tmp_path / "run").steps >= 2 * 64
 
 
-# No main guard, and an env that only the script knows. It stands still at its 40th step until the test has signalled.
+# No main guard, and an env that only the script knows. The env stands still at its 40th step until
+# the test has signalled.
 SCRIPT = """
 import json, os, time, gymnasium, sparring
 
@@ -240,7 +241,8 @@ gymnasium.register("Short-v0", "gymnasium.envs.classic_control:CartPoleEnv", max
 gymnasium.register("Pausing-v0", "__main__:Pausing")
 
 def train(run_id, workers, resume=False):
-    run = sparring.train(CONFIG, run_id=run_id, seed=1, resume=resume, overrides={"environment.workers": workers})
+    overrides = {"environment.workers": workers}
+    run = sparring.train(CONFIG, run_id=run_id, seed=1, resume=resume, overrides=overrides)
     return [weights.tolist() for weights in run.trainers["agent"].policy.parameters()]
 
 try:
@@ -260,10 +262,9 @@ def test_a_script_saves_on_ctrl_c_and_resumes_with_fewer_workers_as_if_unbroken(
         try:
             workers = [int(trainer.stdout.readline()) for _ in range(2)]
             os.killpg(trainer.pid, signal.SIGINT)
-            for pid, number in zip(
-                workers, (signal.SIGINT, signal.SIGTERM), strict=True
-            ):  # As a scheduler does.
-                os.kill(pid, number)
+            # A scheduler signals the workers too.
+            os.kill(workers[0], signal.SIGINT)
+            os.kill(workers[1], signal.SIGTERM)
         finally:
             (tmp_path / "signalled").touch()
         printed = trainer.stdout.read()

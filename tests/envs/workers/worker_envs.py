@@ -13,9 +13,8 @@ from gymnasium import spaces
 
 
 def stuck_in_c():
-    ctypes.PyDLL(
-        None
-    ).pause()  # PyDLL keeps the interpreter's lock, so no other thread of the worker runs.
+    # PyDLL keeps the interpreter's lock, so no other thread of the worker runs.
+    ctypes.PyDLL(None).pause()
     stuck_in_c()
 
 
@@ -29,7 +28,10 @@ FAULTS = {
 
 
 class Faulty(gymnasium.Env):
-    """Shows its process id and whether torch is loaded. Action 1 brings on the fault, from the step `after` on."""
+    """Shows its process id and whether torch is loaded.
+
+    Action 1 brings on the fault, from the step `after` on.
+    """
 
     observation_space = spaces.Box(0, np.inf, (2,))
     action_space = spaces.Discrete(2)
@@ -57,12 +59,16 @@ class Simulator(Faulty):
     """Starts a program, prints both process ids, and hangs."""
 
     def step(self, action):
-        os.write(1, f"{os.getpid()} {subprocess.Popen(['sleep', '60']).pid}\n".encode())
+        program = subprocess.Popen(["sleep", "60"])
+        os.write(1, f"{os.getpid()} {program.pid}\n".encode())
         stuck_in_c()
 
 
 class Counting(gymnasium.Env):
-    """Shows how often it was reset, in bytes that need a first look. Only some episodes have a mask."""
+    """Shows how often it was reset. Only some episodes have a mask.
+
+    Its bytes could be pixels or codes, so the adapter resets it once more to look at them.
+    """
 
     observation_space = spaces.Box(0, 255, (2, 2, 2), np.uint8)
     action_space = spaces.Discrete(2)

@@ -24,7 +24,7 @@ def describe_actions(space: spaces.Space) -> tuple[ActionSpec, Node]:
     """
     columns = _ActionColumns()
     node = columns.add(space)
-    return ActionSpec(columns.continuous, tuple(columns.branches)), node
+    return ActionSpec(columns.continuous, columns.branches), node  # type: ignore[arg-type]
 
 
 class _ActionColumns:

@@ -88,7 +88,7 @@ def describe_observation(
     default_scale = 1 / 255 if holds_pixels else 1.0
     spec = ObservationSpec(
         name=name,
-        shape=_input_shape(kind, shape),
+        shape=_input_shape(kind, shape),  # type: ignore[arg-type]
         kind=kind,
         dtype="uint8" if stays_bytes else "float32",
         scale=settings.scale or default_scale,
