@@ -9,7 +9,7 @@ from sparring.config import Choice, load_config
 from sparring.discovery import discover
 from sparring.running.session import Session
 from sparring.testing import check_head
-from sparring.testing.checked_run import Trial
+from sparring.testing.checked_run import CheckedRun
 from sparring.testing.trainer_check import SMALL
 
 REGISTRY = discover()
@@ -60,7 +60,7 @@ def train(tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(Choice, "build", watched)
             session.open(None)
-        Trial(session).run_round()
+        CheckedRun(session).run_round()
         learners = set(session.trainers["a"].network.modules())
         assert learners & {module for module, _ in built}
         for module, before in built:

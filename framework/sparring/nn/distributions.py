@@ -1,4 +1,7 @@
-"""The distribution over hybrid actions. Written out, since torch.distributions costs more than a small network."""
+"""The distribution over actions that may be continuous, discrete or both.
+
+The formulas are written out, because `torch.distributions` takes longer than a small network does.
+"""
 
 import math
 
@@ -21,9 +24,27 @@ def tanh_log_derivative(values: Tensor) -> Tensor:
 
 
 class ActionDistribution:
-    """Independent Gaussians, through tanh if `squash`, beside one masked categorical for each branch.
+    """Independent Gaussians for the continuous actions, and a categorical for each discrete branch.
 
-    Actions are pairs: continuous [rows, spec.continuous] and discrete [rows, branches].
+    An action is a pair of tensors: the continuous part `[rows, continuous]` and the discrete part
+    `[rows, branches]`. A part that the behavior lacks has no columns.
+
+    Args:
+        spec: The behavior's actions.
+        mean: `[rows, continuous]`. The means of the Gaussians.
+        log_std: `[rows, continuous]` or `[continuous]`. The logarithms of their standard
+            deviations.
+        logits: `[rows, choices]`. The logits of all branches, side by side.
+        mask: bool `[rows, choices]`, True where a choice is allowed. None allows all.
+        squash: Whether continuous actions go through tanh.
+
+    Attributes:
+        spec: The behavior's actions.
+        mean: The means, before any squashing.
+        log_std: The logarithms of the standard deviations.
+        squash: Whether continuous actions go through tanh.
+        logits: `[rows, choices]`. The logits, with a very low one for each forbidden choice.
+        branches: For each branch, the log-probabilities `[rows, size]` of its choices.
     """
 
     def __init__(
@@ -39,85 +60,132 @@ class ActionDistribution:
         self.mean = mean
         self.log_std = log_std
         self.squash = squash
-        self.logits = (
-            logits if mask is None else torch.where(mask, logits, FORBIDDEN_LOGIT)
-        )  # [rows, choices]
-        self.branches = [
-            part.log_softmax(-1) for part in self._by_branch(self.logits)
-        ]  # Log-probabilities.
+        self.logits = logits if mask is None else torch.where(mask, logits, FORBIDDEN_LOGIT)
+        self.branches = [part.log_softmax(-1) for part in self._split_branches(self.logits)]
 
     def mode(self) -> tuple[Tensor, Tensor]:
-        return self.mean.tanh() if self.squash else self.mean, self._best(self.logits)
+        """Take the mean of each Gaussian, squashed if need be, and the most likely choices.
+
+        Returns:
+            The continuous actions `[rows, continuous]` and the discrete ones `[rows, branches]`.
+        """
+        continuous = self.mean.tanh() if self.squash else self.mean
+        return continuous, self._best_choices(self.logits)
 
     def sample(self, rng: np.random.Generator | None) -> tuple[Tensor, Tensor]:
-        """Without `rng` the noise is torch's own, as an exported graph needs."""
-        continuous = self._draw(rng) if self.spec.continuous else self.mean
-        logits = self.logits
-        if self.branches:  # The best choice under Gumbel noise is a draw from the softmax.
-            if rng is None:
-                logits = logits - (-torch.rand_like(logits).clamp(1e-10, 1 - 1e-7).log()).log()
-            else:
-                logits = logits + torch.from_numpy(
-                    rng.gumbel(size=logits.shape).astype(np.float32)
-                ).to(logits.device)
-        return continuous.tanh() if self.squash else continuous, self._best(logits)
+        """Draw an action for each row.
+
+        Args:
+            rng: The source of the noise. With None it is torch's own, as an exported graph needs.
+
+        Returns:
+            The continuous actions `[rows, continuous]` and the discrete ones `[rows, branches]`.
+        """
+        continuous = self._draw_gaussians(rng) if self.spec.continuous else self.mean
+        scores = self._add_gumbel_noise(rng) if self.branches else self.logits
+        if self.squash:
+            continuous = continuous.tanh()
+        return continuous, self._best_choices(scores)
 
     def rsample(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """The continuous part alone and its log-density [rows], both with gradients."""
+        """Draw the continuous actions alone, so that gradients reach the mean and the deviation.
+
+        Args:
+            rng: The source of the noise.
+
+        Returns:
+            The actions `[rows, continuous]` and their log-density `[rows]`.
+        """
         noise = self._normal(rng)
         drawn = torch.addcmul(self.mean, self.log_std.exp(), noise)
-        return drawn.tanh() if self.squash else drawn, self._log_density(drawn, noise)
+        actions = drawn.tanh() if self.squash else drawn
+        return actions, self._log_density(drawn, noise)
 
     def log_prob(self, continuous: Tensor, discrete: Tensor) -> Tensor:
-        """[rows], of the whole action."""
-        picks = discrete.split(1, dim=1) if len(self.branches) > 1 else [discrete]
-        terms = [branch.gather(1, picks[i]).squeeze(1) for i, branch in enumerate(self.branches)]
+        """Compute the log-probability of whole actions.
+
+        Args:
+            continuous: `[rows, continuous]`, as `sample` gave them: squashed, but not clipped.
+            discrete: int64 `[rows, branches]`.
+
+        Returns:
+            The sum over all branches and continuous dimensions, as `[rows]`.
+        """
+        choices = discrete.split(1, dim=1) if len(self.branches) > 1 else [discrete]
+        terms = [branch.gather(1, choices[i]).squeeze(1) for i, branch in enumerate(self.branches)]
         if self.spec.continuous:
-            terms.append(
-                self._log_density(
-                    continuous.clamp(-1 + 1e-6, 1 - 1e-6).atanh() if self.squash else continuous
-                )
-            )
-        return sum(terms[1:], terms[0])
+            if self.squash:
+                continuous = continuous.clamp(-1 + 1e-6, 1 - 1e-6).atanh()
+            terms.append(self._log_density(continuous))
+        return sum(terms[1:], start=terms[0])
 
     def entropy(self) -> Tensor:
-        """[rows]: the sum over branches, plus the mean over continuous dimensions before any squashing."""
+        """Compute the entropy, in nats.
+
+        Returns:
+            The sum over the branches, plus the mean over the continuous dimensions before any
+            squashing, as `[rows]`.
+        """
         terms = [-(branch.exp() * branch).sum(-1) for branch in self.branches]
         if self.spec.continuous:
-            terms.append((self.log_std + 0.5 + HALF_LOG_TWO_PI).expand_as(self.mean).mean(-1))
-        return sum(terms[1:], terms[0])
+            per_dimension = self.log_std + 0.5 + HALF_LOG_TWO_PI
+            terms.append(per_dimension.expand_as(self.mean).mean(-1))
+        return sum(terms[1:], start=terms[0])
 
     def kl(self, other: "ActionDistribution") -> Tensor:
-        """[rows]: KL(self || other), under the same mask."""
-        terms = [
-            (own.exp() * (own - its)).sum(-1)
-            for own, its in zip(self.branches, other.branches, strict=True)
-        ]
-        if self.spec.continuous:
-            log_ratio = self.log_std - other.log_std
-            distance = (self.mean - other.mean) * (-other.log_std).exp()
-            terms.append((0.5 * ((2 * log_ratio).exp() + distance**2 - 1) - log_ratio).sum(-1))
-        return sum(terms[1:], terms[0])
+        """Compute the Kullback-Leibler divergence `KL(self || other)`, in nats.
 
-    def _draw(self, rng: np.random.Generator | None) -> Tensor:
+        Args:
+            other: A distribution for the same rows, under the same mask.
+
+        Returns:
+            The sum over all branches and continuous dimensions, as `[rows]`.
+        """
+        pairs = zip(self.branches, other.branches, strict=True)
+        terms = [(ours.exp() * (ours - theirs)).sum(-1) for ours, theirs in pairs]
+        if self.spec.continuous:
+            log_std_ratio = self.log_std - other.log_std
+            distance = (self.mean - other.mean) * (-other.log_std).exp()
+            variance_ratio = (2 * log_std_ratio).exp()
+            per_dimension = 0.5 * (variance_ratio + distance**2 - 1) - log_std_ratio
+            terms.append(per_dimension.sum(-1))
+        return sum(terms[1:], start=terms[0])
+
+    def _draw_gaussians(self, rng: np.random.Generator | None) -> Tensor:
         noise = torch.randn_like(self.mean) if rng is None else self._normal(rng)
         return self.mean + self.log_std.exp() * noise
 
+    def _add_gumbel_noise(self, rng: np.random.Generator | None) -> Tensor:
+        """The logits plus Gumbel noise, whose best choice is a draw from the softmax."""
+        logits = self.logits
+        if rng is None:
+            uniform = torch.rand_like(logits).clamp(1e-10, 1 - 1e-7)
+            return logits - (-uniform.log()).log()
+        noise = rng.gumbel(size=logits.shape).astype(np.float32)
+        return logits + torch.from_numpy(noise).to(logits.device)
+
     def _log_density(self, drawn: Tensor, noise: Tensor | None = None) -> Tensor:
+        """The log-density `[rows]` of the actions, given what was `drawn` before any squashing."""
         if noise is None:
             noise = (drawn - self.mean) * (-self.log_std).exp()
         density = -0.5 * noise**2 - HALF_LOG_TWO_PI - self.log_std
-        return (density - tanh_log_derivative(drawn) if self.squash else density).sum(-1)
+        if self.squash:
+            density = density - tanh_log_derivative(drawn)
+        return density.sum(-1)
 
-    def _by_branch(self, choices: Tensor) -> list[Tensor]:
+    def _split_branches(self, choices: Tensor) -> list[Tensor]:
+        """Split `[rows, choices]` into `[rows, size]` for each branch."""
         sizes = self.spec.branches
-        return (
-            list(choices.split(list(sizes), dim=-1)) if len(sizes) > 1 else [choices] * len(sizes)
-        )
+        if len(sizes) > 1:
+            return list(choices.split(list(sizes), dim=-1))
+        return [choices] if sizes else []
 
-    def _best(self, scores: Tensor) -> Tensor:
-        picks = [part.argmax(-1, keepdim=True) for part in self._by_branch(scores)]
-        return picks[0] if len(picks) == 1 else torch.cat(picks, dim=-1) if picks else scores.long()
+    def _best_choices(self, scores: Tensor) -> Tensor:
+        """The choices `[rows, branches]` with the highest of the `scores` `[rows, choices]`."""
+        best = [part.argmax(-1, keepdim=True) for part in self._split_branches(scores)]
+        if not best:
+            return scores.long()  # Empty: [rows, 0].
+        return best[0] if len(best) == 1 else torch.cat(best, dim=-1)
 
     def _normal(self, rng: np.random.Generator) -> Tensor:
         """From NumPy, whose generators give the same numbers on every device and are saved as plain data."""

@@ -22,7 +22,7 @@ HIDDEN_GAIN = math.sqrt(2)
 
 
 def is_building_graph() -> bool:
-    """True under export or compilation, where a shortcut that suits one batch would be fixed for all."""
+    """True under export or compilation, where what suits one batch would be fixed for all."""
     return torch.jit.is_tracing() or torch.compiler.is_compiling()
 
 
@@ -41,7 +41,22 @@ def linear_layer(
     gain: float = 1.0,
     bias: bool = True,
 ) -> nn.Linear:
-    """A linear layer with zero bias, whose weights are drawn by `initialization` and multiplied by `gain`."""
+    """Make a linear layer whose bias starts at zero.
+
+    Args:
+        input_size: The width of the input.
+        output_size: The width of the output.
+        initialization: How the weights are drawn: `kaiming`, `orthogonal`, `xavier`, `uniform`,
+            which is torch's default, or `zero`.
+        gain: What the weights are then multiplied by.
+        bias: Whether the layer has a bias.
+
+    Returns:
+        A layer from `[..., input_size]` to `[..., output_size]`.
+
+    Raises:
+        ValueError: `initialization` is none of these.
+    """
     layer = nn.Linear(input_size, output_size, bias)
     initialize(layer, initialization, gain)
     if bias:
@@ -53,7 +68,7 @@ def linear_layer(
 def initialize(
     layer: nn.Linear | nn.Conv2d, initialization: Initialization | Literal["zero"], gain: float
 ) -> None:
-    """Draw the weights of a layer that has just been made."""
+    """Draw the weights of a layer that has just been made, and multiply them by `gain`."""
     match initialization:
         case "kaiming":
             nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
@@ -64,16 +79,33 @@ def initialize(
         case "zero":
             nn.init.zeros_(layer.weight)
         case "uniform":
-            pass  # torch's own: within 1 / sqrt(input_size).
+            pass  # torch has drawn them so already, within 1 / sqrt(input_size) of zero.
         case _:
             raise ValueError(
-                f"No initialization {initialization!r}. Use kaiming, orthogonal, xavier, uniform or zero."
+                f"No initialization {initialization!r}. "
+                "Use kaiming, orthogonal, xavier, uniform or zero."
             )
     layer.weight.mul_(gain)
 
 
 class MLP(nn.Sequential):
-    """`num_layers` linear layers, each followed by the activation. With none it passes its input on."""
+    """Linear layers, each followed by the activation.
+
+    It maps `[..., input_size]` to `[..., output_size]`.
+
+    Args:
+        input_size: The width of the input.
+        num_layers: How many layers there are. With none, the input is passed on as it is.
+        hidden_size: The width of each layer.
+        activation: `swish`, `relu`, `leaky_relu`, `tanh`, `elu` or `gelu`.
+        initialization: How the weights are drawn: `kaiming`, `orthogonal`, `xavier` or `uniform`.
+
+    Attributes:
+        output_size: `hidden_size`, or `input_size` if there are no layers.
+
+    Raises:
+        ValueError: The activation or the initialization is unknown.
+    """
 
     def __init__(
         self,
@@ -96,8 +128,18 @@ class MLP(nn.Sequential):
 class HyperNetwork(nn.Module):
     """A linear layer whose weights and bias a small network generates from each row's goal.
 
-    The generated weights are W(goal) = W[0] + sum over k of code(goal)[k] * W[k + 1]. Applying every W[k] first and
-    mixing afterwards gives the same result without ever holding a weight matrix per row.
+    The small network turns the goal into a code, and the weights are
+    `W(goal) = W_shared + sum over k of code(goal)[k] * W[k]`. Applying every `W[k]` first and
+    mixing afterwards gives the same result, without ever holding a weight matrix for each row.
+
+    Args:
+        input_size: The width of the input.
+        output_size: The width of the output.
+        goal_size: The width of the goal.
+        layer_size: The width of the generating network's layers, and so of the code.
+        num_layers: How many layers the generating network has. With none, the goal is the code.
+        gain: What to multiply the initial generated weights by.
+        initialization: How `W_shared` and each `W[k]` are drawn, as for `linear_layer`.
     """
 
     def __init__(
@@ -113,13 +155,27 @@ class HyperNetwork(nn.Module):
         super().__init__()
         self.output_size = output_size
         self.code = MLP(goal_size, num_layers, layer_size)
-        terms = self.code.output_size
-        self.shared = linear_layer(input_size, output_size, initialization, gain / math.sqrt(2))
+        code_size = self.code.output_size
+
+        # The shared weights and the mixture of the others each make up half of the variance.
+        shared_gain = gain / math.sqrt(2)
+        term_gain = gain / math.sqrt(2 * code_size)
+        self.shared = linear_layer(input_size, output_size, initialization, shared_gain)
         self.generated = linear_layer(
-            input_size, terms * output_size, initialization, gain / math.sqrt(2 * terms)
+            input_size, code_size * output_size, initialization, term_gain
         )
 
     def forward(self, inputs: Tensor, goal: Tensor) -> Tensor:
-        """[batch, input_size] and [batch, goal_size] give [batch, output_size]."""
+        """Apply to each row the layer that its goal generates.
+
+        Args:
+            inputs: `[batch, input_size]`.
+            goal: `[batch, goal_size]`.
+
+        Returns:
+            The outputs, as `[batch, output_size]`.
+        """
         terms = self.generated(inputs).reshape(-1, self.code.output_size, self.output_size)
-        return self.shared(inputs) + torch.bmm(self.code(goal).unsqueeze(1), terms).squeeze(1)
+        shared = self.shared(inputs)
+        code = self.code(goal).unsqueeze(1)  # [batch, 1, code_size]
+        return shared + torch.bmm(code, terms).squeeze(1)
