@@ -1,6 +1,9 @@
-"""Turning what Unity says of a behavior and its agents into specs and arrays."""
+"""Turning what Unity says of one behavior and its agents into a spec and arrays.
 
-import re
+The names follow the protocol: a `brain` is the description of a behavior, and an `info` is what one
+agent reports in one step.
+"""
+
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -10,83 +13,98 @@ from sparring.envs import ActionSpec, BehaviorSpec
 from sparring_unity.messages import MalformedError, Message
 from sparring_unity.sensors import Sensor
 
-OLD_CONTINUOUS = 1
+OLD_CONTINUOUS = 1  # A value of `Brain.old_space`.
 
 
-def split_key(key: str) -> tuple[str, int]:
-    """`NAME?team=N` as its name and team."""
-    name, marked, team = key.rpartition("?team=")
-    if not marked:
-        return key, 0
-    if not re.fullmatch("-?[0-9]{1,10}", team):
-        raise MalformedError(f"the team of the behavior {key!r} is not a number")
-    return name, int(team)
+class BehaviorDecoder:
+    """Turns the infos of one behavior's agents into arrays.
 
+    The constructor and every method raise MalformedError for data that breaks the protocol.
 
-def read_actions(brain: Message) -> ActionSpec:
-    if brain.actions.continuous or brain.actions.branch_count:
-        spec = ActionSpec(brain.actions.continuous, brain.actions.branches)
-    elif brain.old_space == OLD_CONTINUOUS:
-        spec = ActionSpec(sum(brain.old_sizes[:1]))
-    else:
-        spec = ActionSpec(0, brain.old_sizes)
-    if spec.continuous < 0 or min(spec.branches, default=spec.continuous) < 1:
-        raise MalformedError(
-            f"the behavior {brain.key!r} has {spec.continuous} continuous actions and the branches "
-            f"{list(spec.branches)}. Set them in its Behavior Parameters"
-        )
-    return spec
+    Args:
+        brain: The description of the behavior, which gives its actions.
+        first_info: The info of any of its agents, which gives its observations.
+        channels_last: The layout to assume for an image that does not tell its own.
 
+    Attributes:
+        spec: What the behavior's agents observe and do.
+    """
 
-class Behavior:
-    """Set up from a behavior's description and its first agent."""
-
-    def __init__(self, brain: Message, first: Message, channels_last: bool) -> None:
-        if not first.observations:
+    def __init__(self, brain: Message, first_info: Message, channels_last: bool) -> None:
+        if not first_info.observations:
             raise MalformedError(
                 f"the behavior {brain.key!r} observes nothing. Give its agents a sensor"
             )
-        self._sensors = [Sensor(observation, channels_last) for observation in first.observations]
-        self.spec = BehaviorSpec(
-            tuple(sensor.spec for sensor in self._sensors), read_actions(brain)
-        )
-        self._branch_starts = [0, *accumulate(self.spec.actions.branches)][:-1]
+        self._sensors = [Sensor(first, channels_last) for first in first_info.observations]
+        observation_specs = tuple(sensor.spec for sensor in self._sensors)
+        self.spec = BehaviorSpec(observation_specs, _action_spec(brain))
+        self._branch_starts = list(accumulate(self.spec.actions.branches, initial=0))[:-1]
 
     def observations(self, infos: Sequence[Message]) -> tuple[np.ndarray, ...]:
-        by_agent = [info.observations[:] for info in infos]
-        if wrong := set(map(len, by_agent)) - {len(self._sensors)}:
+        """Read the agents' observations, as one array `[agents, *shape]` for each sensor."""
+        by_agent = [info.observations[:] for info in infos]  # A slice is a plain list.
+        expected = len(self._sensors)
+        wrong_counts = set(map(len, by_agent)) - {expected}
+        if wrong_counts:
             raise MalformedError(
-                f"it has {min(wrong)} observations, and its behavior has {len(self._sensors)}"
+                f"it has {min(wrong_counts)} observations, and its behavior has {expected}"
             )
+
         by_sensor = zip(*by_agent, strict=True)
         return tuple(
             sensor.read(column) for sensor, column in zip(self._sensors, by_sensor, strict=True)
         )
 
     def mask(self, infos: Sequence[Message]) -> np.ndarray | None:
-        """True where allowed, which is the reverse of the wire."""
+        """Read the agents' action masks.
+
+        Returns:
+            Booleans `[agents, choices]` that are True where a choice is allowed, or None if no
+            agent has sent a mask. Unity sends the reverse: its flags forbid.
+        """
         choices = self.spec.actions.choices
-        flags = [info.forbidden for info in infos]
-        if not (choices and any(flags)):
+        flags_by_agent = [info.forbidden for info in infos]
+        if not choices or not any(flags_by_agent):
             return None
-        if wrong := set(map(len, flags)) - {0, choices}:
-            raise MalformedError(f"its action mask has {min(wrong)} flags for {choices} choices")
-        mask = (
-            np.frombuffer(b"".join(each or bytes(choices) for each in flags), np.uint8).reshape(
-                -1, choices
+        wrong_counts = set(map(len, flags_by_agent)) - {0, choices}
+        if wrong_counts:
+            raise MalformedError(
+                f"its action mask has {min(wrong_counts)} flags for {choices} choices"
             )
-            == 0
-        )
-        if not np.logical_or.reduceat(mask, self._branch_starts, axis=1).all():
+
+        nothing_forbidden = bytes(choices)  # For an agent that sends no flags.
+        data = b"".join(flags or nothing_forbidden for flags in flags_by_agent)
+        allowed = np.frombuffer(data, np.uint8).reshape(-1, choices) == 0
+        branch_has_a_choice = np.logical_or.reduceat(allowed, self._branch_starts, axis=1)
+        if not branch_has_a_choice.all():
             raise MalformedError("its action mask forbids every choice of a branch")
-        return mask
+        return allowed
 
     @staticmethod
     def rewards(infos: Sequence[Message]) -> np.ndarray:
-        """[2, agents]: their own, and their groups'."""
-        rewards = np.array(
-            [[info.reward for info in infos], [info.group_reward for info in infos]], np.float32
-        )
+        """Read the rewards as `[2, agents]`: first the agents' own, and then their groups'."""
+        own = [info.reward for info in infos]
+        of_group = [info.group_reward for info in infos]
+        rewards = np.array([own, of_group], np.float32)
         if not np.isfinite(rewards).all():
             raise MalformedError("its reward is NaN or infinite")
         return rewards
+
+
+def _action_spec(brain: Message) -> ActionSpec:
+    # Before hybrid actions, a behavior had one kind of action, and gave it in the old fields.
+    if brain.actions.continuous or brain.actions.branch_count:
+        spec = ActionSpec(brain.actions.continuous, brain.actions.branches)
+    elif brain.old_space == OLD_CONTINUOUS:
+        spec = ActionSpec(brain.old_sizes[0] if brain.old_sizes else 0)
+    else:
+        spec = ActionSpec(0, brain.old_sizes)
+
+    has_no_action = spec.continuous == 0 and not spec.branches
+    has_a_bad_size = spec.continuous < 0 or any(size < 1 for size in spec.branches)
+    if has_no_action or has_a_bad_size:
+        raise MalformedError(
+            f"the behavior {brain.key!r} has {spec.continuous} continuous actions and the branches "
+            f"{list(spec.branches)}. Set them in its Behavior Parameters"
+        )
+    return spec

@@ -1,4 +1,8 @@
-"""The `demo` reader: what Unity's Demonstration Recorder writes."""
+"""The demonstration reader `demo`, for the files that Unity's Demonstration Recorder writes.
+
+Such a file is a row of messages, each after its length. A header comes first, in a space of fixed
+size. The description of the behavior follows, and then one record for each step.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,88 +10,116 @@ from typing import Any
 
 import numpy as np
 
+from sparring.envs import ActionSpec
 from sparring.errors import InputError
 from sparring.storage import DemoEpisode
-from sparring_unity.behaviors import Behavior
+from sparring_unity.behaviors import BehaviorDecoder
 from sparring_unity.messages import Brain, DemoHeader, DemoRecord, MalformedError, Message, parse
 
-BRAIN_OFFSET = 33
-VERSIONS = (0, 1)
+HEADER_SPACE = 33  # In bytes.
+KNOWN_VERSIONS = (0, 1)
+MAX_VARINT_BYTES = 5
 
 
 def read_demo(settings: object, path: Path) -> list[DemoEpisode]:
+    """Read the episodes of a `.demo` file.
+
+    Args:
+        settings: None, since this reader has no settings.
+        path: The file.
+
+    Returns:
+        Every episode that has at least one action, including an unfinished one at the end.
+
+    Raises:
+        InputError: The file is cut short, damaged, or of an unknown version.
+    """
     try:
-        return list(_episodes(path.read_bytes()))
+        return list(_read_episodes(path.read_bytes()))
     except (MalformedError, InputError) as error:
+        cause = str(error).rstrip(".")
         raise InputError(
-            f"{path} is not a usable Unity demonstration: {str(error).rstrip('.')}. Record it again, and stop Play "
-            "before you copy the file."
+            f"{path} is not a usable Unity demonstration: {cause}. "
+            "Record it again, and stop Play before you copy the file."
         ) from error
 
 
-def _episodes(data: bytes) -> Iterator[DemoEpisode]:
-    header, _ = _read(DemoHeader, data, 0)
-    if header.version not in VERSIONS:
+def _read_episodes(data: bytes) -> Iterator[DemoEpisode]:
+    header, _ = _read_message(DemoHeader, data, 0)
+    if header.version not in KNOWN_VERSIONS:
         raise MalformedError(f"its format has version {header.version}, and only 0 and 1 are known")
     if header.steps < 2:
         raise MalformedError("it holds no complete step")
-    brain, position = _read(Brain, data, BRAIN_OFFSET)
-    behavior = None
-    episode = []
-    for left in reversed(
-        range(header.steps)
-    ):  # By count, since a copy of the header follows the last record.
-        record, position = _read(DemoRecord, data, position)
-        if behavior is None:  # A file too old to have dimension properties has its channels last.
-            is_old = not any(
-                observation.dimension_properties for observation in record.info.observations
-            )
-            behavior = Behavior(brain, record.info, channels_last=is_old)
-        episode.append(record)
-        if record.info.done or not left:
-            if len(episode) > 1:
-                yield _episode(behavior, episode)
-            episode = []
+
+    brain, position = _read_message(Brain, data, HEADER_SPACE)
+    first_record, _ = _read_message(DemoRecord, data, position)
+    decoder = _make_decoder(brain, first_record.info)
+
+    # The records are counted, since a copy of the header follows the last one.
+    records = []
+    for step in range(header.steps):
+        record, position = _read_message(DemoRecord, data, position)
+        records.append(record)
+        is_last = step == header.steps - 1
+        if record.info.done or is_last:
+            if len(records) > 1:
+                yield _as_episode(decoder, records)
+            records = []
 
 
-def _episode(behavior: Behavior, records: Sequence[Message]) -> DemoEpisode:
-    """A record holds the action that led to its observation, so each observation's own action is in the next."""
-    infos = [each.info for each in records]
-    actions = [each.action for each in records[1:]]
-    spec = behavior.spec.actions
-    continuous = [
-        _floats(action.continuous or action.old_values)[: spec.continuous] for action in actions
-    ]
-    discrete = [
-        (action.discrete or _floats(action.old_values))[: len(spec.branches)] for action in actions
-    ]
-    if {len(row) for row in continuous} != {spec.continuous} or {len(row) for row in discrete} != {
-        len(spec.branches)
-    }:
-        raise MalformedError("a record has fewer actions than its behavior")
+def _make_decoder(brain: Message, first_info: Message) -> BehaviorDecoder:
+    # A file that is too old to have dimension properties has its channels last.
+    is_old = not any(observation.dimension_properties for observation in first_info.observations)
+    return BehaviorDecoder(brain, first_info, channels_last=is_old)
+
+
+def _as_episode(decoder: BehaviorDecoder, records: Sequence[Message]) -> DemoEpisode:
+    # A record holds the action that led to its observation. The action that was chosen on seeing
+    # that observation is therefore in the next record, and so is the reward for it.
+    infos = [record.info for record in records]
+    actions = [record.action for record in records[1:]]
+    continuous, discrete = _read_actions(actions, decoder.spec.actions)
     return DemoEpisode(
-        behavior.observations(infos),
-        continuous=np.clip(continuous, -1, 1),  # A heuristic may give more, and a policy cannot.
+        decoder.observations(infos),
+        continuous=np.clip(continuous, -1, 1),  # A heuristic may give more, but a policy cannot.
         discrete=np.array(discrete),
-        masks=behavior.mask(infos[:-1]),
-        rewards=behavior.rewards(infos[1:]).sum(0),
+        masks=decoder.mask(infos[:-1]),
+        rewards=decoder.rewards(infos[1:]).sum(0),
         terminated=infos[-1].done and not infos[-1].max_step_reached,
-        branches=spec.branches,
+        branches=decoder.spec.actions.branches,
     )
 
 
-def _floats(data: bytes) -> np.ndarray:
-    return np.frombuffer(data, "<f4", len(data) // 4)
+def _read_actions(actions: Sequence[Message], spec: ActionSpec) -> tuple[list, list]:
+    """The continuous and the discrete part of each action. An old file has one field for both."""
+    branch_count = len(spec.branches)
+    continuous_rows = []
+    discrete_rows = []
+    for action in actions:
+        continuous = _as_floats(action.continuous or action.old_values)
+        discrete = action.discrete or _as_floats(action.old_values)
+        if len(continuous) < spec.continuous or len(discrete) < branch_count:
+            raise MalformedError("a record has fewer actions than its behavior")
+        continuous_rows.append(continuous[: spec.continuous])
+        discrete_rows.append(discrete[:branch_count])
+    return continuous_rows, discrete_rows
 
 
-def _read(kind: Any, data: bytes, position: int) -> tuple[Message, int]:
-    """The message that follows the varint length at `position`, and where it ends."""
+def _as_floats(data: bytes) -> np.ndarray:
+    return np.frombuffer(data, "<f4", count=len(data) // 4)
+
+
+def _read_message(message_class: Any, data: bytes, position: int) -> tuple[Message, int]:
+    """Read the message whose length stands at `position`. Returns it, and where it ends."""
+    # The length is a varint: seven bits in each byte, and the top bit set in all but the last.
     size = 0
-    for count, byte in enumerate(data[position : position + 5]):
-        size |= (byte & 0x7F) << 7 * count
-        start = position + count + 1
-        if byte < 0x80:
-            if start + size <= len(data):
-                return parse(kind, data[start : start + size]), start + size
+    for index, byte in enumerate(data[position : position + MAX_VARINT_BYTES]):
+        size |= (byte & 0x7F) << (7 * index)
+        if byte & 0x80:
+            continue
+        start = position + index + 1
+        end = start + size
+        if end > len(data):
             break
+        return parse(message_class, data[start:end]), end
     raise MalformedError(f"it is cut short or damaged at byte {position:,}")

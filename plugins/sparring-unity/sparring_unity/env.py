@@ -1,4 +1,8 @@
-"""Unity players, stepped side by side, as one environment. Each player is an arena."""
+"""Unity players, stepped side by side, as one environment.
+
+A player is a running Unity build or the Editor. Each player is one of the environment's arenas,
+whatever number of agents its scene has.
+"""
 
 import contextlib
 import importlib
@@ -10,237 +14,312 @@ from pathlib import Path
 import numpy as np
 
 from sparring.config import Sampler
-from sparring.envs import (
-    DECIDING,
-    TERMINATED,
-    TRUNCATED,
-    Actions,
-    Agents,
-    BehaviorSpec,
-    EnvContext,
-    Step,
-)
+from sparring.envs import DECIDING, TERMINATED, TRUNCATED, Actions, Agents, EnvContext, Step
 from sparring.errors import TrainerConfigError
-from sparring_unity.behaviors import Behavior, split_key
+from sparring.specs import Side
+from sparring_unity.catalog import BehaviorCatalog
 from sparring_unity.channels import read_stats
-from sparring_unity.connection import LostError
+from sparring_unity.connection import PlayerLostError
 from sparring_unity.messages import MalformedError, Message
-from sparring_unity.player import Player
-from sparring_unity.plugin import UnitySettings
-from sparring_unity.roster import Roster, Row
+from sparring_unity.player import UnityPlayer
+from sparring_unity.roster import AgentRow, Roster
+from sparring_unity.settings import UnitySettings
 
 
 class UnityEnv:
-    """The players start at the first `reset`, since Unity takes its seed only once."""
+    """The environment type `unity`.
+
+    The players start at the first `reset`, since Unity takes its seed only once.
+
+    Args:
+        settings: The `environment` section.
+        context: What Sparring gives to every environment. Its config says how to run the players.
+
+    Attributes:
+        specs: The spec of each behavior that has appeared so far, by name.
+        sides: Each pair of a behavior's name and a team that has appeared so far.
+        aggregations: How each of the scene's statistics is summarised, by tag.
+        reports_results: False, since Unity does not say who has won a game.
+        export_format: The exporter that Sparring runs when training ends.
+
+    Raises:
+        TrainerConfigError: The build is missing, or the settings ask for what Unity cannot do.
+    """
 
     reports_results = False
     export_format = "unity"
 
     def __init__(self, settings: UnitySettings, context: EnvContext) -> None:
-        _check(context)
-        self.specs: dict[str, BehaviorSpec] = {}
-        self.sides: list[tuple[str, int]] = []
+        _check_context(context)
+        self._catalog = BehaviorCatalog()
+        # The catalog adds to these two as behaviors appear.
+        self.specs = self._catalog.specs
+        self.sides = self._catalog.sides
         self.aggregations: dict[str, str] = {}
-        self._behaviors: dict[str, Behavior] = {}
-        self._brains: dict[tuple[int, str], Message] = {}  # Described, and yet to show an agent.
-        self._known: dict[
-            tuple[int, str], tuple[str, int]
-        ] = {}  # By player and key: name and team.
+
         self._roster = Roster()
         self._stats: dict[str, list[float]] = defaultdict(list)
-        self._seed: int | None = None
-        self._training = context.folder is not None
-        # The latest step's rows, by behavior; and for each player and key, which of the deciding rows are its own.
-        self._ended: dict[str, list[Row]] = {}
-        self._deciding: dict[str, list[Row]] = {}
-        self._waiting: list[dict[str, tuple[str, slice]]] = []
+        self._is_training = context.folder is not None
+        self._is_started = False
+        self._seed = 0
+
+        # The rows of the latest step, by the behavior's name.
+        self._ended: dict[str, list[AgentRow]] = {}
+        self._deciding: dict[str, list[AgentRow]] = {}
+        # For each player, by Unity's key: the behavior's name, and which deciding rows are its own.
+        self._requests: list[dict[str, tuple[str, slice]]] = []
+
         with contextlib.ExitStack() as stack:
-            if context.folder is None:
-                logs = Path(
-                    stack.enter_context(tempfile.TemporaryDirectory(prefix="sparring-unity-"))
-                )
-            else:
-                logs = context.folder.absolute() / "run_logs"
-            count = context.config.env_settings.num_envs
-            count = min(count, context.copies or count)
-            self._players = [Player(index, settings.host, context, logs) for index in range(count)]
+            log_folder = _log_folder(context.folder, stack)
+            self._players = _make_players(settings.host, context, log_folder)
             for player in self._players:
                 stack.callback(player.close)
             self._cleanup = stack.pop_all()
 
     def set_parameters(self, values: Mapping[str, Sampler]) -> None:
+        """Set environment parameters, which reach the players with the next reset or step.
+
+        Args:
+            values: A value or a distribution for each parameter, by name.
+
+        Raises:
+            TrainerConfigError: Unity could not read a name or a value.
+        """
         for player in self._players:
             player.set_parameters(values)
 
     def reset(self, seed: int) -> Step:
-        starting = self._seed is None
-        if starting:
+        """Start new episodes everywhere, and drop the running ones without reporting their ends.
+
+        Args:
+            seed: The source of the players' seeds. Only the first reset uses it.
+
+        Returns:
+            The agents that ask for their first decision.
+
+        Raises:
+            EnvError: A player has failed, and is not started again.
+            TrainerConfigError: The build cannot be run, or a port cannot be listened on.
+        """
+        was_started = self._is_started
+        if not was_started:
             self._start(seed)
         for agent in list(self._roster.running):
             self._roster.end(agent)
         for player in self._players:
             player.reset()
-        return Step(*self._gather(may_restart=not starting))
+        ended, deciding = self._receive_all(may_restart=was_started)
+        return Step(ended, deciding)
 
     def step(self, actions: Mapping[str, Actions]) -> Step:
-        for player, waiting in zip(self._players, self._waiting, strict=True):
-            player.step(
-                {
-                    key: Actions(actions[name].continuous[rows], actions[name].discrete[rows])
-                    for key, (name, rows) in waiting.items()
-                }
-            )
-        ended, deciding = self._gather(may_restart=True)
+        """Send each player its agents' actions, and wait until all have played on.
+
+        Args:
+            actions: By behavior, one row for each agent that was deciding in the last step.
+
+        Returns:
+            The agents that have ended, those that ask for a decision, and the scenes' statistics.
+
+        Raises:
+            EnvError: A player has failed, and is not started again.
+        """
+        for player, requests in zip(self._players, self._requests, strict=True):
+            own_actions = {}
+            for key, (name, rows) in requests.items():
+                batch = actions[name]
+                own_actions[key] = Actions(batch.continuous[rows], batch.discrete[rows])
+            player.step(own_actions)
+
+        ended, deciding = self._receive_all(may_restart=True)
         stats = dict(self._stats)
         self._stats = defaultdict(list)
         return Step(ended, deciding, stats=stats)
 
     def close(self) -> None:
-        for player in self._players:  # So that they all quit at the same time.
+        """Stop the players, and free their ports."""
+        # All are told before any is waited for, so that they quit at the same time.
+        for player in self._players:
             player.say_goodbye()
         self._cleanup.close()
 
     def _start(self, seed: int) -> None:
+        self._is_started = True
         self._seed = seed
         for player in self._players:
             player.launch()
-        if (
-            self._training
-        ):  # The export will need it. That takes a second, and now we would only wait.
+
+        if self._is_training:
+            # The export will need onnx, which takes a second to import. That second is free while
+            # the players start.
             with contextlib.suppress(ImportError):
                 importlib.import_module("onnx")
+
         for player in self._players:
             try:
-                player.greet(seed)
-            except LostError as loss:
-                raise player.fault(str(loss)) from None
+                player.handshake(seed)
+            except PlayerLostError as loss:
+                raise player.error(str(loss)) from None
 
-    def _gather(self, may_restart: bool) -> tuple[dict[str, Agents], dict[str, Agents]]:
-        """Wait for every player, and return the agents that ended and those that decide."""
+    def _receive_all(self, may_restart: bool) -> tuple[dict[str, Agents], dict[str, Agents]]:
+        """Wait for every player. Returns the agents that have ended, and those that decide."""
         self._ended = defaultdict(list)
         self._deciding = defaultdict(list)
-        self._waiting = [{} for _ in self._players]
+        self._requests = [{} for _ in self._players]
         for player in self._players:
+            output = self._receive(player, may_restart)
             try:
-                output = player.receive()
-            except LostError as loss:
-                if not may_restart:
-                    raise player.fault(str(loss)) from None
-                self._cut_short(player)
-                output = player.restart(loss, self._seed or 0)
-            try:
-                self._read(player, output)
+                self._read_output(player, output)
             except MalformedError as error:
                 raise player.malformed(error) from error
-        return (
-            {name: self._agents(name, rows) for name, rows in self._ended.items()},
-            {name: self._agents(name, rows) for name, rows in self._deciding.items()},
-        )
 
-    def _read(self, player: Player, output: Message) -> None:
+        ended = {name: self._as_agents(name, rows) for name, rows in self._ended.items()}
+        deciding = {name: self._as_agents(name, rows) for name, rows in self._deciding.items()}
+        return ended, deciding
+
+    def _receive(self, player: UnityPlayer, may_restart: bool) -> Message:
+        """The player's next output, or if it is lost, the first output of its replacement."""
+        try:
+            return player.receive()
+        except PlayerLostError as loss:
+            if not may_restart:
+                raise player.error(str(loss)) from None
+            self._truncate_episodes(player.index)
+            return player.restart(loss, self._seed)
+
+    def _truncate_episodes(self, arena: int) -> None:
+        """End a lost player's episodes as a time limit would, where they were last seen."""
+        for agent, row in list(self._roster.running.items()):
+            if row.arena != arena:
+                continue
+            self._roster.end(agent)
+            # These rewards were paid when the agent was last seen.
+            row.info.reward = 0
+            row.info.group_reward = 0
+            _, key, _ = agent
+            name = self._catalog.name_of(arena, key)
+            self._ended[name].append(row._replace(status=TRUNCATED))
+
+    def _read_output(self, player: UnityPlayer, output: Message) -> None:
         arena = player.index
-        roster = self._roster
-        players = len(self._players)
         for brain in output.hello.brains:
-            self._brains[arena, brain.key] = brain
+            self._catalog.add_description(arena, brain)
         for tag, value, aggregation in read_stats(output.report.side_channel):
             self._stats[tag].append(value)
             self.aggregations[tag] = aggregation
+
         for entry in output.report.behaviors:
-            if not (infos := entry.agents.items[:]):
+            infos = entry.agents.items[:]  # A slice is a plain list.
+            if not infos:
                 continue
             key = entry.key
-            name, team = self._meet(player, key, infos[0])
-            # Ends come first: an id may stand twice, for its old episode and for its new one.
-            asking = []
-            for info in infos:
-                if not info.done:
-                    asking.append(info)
-                elif last := roster.end((arena, key, info.id)):
-                    status = TRUNCATED if info.max_step_reached else TERMINATED
-                    self._ended[name].append(last._replace(status=status, info=info))
-            if not asking:
+            side = self._catalog.resolve(arena, key, infos[0], player.sends_channels_last)
+            # Ends come first, since an id may stand twice: for its old episode and for its new one.
+            asking = self._read_ends(arena, key, side, infos)
+            if asking:
+                self._read_requests(arena, key, side, asking)
+
+    def _read_ends(self, arena: int, key: str, side: Side, infos: list[Message]) -> list[Message]:
+        """Add a row for each agent that is done. Returns the others, which ask for a decision."""
+        name, _ = side
+        asking = []
+        for info in infos:
+            if not info.done:
+                asking.append(info)
                 continue
-            rows = self._deciding[name]
-            self._waiting[arena][key] = name, slice(len(rows), len(rows) + len(asking))
-            for info in asking:
-                agent = (arena, key, info.id)
-                group = info.group_id
-                row = Row(
-                    roster.slot_of(agent),
-                    arena,
-                    team,
-                    group and group * players + arena,
-                    DECIDING,
-                    info,
-                )
-                roster.running[agent] = row
-                rows.append(row)
-            if len({row.slot for row in rows[-len(asking) :]}) < len(asking):
-                raise MalformedError(f"an agent of {key!r} asks for two decisions at once")
+            # An episode in which the agent has made no decision is dropped.
+            last_decision = self._roster.end((arena, key, info.id))
+            if last_decision is not None:
+                status = TRUNCATED if info.max_step_reached else TERMINATED
+                self._ended[name].append(last_decision._replace(status=status, info=info))
+        return asking
 
-    def _meet(self, player: Player, key: str, first: Message) -> tuple[str, int]:
-        """The behavior and team that `key` stands for."""
-        if (brain := self._brains.pop((player.index, key), None)) is not None:
-            name, _ = side = self._known[player.index, key] = split_key(key)
-            # Only for images without dimension properties: Unity's package 3.0 moved the channels to the front.
-            behavior = Behavior(
-                brain, first, channels_last=player.package_version.startswith(("0.", "1.", "2."))
-            )
-            if self.specs.setdefault(name, behavior.spec) != behavior.spec:
-                raise MalformedError(
-                    f"the agents of the behavior {name!r} differ in their sensors or actions: {self.specs[name]} "
-                    f"against {behavior.spec}. Give each kind of agent a behavior name of its own"
-                )
-            self._behaviors.setdefault(name, behavior)
-            if side not in self.sides:
-                self.sides.append(side)
-        elif (player.index, key) not in self._known:
-            raise MalformedError(f"the behavior {key!r} has agents, but was never described")
-        return self._known[player.index, key]
+    def _read_requests(self, arena: int, key: str, side: Side, infos: list[Message]) -> None:
+        """Add a row for each agent that asks for a decision, and note where to send the actions."""
+        name, team = side
+        roster = self._roster
+        player_count = len(self._players)
+        rows = self._deciding[name]
+        own_rows = slice(len(rows), len(rows) + len(infos))
+        self._requests[arena][key] = (name, own_rows)
 
-    def _cut_short(self, player: Player) -> None:
-        """End a lost player's episodes as a time limit would, where they were last seen."""
-        for agent, row in list(self._roster.running.items()):
-            if row.arena == player.index:
-                self._roster.end(agent)
-                row.info.reward = row.info.group_reward = 0  # These were paid when it was seen.
-                self._ended[self._known[agent[:2]][0]].append(row._replace(status=TRUNCATED))
+        for info in infos:
+            agent = (arena, key, info.id)
+            # Each player numbers its own groups, but Sparring's are unique. 0 means no group.
+            local_group = info.group_id
+            group = local_group * player_count + arena if local_group else 0
+            row = AgentRow(roster.slot_of(agent), arena, team, group, DECIDING, info)
+            roster.running[agent] = row
+            rows.append(row)
 
-    def _agents(self, name: str, rows: Sequence[Row]) -> Agents:
-        behavior = self._behaviors[name]
-        *numbers, infos = zip(*rows, strict=True)
+        slots = {row.slot for row in rows[own_rows]}
+        if len(slots) < len(infos):
+            raise MalformedError(f"an agent of {key!r} asks for two decisions at once")
+
+    def _as_agents(self, name: str, rows: Sequence[AgentRow]) -> Agents:
+        """Turn the rows of one behavior, which all decide or have all ended, into columns."""
+        decoder = self._catalog.decoders[name]
+        *integer_columns, infos = zip(*rows, strict=True)
         try:
-            obs = behavior.observations(infos)
-            ((reward, group_reward)) = behavior.rewards(infos)
-            mask = behavior.mask(infos) if rows[0].status == DECIDING else None
+            obs = decoder.observations(infos)
+            reward, group_reward = decoder.rewards(infos)
+            mask = decoder.mask(infos) if rows[0].status == DECIDING else None
         except MalformedError as error:
-            if len(rows) > 1:  # Find whose fault it is.
+            # To find whose fault it is, decode each row alone. The faulty one raises the error.
+            if len(rows) > 1:
                 for row in rows:
-                    self._agents(name, [row])
-            blamed = MalformedError(f"agent {rows[0].info.id} of {name!r}: {error}")
-            raise self._players[rows[0].arena].malformed(blamed) from error
-        slot, arena, team, group, status = np.array(numbers, np.int64)
+                    self._as_agents(name, [row])
+            culprit = rows[0]
+            blamed = MalformedError(f"agent {culprit.info.id} of {name!r}: {error}")
+            raise self._players[culprit.arena].malformed(blamed) from error
+
+        slot, arena, team, group, status = np.array(integer_columns, np.int64)
         return Agents(
             slot, arena, team, group, obs, mask, reward, group_reward, status.astype(np.int8)
         )
 
 
-def _check(context: EnvContext) -> None:
-    config = context.config
+def _log_folder(run_folder: Path | None, stack: contextlib.ExitStack) -> Path:
+    """Where the players log. Outside training, that is a folder which `stack` deletes."""
+    if run_folder is not None:
+        return run_folder.absolute() / "run_logs"
+    temporary = stack.enter_context(tempfile.TemporaryDirectory(prefix="sparring-unity-"))
+    return Path(temporary)
+
+
+def _make_players(host: str, context: EnvContext, log_folder: Path) -> list[UnityPlayer]:
+    env_settings = context.config.env_settings
+    engine_settings = context.config.engine_settings
+    # Sparring sets `copies` when it builds a further environment, to evaluate in.
+    for_evaluation = bool(context.copies)
+    count = env_settings.num_envs
+    if context.copies:
+        count = min(count, context.copies)
+    return [
+        UnityPlayer(index, host, env_settings, engine_settings, log_folder, for_evaluation)
+        for index in range(count)
+    ]
+
+
+def _check_context(context: EnvContext) -> None:
+    """Refuse what Unity cannot do, and what only a build can do."""
     if context.render_mode is not None:
         raise TrainerConfigError(
             "Unity draws its own scene. To watch a run, use `sparring train --resume --inference`."
         )
-    if config.env_settings.env_path is not None:
+
+    config = context.config
+    has_build = config.env_settings.env_path is not None
+    if has_build:
         return
     if config.env_settings.num_envs > 1:
         raise TrainerConfigError(
             "--num-envs above 1 needs a build, since there is one Editor. Give one with --env."
         )
     entries = (config.default_settings, *config.behaviors.values())
-    if context.copies or any(entry and entry.evaluation for entry in entries):
+    will_evaluate = any(entry is not None and entry.evaluation for entry in entries)
+    if context.copies or will_evaluate:
         raise TrainerConfigError(
-            "Evaluation starts a player of its own, which the Editor cannot be. Train with a build (--env), or leave "
-            "out `evaluation` and watch the run in the Editor with `sparring train --resume --inference`."
+            "Evaluation starts a player of its own, which the Editor cannot be. "
+            "Train with a build (--env), or leave out `evaluation` and watch the run in the Editor "
+            "with `sparring train --resume --inference`."
         )

@@ -1,4 +1,4 @@
-"""One Unity instance, a build or the Editor: starting it, talking to it, and what to say when it fails."""
+"""One player, which is a build or the Editor: starting it, talking to it, and replacing it."""
 
 import errno
 import logging
@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sparring.config import Sampler
-from sparring.envs import Actions, EnvContext
+from sparring.envs import Actions
 from sparring.errors import EnvError, TrainerConfigError
 from sparring_unity.channels import engine_records, parameter_record
-from sparring_unity.connection import Connection, LostError
+from sparring_unity.connection import PlayerConnection, PlayerLostError
 from sparring_unity.messages import RESET, STEP, Envelope, MalformedError, Message
-from sparring_unity.process import Process, find_executable
+from sparring_unity.process import PlayerProcess, find_executable
+from sparring_unity.settings import EngineSection, EnvSection
 
 logger = logging.getLogger("sparring")
 
@@ -25,196 +26,306 @@ DEFAULT_BASE_PORT = 5005
 SECONDS_TO_QUIT = 5
 
 
-class Player:
-    """`launch`, `greet`, and then `reset` or `step` in turn with `receive`."""
+class UnityPlayer:
+    """The trainer's side of the conversation with one player.
 
-    def __init__(self, index: int, host: str, context: EnvContext, logs: Path) -> None:
+    Call `launch` and `handshake` once. After that, each `reset` or `step` sends a command without
+    waiting, and `receive` waits for its outcome. Several players can therefore work at once.
+
+    Args:
+        index: The player's number, from 0. It also offsets its port and its seed.
+        host: The address to listen on.
+        env_settings: Says which build to run, how long to wait for it and how often to restart it.
+        engine_settings: Says how Unity is to draw and to keep time.
+        log_folder: Where a build writes its logs.
+        for_evaluation: Whether this player runs beside those of training.
+
+    Attributes:
+        name: What messages call this player.
+        sends_channels_last: The layout of its images that do not tell their own. It is known after
+            the handshake.
+
+    Raises:
+        TrainerConfigError: The build is missing, or an engine setting is too large for Unity.
+    """
+
+    def __init__(
+        self,
+        index: int,
+        host: str,
+        env_settings: EnvSection,
+        engine_settings: EngineSection,
+        log_folder: Path,
+        for_evaluation: bool,
+    ) -> None:
         self.index = index
         self._host = host
-        self._context = context
-        self._logs = logs
-        self._settings = settings = context.config.env_settings
-        self._executable = None if settings.env_path is None else find_executable(settings.env_path)
-        self.name = f"Unity player {index}" if self._executable else "The Unity Editor"
-        self.package_version = ""
-        self._engine = engine_records(context.config)
-        self._parameters: dict[str, bytes] = {}
-        self._unsent: dict[str, bytes] = {}
-        self._restarts: list[float] = []  # When each took place.
-        self._hybrid = True
-        self._link: Connection
-        self._listening = False
-        self._process: Process | None = None
-        self._responsive = False  # Whether it is worth waiting for it to quit.
+        self._settings = env_settings
+        self._log_stem = log_folder / f"Player-{index}"
+        self._for_evaluation = for_evaluation
+
+        self._is_editor = env_settings.env_path is None
+        self._executable = None if self._is_editor else find_executable(env_settings.env_path)
+        self.name = "The Unity Editor" if self._is_editor else f"Unity player {index}"
+        # `no_graphics_monitor` leaves only the first player of training to be watched.
+        is_unwatched = engine_settings.no_graphics_monitor and (index > 0 or for_evaluation)
+        self._is_headless = engine_settings.no_graphics or is_unwatched
+
+        # Side channel records. The parameters' are kept by name, for a player that starts again.
+        self._engine_records = engine_records(engine_settings)
+        self._parameter_records: dict[str, bytes] = {}
+        self._unsent_records: dict[str, bytes] = {}
+
+        # `launch` sets these.
+        self._connection: PlayerConnection
+        self._is_listening = False
+        self._process: PlayerProcess | None = None
+
+        # `handshake` sets these.
+        self.sends_channels_last = False
+        self._takes_hybrid_actions = True
+
+        self._is_responsive = False  # Whether it has answered the latest command.
+        self._restart_times: list[float] = []
 
     def launch(self) -> None:
-        self._link = link = self._listen()
-        self._listening = True
-        if self._executable is None:
-            logger.info("Listening on port %d. Press Play in the Unity Editor to start.", link.port)
+        """Listen on a port, and start the build if there is one.
+
+        Raises:
+            TrainerConfigError: The port cannot be listened on, or the build cannot be run.
+        """
+        self._connection = self._listen()
+        self._is_listening = True
+        port = self._connection.port
+        if self._is_editor:
+            logger.info("Listening on port %d. Press Play in the Unity Editor to start.", port)
             return
-        engine = self._context.config.engine_settings
-        unseen = engine.no_graphics or (
-            engine.no_graphics_monitor and (self.index > 0 or self._context.copies)
-        )
-        command = [str(self._executable), *(["-nographics", "-batchmode"] if unseen else [])]
-        command += ["--mlagents-port", str(link.port)]
-        self._process = Process(
-            command, self._settings.env_args or (), self._logs / f"Player-{self.index}", link.lose
+
+        command = [str(self._executable)]
+        if self._is_headless:
+            command += ["-nographics", "-batchmode"]
+        command += ["--mlagents-port", str(port)]
+        self._process = PlayerProcess(
+            command,
+            user_args=self._settings.env_args or (),
+            log_stem=self._log_stem,
+            on_exit=self._connection.report_loss,
         )
 
-    def greet(self, seed: int) -> None:
-        """Shake hands, up to where Unity waits for its first reset."""
-        if self._executable is None:
+    def handshake(self, seed: int) -> None:
+        """Wait for Unity to connect and answer its greeting, until it waits for its first reset.
+
+        Args:
+            seed: The environment's seed. Each launch of each player derives its own from it.
+
+        Raises:
+            PlayerLostError: The player has exited, or has not come in time.
+            EnvError: It speaks another protocol.
+        """
+        if self._is_editor:
             advice = "Press Play sooner, or give a build with --env"
         else:
             advice = "It must be a build with the ML-Agents package and an active agent"
-        hello = self._receive("did not connect", advice).hello
-        if hello.communication_version.partition(".")[0] != COMMUNICATION_VERSION.partition(".")[0]:
-            raise self.fault(
-                f"speaks version {hello.communication_version!r} of the ML-Agents protocol, and Sparring speaks "
-                f"{COMMUNICATION_VERSION}. Use version 1.0 or later of Unity's package, with protocol 1.x."
+        hello = self._wait("did not connect", advice).hello
+        if _major(hello.communication_version) != _major(COMMUNICATION_VERSION):
+            raise self.error(
+                f"speaks version {hello.communication_version!r} of the ML-Agents protocol, "
+                f"and Sparring speaks {COMMUNICATION_VERSION}. "
+                "Use version 1.0 or later of Unity's package, with protocol 1.x."
             )
-        self.package_version = hello.package_version
-        self._hybrid = hello.capabilities.hybrid_actions
+        # Version 3.0 of Unity's package moved the channels of an image to the front.
+        self.sends_channels_last = hello.package_version.startswith(("0.", "1.", "2."))
+        self._takes_hybrid_actions = hello.capabilities.hybrid_actions
+
+        own_seed = seed + self.index + len(self._restart_times) * self._settings.num_envs
+        every_capability = {field.name: True for field in hello.capabilities.DESCRIPTOR.fields}
         reply = {
-            "seed": (seed + self.index + len(self._restarts) * self._settings.num_envs) % 2**31,
+            "seed": own_seed % 2**31,
             "communication_version": COMMUNICATION_VERSION,
             "package_version": PACKAGE_VERSION,
-            "capabilities": {field.name: True for field in hello.capabilities.DESCRIPTOR.fields},
+            "capabilities": every_capability,
             "num_areas": min(self._settings.num_areas, 2**31 - 1),
         }
-        self._link.send(Envelope(input={"hello": reply}))
-        self._receive("did not finish its handshake", "Its scene may be slow to load")
-        self._unsent = {"": self._engine, **self._parameters}
+        self._connection.send(Envelope(input={"hello": reply}))
+        self._wait("did not finish its handshake", "Its scene may be slow to load")
+
+        # The first command carries the engine settings, which have no name, and all parameters.
+        self._unsent_records = {"": self._engine_records, **self._parameter_records}
 
     def set_parameters(self, samplers: Mapping[str, Sampler]) -> None:
+        """Have the next command carry those of these environment parameters that have changed."""
         for name, sampler in samplers.items():
             record = parameter_record(name, sampler, self.index)
-            if record != self._parameters.get(
-                name
-            ):  # Sending it again would start its random numbers again.
-                self._parameters[name] = self._unsent[name] = record
+            # Sending an unchanged sampler would make its random numbers start again.
+            if record != self._parameter_records.get(name):
+                self._parameter_records[name] = record
+                self._unsent_records[name] = record
 
     def reset(self) -> None:
-        self._link.send(self._command(RESET))
+        """Tell the scene to start new episodes."""
+        self._connection.send(self._new_command(RESET))
 
     def step(self, actions: Mapping[str, Actions]) -> None:
-        """`actions` is by Unity's key for a behavior and team, in the order of the last report."""
-        envelope = self._command(STEP)
+        """Send actions, by Unity's key for a behavior and team, in the order of the last report."""
+        envelope = self._new_command(STEP)
         for key, batch in actions.items():
-            add = envelope.input.command.behaviors.add(key=key).actions.items.add
-            for continuous, discrete in zip(
-                batch.continuous.astype("<f4"), batch.discrete.tolist(), strict=True
-            ):
-                action = add(continuous=continuous.tobytes(), discrete=discrete)
-                if not self._hybrid:
-                    action.old_values = action.continuous or struct.pack(
-                        f"<{len(discrete)}f", *discrete
-                    )
-        self._link.send(envelope)
+            add_action = envelope.input.command.behaviors.add(key=key).actions.items.add
+            continuous_rows = batch.continuous.astype("<f4")
+            discrete_rows = batch.discrete.tolist()
+            for continuous, discrete in zip(continuous_rows, discrete_rows, strict=True):
+                action = add_action(continuous=continuous.tobytes(), discrete=discrete)
+                if self._takes_hybrid_actions:
+                    continue
+                # An old player reads one list of floats, whichever kind of action it has.
+                if action.continuous:
+                    action.old_values = action.continuous
+                else:
+                    action.old_values = struct.pack(f"<{len(discrete)}f", *discrete)
+        self._connection.send(envelope)
 
     def receive(self) -> Message:
-        output = self._receive(
-            "did not answer", "It may hang, be paused, or have no agent that asks for decisions"
-        )
+        """Wait for the `Output` that answers a reset or a step.
+
+        Raises:
+            PlayerLostError: The player has crashed, hung or left.
+            EnvError: It has sent something else.
+        """
+        advice = "It may hang, be paused, or have no agent that asks for decisions"
+        output = self._wait("did not answer", advice)
         if not output.HasField("report"):
-            raise self.fault(
+            raise self.error(
                 "sent a message without agents where a step was due. Did a second Unity connect?"
             )
         return output
 
-    def restart(self, loss: LostError, seed: int) -> Message:
-        """Replace a lost player, as often as the settings allow, and return the new one's first output."""
+    def restart(self, loss: PlayerLostError, seed: int) -> Message:
+        """Replace a lost player, trying as often as the settings allow.
+
+        Args:
+            loss: What has happened to the player.
+            seed: The environment's seed.
+
+        Returns:
+            The new player's first `Output`.
+
+        Raises:
+            EnvError: The player is the Editor, or no further restart is allowed.
+        """
+        if self._is_editor:
+            raise self.error(str(loss)) from None
         while True:
-            if self._executable is None:
-                raise self.fault(str(loss)) from None
-            if reason := self._restart_refusal():
-                raise self.fault(f"{loss} It is not started again, since {reason}.") from None
-            logger.warning(
-                "%s", self.fault(f"{loss} Its episodes are cut short, and it starts again.")
-            )
-            self._restarts.append(time.monotonic())
+            refusal = self._restart_refusal()
+            if refusal is not None:
+                raise self.error(f"{loss} It is not started again, since {refusal}.") from None
+            warning = self.error(f"{loss} Its episodes are cut short, and it starts again.")
+            logger.warning("%s", warning)
+
+            self._restart_times.append(time.monotonic())
             self.close()
             self.launch()
             try:
-                self.greet(seed)
+                self.handshake(seed)
                 self.reset()
                 return self.receive()
-            except LostError as again:
-                loss = again
+            except PlayerLostError as next_loss:
+                loss = next_loss
 
-    def fault(self, cause: str) -> EnvError:
-        return EnvError(f"{self.name} {cause}{self._process.last_words() if self._process else ''}")
+    def error(self, cause: str) -> EnvError:
+        """Make an error of the player's name, the cause, and the ends of the player's logs."""
+        logs = self._process.log_tails() if self._process is not None else ""
+        return EnvError(f"{self.name} {cause}{logs}")
 
     def malformed(self, error: MalformedError) -> EnvError:
-        return self.fault(f"sent something unusable: {error}.")
+        """Make an error that blames this player for data that breaks the protocol."""
+        return self.error(f"sent something unusable: {error}.")
 
     def say_goodbye(self) -> None:
-        if self._listening:
-            self._link.say_goodbye()
+        """Tell the player to quit, without waiting for it."""
+        if self._is_listening:
+            self._connection.say_goodbye()
 
     def close(self) -> None:
+        """Stop the player and free its port. Closing twice does no harm."""
         self.say_goodbye()
         process = self._process
-        listening = self._listening
+        was_listening = self._is_listening
         self._process = None
-        self._listening = False
+        self._is_listening = False
         try:
             if process is not None:
-                process.stop(SECONDS_TO_QUIT if self._responsive else 0)
+                process.stop(grace=SECONDS_TO_QUIT if self._is_responsive else 0)
         finally:
-            if listening:
-                self._link.close()
+            if was_listening:
+                self._connection.close()
 
-    def _command(self, kind: int) -> Message:
+    def _new_command(self, kind: int) -> Message:
         envelope = Envelope()
-        envelope.input.command.kind = kind  # Even a 0 makes the command present, as Unity requires.
-        if self._unsent:
-            envelope.input.command.side_channel = b"".join(self._unsent.values())
-            self._unsent = {}
+        # Setting even a 0 makes the command present in the message, as Unity requires.
+        envelope.input.command.kind = kind
+        if self._unsent_records:
+            envelope.input.command.side_channel = b"".join(self._unsent_records.values())
+            self._unsent_records = {}
         return envelope
 
-    def _receive(self, failure: str, advice: str) -> Message:
+    def _wait(self, failure: str, advice: str) -> Message:
+        """Wait for the next `Output`. If none comes, `failure` and `advice` go into the error."""
         timeout = self._settings.timeout_wait
-        self._responsive = False
+        self._is_responsive = False
         try:
-            output = self._link.receive(min(timeout, threading.TIMEOUT_MAX))
+            output = self._connection.receive(min(timeout, threading.TIMEOUT_MAX))
         except TimeoutError:
-            raise LostError(
+            raise PlayerLostError(
                 f"{failure} within {timeout} s. {advice}. --timeout-wait gives it longer."
             ) from None
         except MalformedError as error:
             raise self.malformed(error) from error
-        self._responsive = True
+        self._is_responsive = True
         return output
 
     def _restart_refusal(self) -> str | None:
-        settings = self._settings
+        """Why the player may not start again, or None if it may. A limit of -1 means none."""
+        lifetime_limit = self._settings.max_lifetime_restarts
+        if 0 <= lifetime_limit <= len(self._restart_times):
+            return f"max_lifetime_restarts is {lifetime_limit}"
+
+        rate_limit = self._settings.restarts_rate_limit_n
+        period = self._settings.restarts_rate_limit_period_s
         now = time.monotonic()
-        if 0 <= settings.max_lifetime_restarts <= len(self._restarts):
-            return f"max_lifetime_restarts is {settings.max_lifetime_restarts}"
-        period = settings.restarts_rate_limit_period_s
-        most = settings.restarts_rate_limit_n
-        if 0 <= most <= sum(now - then < period for then in self._restarts):
-            return f"restarts_rate_limit_n allows {most} in {period} s"
+        recent_restarts = sum(now - then < period for then in self._restart_times)
+        if 0 <= rate_limit <= recent_restarts:
+            return f"restarts_rate_limit_n allows {rate_limit} in {period} s"
         return None
 
-    def _listen(self) -> Connection:
-        base = self._settings.base_port
-        if self._executable is None:
-            port = EDITOR_PORT
-            advice = "The Editor always uses this port: stop the trainer that has it."
-        else:  # Players for measuring run beside those for training, so they take any free port.
-            port = 0 if self._context.copies or not base else base + self.index
-            advice = "Choose another --base-port, or 0 for any free one."
+    def _listen(self) -> PlayerConnection:
+        port = self._wanted_port()
         try:
-            return Connection(self._host, port)
+            return PlayerConnection(self._host, port)
         except (OSError, OverflowError) as error:
-            taken = getattr(error, "errno", None) == errno.EADDRINUSE
-            if taken and self._executable and port and base == DEFAULT_BASE_PORT:
-                other = Connection(self._host, 0)
-                logger.info("Port %d is taken, so %s uses port %d.", port, self.name, other.port)
-                return other
-            cause = f"is taken. {advice}" if taken else f"cannot be listened on: {error}."
-            raise TrainerConfigError(f"Port {port} of {self._host} {cause}") from error
+            where = f"Port {port} of {self._host}"
+            is_taken = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+            if not is_taken:
+                raise TrainerConfigError(f"{where} cannot be listened on: {error}.") from error
+            if self._is_editor:
+                advice = "The Editor always uses this port: stop the trainer that has it."
+                raise TrainerConfigError(f"{where} is taken. {advice}") from error
+            if port == 0 or self._settings.base_port != DEFAULT_BASE_PORT:
+                advice = "Choose another --base-port, or 0 for any free one."
+                raise TrainerConfigError(f"{where} is taken. {advice}") from error
+
+        # The user has not chosen this port, so any other will do.
+        connection = PlayerConnection(self._host, 0)
+        logger.info("Port %d is taken, so %s uses port %d.", port, self.name, connection.port)
+        return connection
+
+    def _wanted_port(self) -> int:
+        """The port that the settings ask for, where 0 stands for any free one."""
+        if self._is_editor:
+            return EDITOR_PORT
+        # The players of training may hold the numbered ports while those of evaluation run.
+        if self._for_evaluation or self._settings.base_port == 0:
+            return 0
+        return self._settings.base_port + self.index
+
+
+def _major(version: str) -> str:
+    return version.partition(".")[0]

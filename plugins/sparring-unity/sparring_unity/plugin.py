@@ -1,29 +1,16 @@
-"""What this plugin registers."""
+"""The entry module, which tells Sparring what this plugin offers.
 
-import ipaddress
-
-import attrs
+Every `sparring` command loads it, so it imports neither torch nor gRPC. Each component is
+registered by the name of its class or function, which Sparring imports when a run needs it.
+"""
 
 import sparring
-
-
-@attrs.frozen(kw_only=True)
-class UnitySettings:
-    """The rest is in `env_settings` and `engine_settings`, where ML-Agents has it."""
-
-    host: str = "127.0.0.1"  # The address to listen on. The protocol has no authentication.
-
-    def __attrs_post_init__(self) -> None:
-        try:
-            ipaddress.ip_address(self.host)
-        except ValueError:
-            raise ValueError(
-                f"host must be an IP address of this machine, not {self.host!r}"
-            ) from None
+from sparring_unity.settings import UnitySettings
 
 
 @sparring.hookimpl
 def sparring_register(registry: sparring.Registry) -> None:
+    """Register the environment `unity`, the exporter `unity` and the reader of `.demo` files."""
     registry.environment("unity", UnitySettings, "sparring_unity.env:UnityEnv")
     registry.exporter("unity", None, "sparring_unity.export:export")
     registry.demonstration_reader("demo", None, "sparring_unity.demo:read_demo")

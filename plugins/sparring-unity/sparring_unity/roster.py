@@ -1,42 +1,61 @@
-"""Which agents are in an episode, and their slots."""
+"""Which agents are in an episode, and their slots.
 
-from typing import NamedTuple
+Sparring knows an agent by its slot, a small number that the agent keeps through an episode. Unity's
+own ids cannot serve, since they repeat among players and grow without bound.
+"""
+
+from typing import NamedTuple, TypeAlias
 
 from sparring_unity.messages import Message
 
-# A player's index, Unity's key for a behavior and team, and an agent's id.
-Identity = tuple[int, str, int]
+# A player's index, Unity's key for a behavior and team, and Unity's id for the agent.
+AgentKey: TypeAlias = tuple[int, str, int]
 
 
-class Row(NamedTuple):
+class AgentRow(NamedTuple):
+    """One agent in one step. The numbers become the columns of `Agents` that have their names."""
+
     slot: int
     arena: int
     team: int
     group: int
     status: int
-    info: Message
+    info: Message  # What Unity has sent: the observations, the rewards and the mask.
 
 
 class Roster:
-    """An agent keeps its slot from one episode to the next, unless a newcomer takes it in between.
+    """Gives out the slots.
 
-    So there are never more slots than agents at one time, even in a scene that spawns new ones for ever.
+    An agent keeps its slot from one episode to the next, unless a newcomer takes it in between.
+    There are therefore never more slots than agents at one time, even in a scene that spawns new
+    agents for ever.
+
+    Attributes:
+        running: The latest decision of each agent that is in an episode.
     """
 
     def __init__(self) -> None:
-        self.running: dict[Identity, Row] = {}  # The latest decision of each.
-        self._resting: dict[Identity, int] = {}  # Slots, the longest unused first.
+        self.running: dict[AgentKey, AgentRow] = {}
+        # The free slots, by the agent that had each last. The longest unused comes first.
+        self._free_slots: dict[AgentKey, int] = {}
 
-    def slot_of(self, agent: Identity) -> int:
-        """For an agent that decides. Its row must go into `running` before the next call."""
-        if row := self.running.get(agent):
+    def slot_of(self, agent: AgentKey) -> int:
+        """Find the slot of an agent that decides. Put its row in `running` before the next call."""
+        row = self.running.get(agent)
+        if row is not None:
             return row.slot
-        if not self._resting:
+        if not self._free_slots:
             return len(self.running)
-        return self._resting.pop(agent if agent in self._resting else next(iter(self._resting)))
+        last_owner = agent if agent in self._free_slots else next(iter(self._free_slots))
+        return self._free_slots.pop(last_owner)
 
-    def end(self, agent: Identity) -> Row | None:
-        """The agent's last decision, or None if it has made none in this episode."""
-        if row := self.running.pop(agent, None):
-            self._resting[agent] = row.slot
+    def end(self, agent: AgentKey) -> AgentRow | None:
+        """End an agent's episode, and free its slot.
+
+        Returns:
+            The agent's last decision, or None if it has made none in this episode.
+        """
+        row = self.running.pop(agent, None)
+        if row is not None:
+            self._free_slots[agent] = row.slot
         return row

@@ -1,4 +1,8 @@
-"""Reading one sensor's observations: floats or PNGs, with channels first or last."""
+"""Reading the observations of one sensor.
+
+They come as floats or as PNG files, and an image may have its channels first or last. Sparring's
+images always have their channels first.
+"""
 
 import io
 import math
@@ -10,122 +14,190 @@ from PIL import Image
 from sparring.envs import ObservationSpec
 from sparring_unity.messages import MalformedError, Message
 
+# The values of `Observation.compression`.
+UNCOMPRESSED = 0
 PNG = 1
-GOAL = 1
-PLAIN, SPATIAL, VARIABLE = 1, 2, 4  # Dimension properties.
+
+GOAL = 1  # A value of `Observation.type`.
+
+# The values of `Observation.dimension_properties`, which has one for each axis.
+PLAIN = 1
+SPATIAL = 2
+VARIABLE_LENGTH = 4
+
+DROPPED = -1  # In `Observation.channel_mapping`, a channel of the PNGs that is not used.
+MAX_CHANNELS = 4096
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+PNG_CHUNK_OVERHEAD = 12  # A chunk's length, kind and checksum have four bytes each.
 
 
 class Sensor:
-    """Set up from its first observation. `channels_last` is the layout of an image that does not tell its own."""
+    """Turns the observations of one sensor into arrays.
+
+    The constructor and `read` raise MalformedError for data that breaks the protocol.
+
+    Args:
+        first: Any observation of this sensor, which gives its shape and its form.
+        channels_last: The layout to assume for an image that does not tell its own.
+
+    Attributes:
+        spec: The observation as Sparring sees it.
+    """
 
     def __init__(self, first: Message, channels_last: bool) -> None:
-        self._sent_shape = shape = tuple(first.shape)
-        self._png = first.compression == PNG
         self._label = f"the observation {first.name!r}" if first.name else "an observation"
-        if (
-            not shape
-            or min(shape) < 1
-            or first.compression not in (0, PNG)
-            or (self._png and len(shape) != 3)
-        ):
-            raise MalformedError(
-                f"{self._label} has the shape {list(shape)} and compression {first.compression}"
-            )
-        properties = tuple(first.dimension_properties)
-        goal = first.type == GOAL
+        self._sent_shape = tuple(first.shape)
+        self._is_png = first.compression == PNG
+        self._check_form(first.compression)
+
         self._channels_last = False
-        if len(shape) != 3:
-            listed = len(shape) == 2 and properties[:1] == (VARIABLE,)
-            self.spec = ObservationSpec(
-                first.name, shape, "entities" if listed else "vector", goal=goal
-            )
-            return
-        known = {(SPATIAL, SPATIAL, PLAIN): True, (PLAIN, SPATIAL, SPATIAL): False}
-        self._channels_last = known.get(properties, channels_last)
-        shape = (shape[2], *shape[:2]) if self._channels_last else shape
-        self._sources = (
-            self._channel_sources(list(first.channel_mapping), shape[0]) if self._png else []
-        )
-        if self._png and all(
-            len(sources) == 1 for sources in self._sources
-        ):  # Bytes stay bytes in buffers.
-            self.spec = ObservationSpec(first.name, shape, "image", "uint8", 1 / 255, goal)
+        # For each channel of an image that comes as PNGs: which of their channels it averages.
+        self._sources: list[list[int]] = []
+        if len(self._sent_shape) == 3:
+            self._channels_last = _has_channels_last(first, default=channels_last)
+            self.spec = self._set_up_image(first)
         else:
-            self.spec = ObservationSpec(first.name, shape, "image", goal=goal)
+            self.spec = _flat_spec(first)
 
     def read(self, observations: Sequence[Message]) -> np.ndarray:
-        """[observations, *spec.shape]"""
-        if self._png:
-            return np.stack([self._decode(observation.png) for observation in observations])
-        parts = [observation.floats.data for observation in observations]
-        count = math.prod(self._sent_shape)
-        if wrong := set(map(len, parts)) - {4 * count}:
+        """Read one observation of each agent, as `[agents, *spec.shape]`."""
+        if self._is_png:
+            return np.stack([self._decode_image(observation.png) for observation in observations])
+
+        values = self._read_floats(observations)
+        if self._channels_last:
+            return np.ascontiguousarray(values.transpose(0, 3, 1, 2))
+        return values
+
+    def _check_form(self, compression: int) -> None:
+        shape = self._sent_shape
+        has_values = len(shape) > 0 and min(shape) >= 1
+        is_readable = compression == UNCOMPRESSED or (compression == PNG and len(shape) == 3)
+        if not (has_values and is_readable):
             raise MalformedError(
-                f"{self._label} has {min(wrong) // 4} values, and its shape calls for {count}"
+                f"{self._label} has the shape {list(shape)} and compression {compression}"
             )
-        values = np.frombuffer(bytearray().join(parts), "<f4").reshape(-1, *self._sent_shape)
-        if not np.isfinite(values).all():
-            place = np.argwhere(~np.isfinite(values))[0, 1:].tolist()
-            raise MalformedError(f"{self._label} holds NaN or infinity at {place}")
-        return np.ascontiguousarray(values.transpose(0, 3, 1, 2)) if self._channels_last else values
+
+    def _set_up_image(self, first: Message) -> ObservationSpec:
+        if self._channels_last:
+            height, width, channels = self._sent_shape
+        else:
+            channels, height, width = self._sent_shape
+        shape = (channels, height, width)
+        is_goal = first.type == GOAL
+
+        if self._is_png:
+            self._sources = self._channel_sources(list(first.channel_mapping), channels)
+            # Where nothing is averaged, the pixels stay bytes, which take less room in buffers.
+            if all(len(sources) == 1 for sources in self._sources):
+                return ObservationSpec(first.name, shape, "image", "uint8", 1 / 255, is_goal)
+        return ObservationSpec(first.name, shape, "image", goal=is_goal)
 
     def _channel_sources(self, mapping: list[int], channels: int) -> list[list[int]]:
-        """For each channel, those of the PNGs that are averaged into it."""
+        """Invert `mapping`, which says where each channel of the PNGs goes."""
         if not mapping:
-            if channels > 4096:
+            if channels > MAX_CHANNELS:
                 raise MalformedError(f"{self._label} has {channels} channels")
-            return [[0, 1, 2]] if channels == 1 else [[channel] for channel in range(channels)]
-        targets = sorted(set(mapping) - {-1})
+            if channels == 1:
+                return [[0, 1, 2]]  # A grey image is the mean of red, green and blue.
+            return [[channel] for channel in range(channels)]
+
+        # The lengths are compared first, since a damaged `channels` may be huge.
+        targets = sorted(set(mapping) - {DROPPED})
         if len(targets) != channels or targets != list(range(channels)):
             raise MalformedError(
                 f"{self._label} has {channels} channels, and the channel mapping {mapping}"
             )
-        return [[k for k, target in enumerate(mapping) if target == channel] for channel in targets]
+        sources: list[list[int]] = [[] for _ in range(channels)]
+        for source, target in enumerate(mapping):
+            if target != DROPPED:
+                sources[target].append(source)
+        return sources
 
-    def _decode(self, data: bytes) -> np.ndarray:
-        planes = [plane for file in _split_pngs(data) for plane in self._planes(file)]
-        if len(planes) < (needed := max(map(max, self._sources)) + 1):
+    def _read_floats(self, observations: Sequence[Message]) -> np.ndarray:
+        parts = [observation.floats.data for observation in observations]
+        count = math.prod(self._sent_shape)
+        wrong_sizes = set(map(len, parts)) - {4 * count}
+        if wrong_sizes:
+            raise MalformedError(
+                f"{self._label} has {min(wrong_sizes) // 4} values, and its shape calls for {count}"
+            )
+
+        data = bytearray().join(parts)  # Unlike bytes, this gives an array that may be written to.
+        values = np.frombuffer(data, "<f4").reshape(-1, *self._sent_shape)
+        if not np.isfinite(values).all():
+            _agent, *place = np.argwhere(~np.isfinite(values))[0].tolist()
+            raise MalformedError(f"{self._label} holds NaN or infinity at {place}")
+        return values
+
+    def _decode_image(self, data: bytes) -> np.ndarray:
+        """Decode one observation, which has a PNG file for every three channels."""
+        planes: list[np.ndarray] = []
+        for file in _split_pngs(data):
+            planes.extend(self._decode_png(file))
+        needed = max(map(max, self._sources)) + 1
+        if len(planes) < needed:
             raise MalformedError(
                 f"{self._label} has PNG data for {len(planes)} channels, and needs {needed}"
             )
-        if self.spec.dtype == "uint8":
-            return np.stack([planes[k] for (k,) in self._sources])
-        return (
-            np.stack(
-                [np.mean([planes[k] for k in sources], 0, np.float32) for sources in self._sources]
-            )
-            / 255
-        )
 
-    def _planes(self, file: bytes) -> np.ndarray:
-        """[3, height, width]"""
+        if self.spec.dtype == "uint8":
+            return np.stack([planes[source] for (source,) in self._sources])
+        means = []
+        for sources in self._sources:
+            means.append(np.mean([planes[source] for source in sources], axis=0, dtype=np.float32))
+        return np.stack(means) / 255
+
+    def _decode_png(self, file: bytes) -> np.ndarray:
+        """Decode one PNG file to uint8 `[3, height, width]`."""
         _, height, width = self.spec.shape
         try:
             image = Image.open(io.BytesIO(file), formats=["PNG"])
-            if image.size != (width, height):  # Known before any pixel is unpacked.
+            # The size is known before any pixel is unpacked.
+            if image.size != (width, height):
                 raise MalformedError(
-                    f"{self._label} is {image.width} x {image.height} pixels, not {width} x {height}"
+                    f"{self._label} is {image.width} x {image.height} pixels, "
+                    f"not {width} x {height}"
                 )
-            return np.asarray(image if image.mode == "RGB" else image.convert("RGB")).transpose(
-                2, 0, 1
-            )
+            rgb = image if image.mode == "RGB" else image.convert("RGB")
+            return np.asarray(rgb).transpose(2, 0, 1)
         except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
             raise MalformedError(f"{self._label} is not a whole PNG") from error
 
 
+def _flat_spec(first: Message) -> ObservationSpec:
+    """The spec of an observation that is no image: a list of entities, or else a vector."""
+    shape = tuple(first.shape)
+    properties = tuple(first.dimension_properties)
+    is_list = len(shape) == 2 and properties[:1] == (VARIABLE_LENGTH,)
+    is_goal = first.type == GOAL
+    return ObservationSpec(first.name, shape, "entities" if is_list else "vector", goal=is_goal)
+
+
+def _has_channels_last(image: Message, default: bool) -> bool:
+    properties = tuple(image.dimension_properties)
+    if properties == (SPATIAL, SPATIAL, PLAIN):
+        return True
+    if properties == (PLAIN, SPATIAL, SPATIAL):
+        return False
+    return default
+
+
 def _split_pngs(data: bytes) -> list[bytes]:
-    """Files that stand back to back. Chunks are walked, since pixel data may hold a signature by chance."""
+    """Cut apart PNG files that stand back to back.
+
+    This walks from chunk to chunk. Searching for the signature would not do, since pixel data may
+    spell it by chance.
+    """
     files = []
-    start = 0
-    end = len(PNG_SIGNATURE)
-    while end < len(data):
-        kind = data[end + 4 : end + 8]
-        end += 12 + int.from_bytes(
-            data[end : end + 4], "big"
-        )  # Length, kind, content and checksum.
-        if kind == b"IEND" or end >= len(data):
-            files.append(data[start:end])
-            start = end
-            end = end + len(PNG_SIGNATURE)
+    file_start = 0
+    position = len(PNG_SIGNATURE)
+    while position < len(data):
+        content_length = int.from_bytes(data[position : position + 4], "big")
+        kind = data[position + 4 : position + 8]
+        position += PNG_CHUNK_OVERHEAD + content_length
+        if kind == b"IEND" or position >= len(data):
+            files.append(data[file_start:position])
+            file_start = position
+            position += len(PNG_SIGNATURE)
     return files
