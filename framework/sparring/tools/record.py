@@ -138,8 +138,8 @@ def _running_since(collector: Collector, behavior: str) -> np.ndarray:
 
 
 def _first_episodes(rollout: Rollout, count: int, actions: ActionSpec) -> list[DemoEpisode]:
-    firsts = np.flatnonzero(rollout.position == 0)
-    lasts = np.flatnonzero(rollout.next < 0)
+    firsts = np.flatnonzero(rollout.position == 0).tolist()
+    lasts = np.flatnonzero(rollout.next < 0).tolist()
     segments = [(first, last) for first, last in zip(firsts, lasts, strict=True) if first < last]
     segments.sort(key=lambda segment: rollout.tick[segment[0]])
     return [_episode(rollout, first, last, actions) for first, last in segments[:count]]

@@ -122,6 +122,9 @@ def read_standings(run: str | Path) -> Standings | None:
 
     Returns:
         The standings as of its newest checkpoint, or None if it has measured nothing.
+
+    Raises:
+        CheckpointError: The run's state cannot be read.
     """
     run_state = read_run_state(run) or {}
     league = run_state.get("league")
