@@ -124,7 +124,8 @@ def read_standings(run: str | Path) -> Standings | None:
         The standings as of its newest checkpoint, or None if it has measured nothing.
 
     Raises:
-        CheckpointError: The run's state cannot be read.
+        CheckpointError: The run's state is in a format that this version cannot read. A file that
+            is merely damaged is passed over for the one before it.
     """
     run_state = read_run_state(run) or {}
     league = run_state.get("league")
