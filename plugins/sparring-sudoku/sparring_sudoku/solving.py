@@ -122,7 +122,7 @@ def _solve_by_backtracking(network: SudokuNetwork, planes: np.ndarray, trust: Tr
 
         grids = np.stack(list(pending.values()))
         is_alive = ~is_dead(grids)
-        has_holes = undecided(grids).any((1, 2))
+        has_holes = undecided(grids).sum((1, 2)) > 0
         probabilities = np.zeros((len(grids), 81, 9))
         if (is_alive & has_holes).any():
             probabilities[is_alive] = probabilities_of(grids[is_alive], network(grids[is_alive]))

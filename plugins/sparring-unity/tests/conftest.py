@@ -14,13 +14,17 @@ from sparring.config import load_config
 from sparring.discovery import discover
 from sparring.envs import EnvContext
 from sparring_unity.env import UnityEnv
-from sparring_unity.plugin import UnitySettings
+from sparring_unity.settings import UnitySettings
 
 FAKE = Path(__file__).with_name("fake_player.py")
 
 
 class Build:
-    """The fake player as a Unity build in `folder`, with runs in `folder/results`."""
+    """The fake player as a Unity build in `folder`, with runs in `folder/results`.
+
+    `plan` tells the player what to do, as `fake_player.py` describes. Each further keyword argument
+    is a section of the config.
+    """
 
     def __init__(self, folder, stack):
         self.folder = folder
@@ -31,43 +35,53 @@ class Build:
         self.path.chmod(0o755)
 
     def config(self, plan, env_settings=(), **sections):
-        (self.folder / "plan.json").write_text(json.dumps(plan))
-        own = {
+        plan_file = self.folder / "plan.json"
+        plan_file.write_text(json.dumps(plan))
+        defaults = {
             "env_path": str(self.path),
-            "env_args": ["--plan", str(self.folder / "plan.json")],
+            "env_args": ["--plan", str(plan_file)],
             "base_port": 0,
+            "seed": 1,
         }
-        output = {"results_dir": str(self.run.parent), "run_id": "run"}
         return {
-            "env_settings": {**own, "seed": 1, **dict(env_settings)},
-            "checkpoint_settings": output,
+            "env_settings": defaults | dict(env_settings),
+            "checkpoint_settings": {"results_dir": str(self.run.parent), "run_id": "run"},
             **sections,
         }
 
     def env(self, plan, copies=None, **sections):
-        context = EnvContext(
-            config=load_config(self.config(plan, **sections), discover()), copies=copies
-        )
-        return self._stack.enter_context(contextlib.closing(UnityEnv(UnitySettings(), context)))
+        """An environment, which is closed when the test ends."""
+        config = load_config(self.config(plan, **sections), discover())
+        env = UnityEnv(UnitySettings(), EnvContext(config=config, copies=copies))
+        self._stack.callback(env.close)
+        return env
 
     def file(self, plan, **sections):
-        (self.folder / "config.yaml").write_text(json.dumps(self.config(plan, **sections)))
-        return str(self.folder / "config.yaml")
+        """Write the config to a file, and return its path."""
+        path = self.folder / "config.yaml"
+        path.write_text(json.dumps(self.config(plan, **sections)))
+        return str(path)
 
     def train(self, plan, *flags, **sections):
+        """Run `sparring train`, and return its exit status."""
         return main(["train", self.file(plan, **sections), *flags])
 
     def heard(self):
-        """What each launch of the player was told, in the order of their seeds."""
-        logs = [
-            list(map(json.loads, path.read_text().splitlines()))
-            for path in self.folder.glob("heard-*")
-        ]
+        """What each launch of the player was told, in the order of their seeds.
+
+        Each launch has a list, in which the handshake comes first and the commands follow.
+        """
+        logs = [read_json_lines(path) for path in self.folder.glob("heard-*")]
         return sorted(logs, key=lambda log: log[0]["seed"])
 
     def metrics(self, tag, trainer=None):
-        rows = map(json.loads, (self.run / "metrics.jsonl").read_text().splitlines())
+        """Every value of a statistic, from one trainer or from all."""
+        rows = read_json_lines(self.run / "metrics.jsonl")
         return [row[tag] for row in rows if tag in row and trainer in (None, row["trainer"])]
+
+
+def read_json_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 @pytest.fixture

@@ -69,14 +69,14 @@ def test_a_parameter_that_unity_cannot_read_is_refused(name, value, message):
 def test_statistics_reach_the_writers_with_their_aggregation(build, quick):
     def step(value):
         stats = [[tag, value, code] for code, tag in enumerate(["Mean", "Latest", "Sum", "Spread"])]
-        return {"agents": {"A": [{}]}, "stats": stats, "side": record(UUID(int=5), "i", 1).hex()}
+        of_unknown_channel = record(UUID(int=5), "i", 1)
+        return {"agents": {"A": [{}]}, "stats": stats, "side": of_unknown_channel.hex()}
 
     steps = [step(1), step(2), step(6), {"agents": {"A": [{}]}}]
     assert build.train({"script": steps}, behaviors={"A": quick(100)}) == 0
-    assert [build.metrics(tag) for tag in ("Mean", "Latest", "Sum", "Spread")] == [
-        [3],
-        [6],
-        [9],
-        [3],
-    ]
-    assert b"Spread_hist" in next((build.run / "A").glob("events.*")).read_bytes()
+    assert build.metrics("Mean") == [3]
+    assert build.metrics("Latest") == [6]
+    assert build.metrics("Sum") == [9]
+    assert build.metrics("Spread") == [3]
+    events = next((build.run / "A").glob("events.*"))
+    assert b"Spread_hist" in events.read_bytes()

@@ -12,21 +12,24 @@ from sparring_unity.demo import read_demo
 
 @pytest.fixture(scope="session")
 def demo(wire):
-    """The bytes that Unity's recorder writes for pairs of an agent and the action taken before it."""
+    """Write a file's bytes as Unity's recorder does.
+
+    Each record is a pair of an agent and the action that was taken before it.
+    """
+
+    def action(continuous=(), discrete=(), old=()):
+        return wire.fields((1, wire.floats(old)), (6, wire.floats(continuous)), (7, discrete))
+
+    def with_length(message):
+        return wire.varint(len(message)) + message
 
     def demo(records, version=1, **actions):
-        def action(continuous=(), discrete=(), old=()):
-            return wire.fields((1, wire.floats(old)), (6, wire.floats(continuous)), (7, discrete))
-
         header = wire.fields((1, version), (2, "Demo"), (3, len(records)))
-        pairs = [
-            wire.fields((1, wire.agent(**info)), (2, action(**taken))) for info, taken in records
-        ]
-        parts = [
-            wire.varint(len(part)) + part
-            for part in (header, wire.brain("Echo", **actions), *pairs)
-        ]
-        return parts[0].ljust(33, b"\0") + b"".join(parts[1:]) + header
+        data = with_length(header).ljust(33, b"\0")
+        data += with_length(wire.brain("Echo", **actions))
+        for info, taken in records:
+            data += with_length(wire.fields((1, wire.agent(**info)), (2, action(**taken))))
+        return data + header
 
     return demo
 
@@ -49,16 +52,13 @@ RECORDS = [
 def test_an_observation_is_paired_with_the_next_records_action(tmp_path, demo):
     whole, unfinished = load(tmp_path, demo(RECORDS, continuous=1, branches=[3]))
     assert whole.observations[0].tolist() == [[10], [11], [12]]
-    assert (whole.discrete.tolist(), whole.continuous.tolist()) == ([[1], [2]], [[0.5], [1]])
-    assert (whole.rewards.tolist(), whole.masks.tolist()) == (
-        [1, 2],
-        [[False, True, True], [True] * 3],
-    )
-    assert (whole.terminated, unfinished.terminated, unfinished.continuous.tolist()) == (
-        True,
-        False,
-        [[-0.5]],
-    )
+    assert whole.discrete.tolist() == [[1], [2]]
+    assert whole.continuous.tolist() == [[0.5], [1]]
+    assert whole.rewards.tolist() == [1, 2]
+    assert whole.masks.tolist() == [[False, True, True], [True] * 3]
+    assert whole.terminated
+    assert not unfinished.terminated
+    assert unfinished.continuous.tolist() == [[-0.5]]
 
 
 @pytest.mark.parametrize("actions", [{"branches": [2]}, {"continuous": 1}])
@@ -66,9 +66,8 @@ def test_an_old_file_has_its_actions_in_the_first_field_and_its_channels_last(
     tmp_path, demo, actions
 ):
     info = {"sensors": [{"shape": [2, 4, 3], "zeros": 24}]}
-    (episode,) = load(
-        tmp_path, demo([(info, {"old": [0]}), (info, {"old": [1]})], version=0, old=True, **actions)
-    )
+    records = [(info, {"old": [0]}), (info, {"old": [1]})]
+    (episode,) = load(tmp_path, demo(records, version=0, old=True, **actions))
     assert episode.observations[0].shape == (2, 3, 2, 4)
     assert [*episode.continuous[0], *episode.discrete[0]] == [1]
 
@@ -83,10 +82,10 @@ def test_an_old_file_has_its_actions_in_the_first_field_and_its_channels_last(
     ],
 )
 def test_a_bad_file_is_named(tmp_path, demo, options, end, message):
-    with pytest.raises(
-        InputError, match=f"play.demo is not a usable Unity demonstration: .*{message}"
-    ):
-        load(tmp_path, demo(RECORDS, branches=[3], **options)[:end])
+    data = demo(RECORDS, branches=[3], **options)[:end]
+    with_name = f"play.demo is not a usable Unity demonstration: .*{message}"
+    with pytest.raises(InputError, match=with_name):
+        load(tmp_path, data)
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
@@ -105,25 +104,19 @@ def test_a_damaged_file_is_read_or_refused(tmp_path_factory, demo, place, byte):
 def test_cloning_and_gail_learn_the_recorded_play_without_the_scenes_reward(
     build, demo, quick, capsys
 ):
-    bits = [
-        1,
-        0,
-        0,
-        1,
-        0,
-        1,
-        1,
-        0,
-    ] * 8  # Paired with its own record's action, a bit would mostly get the wrong one.
+    # Paired with the action of its own record, a bit would mostly get the wrong one.
+    bits = [1, 0, 0, 1, 0, 1, 1, 0] * 8
+    actions_before = [0, *bits[:-1]]
     records = [
-        ({"obs": [2 * bit - 1]}, {"discrete": [before]})
-        for bit, before in zip(bits, [0, *bits], strict=False)
+        ({"obs": [2 * bit - 1]}, {"discrete": [action]})
+        for bit, action in zip(bits, actions_before, strict=True)
     ]
-    (path := build.folder / "echo.demo").write_bytes(demo(records))
+    path = build.folder / "echo.demo"
+    path.write_bytes(demo(records))
+
     source = {"demo_path": str(path)}
-    entry = quick(
-        behavioral_cloning=source, reward_signals={"gail": {**source, "use_actions": True}}
-    )
+    gail = {**source, "use_actions": True}
+    entry = quick(behavioral_cloning=source, reward_signals={"gail": gail})
     assert build.train({"scene": "periods"}, behaviors={"Echo": entry}) == 0
     capsys.readouterr()
     assert main(["evaluate", str(build.run), "--episodes", "12", "--json"]) == 0

@@ -24,35 +24,54 @@ HYBRID = ActionSpec(2, [3, 2])
 
 
 def exported(tmp_path, observations, actions, squash=False, **network):
+    """Export a random policy. Returns it, the model, and a function that runs the model."""
     torch.manual_seed(0)
     settings = from_plain({"hidden_units": 16, **network}, NetworkSettings, discover(), "test")
     policy = Policy(BehaviorSpec(observations, actions), settings, squash).frozen()
-    for (
-        weights
-    ) in policy.head.parameters():  # A new policy is nearly uniform, which would hide mistakes.
+    # A new policy is nearly uniform, which would hide mistakes.
+    for weights in policy.head.parameters():
         weights.normal_(0, 0.5)
-    export(None, policy, path := tmp_path / "model.onnx")
+    path = tmp_path / "model.onnx"
+    export(None, policy, path)
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
     names = [output.name for output in session.get_outputs()]
-    return (
-        policy,
-        onnx.load(path),
-        lambda **feed: dict(zip(names, session.run(names, feed), strict=True)),
-    )
+
+    def run(**feed):
+        return dict(zip(names, session.run(names, feed), strict=True))
+
+    return policy, onnx.load(path), run
 
 
 def signature(values):
-    types = {value.name: value.type.tensor_type for value in values}
-    return [
-        (
-            name,
-            onnx.TensorProto.DataType.Name(kind.elem_type),
-            [dim.dim_param or dim.dim_value for dim in kind.shape.dim],
-        )
-        for name, kind in types.items()
-    ]
+    """The name, the type and the shape of each of a graph's inputs or outputs."""
+    found = []
+    for value in values:
+        tensor = value.type.tensor_type
+        dtype = onnx.TensorProto.DataType.Name(tensor.elem_type)
+        shape = [dim.dim_param or dim.dim_value for dim in tensor.shape.dim]
+        found.append((value.name, dtype, shape))
+    return found
+
+
+def read_official(text):
+    """Read the listing of one of ML-Agents' models, as its signature and its constants."""
+    text = re.sub(r"'\w+'", "'batch'", text)
+    lines = re.findall(r"(?:in |out) (\w+) (\w+) (\[.*?\])(?: = (.*))?", text)
+    tensors = []
+    constants = {}
+    for name, dtype, shape, value in lines:
+        tensors.append((name, dtype.upper(), ast.literal_eval(shape)))
+        if value:
+            constants[name] = np.int64(ast.literal_eval(value)).ravel().tolist()
+    return tensors, constants
+
+
+def random_observation(spec, batch, rng):
+    limit = 256 if spec is CAMERA else 3
+    return rng.integers(limit, size=(batch, *spec.shape)).astype(spec.dtype)
 
 
 def test_names_shapes_and_constants_are_unitys(tmp_path):
@@ -74,47 +93,34 @@ def test_names_shapes_and_constants_are_unitys(tmp_path):
         ("deterministic_discrete_actions", "INT64", ["batch", 2]),
         ("recurrent_out", "FLOAT", ["batch", 1, 8]),
     ]
-    assert (model.opset_import[0].version, model.ir_version) == (9, 4)
-    # As Unity's loader does, with a mask that allows nothing.
-    outputs = run(
-        **{
-            name: np.zeros([1, *shape[1:]], np.float32)
-            for name, _, shape in signature(model.graph.input)
-        }
-    )
-    constants = [
-        "version_number",
-        "memory_size",
-        "continuous_action_output_shape",
-        "discrete_action_output_shape",
-    ]
-    assert [outputs[name].tolist() for name in constants] == [[3], [8], [2], [[3, 2]]]
+    assert model.opset_import[0].version == 9
+    assert model.ir_version == 4
+
+    # Unity's loader reads the constants by running the model on zeros, so the mask allows nothing.
+    inputs = signature(model.graph.input)
+    zeros = {name: np.zeros([1, *shape[1:]], np.float32) for name, _, shape in inputs}
+    outputs = run(**zeros)
+    assert outputs["version_number"].tolist() == [3]
+    assert outputs["memory_size"].tolist() == [8]
+    assert outputs["continuous_action_output_shape"].tolist() == [2]
+    assert outputs["discrete_action_output_shape"].tolist() == [[3, 2]]
 
 
 @pytest.mark.skipif(not OFFICIAL.is_file(), reason="needs the signatures of ML-Agents' own models")
 def test_signatures_equal_those_of_the_official_models(tmp_path):
+    kind_by_rank = {2: "vector", 3: "entities", 4: "image"}
     for text in re.split(r"\n(?! )", OFFICIAL.read_text().strip()):
-        lines = re.findall(
-            r"(?:in |out) (\w+) (\w+) (\[.*?\])(?: = (.*))?", re.sub(r"'\w+'", "'batch'", text)
-        )
-        official = [(name, kind.upper(), ast.literal_eval(shape)) for name, kind, shape, _ in lines]
-        constants = {
-            name: np.int64(ast.literal_eval(value)).ravel().tolist()
-            for name, _, _, value in lines
-            if value
-        }
-        kinds = {2: "vector", 3: "entities", 4: "image"}
-        obs = [
-            ObservationSpec(name, shape[1:], kinds[len(shape)])
-            for name, _, shape in official
-            if "obs_" in name
-        ]
+        official, constants = read_official(text)
+        observations = []
+        for name, _, shape in official:
+            if "obs_" in name:
+                observations.append(ObservationSpec(name, shape[1:], kind_by_rank[len(shape)]))
         continuous = sum(constants.get("continuous_action_output_shape", ()))
-        ((memory,)) = constants["memory_size"]
         actions = ActionSpec(continuous, constants["discrete_action_output_shape"])
-        _, model, _ = exported(
-            tmp_path, obs, actions, memory={"memory_size": memory} if memory else None
-        )
+        (memory_size,) = constants["memory_size"]
+        memory = {"memory_size": memory_size} if memory_size else None
+
+        _, model, _ = exported(tmp_path, observations, actions, memory=memory)
         assert signature([*model.graph.input, *model.graph.output]) == official
 
 
@@ -131,28 +137,27 @@ def test_signatures_equal_those_of_the_official_models(tmp_path):
 @pytest.mark.parametrize("batch", [1, 50])
 def test_deterministic_outputs_are_the_policys(tmp_path, observations, options, batch, capfd):
     policy, model, run = exported(tmp_path, observations, HYBRID, **options)
-    assert model.opset_import[0].version <= 15 and model.ir_version <= 9
+    assert model.opset_import[0].version <= 15
+    assert model.ir_version <= 9
     assert not capfd.readouterr().out
+
     rng = np.random.default_rng(0)
     greedy = policy.greedy()
     memory = np.zeros((batch, policy.memory_size), np.float32)
     carried = {"recurrent_in": memory[:, None]} if policy.memory_size else {}
+    prefix = "" if policy.deterministic else "deterministic_"
     for _ in range(3):
-        obs = [
-            rng.integers(256 if spec is CAMERA else 3, size=(batch, *spec.shape))
-            for spec in observations
-        ]
-        obs = [part.astype(spec.dtype) for part, spec in zip(obs, observations, strict=True)]
+        obs = [random_observation(spec, batch, rng) for spec in observations]
         mask = (rng.random((batch, 5)) < 0.5) | [False, True, False, False, True]
         actions, _, memory = greedy.act(tuple(obs), mask, memory, rng)
+
         feed = {f"obs_{i}": np.float32(obs[i] * spec.scale) for i, spec in enumerate(observations)}
         outputs = run(**feed, **carried, action_masks=np.float32(mask))
-        prefix = "" if policy.deterministic else "deterministic_"
-        np.testing.assert_allclose(
-            outputs[f"{prefix}continuous_actions"], actions.continuous.clip(-1, 1), atol=1e-4
-        )
+        continuous = outputs[f"{prefix}continuous_actions"]
+        np.testing.assert_allclose(continuous, actions.continuous.clip(-1, 1), atol=1e-4)
         assert outputs[f"{prefix}discrete_actions"].tolist() == actions.discrete.tolist()
-        carried = {"recurrent_in": outputs["recurrent_out"]} if carried else {}
+        if policy.memory_size:
+            carried = {"recurrent_in": outputs["recurrent_out"]}
 
 
 def test_drawn_actions_follow_the_policy_and_the_mask(tmp_path):
@@ -173,18 +178,7 @@ def test_the_export_command_writes_what_training_does(build, quick, tmp_path):
         "actions": {"continuous": 2, "branches": []},
     }
     assert build.train(plan, behaviors={"A": quick(100)}) == 0
-    assert (
-        main(
-            [
-                "export",
-                str(build.run),
-                "--format",
-                "unity",
-                "--output",
-                str(tmp_path / "again.onnx"),
-            ]
-        )
-        == 0
-    )
-    assert (tmp_path / "again.onnx").read_bytes() == (build.run / "A.onnx").read_bytes()
-    assert [value.name for value in onnx.load(tmp_path / "again.onnx").graph.input] == ["obs_0"]
+    again = tmp_path / "again.onnx"
+    assert main(["export", str(build.run), "--format", "unity", "--output", str(again)]) == 0
+    assert again.read_bytes() == (build.run / "A.onnx").read_bytes()
+    assert [value.name for value in onnx.load(again).graph.input] == ["obs_0"]

@@ -10,11 +10,14 @@ from PIL.PngImagePlugin import PngInfo
 from sparring_unity.messages import DemoRecord, MalformedError
 from sparring_unity.sensors import PNG_SIGNATURE, Sensor
 
-FIRST, LAST = [1, 2, 2], [2, 2, 1]  # Dimension properties, by where the channels are.
+# The dimension properties of an image, by where its channels are.
+FIRST = [1, 2, 2]
+LAST = [2, 2, 1]
 PIXELS = np.arange(2 * 4 * 6, dtype=np.uint8).reshape(2, 4, 6) * 5  # Height, width, channels.
 
 
 def pngs(pixels=PIXELS, **options):
+    """One PNG file for every three channels, back to back, in hex."""
     data = io.BytesIO()
     for start in range(0, pixels.shape[2], 3):
         Image.fromarray(pixels[:, :, start : start + 3]).save(data, "PNG", **options)
@@ -23,13 +26,15 @@ def pngs(pixels=PIXELS, **options):
 
 @pytest.fixture(scope="session")
 def read(wire):
-    def read(channels_last=False, **sensor):
-        (observation,) = DemoRecord.FromString(
-            wire.field(1, wire.agent(sensors=[sensor]))
-        ).info.observations
+    """Read one observation with a new sensor. Returns its spec, and its scaled values."""
+
+    def read(channels_last=False, **arguments):
+        record = DemoRecord.FromString(wire.field(1, wire.agent(sensors=[arguments])))
+        (observation,) = record.info.observations
         sensor = Sensor(observation, channels_last)
         (values,) = sensor.read([observation])
-        assert (values.shape, values.dtype) == (sensor.spec.shape, sensor.spec.dtype)
+        assert values.shape == sensor.spec.shape
+        assert values.dtype == sensor.spec.dtype
         return sensor.spec, values * sensor.spec.scale
 
     return read
@@ -37,10 +42,10 @@ def read(wire):
 
 @pytest.mark.parametrize(("shape", "properties"), [([5, 2, 4], FIRST), ([2, 4, 5], LAST)])
 def test_several_pngs_are_joined_and_put_channels_first(read, shape, properties):
-    spec, values = read(
-        shape=shape, properties=properties, png=pngs(), channels_last=properties == FIRST
-    )
-    assert (spec.kind, spec.dtype) == ("image", "uint8")
+    wrong_default = properties == FIRST  # The properties must win over it.
+    spec, values = read(shape=shape, properties=properties, png=pngs(), channels_last=wrong_default)
+    assert spec.kind == "image"
+    assert spec.dtype == "uint8"
     np.testing.assert_allclose(values, PIXELS[:, :, :5].transpose(2, 0, 1) / 255)
 
 
@@ -73,10 +78,10 @@ def test_without_properties_the_package_version_tells_the_layout(build, package,
 def test_lists_and_goals_are_recognised(read):
     listed, _ = read(shape=[3, 2], zeros=6, properties=[4, 1])
     table, _ = read(shape=[3, 2], zeros=6, properties=[1, 1], goal=True)
-    assert [(spec.kind, spec.goal) for spec in (listed, table)] == [
-        ("entities", False),
-        ("vector", True),
-    ]
+    assert listed.kind == "entities"
+    assert not listed.goal
+    assert table.kind == "vector"
+    assert table.goal
 
 
 @pytest.mark.parametrize(

@@ -25,12 +25,8 @@ def test_agents_at_their_own_pace_learn_in_two_players_beside_a_late_behavior(bu
     assert build.train(plan, "--num-envs", "2", behaviors=behaviors) == 0
     assert build.metrics("Evaluation/Mean Reward", "Echo") == [4]
     assert set(build.metrics("Environment/Episode Length")) == {4}
-    assert {
-        name: scores["mean_reward"] for name, scores in evaluate(build.run, capsys, 20).items()
-    } == {
-        "Echo": 4,
-        "Late": 4,
-    }
+    scores = evaluate(build.run, capsys, 20)
+    assert {name: scores[name]["mean_reward"] for name in scores} == {"Echo": 4, "Late": 4}
     assert {path.name for path in build.run.glob("*.onnx")} == {"Echo.onnx", "Late.onnx"}
 
 
@@ -44,7 +40,8 @@ def test_a_curriculum_sends_each_lesson(build, quick):
     assert build.train(PERIODS, behaviors={"Echo": quick()}, environment_parameters=parameters) == 0
     _, first, second, _ = build.heard()[0]
     assert first["side"].endswith(struct.pack("<f", 1).hex())
-    assert second["reset"] and second["side"].endswith(struct.pack("<f", 8).hex())
+    assert second["reset"]
+    assert second["side"].endswith(struct.pack("<f", 8).hex())
 
 
 def test_a_crash_leaves_a_checkpoint_from_which_the_run_goes_on(build, quick, capsys):
@@ -52,9 +49,9 @@ def test_a_crash_leaves_a_checkpoint_from_which_the_run_goes_on(build, quick, ca
     assert build.train(PERIODS | {"fault": "exit", "fault_at": 45}, **sections) == 1
     assert "error: Unity player 0 exited with status 3" in capsys.readouterr().err
     assert 0 < find_checkpoint(build.run).steps < 600
-    assert {"Player-0.log", "Player-0-prev.log"} <= {
-        path.name for path in (build.run / "run_logs").iterdir()
-    }
+    logs = {path.name for path in (build.run / "run_logs").iterdir()}
+    assert {"Player-0.log", "Player-0-prev.log"} <= logs
+
     assert build.train(PERIODS, "--resume", **sections) == 0
     assert find_checkpoint(build.run).steps >= 600
 
@@ -66,10 +63,8 @@ def test_a_failed_start_blocks_no_retry_and_force_keeps_the_new_log(build, quick
     for earlier in build.folder.glob("heard-*"):
         earlier.unlink()
     assert build.train(PERIODS, "--force", behaviors={"Echo": quick(100)}) == 0
-    assert (
-        f"player {build.heard()[0][0]['pid']} is"
-        in (build.run / "run_logs" / "Player-0.log").read_text()
-    )
+    pid = build.heard()[0][0]["pid"]
+    assert f"player {pid} is" in (build.run / "run_logs" / "Player-0.log").read_text()
 
 
 def test_a_late_behavior_without_an_entry_is_named_after_a_checkpoint(build, quick, capsys):
@@ -82,7 +77,8 @@ def test_a_failed_export_costs_no_checkpoint(build, quick, capsys, monkeypatch):
     monkeypatch.setattr("sparring_unity.export.OPERATORS", frozenset({"Gemm"}))
     assert build.train(PERIODS, behaviors={"Echo": quick(100)}) == 1
     assert "operators that the format lacks: ArgMax" in capsys.readouterr().err
-    assert find_checkpoint(build.run).steps >= 100 and not list(build.run.glob("*.onnx"))
+    assert find_checkpoint(build.run).steps >= 100
+    assert not list(build.run.glob("*.onnx"))
 
 
 @pytest.mark.parametrize(("trainer", "size"), [("ppo", 1), ("poca", 2)])
@@ -92,7 +88,8 @@ def test_self_play_learns_both_seats_and_resumes(build, quick, capsys, trainer, 
     assert build.train(plan, "--num-envs", "2", behaviors={"Duel": entry}) == 0
     assert build.train(plan, "--resume", behaviors={"Duel": entry | {"max_steps": 2000}}) == 0
     assert build.metrics("Self-play/ELO")[-1] > 1200
-    # One that always repeats its bit beats a random player unless that gets all of its own right.
+
+    # A team that always repeats its bits wins, unless the random team gets all of its own right.
     scores = evaluate(build.run, capsys, 400)["Duel"]
     assert scores["mean_reward"] == pytest.approx(1 - 0.5**size, abs=0.1)
     assert scores["random_mean_reward"] == pytest.approx(0, abs=0.15)

@@ -20,6 +20,18 @@ from sparring_unity.process import find_executable
 
 ONE_AGENT = {"script": [{"agents": {"A": [{"obs": [5], "reward": 1}]}}]}
 NO_RESTART = {"max_lifetime_restarts": 0}
+# A trainer that starts the players of the config in its argument, and waits for their first report.
+TRAINER_SCRIPT = """
+import sys
+from sparring.config import load_config
+from sparring.discovery import discover
+from sparring.envs import EnvContext
+from sparring_unity.env import UnityEnv
+from sparring_unity.settings import UnitySettings
+
+config = load_config(sys.argv[1], discover())
+UnityEnv(UnitySettings(), EnvContext(config=config)).reset(0)
+"""
 
 
 def step(env, agents=1):
@@ -34,8 +46,10 @@ def eventually(condition, seconds=60):
 
 
 def is_gone(pid):
+    """Whether a process has ended, even if nobody has collected its status yet."""
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+        _, _, after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")
+        return after_name.startswith("Z")
     return True
 
 
@@ -69,15 +83,14 @@ def test_the_command_line_is_unitys_and_players_are_told_to_quit(build):
     )
     env.reset(0)
     env.close()
-    (first, *_, last), (second, *_) = build.heard()
-    assert first["argv"][0] == "--mlagents-port" and second["argv"][:2] == [
-        "-nographics",
-        "-batchmode",
-    ]
-    assert second["argv"][4::2] == ["-logFile", "--plan"] and second["argv"][5].endswith(
-        "Player-1.log"
-    )
-    assert last == {"goodbye": True}
+    first_log, second_log = build.heard()
+    first_argv = first_log[0]["argv"]
+    second_argv = second_log[0]["argv"]
+    assert first_argv[0] == "--mlagents-port"
+    assert second_argv[:2] == ["-nographics", "-batchmode"]
+    assert second_argv[4::2] == ["-logFile", "--plan"]
+    assert second_argv[5].endswith("Player-1.log")
+    assert first_log[-1] == {"goodbye": True}
 
 
 def test_it_listens_on_its_port_of_loopback_alone(build, free_port):
@@ -110,13 +123,12 @@ def test_another_address_can_be_listened_on(build, quick, capsys):
 def test_a_taken_port_is_named_unless_it_is_the_default(build, free_port, monkeypatch, caplog):
     settings = {"env_settings": {"base_port": free_port}}
     build.env(ONE_AGENT, **settings).reset(0)
-    with pytest.raises(
-        TrainerConfigError, match=f"Port {free_port} of 127.0.0.1 is taken.*--base-port"
-    ):
+    message = f"Port {free_port} of 127.0.0.1 is taken.*--base-port"
+    with pytest.raises(TrainerConfigError, match=message):
         build.env(ONE_AGENT, **settings).reset(0)
-    assert (
-        build.env(ONE_AGENT, copies=8, **settings).reset(0).deciding
-    )  # One for evaluation takes a free port.
+
+    # A player for evaluation takes a free port.
+    assert build.env(ONE_AGENT, copies=8, **settings).reset(0).deciding
 
     monkeypatch.setattr(player, "DEFAULT_BASE_PORT", free_port)
     with caplog.at_level(logging.INFO, "sparring"):
@@ -147,9 +159,8 @@ def test_a_fault_is_told_with_its_cause(build, plan, message):
 def test_a_player_that_hangs_is_given_up_and_killed(build):
     env = build.env(ONE_AGENT | {"fault": "hang", "fault_at": 1}, env_settings=NO_RESTART)
     env.reset(0)
-    object.__setattr__(
-        env._players[0]._settings, "timeout_wait", 1
-    )  # Not sooner: a start may be slow.
+    # The frozen setting is shortened only once the player runs, since a start may be slow.
+    object.__setattr__(env._players[0]._settings, "timeout_wait", 1)
     with pytest.raises(EnvError, match=r"did not answer within 1 s.*--timeout-wait"):
         step(env)
     env.close()
@@ -163,14 +174,17 @@ def test_a_crashed_player_starts_again_and_its_episodes_are_cut_short(build, cap
     step(env)
     after = step(env)
     ended = after.ended["A"]
-    assert (ended.status.tolist(), ended.reward.tolist(), ended.obs[0].tolist()) == (
-        [TRUNCATED],
-        [0],
-        [[5]],
-    )
-    assert len(after.deciding["A"]) == 1 and "exited with status 3" in caplog.text
+    assert ended.status.tolist() == [TRUNCATED]
+    assert ended.reward.tolist() == [0]
+    assert ended.obs[0].tolist() == [[5]]
+    assert len(after.deciding["A"]) == 1
+    assert "exited with status 3" in caplog.text
+
+    # The new player gets another seed, and the same first command.
     old, new = build.heard()
-    assert new[0]["seed"] != old[0]["seed"] and new[1] == old[1] and b"mass".hex() in new[1]["side"]
+    assert new[0]["seed"] != old[0]["seed"]
+    assert new[1] == old[1]
+    assert b"mass".hex() in new[1]["side"]
 
     step(env)
     with pytest.raises(EnvError, match="restarts_rate_limit_n allows 1 in 60 s"):
@@ -180,35 +194,35 @@ def test_a_crashed_player_starts_again_and_its_episodes_are_cut_short(build, cap
 def test_the_other_players_go_on_when_one_is_killed(build):
     env = build.env(ONE_AGENT, env_settings={"num_envs": 2})
     env.reset(0)
-    os.kill(pid := build.heard()[0][0]["pid"], signal.SIGKILL)
+    pid = build.heard()[0][0]["pid"]
+    os.kill(pid, signal.SIGKILL)
     assert eventually(lambda: is_gone(pid))
     after = step(env, 2)
-    assert (after.ended["A"].arena.tolist(), after.deciding["A"].arena.tolist()) == ([0], [0, 1])
+    assert after.ended["A"].arena.tolist() == [0]
+    assert after.deciding["A"].arena.tolist() == [0, 1]
     assert not step(env, 2).ended
 
 
 def test_no_player_nor_its_child_outlives_a_killed_trainer(build, tmp_path):
     plan = ONE_AGENT | {"fault": "hang", "fault_at": 0, "helper": True}
-    code = """if True:
-        import sys
-        from sparring.config import load_config
-        from sparring.discovery import discover
-        from sparring.envs import EnvContext
-        from sparring_unity.env import UnityEnv, UnitySettings
-        UnityEnv(UnitySettings(), EnvContext(config=load_config(sys.argv[1], discover()))).reset(0)
-    """
-    command = [sys.executable, "-c", code, build.file(plan, behaviors={"A": {}})]
+    command = [sys.executable, "-c", TRAINER_SCRIPT, build.file(plan, behaviors={"A": {}})]
+
+    def player_was_reset():
+        return any("reset" in path.read_text() for path in build.folder.glob("heard-*"))
+
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}) as trainer:
-        hanging = eventually(
-            lambda: any("reset" in path.read_text() for path in build.folder.glob("heard-*"))
-        )
+        was_hanging = eventually(player_was_reset)
         trainer.kill()
-    pids = [build.heard()[0][0]["pid"], int((build.folder / "helper").read_text())]
-    assert hanging and eventually(lambda: all(map(is_gone, pids)), seconds=5)
+    assert was_hanging
+
+    player_pid = build.heard()[0][0]["pid"]
+    child_pid = int((build.folder / "helper").read_text())
+    assert eventually(lambda: is_gone(player_pid) and is_gone(child_pid), seconds=5)
 
 
 @pytest.fixture
 def editor(monkeypatch, free_port):
+    """The `env_settings` of the Editor, whose port is moved to a free one."""
     monkeypatch.setattr(player, "EDITOR_PORT", free_port)
     return {"env_path": None, "env_args": None}
 
@@ -216,27 +230,23 @@ def editor(monkeypatch, free_port):
 def test_stopping_the_editor_leaves_a_checkpoint_and_a_model(
     build, wire, editor, free_port, quick, capsys
 ):
-    def press_play():
-        def is_listening():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", free_port)) == 0
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", free_port)) == 0
 
+    def press_play():
+        plan = {"scene": "periods", "fault": "leave", "fault_at": 50}
+        eventually(is_listening)
         with contextlib.suppress(SystemExit):
-            eventually(is_listening)
-            wire.play(
-                free_port,
-                {"scene": "periods", "fault": "leave", "fault_at": 50},
-                build.folder / "heard-0",
-            )
+            wire.play(free_port, plan, build.folder / "heard-0")
 
     threading.Thread(target=press_play, daemon=True).start()
     assert build.train({}, env_settings=editor, behaviors={"Echo": quick()}) == 1
     errors = capsys.readouterr().err
-    assert (
-        f"Listening on port {free_port}. Press Play" in errors
-        and "The Unity Editor has stopped" in errors
-    )
-    assert list(build.run.glob("Echo/Echo-*.safetensors")) and (build.run / "Echo.onnx").is_file()
+    assert f"Listening on port {free_port}. Press Play" in errors
+    assert "The Unity Editor has stopped" in errors
+    assert list(build.run.glob("Echo/Echo-*.safetensors"))
+    assert (build.run / "Echo.onnx").is_file()
 
 
 def test_an_editor_that_never_plays_is_not_waited_for(build, editor):

@@ -6,10 +6,12 @@ from sparring.errors import EnvError
 
 
 def choose(*choices):
+    """The actions of agents that have one branch."""
     return Actions(np.zeros((len(choices), 0), np.float32), np.array(choices).reshape(-1, 1))
 
 
 def script(*steps, key="A?team=0", **plan):
+    """A plan in which one behavior reports these lists of agents, step by step."""
     return {"script": [{"agents": {key: agents}} for agents in steps], **plan}
 
 
@@ -22,15 +24,18 @@ def test_an_id_may_end_and_decide_in_one_message_in_either_order(build):
     deciding = step.deciding["A"]
     assert ended.slot.tolist() == slots
     assert ended.status.tolist() == [TERMINATED, TRUNCATED]
-    assert (ended.reward[0], ended.obs[0][0, 0]) == (1.5, 9)
-    assert (deciding.slot.tolist(), deciding.obs[0].tolist()) == (slots[:1], [[2]])
+    assert ended.reward[0] == 1.5
+    assert ended.obs[0][0, 0] == 9
+    assert deciding.slot.tolist() == slots[:1]
+    assert deciding.obs[0].tolist() == [[2]]
 
 
 def test_an_end_without_a_decision_is_dropped_and_still_answered(build):
     env = build.env(script([{"id": 1}], [{"id": 2, "end": "final"}], [{"id": 1, "reward": 3}]))
     env.reset(0)
     step = env.step({"A": choose(0)})
-    assert not step.ended and not step.deciding
+    assert not step.ended
+    assert not step.deciding
     assert env.step({}).deciding["A"].reward.tolist() == [3]
     assert build.heard()[0][-1]["actions"] == {}
 
@@ -45,7 +50,9 @@ def test_slots_are_reused_when_agents_come_and_go(build):
     steps = [[{"id": n - 1, "end": "final"}, {"id": n}, {"id": 0}] for n in range(2, 20)]
     env = build.env(script([{"id": 1}, {"id": 0}], *steps))
     env.reset(0)
-    assert {tuple(env.step({"A": choose(0, 0)}).deciding["A"].slot) for _ in steps} == {(0, 1)}
+    for _ in steps:
+        step = env.step({"A": choose(0, 0)})
+        assert step.deciding["A"].slot.tolist() == [0, 1]
 
 
 def test_actions_go_back_to_each_player_and_team_in_order(build):
@@ -57,32 +64,28 @@ def test_actions_go_back_to_each_player_and_team_in_order(build):
     plan = {"script": [{"agents": agents}], "actions": {"continuous": 1, "branches": [6]}}
     env = build.env(plan, env_settings={"num_envs": 2, "num_areas": 4})
     deciding = env.reset(10).deciding["A"]
-    assert (deciding.arena.tolist(), deciding.team.tolist()) == ([0, 0, 0, 1, 1, 1], [0, 0, 3] * 2)
+    assert deciding.arena.tolist() == [0, 0, 0, 1, 1, 1]
+    assert deciding.team.tolist() == [0, 0, 3] * 2
     assert len(set(deciding.slot)) == 6
-    assert (
-        deciding.group[[1, 4]].tolist() == [0, 0]
-        and len(set(deciding.group[[0, 2, 3, 5]]) - {0}) == 4
-    )
+    assert deciding.group[[1, 4]].tolist() == [0, 0]
+    assert len(set(deciding.group[[0, 2, 3, 5]]) - {0}) == 4
     assert env.sides == [("A", 0), ("A", 3)]
 
-    env.step({"A": Actions(np.arange(6, dtype=np.float32)[:, None] / 8, np.arange(6)[:, None])})
+    rows = np.arange(6)[:, None]
+    env.step({"A": Actions(np.float32(rows / 8), rows)})
     first, second = build.heard()
     assert [(log[0]["seed"], log[0]["areas"]) for log in (first, second)] == [(10, 4), (11, 4)]
-    sent = {
-        key: [(a["continuous"], a["discrete"]) for a in rows]
-        for key, rows in second[-1]["actions"].items()
-    }
+    sent = {}
+    for key, actions in second[-1]["actions"].items():
+        sent[key] = [(action["continuous"], action["discrete"]) for action in actions]
     assert sent == {"A?team=0": [([3 / 8], [3]), ([4 / 8], [4])], "A?team=3": [([5 / 8], [5])]}
 
 
 def test_true_on_the_wire_forbids_and_an_empty_mask_allows_all(build):
-    env = build.env(
-        script([{"id": 0, "forbidden": [1, 0, 0, 0, 1]}, {"id": 1}], actions={"branches": [2, 3]})
-    )
-    assert env.reset(0).deciding["A"].mask.tolist() == [
-        [False, True, True, True, False],
-        [True] * 5,
-    ]
+    agents = [{"id": 0, "forbidden": [1, 0, 0, 0, 1]}, {"id": 1}]
+    env = build.env(script(agents, actions={"branches": [2, 3]}))
+    mask = env.reset(0).deciding["A"].mask
+    assert mask.tolist() == [[False, True, True, True, False], [True] * 5]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +103,8 @@ def test_a_player_before_hybrid_actions_uses_the_old_fields(build, actions, spec
     env = build.env(script([{}], key="Plain", version="1.0.0", actions={**actions, "old": True}))
     env.reset(0)
     env.step({"Plain": action})
-    assert (env.specs["Plain"].actions, env.sides) == (spec, [("Plain", 0)])
+    assert env.specs["Plain"].actions == spec
+    assert env.sides == [("Plain", 0)]
     assert build.heard()[0][-1]["actions"]["Plain"][0]["old"] == [2.0]
 
 
@@ -127,9 +131,8 @@ def test_a_step_may_exceed_four_mebibytes(build):
 def test_a_malformed_agent_is_named_with_the_end_of_the_log(build, agents, message):
     env = build.env(script([{}], agents))
     env.reset(0)
-    with pytest.raises(
-        EnvError, match=f"(?s)Unity player 0 .*{message}.*Fake player [0-9]+ is starting"
-    ):
+    with_log = f"(?s)Unity player 0 .*{message}.*Fake player [0-9]+ is starting"
+    with pytest.raises(EnvError, match=with_log):
         env.step({"A": choose(0)})
 
 
