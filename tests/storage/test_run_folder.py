@@ -140,6 +140,28 @@ def test_a_kill_during_a_save_frees_the_lock_and_spares_the_save_before(run, che
     assert names(run / "a") == ["a-10", "a-200", "a-9"]
 
 
+@needs_fork
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_worker_does_not_keep_a_dead_run_locked(run):
+    reader, writer = os.pipe()
+    started, starting = os.pipe()
+    if (trainer := os.fork()) == 0:
+        try:
+            with RunFolder.open(run, resume=True):
+                if os.fork() == 0:
+                    os.write(starting, b"!")
+                    os.read(reader, 1)  # The worker lives until the test ends.
+                os._exit(0)  # Neither process unlocks.
+        finally:
+            os._exit(1)
+    try:
+        assert os.waitpid(trainer, 0)[1] == 0
+        os.read(started, 1)
+        assert resumed(run) == ({"a": 200}, {"round": 200})
+    finally:
+        os.write(writer, b"!")
+
+
 def test_a_trainer_file_without_its_state_file_does_not_count(run, checkpoint):
     write_checkpoint(run / "a/a-300.safetensors", checkpoint(300))
     assert resumed(run) == ({"a": 200}, {"round": 200})
