@@ -1,9 +1,7 @@
 """The `sparring` command. Each subcommand is a module with `add_parser`, and imports what is heavy only when run."""
 
 import argparse
-import atexit
 import contextlib
-import gc
 import importlib
 import importlib.metadata
 import logging
@@ -12,6 +10,7 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 
+from sparring.cli.process import tune_process
 from sparring.discovery import add_plugin_commands, discover
 from sparring.errors import InputError, SparringError
 from sparring.registry import Registry
@@ -37,11 +36,8 @@ INTERRUPTED, PIPE_CLOSED = 130, 141  # As a shell reports SIGINT and SIGPIPE.
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0 on success, 2 for a fault in the user's input and 1 for any other."""
     words = list(sys.argv[1:] if argv is None else argv)
-    if (
-        argv is None
-    ):  # The process is ours. Searching torch's objects for cycles slows its start and its exit.
-        gc.set_threshold(10_000)
-        atexit.register(gc.freeze)
+    if argv is None:  # The process is ours.
+        tune_process()
     with logging_to_stderr(debug="--debug" in words) as log:
         try:
             status = run_command(words)
