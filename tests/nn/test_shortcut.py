@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from sparring import fastpath
 from sparring.config import NetworkSettings, from_plain
 from sparring.discovery import discover
 from sparring.envs import ActionSpec, BehaviorSpec, ObservationSpec
 from sparring.nn import Policy, update_normalizers
-from sparring.nn.shortcut import Shortcut
+from sparring.nn.shortcut import Shortcut, quickest_form
 
 OBSERVATIONS = [
     ObservationSpec("board", (2, 3, 3), "image", "uint8"),
@@ -49,7 +50,7 @@ def test_the_shortcut_acts_as_the_policy_does(settings):
             weight.normal_(std=0.03 if policy.squash else 0.3)
     mask = mask if policy.spec.actions.branches else None
 
-    assert Shortcut.suits(policy)
+    assert type(quickest_form(policy, fastpath.load())) is Shortcut
     quick, slow = (
         actor.act(obs, mask, memory, np.random.default_rng(1))
         for actor in (Shortcut(policy), policy)
@@ -71,10 +72,16 @@ def test_the_shortcut_acts_as_the_policy_does(settings):
     ],
 )
 def test_any_other_policy_acts_for_itself(settings):
-    assert not Shortcut.suits(make_policy(**settings))
+    policy = make_policy(**settings)
+    assert quickest_form(policy, fastpath.load()) is policy
 
 
 def test_a_policy_with_a_hook_acts_for_itself():
     policy = make_policy()
     policy.head.layer.register_forward_hook(lambda layer, inputs, logits: 2 * logits)
-    assert not Shortcut.suits(policy)
+    assert quickest_form(policy, fastpath.load()) is policy
+
+
+def test_without_the_fast_path_every_policy_acts_for_itself():
+    policy = make_policy()
+    assert quickest_form(policy, None) is policy

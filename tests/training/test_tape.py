@@ -1,14 +1,12 @@
 """A replayed gradient step is the plain one, to the bit."""
 
-import numpy as np
 import pytest
 import torch
 
 import sparring
 from sparring.algorithms.ppo import PPOTrainer
-from sparring.fastpath import recording as kernels
-from sparring.fastpath.recording import Recording, fed
-from sparring.training import Tape, tape
+from sparring.fastpath import buffers
+from sparring.training import Tape
 
 HYPERPARAMETERS = {
     "ppo": {"batch_size": 16, "buffer_size": 66, "max_grad_norm": 0.5},
@@ -59,13 +57,10 @@ def train(tmp_path):
 def test_a_run_ends_the_same_with_and_without_replays(
     train, monkeypatch, trainer_type, toy, network
 ):
-    monkeypatch.setattr(
-        kernels, "SHARED_FROM_BYTES", 64
-    )  # So that these small buffers are reused too.
+    # So that these small buffers are reused too.
+    monkeypatch.setattr(buffers, "SHARED_FROM_BYTES", 64)
     replays, replayed = train(trainer_type, toy, network=network)
-    monkeypatch.setattr(
-        tape, "has_hooks", lambda network: True
-    )  # Then not even a first step is recorded.
+    monkeypatch.setattr(Tape, "usable", False)
     none, plain = train(trainer_type, toy, network=network)
     assert replays > 10
     assert none == 0
@@ -100,51 +95,3 @@ def test_a_plugins_python_runs_at_every_step(tmp_path):
         assert not Tape(builtin, builtin.signals).usable
     builtin.network.add_module("extra", type("Extra", (torch.nn.Module,), {})())
     assert not Tape(builtin, builtin.signals).usable
-
-
-def test_a_replay_draws_its_fed_data_anew():
-    numbers = iter([1.0, 2.0])
-    with Recording() as recording:
-        result = (
-            torch.from_numpy(fed(lambda: np.full(3, next(numbers), np.float32))) * 10
-            + torch.ones(3)
-        ).sum()
-    assert result == 33
-    for call in recording.calls(result):
-        call()
-    assert result == 63
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        lambda x: x + torch.from_numpy(np.ones(2)),
-        lambda x: x * float(x[0]),
-        lambda x: x[x > 0],
-        torch.rand_like,
-    ],
-)
-def test_a_recording_knows_what_it_cannot_repeat(code):
-    values = torch.ones(2)
-    with Recording() as recording:
-        code(values)
-    assert not recording.repeatable
-
-
-def test_a_recording_gives_up_beyond_its_share_of_memory(monkeypatch):
-    monkeypatch.setattr(kernels, "MOST_BYTES", 8)
-    with Recording() as recording:
-        values = torch.ones(2)
-        assert recording.repeatable
-        values + 1
-    assert not recording.repeatable
-
-
-def test_a_view_that_turns_out_to_be_a_copy_is_not_repeated():
-    with torch.inference_mode():  # Only here does `reshape` reach a recording as one kernel.
-        values = torch.ones(2, 3)
-        with Recording() as recording:
-            values.reshape(-1)
-            assert recording.repeatable
-            values.T.reshape(-1)
-    assert not recording.repeatable

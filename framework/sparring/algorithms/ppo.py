@@ -11,7 +11,6 @@ from sparring.training import (
     Metrics,
     OnPolicyTrainer,
     Optimizer,
-    Tape,
     TrainerContext,
     clipped_policy_loss,
     for_all_rows,
@@ -38,7 +37,6 @@ class PPOTrainer(OnPolicyTrainer):
         self.optimizer = Optimizer(
             self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks
         )
-        self.tape = Tape(self, self.signals)
 
     def update(self) -> Metrics:
         if (rollout := self.rollout) is None:
@@ -80,7 +78,7 @@ class PPOTrainer(OnPolicyTrainer):
             minibatches(rollout, hyper.batch_size, network, self.rng, self.device, ranks=self.ranks)
             for _ in range(hyper.num_epoch)
         )
-        losses = self.tape.average(step, chain.from_iterable(epochs))
+        losses = self.gradient_steps(step, chain.from_iterable(epochs))
 
         schedules = {
             "Policy/Learning Rate": learning_rate,

@@ -13,7 +13,6 @@ from sparring.training import (
     Metrics,
     OffPolicyTrainer,
     Optimizer,
-    Tape,
     TrainerContext,
     value_loss,
 )
@@ -34,14 +33,13 @@ class SACTrainer(OffPolicyTrainer):
         self.policy_optimizer = Optimizer(
             [*self.policy.parameters(), *self.temperatures.parameters()]
         )
-        self.tape = Tape(self, self.signals)
 
     @classmethod
     def make_policy(cls, spec: BehaviorSpec, settings: TrainerSettings) -> Policy:
         return Policy(spec, settings.network_settings, squash=True)
 
     def update(self) -> Metrics:
-        losses = self.tape.average(self.step, self.batches())
+        losses = self.gradient_steps(self.step, self.batches())
         return {**losses, **(self.temperatures.metrics() if losses else {}), **self.finish_update()}
 
     def step(self, batch: Batch) -> dict[str, Tensor]:

@@ -65,6 +65,7 @@ class CheckpointSettings:
 class TorchSettings:
     device: str | None = None  # None picks CUDA where it is available.
     threads: int | None = attrs.field(default=None, validator=optional(ge(1)))
+    fast_path: bool = True  # False leaves every step to the plain code.
 
     def __attrs_post_init__(self) -> None:
         if self.device is not None and not re.fullmatch(r"[a-z]+(:[0-9]+)?", self.device):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from sparring.fastpath.recording import fed
+from sparring.fastpath import fed
 from sparring.specs import ActionSpec
 
 # Finite, since minus infinity would make the entropy and its gradient NaN.

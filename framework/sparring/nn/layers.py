@@ -26,14 +26,6 @@ def is_building_graph() -> bool:
     return torch.jit.is_tracing() or torch.compiler.is_compiling()
 
 
-def has_hooks(network: nn.Module) -> bool:
-    """Whether Python of someone else's runs beside the modules' own, which a shortcut would leave out."""
-    return any(
-        each._forward_pre_hooks or each._forward_hooks or each._backward_hooks
-        for each in network.modules()
-    )
-
-
 def linear_layer(
     input_size: int,
     output_size: int,

@@ -1,79 +1,96 @@
-"""Acting in NumPy, for the commonest policy: vectors in, dense layers, and either one choice or continuous actions out.
+"""Acting in NumPy, for the commonest policy: dense layers, and one choice or continuous actions.
 
-For a few agents and a small network, torch's overhead for each call is several times the arithmetic.
+For a few agents and a small network, torch's overhead for each call is several times the
+arithmetic. `Policy.act` is the plain code that this stands in for.
 """
 
 import math
 from collections.abc import Callable
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.fastpath import FastPath
 from sparring.nn.distributions import FORBIDDEN_LOGIT, HALF_LOG_TWO_PI
 from sparring.nn.encoders import FlatEncoder
 from sparring.nn.heads import ValueHeads
-from sparring.nn.layers import has_hooks
 from sparring.nn.normalizer import CLIP, Normalizer
 from sparring.nn.policy import CLIPPED_SCALE, LOG_STD_RANGE, Policy
-from sparring.specs import Actions, Observations
+from sparring.specs import Actions, Actor, Observations
 
-# Multiplications in one layer. Beyond this NumPy would start threads of its own, so torch computes the product.
+# Multiplications in one layer. Past this NumPy would start threads, so torch takes the product.
 SMALL_PRODUCT = 2**18
-# Activations in one layer. Beyond this torch's fused kernels win.
+# Activations in one layer. Past this torch's fused kernels win.
 MOST_ACTIVATIONS = 2**16
+
+
+def _silu(rows: np.ndarray) -> np.ndarray:
+    """x sigmoid(x), in a form that cannot overflow."""
+    half = rows * 0.5
+    return half + half * np.tanh(half)
+
+
 ACTIVATIONS: dict[type, Callable[[np.ndarray], np.ndarray]] = {
     nn.ReLU: lambda rows: np.maximum(rows, 0, out=rows),
     nn.Tanh: np.tanh,
-    nn.SiLU: lambda rows: (
-        (half := rows * 0.5) + half * np.tanh(half)
-    ),  # x sigmoid(x), which cannot overflow.
+    nn.SiLU: _silu,
 }
 
 
+def is_dense_policy(actor: object) -> TypeGuard[Policy]:
+    """Whether `actor` is a built-in policy on the CPU that has only parts known to `Shortcut`."""
+    if type(actor) is not Policy:
+        return False
+    body = actor.body
+    action_parts = bool(actor.spec.actions.continuous) + len(actor.spec.actions.branches)
+    return (
+        action_parts == 1
+        and actor.memory_size == 0
+        and body.goal_size == 0
+        and all(part.kind != "entities" and part.scale == 1 for part in actor.spec.observations)
+        and all(type(encoder) is FlatEncoder for encoder in body.encoders)
+        and type(body.activation) in ACTIVATIONS
+        and type(actor.head) is ValueHeads
+        and actor.head.layer.weight.is_cpu
+    )
+
+
+def quickest_form(actor: Actor, fast_path: FastPath | None) -> Actor:
+    """A `Shortcut` for `actor` where one would act alike, and otherwise the actor itself."""
+    if fast_path and is_dense_policy(actor) and not fast_path.has_hooks(actor):
+        return Shortcut(actor)
+    return actor
+
+
+class Scaling(NamedTuple):
+    shift: np.ndarray
+    factor: np.ndarray
+
+
 class Shortcut:
-    """Does what `policy.act` does, with the same random draws. It views the weights, so make one for each round."""
+    """Does what `policy.act` does, with the same random draws.
+
+    Some of what it holds is computed from the weights, so make a new one after each update.
+    """
 
     memory_size = 0
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        linear = [
-            layer
-            for layer in (*policy.body.dense, policy.head.layer)
-            if isinstance(layer, nn.Linear)
-        ]
+        modules = (*policy.body.dense, policy.head.layer)
+        linear = [module for module in modules if isinstance(module, nn.Linear)]
         self.layers = [(_view(layer.weight).T, _view(layer.bias)) for layer in linear]
-        self.most_rows = MOST_ACTIVATIONS // max(len(bias) for _, bias in self.layers)
         self.activation = ACTIVATIONS[type(policy.body.activation)]
-        normalizers = [each.normalizer for each in policy.body.inputs]
-        self.moments = [
-            (_view(n.shift), _view(n.factor)) if isinstance(n, Normalizer) else None
-            for n in normalizers
-        ]
-        self.log_std = (
-            None if policy.log_std is None else _view(policy.log_std) + math.log(CLIPPED_SCALE)
-        )
+        self.scalings = [_scaling(each.normalizer) for each in policy.body.inputs]
 
-    @staticmethod
-    def suits(policy: object) -> TypeGuard[Policy]:
-        if type(policy) is not Policy:
-            return False
-        body = policy.body
-        actions = policy.spec.actions
-        return (
-            (bool(actions.continuous) + len(actions.branches), policy.memory_size, body.goal_size)
-            == (1, 0, 0)
-            and all(
-                part.kind != "entities" and part.scale == 1 for part in policy.spec.observations
-            )
-            and all(type(encoder) is FlatEncoder for encoder in body.encoders)
-            and type(body.activation) in ACTIVATIONS
-            and type(policy.head) is ValueHeads
-            and policy.head.layer.weight.is_cpu
-            and not has_hooks(policy)
-        )
+        widest = max(len(bias) for _, bias in self.layers)
+        self.most_rows = MOST_ACTIVATIONS // widest
+
+        self.log_std = None  # Without one, the head gives a deviation for each row.
+        if policy.log_std is not None:
+            self.log_std = _view(policy.log_std) + math.log(CLIPPED_SCALE)
 
     def act(
         self,
@@ -85,29 +102,42 @@ class Shortcut:
         count = len(memory)
         if count > self.most_rows:
             return self.policy.act(obs, mask, memory, rng)
-        parts = [
-            (
-                part if moments is None else ((part - moments[0]) * moments[1]).clip(-CLIP, CLIP)
-            ).reshape(count, -1)
-            for part, moments in zip(obs, self.moments, strict=True)
-        ]
-        rows = (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)).astype(
-            np.float32, copy=False
-        )
+
+        rows = self._inputs(obs, count)
         for weight, bias in self.layers[:-1]:
             rows = self.activation(_dense(rows, weight, bias))
         outputs = _dense(rows, *self.layers[-1])
+
         if self.policy.spec.actions.continuous:
-            continuous, log_prob = self._draw(outputs, rng)
+            continuous, log_prob = self._draw_continuous(outputs, rng)
             return Actions(continuous, np.empty((count, 0), np.int64)), log_prob, memory
-        logits = outputs if mask is None else np.where(mask, outputs, FORBIDDEN_LOGIT)
-        choice = (
-            logits if self.policy.deterministic else logits + rng.gumbel(size=logits.shape)
-        ).argmax(1)
-        log_prob = logits[np.arange(count), choice] - np.logaddexp.reduce(logits, axis=1)
+        choice, log_prob = self._draw_choice(outputs, mask, rng)
         return Actions(np.empty((count, 0), np.float32), choice[:, None]), log_prob, memory
 
-    def _draw(self, outputs: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _inputs(self, obs: Observations, count: int) -> np.ndarray:
+        """The observations, normalised and side by side: [count, features]."""
+        parts = []
+        for part, scaling in zip(obs, self.scalings, strict=True):
+            if scaling is not None:
+                part = ((part - scaling.shift) * scaling.factor).clip(-CLIP, CLIP)
+            parts.append(part.reshape(count, -1))
+        rows = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return rows.astype(np.float32, copy=False)
+
+    def _draw_choice(
+        self, logits: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if mask is not None:
+            logits = np.where(mask, logits, FORBIDDEN_LOGIT)
+        # The largest logit after Gumbel noise is a draw from the softmax.
+        scores = logits if self.policy.deterministic else logits + rng.gumbel(size=logits.shape)
+        choice = scores.argmax(1)
+        chosen_logit = logits[np.arange(len(logits)), choice]
+        return choice, chosen_logit - np.logaddexp.reduce(logits, axis=1)
+
+    def _draw_continuous(
+        self, outputs: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
         if self.log_std is None:
             size = outputs.shape[1] // 2
             mean = outputs[:, :size]
@@ -115,19 +145,25 @@ class Shortcut:
         else:
             mean = outputs * CLIPPED_SCALE
             log_std = self.log_std
-        noise = (
-            np.zeros_like(mean)
-            if self.policy.deterministic
-            else rng.standard_normal(mean.shape, np.float32)
-        )
+
+        if self.policy.deterministic:
+            noise = np.zeros_like(mean)
+        else:
+            noise = rng.standard_normal(mean.shape, np.float32)
         drawn = mean + np.exp(log_std) * noise
-        density = -0.5 * noise**2 - HALF_LOG_TWO_PI - log_std
+        log_density = -0.5 * noise**2 - HALF_LOG_TWO_PI - log_std
+
         if self.policy.squash:
-            drawn, density = (
-                np.tanh(drawn),
-                density - 2 * (math.log(2) - np.logaddexp(drawn, -drawn)),
-            )
-        return drawn, density.sum(1)
+            log_slope_of_tanh = 2 * (math.log(2) - np.logaddexp(drawn, -drawn))
+            log_density = log_density - log_slope_of_tanh
+            drawn = np.tanh(drawn)
+        return drawn, log_density.sum(1)
+
+
+def _scaling(normalizer: object) -> Scaling | None:
+    if not isinstance(normalizer, Normalizer):
+        return None
+    return Scaling(_view(normalizer.shift), _view(normalizer.factor))
 
 
 def _dense(rows: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:

@@ -1,22 +1,21 @@
 """Which device and how many threads a run uses."""
 
 import contextlib
-import ctypes
 import math
-import sys
 from collections.abc import Iterable, Iterator
 
 import torch
 
 from sparring.errors import TrainerConfigError
-from sparring.nn.shortcut import Shortcut
+from sparring.nn.shortcut import is_dense_policy
 from sparring.training import Trainer
 
 ONE_THREADS_WORK = 5_000_000  # Weights times batch size.
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
+USUAL_BATCH_SIZE = 256  # For a trainer whose hyperparameters name none.
 
 
 def pick_device(name: str | None) -> torch.device:
+    """The named device once it has proved usable, or without a name CUDA where there is one."""
     if name is None:
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
@@ -31,50 +30,41 @@ def pick_device(name: str | None) -> torch.device:
 
 
 def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
-    """Each further thread costs at every kernel, so twice the threads need four times the work."""
+    """As many threads as the largest trainer can use, from 1 to `available`."""
+    wanted = max((_threads_for(trainer, available) for trainer in trainers), default=1)
+    return min(available, max(1, wanted))
 
-    def threads(trainer: Trainer) -> int:
-        if (
-            trainer.context.spec is None
-        ):  # A dataset trainer's rows may be whole boards or sequences.
-            return available
-        weights = sum(parameter.numel() for parameter in trainer.network.parameters())
-        return math.isqrt(
-            weights
-            * getattr(trainer.settings.hyperparameters, "batch_size", 256)
-            // ONE_THREADS_WORK
-        )
 
-    return min(available, max([1, *map(threads, trainers)]))
+def _threads_for(trainer: Trainer, available: int) -> int:
+    if trainer.context.spec is None:
+        return available  # A dataset trainer's rows may be whole boards or sequences.
+    weights = sum(parameter.numel() for parameter in trainer.network.parameters())
+    batch_size = getattr(trainer.settings.hyperparameters, "batch_size", USUAL_BATCH_SIZE)
+    # Each further thread costs at every kernel, so twice the threads need four times the work.
+    return math.isqrt(weights * batch_size // ONE_THREADS_WORK)
 
 
 @contextlib.contextmanager
 def acting_threads(actors: Iterable[object]) -> Iterator[None]:
-    """One thread while only dense policies act. Others would spin between their small products, and slow the env."""
+    """Use one thread while only dense policies act.
+
+    Further threads would spin between the small products, and slow the env.
+    """
     threads = torch.get_num_threads()
-    lowered = threads > 1 and all(
-        Shortcut.suits(actor) for actor in actors if isinstance(actor, torch.nn.Module)
-    )
-    if lowered:
-        torch.set_num_threads(1)
+    networks = [actor for actor in actors if isinstance(actor, torch.nn.Module)]
+    if threads == 1 or not all(map(is_dense_policy, networks)):
+        yield
+        return
+    torch.set_num_threads(1)
     try:
         yield
     finally:
-        if lowered:
-            torch.set_num_threads(threads)
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the system at once, so each gradient step would fault their pages in anew."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
-        mallopt(M_TRIM_THRESHOLD, 128 * 2**20)
+        torch.set_num_threads(threads)
 
 
 @contextlib.contextmanager
 def borrowed_torch(seed: int) -> Iterator[None]:
-    """Seed torch's global generator, and afterwards give it and the thread count back as they were."""
-    _keep_freed_memory()
+    """Seed torch's global generator. Afterwards, it and the thread count are as they were."""
     threads = torch.get_num_threads()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sparring.config import NetworkSettings
 from sparring.experience import Rollout
-from sparring.fastpath.recording import fed
+from sparring.fastpath import fed
 from sparring.training.ranks import ALONE, Ranks
 
 

@@ -50,4 +50,5 @@ def averaged(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
 @torch.no_grad()
 def move_toward(targets: Iterable[Tensor], sources: Iterable[Tensor], rate: float) -> None:
     """target += rate * (source - target), for each pair of weights."""
-    torch._foreach_lerp_(list(targets), list(sources), rate)
+    for target, source in zip(targets, sources, strict=True):
+        target.lerp_(source, rate)

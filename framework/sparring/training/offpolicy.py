@@ -3,7 +3,7 @@
 import copy
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +20,7 @@ from sparring.training.imitation.cloning import Cloning
 from sparring.training.losses import averaged, move_toward
 from sparring.training.optimizer import scheduled
 from sparring.training.rewards.signals import RewardSignals
+from sparring.training.tape import GradientStep, Tape
 from sparring.training.trainer import Metrics, OnlineTrainer, TrainerContext
 
 logger = logging.getLogger("sparring")
@@ -42,6 +43,7 @@ class OffPolicyTrainer(OnlineTrainer):
         memory = self.settings.network_settings.memory
         self.replay = Replay(self.hyper.buffer_size, memory.sequence_length if memory else 1)
         self.signals = RewardSignals(context)
+        self.tape = Tape(self, self.signals)
         self.cloning = Cloning.for_trainer(self)
         self.target_networks = nn.ModuleList()
         self.unspent = {
@@ -107,6 +109,18 @@ class OffPolicyTrainer(OnlineTrainer):
             yield batch
             self._stepped = True
             move_toward(self._trailing, self._leading, self.hyper.tau)
+
+    def gradient_steps(self, step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
+        """Call `step` on each batch, and average its metrics.
+
+        Args:
+            step: Takes one gradient step, and returns its metrics as scalar tensors by tag.
+            batches: Batches of the replay, as `batches` gives them.
+
+        Returns:
+            Each metric's mean over the steps, or an empty dict if there was no batch.
+        """
+        return self.tape.average(step, batches)
 
     @torch.no_grad()
     def td_targets(

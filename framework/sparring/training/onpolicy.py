@@ -1,16 +1,18 @@
 """The bookkeeping that on-policy algorithms have in common. Their updates are their own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
+from torch import Tensor
 
 from sparring.experience import Rollout, advantages
 from sparring.nn import update_normalizers
-from sparring.training.batch import for_all_rows
+from sparring.training.batch import Batch, for_all_rows
 from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.imitation.cloning import Cloning
 from sparring.training.optimizer import scheduled
 from sparring.training.rewards.signals import RewardSignals
+from sparring.training.tape import GradientStep, Tape
 from sparring.training.trainer import Metrics, OnlineTrainer, TrainerContext
 
 
@@ -20,6 +22,7 @@ class OnPolicyTrainer(OnlineTrainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.signals = RewardSignals(context)
+        self.tape = Tape(self, self.signals)
         self.cloning = Cloning.for_trainer(self)
         self.rollout: Rollout | None = None
 
@@ -64,6 +67,18 @@ class OnPolicyTrainer(OnlineTrainer):
             [gain * bool(self.signals[name].strength) for name, gain in gains.items()], axis=0
         )
         return advantage, returns, metrics
+
+    def gradient_steps(self, step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
+        """Call `step` on each batch, and average its metrics.
+
+        Args:
+            step: Takes one gradient step, and returns its metrics as scalar tensors by tag.
+            batches: Minibatches of one rollout, for all of the update's epochs.
+
+        Returns:
+            Each metric's mean over the steps, or an empty dict if there was no batch.
+        """
+        return self.tape.average(step, batches)
 
     def finish_update(self, rollout: Rollout) -> Metrics:
         """What follows the gradient steps: the normalisers see the rollout, and cloning takes its turn."""

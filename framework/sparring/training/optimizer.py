@@ -1,24 +1,70 @@
 """Adam, and the schedules that drive it."""
 
+import math
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 
+from sparring import fastpath
 from sparring.specs import State
 from sparring.training.ranks import ALONE, Ranks
 
+SQUARES_DECAY = 0.999  # Adam's second beta.
+EPSILON = 1e-8
+
 
 def scheduled(schedule: str, start: float, end: float, progress: float) -> float:
-    """`start` throughout, or falling linearly to `end` as `progress` goes from 0 to 1. It never rises."""
-    return start if schedule == "constant" else start + (min(start, end) - start) * progress
+    """A setting's present value under its schedule.
+
+    Args:
+        schedule: `constant` or `linear`.
+        start: The value at the start of the run.
+        end: The value that a linear schedule falls to. If it is above `start`, nothing changes.
+        progress: How much of the run is done, from 0 to 1.
+
+    Returns:
+        A value between `start` and `end`.
+    """
+    if schedule == "constant":
+        return start
+    return start + (min(start, end) - start) * progress
+
+
+def adam_step(
+    parameters: list[Tensor],
+    gradients: list[Tensor],
+    means: list[Tensor],
+    squares: list[Tensor],
+    step: Tensor,
+    *,
+    learning_rate: float,
+    betas: tuple[float, float],
+    epsilon: float,
+) -> None:
+    """Adam's update (Kingma and Ba, 2015), in place. The fast path has a fused form of it."""
+    # The moving averages start at zero, and these undo that bias.
+    mean_correction = 1 - betas[0] ** step.item()
+    square_correction = 1 - betas[1] ** step.item()
+    for index, gradient in enumerate(gradients):
+        mean = means[index].lerp_(gradient, 1 - betas[0])
+        square = squares[index].lerp_(gradient.square(), 1 - betas[1])
+        deviation = square.sqrt() / math.sqrt(square_correction) + epsilon
+        parameters[index].addcdiv_(mean, deviation, value=-learning_rate / mean_correction)
 
 
 class Optimizer:
-    """Fused Adam, with an optional limit on the gradient's norm.
+    """Adam, with an optional limit on the gradient's norm.
 
-    It is given the learning rate at each step and does not save it, so a changed config takes effect on resume.
-    Unlike torch.optim's classes it does not import torch's compiler, which takes two seconds.
+    It is given the learning rate at each step and does not save it, so a changed config takes
+    effect on resume. Unlike the classes of `torch.optim`, it does not import torch's compiler,
+    which takes two seconds.
+
+    Args:
+        parameters: The weights to train. Those that need no gradient are left out.
+        max_grad_norm: The gradient of all weights together is scaled down to this norm.
+        momentum: Adam's first beta.
+        ranks: The processes over which gradients are averaged, under `torchrun`.
     """
 
     def __init__(
@@ -37,48 +83,64 @@ class Optimizer:
             "squares": [torch.zeros_like(parameter) for parameter in self.parameters],
             "steps": [torch.zeros((), device=self.parameters[0].device)],
         }
+        fast_path = fastpath.load()
+        self._adam_step = fast_path.adam_step if fast_path else adam_step
 
     def step(self, loss: Tensor | Iterable[Tensor], learning_rate: float) -> None:
-        """Descend `loss`. Only this optimiser's parameters are differentiated, and no `.grad` is touched.
+        """Take one step down the gradient of `loss`.
 
-        Several losses are summed. Given by a generator, each is differentiated before the next is computed.
+        Only this optimizer's parameters are differentiated, and no `.grad` is touched.
+
+        Args:
+            loss: A scalar, or several to be summed. Where a generator gives them, each is
+                differentiated before the next is computed, which saves memory.
+            learning_rate: The length of this step.
         """
-        gradients: list[Tensor] = []
-        for part in [loss] if isinstance(loss, Tensor) else loss:
-            found = torch.autograd.grad(
-                part, self.parameters, allow_unused=True, materialize_grads=True
-            )
-            gradients = [
-                each.contiguous()
-                for each in (map(torch.add, gradients, found) if gradients else found)
-            ]
+        gradients = self._gradients([loss] if isinstance(loss, Tensor) else loss)
         self.ranks.average(gradients)
         if self.max_grad_norm is not None:
-            norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
-            shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
-            gradients = [gradient * shrink for gradient in gradients]
+            gradients = _clipped(gradients, self.max_grad_norm)
         with torch.no_grad():
-            # The kernel behind torch.optim.Adam(fused=True). On a small network, its wrappers cost more than it does.
-            torch._fused_adam_(
+            step = self._state["steps"][0].add_(1)
+            self._adam_step(
                 self.parameters,
                 gradients,
                 self._state["means"],
                 self._state["squares"],
-                [],
-                [self._state["steps"][0].add_(1)] * len(gradients),
-                lr=learning_rate,
-                beta1=self.momentum,
-                beta2=0.999,
-                weight_decay=0.0,
-                eps=1e-8,
-                amsgrad=False,
-                maximize=False,
+                step,
+                learning_rate=learning_rate,
+                betas=(self.momentum, SQUARES_DECAY),
+                epsilon=EPSILON,
             )
 
     def state_dict(self) -> State:
+        """The moving averages and the step count, for a checkpoint."""
         return dict(self._state)
 
     def load_state_dict(self, state: State) -> None:
+        """Go on from a saved state.
+
+        Args:
+            state: What `state_dict` gave, for parameters of the same shapes.
+        """
         for name, tensors in self._state.items():
             for tensor, saved in zip(tensors, state[name], strict=True):
                 tensor.copy_(saved)
+
+    def _gradients(self, losses: Iterable[Tensor]) -> list[Tensor]:
+        total: list[Tensor] = []
+        for loss in losses:
+            gradients = torch.autograd.grad(
+                loss, self.parameters, allow_unused=True, materialize_grads=True
+            )
+            if total:
+                gradients = tuple(map(torch.add, total, gradients))
+            # The fused step reads a gradient in the order of its memory.
+            total = [gradient.contiguous() for gradient in gradients]
+        return total
+
+
+def _clipped(gradients: list[Tensor], max_norm: float) -> list[Tensor]:
+    norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
+    shrink = (max_norm / (norm + 1e-6)).clamp(max=1)
+    return [gradient * shrink for gradient in gradients]

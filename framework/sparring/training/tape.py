@@ -1,14 +1,14 @@
 """Takes an update's gradient steps, the first in Python and the rest by replaying its kernels."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.fastpath.recording import Recording
-from sparring.nn.layers import has_hooks
+from sparring import fastpath
 from sparring.training.batch import Batch
 from sparring.training.rewards.signals import ExtrinsicReward, RewardSignals
 from sparring.training.trainer import Trainer
@@ -16,68 +16,99 @@ from sparring.training.trainer import Trainer
 # A recording costs about three plain steps, and each replay saves about half of one.
 FEWEST_STEPS = 8
 
+GradientStep = Callable[[Batch], Mapping[str, Tensor]]
 
-class Track(NamedTuple):
-    rows: np.ndarray  # The calls read their batch from here.
-    calls: list[Callable[[], Any]]
-    result: Tensor
+
+class RecordedStep(NamedTuple):
+    rows: np.ndarray  # A replay reads its batch from here.
+    metrics: Tensor  # A replay writes its metrics here.
+    replay: Callable[[], None]
+
+    def run(self, batch: Batch) -> Tensor:
+        np.copyto(self.rows, batch.rows)
+        self.replay()
+        return self.metrics.clone()
 
 
 class Tape:
-    """On a small network, most of a gradient step is the overhead of Python and autograd. This skips it.
+    """Takes gradient steps without the overhead of Python and autograd, where that is safe.
 
-    A replay runs no Python of the step's, so it serves only the built-in parts, whose steps are known to depend on
-    nothing but their batch and their tensors. For all others `average` is a plain loop, with the same results.
+    A replay runs none of the step's Python. So it serves only the built-in parts, whose steps are
+    known to depend on nothing but their batch and their tensors. For all others, `average` is a
+    plain loop with the same results. A trainer seldom needs this class, since the
+    `gradient_steps` of `OnPolicyTrainer` and `OffPolicyTrainer` use it.
+
+    Args:
+        trainer: The trainer whose steps are taken.
+        signals: Its reward signals.
+
+    Attributes:
+        replays: How many steps have been replayed so far.
     """
 
     def __init__(self, trainer: Trainer, signals: RewardSignals) -> None:
+        self.replays = 0
+        self._trainer = trainer
+        self._signals = signals
+        self._fast_path = fastpath.load()
+        self._worthwhile = True  # As the previous update suggests.
+
+    @functools.cached_property
+    def usable(self) -> bool:
+        """Whether steps may be replayed. It is judged at first use, when the network is whole."""
+        trainer = self._trainer
         parts = [trainer, *trainer.network.modules()]
-        self.usable = (
-            all(type(part).__module__.partition(".")[0] in ("sparring", "torch") for part in parts)
-            and not has_hooks(trainer.network)
-            and all(type(signal) is ExtrinsicReward for signal in signals.values())
+        packages = {type(part).__module__.partition(".")[0] for part in parts}
+        return (
+            self._fast_path is not None
+            and packages <= {"sparring", "torch"}
+            and not self._fast_path.has_hooks(trainer.network)
+            and all(type(signal) is ExtrinsicReward for signal in self._signals.values())
             and trainer.device.type == "cpu"
             and trainer.ranks.count == 1
             and trainer.settings.network_settings.memory is None
         )
-        self.replays = 0
-        self._worthwhile = True  # As the previous update suggests.
 
-    def average(
-        self, step: Callable[[Batch], Mapping[str, Tensor]], batches: Iterable[Batch]
-    ) -> dict[str, Tensor]:
-        """Call `step` on each batch of transitions, all from one rollout, and give the means of its metrics."""
+    def average(self, step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
+        """Call `step` on each batch, and average its metrics.
+
+        Args:
+            step: Takes one gradient step, and returns its metrics as scalar tensors by tag.
+            batches: Batches of transitions, all from one rollout.
+
+        Returns:
+            Each metric's mean over the steps, or an empty dict if there was no batch.
+        """
         tags: list[str] = []
 
-        def metrics_of(batch: Batch) -> Tensor:
+        def stacked_metrics(batch: Batch) -> Tensor:
             metrics = step(batch)
             tags[:] = metrics
             with torch.no_grad():
                 return torch.stack(list(metrics.values()))
 
-        tracks: dict[int, Track] = {}  # By batch size.
-        results = []
+        recorded: dict[int, RecordedStep] = {}  # By batch size.
         sizes = set()
+        results = []
         for batch in batches:
             sizes.add(len(batch))
-            if (track := tracks.get(len(batch))) is not None:
-                np.copyto(track.rows, batch.rows)
-                with torch.no_grad():
-                    for call in track.calls:
-                        call()
-                results.append(track.result.clone())
+            if len(batch) in recorded:
+                results.append(recorded[len(batch)].run(batch))
                 self.replays += 1
-            elif self.usable and self._worthwhile:
-                rows = batch.rows.copy()
-                with Recording() as recording:
-                    result = metrics_of(Batch(batch.rollout, rows, batch.device))
+            elif self._fast_path and self.usable and self._worthwhile:
+                own_batch = Batch(batch.rollout, batch.rows.copy(), batch.device)
+                first_step = functools.partial(stacked_metrics, own_batch)
+                result, replay = self._fast_path.record(first_step)
                 results.append(result.clone())
-                self.usable = recording.repeatable
-                if recording.repeatable:
-                    tracks[len(batch)] = Track(rows, recording.calls(result), result)
+                if replay is None:
+                    self.usable = False
+                else:
+                    recorded[len(batch)] = RecordedStep(own_batch.rows, result, replay)
             else:
-                results.append(metrics_of(batch))
+                results.append(stacked_metrics(batch))
         if not results:
             return {}
+
         self._worthwhile = len(results) >= FEWEST_STEPS * len(sizes)
-        return dict(zip(tags, torch.stack(results).mean(0), strict=True))
+        means = torch.stack(results).mean(0)
+        return dict(zip(tags, means, strict=True))

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sparring import fastpath
 from sparring.envs import TERMINATED, Agents, Env, Step
 from sparring.experience import Recorder, Rollout
-from sparring.nn.shortcut import Shortcut
+from sparring.nn.shortcut import quickest_form
 from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, State
 from sparring.training.collection.actors import RandomActor
@@ -33,6 +34,7 @@ class Collector:
         self.slots = Slots()
         self.seating = Seating(self.rng)
         self.recorders: dict[str, Recorder] = {}
+        self._fast_path = fastpath.load()
         self.restart()
 
     def restart(self) -> dict[str, Episodes]:
@@ -50,9 +52,7 @@ class Collector:
     def collect(self, plan: Plan, steps: int = ROUND_STEPS) -> Harvest:
         """Play until a learner has its rows, a behavior appears that the plan lacks, or `steps` are done."""
         self._plan = plan
-        self._actors = [
-            Shortcut(actor) if Shortcut.suits(actor) else actor for actor in plan.actors.values()
-        ]
+        self._actors = [quickest_form(actor, self._fast_path) for actor in plan.actors.values()]
         self._index = {name: index for index, name in enumerate(plan.actors)}
         self._decisions: Counter[str] = Counter()
         self._episodes: dict[str, list[Episodes]] = defaultdict(list)

@@ -1,0 +1,124 @@
+"""Turning a recording into calls that run its kernels again, without modules or autograd.
+
+A replay is to a CPU what a CUDA graph is to a GPU: the same kernels on the same buffers, and so
+the same results to the bit.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, UntypedStorage
+
+from sparring.fastpath.buffers import relocated, share_buffers
+from sparring.fastpath.kernel import Kernel, address
+from sparring.fastpath.recording import Operation, Recording
+
+aten = torch.ops.aten
+FILLS = {
+    aten.ones_like.default,
+    aten.zeros_like.default,
+    aten.new_zeros.default,
+    aten.new_empty.default,
+}
+ARITHMETIC = {aten.add, aten.sub, aten.mul, aten.div}
+PRODUCTS = {aten.mm, aten.bmm, aten.addmm, aten.baddbmm}
+# For these, torch.NAME takes the kernel's arguments, and is quicker than torch.ops.aten.NAME.
+DIRECT = ARITHMETIC | PRODUCTS | {aten.neg, aten.exp, aten.tanh, aten.where}
+
+
+def record(compute: Callable[[], Tensor]) -> tuple[Tensor, Callable[[], None] | None]:
+    """Run `compute` once, as usual, and record it.
+
+    Returns:
+        Its result, and a function that computes that result anew, into the same tensor. The
+        function is None if the code cannot be repeated.
+    """
+    with Recording() as recording:
+        result = compute()
+    if not recording.repeatable:
+        return result, None
+
+    operations = _without_constants(recording.operations)
+    kernels = [each for each in operations if isinstance(each, Kernel)]
+    homes = share_buffers(kernels, keep=address(result))
+    calls = [_bind(each, homes) if isinstance(each, Kernel) else each for each in operations]
+
+    def replay() -> None:
+        with torch.no_grad():
+            for call in calls:
+                call()
+
+    return result, replay
+
+
+def _without_constants(operations: list[Operation]) -> list[Operation]:
+    """Drop the fills of tensors that nothing changes, and what is computed from those alone."""
+    in_place = [each for each in operations if isinstance(each, Kernel) and not each.outputs]
+    changed = {address(tensor) for kernel in in_place for tensor in kernel.inputs()}
+    constants: set[int] = set()
+
+    def is_constant(kernel: Kernel) -> bool:
+        if not kernel.outputs or changed.intersection(map(address, kernel.outputs)):
+            return False
+        return kernel.op in FILLS or constants.issuperset(map(address, kernel.inputs()))
+
+    kept = []
+    for operation in operations:
+        if isinstance(operation, Kernel) and is_constant(operation):
+            constants.update(map(address, operation.outputs))
+        else:
+            kept.append(operation)
+    return kept
+
+
+def _bind(kernel: Kernel, homes: dict[int, UntypedStorage]) -> Callable[[], Any]:
+    """The cheapest call that runs the kernel and leaves its results in its output buffers."""
+    op = kernel.op
+    args = relocated(list(kernel.args), homes)
+    kwargs = {name: relocated(value, homes) for name, value in kernel.kwargs.items()}
+    outputs = relocated(list(kernel.outputs), homes)
+    if not outputs:
+        return functools.partial(op, *args, **kwargs)
+
+    if op is aten.relu.default:  # Its own `out` form allocates and copies.
+        op = aten.clamp_min.default
+        args = [*args, 0]
+    if op.overloadpacket in ARITHMETIC and not kwargs and _is_float32_and_number(args, outputs[0]):
+        # A Python number would be converted at every call.
+        args[1] = torch.tensor(args[1], dtype=torch.float32)
+
+    only_tensors = not kwargs and all(isinstance(argument, Tensor) for argument in args)
+    if op.overloadpacket in DIRECT and only_tensors:
+        function = getattr(torch, op.overloadpacket.__name__)
+        return functools.partial(function, *args, out=outputs[0])
+    if out_form := _out_form(op):
+        function, names = out_form
+        return functools.partial(
+            function, *args, **kwargs, **dict(zip(names, outputs, strict=True))
+        )
+    if len(outputs) == 1:
+        return lambda: outputs[0].copy_(op(*args, **kwargs))
+    return lambda: torch._foreach_copy_(outputs, op(*args, **kwargs))
+
+
+def _is_float32_and_number(args: list[Any], output: Tensor) -> bool:
+    if len(args) != 2 or isinstance(args[1], Tensor):
+        return False
+    return output.dtype == torch.float32 and args[0].dtype == torch.float32
+
+
+@functools.cache
+def _out_form(op: Any) -> tuple[Any, list[str]] | None:
+    """The overload of `op` that writes into given tensors, and the names of those arguments."""
+    for name in op.overloadpacket.overloads():
+        form = getattr(op.overloadpacket, name)
+        out_names = [argument.name for argument in form._schema.arguments if argument.is_out]
+        if out_names and _input_signature(form) == _input_signature(op):
+            return form._op, out_names
+    return None
+
+
+def _input_signature(op: Any) -> list[tuple[str, str]]:
+    return [(each.name, str(each.type)) for each in op._schema.arguments if not each.is_out]
