@@ -56,7 +56,8 @@ def test_the_scaffold_installs_passes_its_tests_trains_and_is_named_once_it_is_g
 ):
     assert main(["new-plugin", "sparring-My-Idea"]) == 0
     site = install("sparring-My-Idea")
-    assert "3 passed" in python("-m", "pytest", "sparring-My-Idea", PYTHONPATH=str(site))
+    search_path = os.pathsep.join(sys.path)  # The plugin, and the Sparring that is being tested.
+    assert "3 passed" in python("-m", "pytest", "sparring-My-Idea", PYTHONPATH=search_path)
 
     example = "sparring-My-Idea/examples/cartpole.yaml"
     shorter = ["--set", "behaviors.cartpole.max_steps=1000"]
