@@ -1,7 +1,7 @@
 import pytest
 
 from sparring.builtin.writers import sparring_register
-from sparring.config.choice import Choice
+from sparring.config import Choice
 from sparring.registry import Registry
 from sparring.stats import Reporter
 

@@ -14,7 +14,7 @@ import attrs
 
 from sparring.cli.options import add_set_option
 from sparring.config import Choice, RunConfig, choice_field
-from sparring.config.run import CheckpointSettings
+from sparring.config.settings.run import CheckpointSettings
 from sparring.errors import InputError, SparringError
 from sparring.hooks import Subparsers
 from sparring.installing import pip_command

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from sparring.config.choice import Choice
+from sparring.config.settings.choice import Choice
 from sparring.errors import TrainerConfigError
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from sparring.config.parsing.nodes import Node, from_data
-from sparring.config.run import CheckpointSettings, RunConfig
+from sparring.config.settings.run import CheckpointSettings, RunConfig
 from sparring.discovery import discover
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
@@ -139,7 +139,7 @@ def _read_tree(source: str | Path | Mapping[str, Any] | None, overrides: "Overri
 
 
 def _check_layout(root: Node) -> None:
-    """Refuse what is no config of today's format at all."""
+    """Refuse a tree that is empty, is no mapping, or is in ML-Agents' old format."""
     if root.value is None:
         problem = "this config is empty. `sparring init TYPE:ID` prints one to start from."
         raise TrainerConfigError(root.message(problem))

@@ -7,10 +7,10 @@ from typing import Any
 
 import attrs
 
-from sparring.config.choice import Choice
-from sparring.config.parameters import SAMPLER_PARAMETERS, Lesson, Sampler
 from sparring.config.parsing.nodes import Bare, read_scalar
-from sparring.config.run import RunConfig
+from sparring.config.settings.choice import Choice
+from sparring.config.settings.parameters import SAMPLER_PARAMETERS, Lesson, Sampler
+from sparring.config.settings.run import RunConfig
 
 
 def to_plain(settings: Any) -> Any:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sparring.config.network import Activation
+from sparring.config.settings.network import Activation
 from sparring.nn.layers import MLP, linear_layer
 
 # The root mean square that queries and keys are brought to. It bounds how sharp attention can get.

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.builtin.networks import AttentionSettings, MLPSettings
-from sparring.config.network import Activation, Initialization
+from sparring.config.settings.network import Activation, Initialization
 from sparring.errors import TrainerConfigError
 from sparring.nn.attention import SimpleTransformer
 from sparring.nn.layers import MLP, is_building_graph

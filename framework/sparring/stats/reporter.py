@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from sparring.config.choice import Choice
+from sparring.config import Choice
 from sparring.errors import SparringError
 from sparring.specs import State
 from sparring.stats.histogram import Histogram

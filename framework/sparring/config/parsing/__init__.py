@@ -7,5 +7,5 @@ A config passes these modules in order:
 - `structure` builds any attrs class from a tree, by the types of its fields.
 - `sections` adds the rules of our own schema, such as how `default_settings` is inherited.
 
-Start with `nodes`. This package imports the settings classes, and they import nothing from it.
+Start with `nodes`. This package imports `sparring.config.settings`, and never the reverse.
 """

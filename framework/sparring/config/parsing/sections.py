@@ -5,17 +5,23 @@ from typing import Any
 
 import attrs
 
-from sparring.config.behavior import (
+from sparring.config.parsing.nodes import Node, overlay, suggest
+from sparring.config.parsing.structure import Refused, Structurer
+from sparring.config.settings.behavior import (
     EvaluationSettings,
     RewardSignalSettings,
     TrainerSettings,
     check_behavior_name,
 )
-from sparring.config.network import NetworkSettings
-from sparring.config.parameters import SAMPLER_PARAMETERS, Curriculum, Lesson, Sampler, SamplerType
-from sparring.config.parsing.nodes import Node, overlay, suggest
-from sparring.config.parsing.structure import Refused, Structurer
-from sparring.config.run import CheckpointSettings, EngineSettings, EnvSettings, RunConfig
+from sparring.config.settings.network import NetworkSettings
+from sparring.config.settings.parameters import (
+    SAMPLER_PARAMETERS,
+    Curriculum,
+    Lesson,
+    Sampler,
+    SamplerType,
+)
+from sparring.config.settings.run import CheckpointSettings, EngineSettings, EnvSettings, RunConfig
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 

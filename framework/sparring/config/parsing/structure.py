@@ -19,8 +19,8 @@ from typing import Any, Literal, NoReturn
 import attrs
 import cattrs
 
-from sparring.config.choice import Choice
 from sparring.config.parsing.nodes import Bare, Node, from_data, read_number, read_scalar, suggest
+from sparring.config.settings.choice import Choice
 from sparring.errors import TrainerConfigError
 from sparring.registry import Component, Registry
 

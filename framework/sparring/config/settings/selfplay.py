@@ -3,7 +3,7 @@
 import attrs
 from attrs.validators import ge, le, optional
 
-from sparring.config.choice import Choice, choice_field
+from sparring.config.settings.choice import Choice, choice_field
 
 
 @attrs.frozen(kw_only=True)

@@ -5,7 +5,7 @@ from typing import Literal
 import attrs
 from attrs.validators import ge
 
-from sparring.config.choice import Choice, choice_field
+from sparring.config.settings.choice import Choice, choice_field
 
 Activation = Literal["swish", "relu", "leaky_relu", "tanh", "elu", "gelu"]
 Initialization = Literal["kaiming", "orthogonal", "xavier", "uniform"]

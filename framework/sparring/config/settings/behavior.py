@@ -6,9 +6,9 @@ from typing import Any
 import attrs
 from attrs.validators import ge, gt, le, optional
 
-from sparring.config.choice import Choice, choice_field
-from sparring.config.network import NetworkSettings
-from sparring.config.selfplay import SelfPlaySettings
+from sparring.config.settings.choice import Choice, choice_field
+from sparring.config.settings.network import NetworkSettings
+from sparring.config.settings.selfplay import SelfPlaySettings
 from sparring.errors import TrainerConfigError
 
 # What a run folder holds besides one folder for each behavior.

@@ -1,0 +1,48 @@
+"""The command's standard streams: the log goes to stderr, and stdout may be closed early."""
+
+import contextlib
+import logging
+import os
+import select
+import sys
+from collections.abc import Iterator
+
+
+class StderrHandler(logging.Handler):
+    """Prints to whatever `sys.stderr` is at that moment, since a live display redirects it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno == logging.WARNING else ""
+        with contextlib.suppress(OSError):
+            print(prefix + self.format(record), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def logging_to_stderr(debug: bool) -> Iterator[None]:
+    """Show Sparring's log for the length of one command, and then leave the logger as it was."""
+    log = logging.getLogger("sparring")
+    handler = StderrHandler()
+    level_before = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.DEBUG if debug else logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level_before)
+
+
+def stdout_is_broken() -> bool:
+    """Whether standard output is a pipe whose reader has left, as in `sparring plugins | head`."""
+    try:
+        poll = select.poll()
+        poll.register(sys.stdout.fileno(), select.POLLERR)
+        return bool(poll.poll(0))
+    except (OSError, AttributeError):
+        return False  # Windows has no `poll`, and a redirected stream may have no descriptor.
+
+
+def silence_stdout() -> None:
+    """Send standard output nowhere, so that Python's last flush at exit does not fail again."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, sys.stdout.fileno())
