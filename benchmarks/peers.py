@@ -1,6 +1,7 @@
-"""Sparring, Stable-Baselines3 and SBX in turn, each run in a fresh process. Prints each side's medians over the seeds.
+"""Sparring, Stable-Baselines3 and SBX in turn. Prints each one's medians over the seeds.
 
-The peers are installed into .peers/ on first use. To use a Python that has them already, name it in PEERS_PYTHON.
+Each run is a fresh process of contestant.py. The peers are installed into .peers/ on first use. To
+use a Python that has them already, name it in PEERS_PYTHON.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import tempfile
 import time
 import timeit
 import venv
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -19,10 +21,17 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 PEERS = ["stable-baselines3==2.9.*", "sbx-rl==0.28.*", "box2d", "pygame-ce"]
 
+# A workload names an `algorithm`, an `env`, its `copies`, and under `peers` the peers' settings.
+#
+# One that measures speed adds the `width` of the two hidden layers, Sparring's hyperparameters
+# under `sparring`, the steps of the `warm_up`, and the `steps` that are timed after it.
+#
+# One that races to a `score` adds the `example` that Sparring trains, the peers' `budget` of steps,
+# and under `falling` the first values of any of their settings that fall linearly to 0.
+Workload = dict[str, Any]
 
-def ppo(
-    width: int, copies: int, buffer: int, batch: int, epochs: int, rounds: int
-) -> dict[str, Any]:
+
+def ppo(width: int, copies: int, buffer: int, batch: int, epochs: int, rounds: int) -> Workload:
     return {
         "algorithm": "ppo",
         "env": "CartPole-v1",
@@ -35,7 +44,7 @@ def ppo(
     }
 
 
-def sac(width: int, steps: int) -> dict[str, Any]:
+def sac(width: int, steps: int) -> Workload:
     return {
         "algorithm": "sac",
         "env": "Pendulum-v1",
@@ -85,31 +94,40 @@ RACES = {
             "n_epochs": 4,
             "gamma": 0.999,
             "gae_lambda": 0.98,
-        }
-        | {"ent_coef": 0.01},
+            "ent_coef": 0.01,
+        },
     },
 }
+WORKLOADS = SPEEDS | RACES
+
+# What is compared unless a flag says otherwise.
+SPEED_DEFAULTS = {"libraries": ["sparring", "sb3", "sbx"], "threads": [1, 2], "seeds": [1, 2, 3]}
+RACE_DEFAULTS = {"libraries": ["sparring", "sb3"], "threads": [1], "seeds": [1, 2, 3, 4, 5]}
 
 
 def peers_python() -> str:
+    """The path of a Python that has the peers. They are installed first if need be."""
     if named := os.environ.get("PEERS_PYTHON"):
         return named
-    python = ROOT / ".peers" / "bin" / "python"
-    ready = ROOT / ".peers" / "ready"
+
+    folder = ROOT / ".peers"
+    python = folder / "bin" / "python"
+    ready = folder / "ready"
     if not ready.exists():
-        venv.create(ready.parent, with_pip=True)
-        for packages in (["torch"], PEERS):
-            subprocess.check_call(
-                [python, "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt", *packages]
-            )
+        venv.create(folder, with_pip=True)
+        install = [python, "-m", "pip", "install", "-q", "-c", ROOT / "constraints.txt"]
+        subprocess.check_call([*install, "torch"])
+        subprocess.check_call([*install, *PEERS])
         ready.touch()
     return str(python)
 
 
-def run(work: dict[str, Any], library: str, threads: int, seed: int) -> dict[str, float]:
+def run_contestant(workload: Workload, library: str, threads: int, seed: int) -> dict[str, float]:
+    """The figures of one run, in a fresh process."""
     python = sys.executable if library == "sparring" else peers_python()
     with tempfile.TemporaryDirectory() as folder:
-        work = work | {
+        work = {
+            **workload,
             "library": library,
             "threads": threads,
             "seed": seed,
@@ -123,46 +141,43 @@ def run(work: dict[str, Any], library: str, threads: int, seed: int) -> dict[str
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def product_limit() -> float:
-    """One core's GFLOP/s on the largest product of ppo_128."""
+def compare(case: str, libraries: list[str], threads: list[int], seeds: list[int]) -> None:
+    """Print one line for each library and thread count."""
+    contestants = [(library, count) for count in threads for library in libraries]
+    runs = defaultdict(list)
+    # The contestants take turns, so that a slow minute of the machine hits them all.
+    for seed in seeds:
+        for library, count in contestants:
+            runs[library, count].append(run_contestant(WORKLOADS[case], library, count, seed))
+
+    main_figure = "steps_per_second" if case in SPEEDS else "seconds"
+    for (library, count), figures in runs.items():
+        medians = {key: round(median(run[key] for run in figures), 1) for key in figures[0]}
+        singles = [round(run[main_figure], 1) for run in figures]
+        line = {"case": case, "library": library, "threads": count, **medians, "runs": singles}
+        print(json.dumps(line), flush=True)
+
+
+def product_limit() -> int:
+    """One core's GFLOP/s on the largest matrix product of ppo_128."""
     import torch
 
     torch.set_num_threads(1)
     rows = torch.rand(1024, 128)
     weights = torch.rand(128, 128)
     result = torch.empty(1024, 128)
-    seconds = (
-        min(timeit.repeat(lambda: torch.mm(rows, weights, out=result), number=50, repeat=20)) / 50
-    )
-    return round(2 * 1024 * 128 * 128 / seconds / 1e9)
+
+    products = 50
+    times = timeit.repeat(lambda: torch.mm(rows, weights, out=result), number=products, repeat=20)
+    seconds_per_product = min(times) / products
+    operations = 2 * 1024 * 128 * 128
+    return round(operations / seconds_per_product / 1e9)
 
 
-def compare(case: str, libraries: list[str], threads: list[int], seeds: list[int]) -> None:
-    runs: dict[tuple[str, int], list[dict[str, float]]] = {
-        (name, count): [] for count in threads for name in libraries
-    }
-    for seed in seeds:  # In turn, so that a slow minute hits every side.
-        for (library, count), figures in runs.items():
-            figures.append(run((SPEEDS | RACES)[case], library, count, seed))
-    main_figure = "steps_per_second" if case in SPEEDS else "seconds"
-    for (library, count), figures in runs.items():
-        medians = {key: round(median(each[key] for each in figures), 1) for key in figures[0]}
-        singles = [round(each[main_figure], 1) for each in figures]
-        print(
-            json.dumps(
-                {"case": case, "library": library, "threads": count, **medians, "runs": singles}
-            ),
-            flush=True,
-        )
-
-
-if __name__ == "__main__":
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "cases",
-        nargs="*",
-        metavar="CASE",
-        help=f"any of {', '.join(SPEEDS | RACES)} (default: all)",
+        "cases", nargs="*", metavar="CASE", help=f"any of {', '.join(WORKLOADS)} (default: all)"
     )
     parser.add_argument("--libraries", nargs="+", choices=["sparring", "sb3", "sbx"])
     parser.add_argument(
@@ -171,16 +186,26 @@ if __name__ == "__main__":
     parser.add_argument(
         "--seeds", type=int, nargs="+", help="default: 3 seeds for speeds, 5 for times to a score"
     )
-    given = parser.parse_args()
-    if unknown := set(given.cases) - set(SPEEDS | RACES):
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(WORKLOADS):
         parser.error(f"no case {', '.join(sorted(unknown))}")
-    for case in given.cases or SPEEDS | RACES:
-        if case in SPEEDS:
-            usual = ["sparring", "sb3", "sbx"], [1, 2], [1, 2, 3]
-        else:
-            usual = ["sparring", "sb3"], [1], [1, 2, 3, 4, 5]
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    for case in arguments.cases or WORKLOADS:
+        defaults = SPEED_DEFAULTS if case in SPEEDS else RACE_DEFAULTS
         compare(
-            case, given.libraries or usual[0], given.threads or usual[1], given.seeds or usual[2]
+            case,
+            libraries=arguments.libraries or defaults["libraries"],
+            threads=arguments.threads or defaults["threads"],
+            seeds=arguments.seeds or defaults["seeds"],
         )
-    # Last, since a child process starts with its parent's peak memory.
+
+    # This imports torch, so it comes last: a child process starts with its parent's peak memory.
     print(json.dumps({"product_gflops": product_limit()}))
+
+
+if __name__ == "__main__":
+    main()
