@@ -92,8 +92,8 @@ class Replay:
 
         Returns:
             Indices into `rollout`, as `[size]`. With a `sequence_length` above 1 they are
-            `[sequences, at most sequence_length]` and hold about `size` transitions. A short
-            sequence is padded at its end with -1.
+                `[sequences, at most sequence_length]` and hold about `size` transitions. A short
+                sequence is padded at its end with -1.
 
         Raises:
             ValueError: The replay holds nothing to draw yet.
@@ -120,8 +120,8 @@ class Replay:
         """Copy the contents for a checkpoint.
 
         Returns:
-            The rows from oldest to newest, so that a replay of any capacity can load them, and
-            what it takes to go on adding to them.
+            The rows from oldest to newest, so that a replay of any capacity can load them, and what
+                it takes to go on adding to them.
         """
         oldest = self._written - len(self)
         places = np.arange(oldest, self._written) % self.capacity

@@ -55,7 +55,7 @@ def advantages(
 
     Returns:
         The advantages, as `[rows]`, with 0 for rows that are not transitions. Adding `value` gives
-        the lambda returns.
+            the lambda returns.
     """
     is_transition = rollout.next >= 0
     is_terminal = rollout.terminated & episodic

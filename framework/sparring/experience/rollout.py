@@ -81,7 +81,7 @@ class Rollout:
 
         Returns:
             The indices of all rows, as `[sequences, at most length]`. No sequence spans two
-            segments, and a short one is padded at its end with -1.
+                segments, and a short one is padded at its end with -1.
         """
         place = self.position % length
         sequence = np.cumsum(place == 0) - 1
@@ -98,7 +98,7 @@ class Rollout:
 
         Returns:
             One rollout of all their rows. A decision that waited for its outcome in one part and
-            was repeated in the next appears once.
+                was repeated in the next appears once.
         """
         slot = np.concatenate([part.slot for part in parts])
         order = np.argsort(slot, kind="stable")

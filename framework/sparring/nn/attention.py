@@ -65,7 +65,8 @@ class MultiHeadAttention(nn.Module):
 
         Returns:
             The output `[batch, queries, output_size]` and the weights
-            `[batch, heads, queries, keys]`. A query whose keys are all hidden gets weights of zero.
+                `[batch, heads, queries, keys]`. A query whose keys are all hidden gets weights of
+                zero.
         """
         queries, keys, values, hidden = self._project(query, key, value, key_mask)
         scores = queries @ keys.transpose(-1, -2) / math.sqrt(self.embedding_size)
@@ -214,7 +215,7 @@ class SimpleTransformer(nn.Module):
 
         Returns:
             One tensor `[batch, length]` for each list, with a 1 for each row that is exactly zero
-            throughout and a 0 for the others.
+                throughout and a 0 for the others.
         """
         return [(rows.abs().sum(-1) == 0).to(rows.dtype) for rows in entities]
 

@@ -124,7 +124,7 @@ class ActionDistribution:
 
         Returns:
             The sum over the branches, plus the mean over the continuous dimensions before any
-            squashing, as `[rows]`.
+                squashing, as `[rows]`.
         """
         terms = [-(branch.exp() * branch).sum(-1) for branch in self.branches]
         if self.spec.continuous:
@@ -188,8 +188,11 @@ class ActionDistribution:
         return best[0] if len(best) == 1 else torch.cat(best, dim=-1)
 
     def _normal(self, rng: np.random.Generator) -> Tensor:
-        """From NumPy, whose generators give the same numbers on every device and are saved as plain data."""
+        """Standard normal noise in the shape of the mean.
+
+        It comes from NumPy, whose generators give the same numbers on every device and are saved as
+        plain data. `fed` has a replayed gradient step draw it afresh.
+        """
         shape = tuple(self.mean.shape)
-        return torch.from_numpy(fed(lambda: rng.standard_normal(shape, np.float32))).to(
-            self.mean.device
-        )
+        noise = fed(lambda: rng.standard_normal(shape, np.float32))
+        return torch.from_numpy(noise).to(self.mean.device)

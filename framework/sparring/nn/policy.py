@@ -127,7 +127,7 @@ class Policy(nn.Module):
 
         Returns:
             The actions, their log-probabilities `[agents]`, and the next memory
-            `[agents, memory_size]`.
+                `[agents, memory_size]`.
         """
         with torch.inference_mode():
             distribution, memory = self._forward_arrays(obs, mask, memory)

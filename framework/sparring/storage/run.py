@@ -183,7 +183,7 @@ class RunFolder:
 
         Returns:
             The checkpoints by trainer and the shared state, or None if the run never completed a
-            save.
+                save.
 
         Raises:
             CheckpointError: The run did complete a save, but none can be loaded.
