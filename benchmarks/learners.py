@@ -1,28 +1,40 @@
-"""Training speed on several ranks. Run it alone, and under torchrun, and compare: see docs/how-to/learners.md."""
+"""Training speed on several ranks.
+
+Run it alone and under torchrun, and compare. docs/explanation/scaling.md has both commands.
+"""
 
 import io
 import os
 import sys
+from functools import partial
 
-from harness import evaluate, main, train_example
+from harness import Figures, evaluate, main, train_example
 
 
-def measure(example, steps, seed, score):
-    changes = {f"behaviors.{example}.max_steps": steps, "torch_settings.threads": 1}
-    trial = train_example(example, seed, changes)
-    figures = {"ranks": int(os.environ.get("WORLD_SIZE", 1)), **trial.cost}
-    if trial.run.path.exists():  # Only rank 0 has files.
-        figures[score] = round(evaluate(trial.run)[example][score], 3)
-    return figures
+def measure(example: str, steps: int, score_name: str, seed: int) -> Figures:
+    """Train the start of an example, whose behavior has the example's name."""
+    overrides = {f"behaviors.{example}.max_steps": steps, "torch_settings.threads": 1}
+    run = train_example(example, seed, overrides)
+    if not is_first_rank():
+        return {}
 
+    scores = evaluate(run.path)[example]
+    ranks = int(os.environ.get("WORLD_SIZE", 1))
+    return {"ranks": ranks, **run.cost, score_name: round(scores[score_name], 3)}
+
+
+def is_first_rank() -> bool:
+    """Only rank 0 writes the run's folder, so only it has figures to print."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+CASES = {
+    "cartpole": partial(measure, "cartpole", 60_000, "mean_reward"),
+    "chess": partial(measure, "chess", 12_800, "loss"),
+    "sudoku": partial(measure, "sudoku", 4_000, "Loss"),
+}
 
 if __name__ == "__main__":
-    if os.environ.get("RANK", "0") != "0":
+    if not is_first_rank():
         sys.stdout = io.StringIO()
-    main(
-        {
-            "cartpole": lambda seed: measure("cartpole", 60_000, seed, "mean_reward"),
-            "chess": lambda seed: measure("chess", 12_800, seed, "loss"),
-            "sudoku": lambda seed: measure("sudoku", 4_000, seed, "Loss"),
-        }
-    )
+    main(CASES, __doc__)

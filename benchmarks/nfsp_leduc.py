@@ -1,4 +1,4 @@
-"""The baseline for Leduc poker: OpenSpiel's PyTorch NFSP, with the settings of its own Leduc example.
+"""The baseline for Leduc poker: OpenSpiel's PyTorch NFSP, with its own example's settings.
 
 Needs `pip install open_spiel dm-tree`. Prints one JSON line at half time and one at the end.
 Only training counts toward the time: CPU seconds on one thread.
@@ -8,6 +8,7 @@ import argparse
 import json
 import time
 
+import pyspiel
 import torch
 from open_spiel.python import policy, rl_environment
 from open_spiel.python.algorithms.exploitability import exploitability
@@ -34,32 +35,34 @@ SETTINGS = {
 }
 
 
-def play_episode(env, agents):
+def play_episode(env: rl_environment.Environment, agents: list[nfsp.NFSP]) -> None:
+    """Play one game. The agents learn as they step."""
     step = env.reset()
     while not step.last():
-        step = env.step([agents[step.current_player()].step(step).action])
+        choice = agents[step.current_player()].step(step)
+        step = env.step([choice.action])
     for agent in agents:
         agent.step(step)
 
 
-def average_policy(game, agents):
+def average_policy(game: pyspiel.Game, agents: list[nfsp.NFSP]) -> policy.TabularPolicy:
+    """The agents' average policy, which is the one that NFSP brings toward an equilibrium."""
     table = policy.TabularPolicy(game)
     for row, state in enumerate(table.states):
         player = state.current_player()
-        seen = {
+        observations = {
             "current_player": player,
             "info_state": {player: state.information_state_tensor()},
             "legal_actions": {player: state.legal_actions()},
         }
+        step = rl_environment.TimeStep(observations, None, None, None)
         with agents[player].temp_mode_as(nfsp.MODE.AVERAGE_POLICY):
-            choice = agents[player].step(
-                rl_environment.TimeStep(seen, None, None, None), is_evaluation=True
-            )
+            choice = agents[player].step(step, is_evaluation=True)
         table.action_probability_array[row] = choice.probs
     return table
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seed", type=int, default=1)
@@ -81,6 +84,7 @@ def main():
         while time.process_time() < deadline:
             play_episode(env, agents)
             episodes += 1
+
         score = exploitability(env.game, average_policy(env.game, agents))
         row = {
             "seed": options.seed,

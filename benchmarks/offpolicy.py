@@ -1,19 +1,18 @@
-"""The SAC, DQN and A2C examples, scored greedily over 100 episodes, and SAC's gradient steps per second."""
+"""The SAC, DQN and A2C examples, scored greedily over 100 episodes, and the speed of SAC."""
 
 from functools import partial
 
-from harness import evaluate, main, train_example
+from harness import Figures, evaluate, main, train_example
 
 
-def score(example, seed):
-    trial = train_example(example, seed)
-    (result,) = evaluate(trial.run).values()
-    return {"mean_reward": round(result["mean_reward"], 1), **trial.cost}
+def score(example: str, seed: int) -> Figures:
+    run = train_example(example, seed)
+    (scores,) = evaluate(run.path).values()
+    return {"mean_reward": round(scores["mean_reward"], 1), **run.cost}
 
 
-def sac_speed(hidden_units, seed):
+def sac_speed(hidden_units: int, seed: int) -> Figures:
     """One gradient step of batch 256 for each step of one env. Acting and saving are included."""
-    steps = 1280
     warm_up = 256
     behavior = {
         "hyperparameters": {"batch_size": 256, "steps_per_update": 1, "buffer_init_steps": warm_up},
@@ -22,28 +21,29 @@ def sac_speed(hidden_units, seed):
             "activation": "relu",
             "normalize": False,
         },
-        "max_steps": steps,
+        "max_steps": 1280,
     }
     overrides = {
         "behaviors.pendulum": behavior,
         "environment.copies": 1,
         "torch_settings.threads": 1,
     }
-    train_example(
-        "pendulum_sac", seed, {**overrides, "behaviors.pendulum.max_steps": 1}
-    )  # Pays for the imports.
-    trial = train_example("pendulum_sac", seed, overrides)
-    return {"updates_per_cpu_second": round((trial.cost["steps"] - warm_up) / trial.cpu_seconds)}
 
+    # A run of one step pays for the imports.
+    train_example("pendulum_sac", seed, {**overrides, "behaviors.pendulum.max_steps": 1})
+
+    run = train_example("pendulum_sac", seed, overrides)
+    updates = run.steps - warm_up
+    return {"updates_per_cpu_second": round(updates / run.cpu_seconds)}
+
+
+CASES = {
+    "pendulum_sac": partial(score, "pendulum_sac"),
+    "cartpole_dqn": partial(score, "cartpole_dqn"),
+    "cartpole_a2c": partial(score, "cartpole_a2c"),
+    "sac_speed_64": partial(sac_speed, 64),
+    "sac_speed_256": partial(sac_speed, 256),
+}
 
 if __name__ == "__main__":
-    examples = {
-        name: partial(score, name) for name in ("pendulum_sac", "cartpole_dqn", "cartpole_a2c")
-    }
-    main(
-        {
-            **examples,
-            "sac_speed_64": partial(sac_speed, 64),
-            "sac_speed_256": partial(sac_speed, 256),
-        }
-    )
+    main(CASES, __doc__)

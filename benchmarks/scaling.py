@@ -1,124 +1,134 @@
-"""What runs on Ray reach, and what their rounds cost. Needs sparring-ray. Every Ray here stays on loopback."""
+"""What runs on Ray reach, and what their rounds cost.
 
-import contextlib
+It needs sparring-ray. Every Ray node that it starts stays on loopback.
+"""
+
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
 import gymnasium
-import pyspiel
-from harness import evaluate, main, train_example
+from harness import Figures, TimedRun, evaluate, main, train_example
 from ppo import losing_lines
 from ray.cluster_utils import Cluster
 
-import sparring
 from sparring.training import Harvest, Plan
 from sparring_ray.collector import RayCollector
 from sparring_ray.connection import LOCAL_NODE, loopback_only
 
 
 class Sleepy(gymnasium.Wrapper):
+    """Takes 5 ms for each step, and no CPU time."""
+
     def step(self, action: Any) -> Any:
         time.sleep(0.005)
         return super().step(action)
 
 
-@contextlib.contextmanager
-def metered(after_round: Callable[[int], None] = lambda _: None) -> Iterator[dict[str, float]]:
-    """Afterwards, the means over the rounds of the run within. CPU time is that of the learner's process."""
-    totals: Counter[str] = Counter()
-    means: dict[str, float] = {}
-    collect = RayCollector.collect
-    ended = 0.0
+def train_metered(
+    example: str,
+    seed: int,
+    overrides: dict[str, Any] | None = None,
+    after_round: Callable[[int], None] | None = None,
+) -> tuple[TimedRun, Figures]:
+    """Train an example on Ray, and measure each round of collecting.
 
-    def watched(collector: RayCollector, plan: Plan) -> Harvest:
-        nonlocal ended
-        wall = time.perf_counter()
-        cpu = time.process_time()
+    Args:
+        example: The example's name.
+        seed: The run's seed.
+        overrides: Values by dotted key.
+        after_round: Is called after each round, with the number of rounds so far.
+
+    Returns:
+        The run, and the number of rounds with the means over them. CPU times are those of the
+        learner's process.
+    """
+    totals: Counter[str] = Counter()
+    collect = RayCollector.collect
+    previous_cpu_end = None
+
+    def metered_collect(collector: RayCollector, plan: Plan) -> Harvest:
+        nonlocal previous_cpu_end
+        wall_start = time.perf_counter()
+        cpu_start = time.process_time()
         harvest = collect(collector, plan)
-        totals["between_cpu_ms"] += 1000 * (cpu - ended) if ended else 0
-        ended = time.process_time()
+        cpu_end = time.process_time()
+
+        between_rounds = 0 if previous_cpu_end is None else cpu_start - previous_cpu_end
+        previous_cpu_end = cpu_end
         totals.update(
             rounds=1,
+            between_cpu_ms=1000 * between_rounds,
             actors=harvest.stats["Ray/Actors"][0],
             rows=sum(len(rollout.transitions) for rollout in harvest.rollouts.values()),
             policy_bytes=harvest.stats["Ray/Policy Bytes"][0],
             rollout_bytes=harvest.stats["Ray/Rollout Bytes"][0],
-            collect_ms=1000 * (time.perf_counter() - wall),
-            collect_cpu_ms=1000 * (ended - cpu),
+            collect_ms=1000 * (time.perf_counter() - wall_start),
+            collect_cpu_ms=1000 * (cpu_end - cpu_start),
         )
-        after_round(totals["rounds"])
+        if after_round is not None:
+            after_round(totals["rounds"])
         return harvest
 
-    with mock.patch.object(RayCollector, "collect", watched):
-        yield means
+    with mock.patch.object(RayCollector, "collect", metered_collect):
+        run = train_example(example, seed, overrides)
+
     rounds = totals.pop("rounds")
-    means |= {
-        "rounds": rounds,
-        **{name: round(total / rounds, 2) for name, total in totals.items()},
-    }
+    means = {name: round(total / rounds, 2) for name, total in totals.items()}
+    return run, {"rounds": rounds, **means}
 
 
-def cartpole(seed: int) -> dict[str, Any]:
-    with metered() as rounds:
-        trial = train_example("cartpole_ray", seed)
-    return {**trial.cost, **evaluate(trial.run, 50), "round": rounds}
+def cartpole(seed: int) -> Figures:
+    run, means = train_metered("cartpole_ray", seed)
+    return {**run.cost, **evaluate(run.path, episodes=50), "round": means}
 
 
-def tic_tac_toe(seed: int) -> dict[str, Any]:
-    with metered() as rounds:
-        trial = train_example("tic_tac_toe", seed, {"collector": "ray", "environment.copies": 128})
-    agent = sparring.load_agent(trial.run.path)
-    start = pyspiel.load_game("tic_tac_toe").new_initial_state()
-    return {
-        **trial.cost,
-        "losing_lines": [losing_lines(agent, start, seat) for seat in (0, 1)],
-        "round": rounds,
-    }
+def tic_tac_toe(seed: int) -> Figures:
+    run, means = train_metered("tic_tac_toe", seed, {"collector": "ray", "environment.copies": 128})
+    return {**run.cost, "losing_lines": losing_lines(run.path), "round": means}
 
 
-def lost_node(seed: int) -> dict[str, Any]:
-    """One actor on each of two nodes. The second node is killed after 20 rounds, which leaves no room for another."""
+def lost_node(seed: int) -> Figures:
+    """One actor on each of two nodes, of which the second is killed after 20 rounds.
+
+    That leaves no room to start another actor.
+    """
     with loopback_only():
         cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, **LOCAL_NODE})
-        second = cluster.add_node(num_cpus=1, **LOCAL_NODE)
+        second_node = cluster.add_node(num_cpus=1, **LOCAL_NODE)
 
-    def kill(rounds: int) -> None:
+    def kill_when_due(rounds: int) -> None:
         if rounds == 20:
-            cluster.remove_node(second, allow_graceful=False)
+            cluster.remove_node(second_node, allow_graceful=False)
 
     try:
-        with metered(kill) as rounds:
-            trial = train_example("cartpole_ray", seed, {"collector.address": cluster.address})
+        overrides = {"collector.address": cluster.address}
+        run, means = train_metered("cartpole_ray", seed, overrides, after_round=kill_when_due)
     finally:
         cluster.shutdown()
-    return {**trial.cost, **evaluate(trial.run, 50), "round": rounds}
+    return {**run.cost, **evaluate(run.path, episodes=50), "round": means}
 
 
-def sleepy(seed: int) -> dict[str, Any]:
-    """The example, with each of an actor's 8 CartPoles sleeping 5 ms a step."""
-    found: dict[str, Any] = {}
+def sleepy(seed: int) -> Figures:
+    """The example with 1 actor and with 8, where each of an actor's 8 CartPoles is `Sleepy`."""
+    figures = {}
     for actors in (1, 8):
-        changes = {
+        overrides = {
             "collector.actors": actors,
             "environment.wrappers": ["scaling:Sleepy"],
             "behaviors.cartpole.max_steps": 2048 * (actors + 1),
         }
-        with metered() as rounds:
-            train_example("cartpole_ray", seed, changes)
-        found[str(actors)] = {
-            **rounds,
-            "rows_per_second": round(1000 * rounds["rows"] / rounds["collect_ms"]),
-        }
-    return {
-        **found,
-        "speedup": round(found["8"]["rows_per_second"] / found["1"]["rows_per_second"], 2),
-    }
+        _, means = train_metered("cartpole_ray", seed, overrides)
+        rows_per_second = round(1000 * means["rows"] / means["collect_ms"])
+        figures[str(actors)] = {**means, "rows_per_second": rows_per_second}
 
+    speedup = figures["8"]["rows_per_second"] / figures["1"]["rows_per_second"]
+    return {**figures, "speedup": round(speedup, 2)}
+
+
+CASES = {"cartpole": cartpole, "tic_tac_toe": tic_tac_toe, "lost_node": lost_node, "sleepy": sleepy}
 
 if __name__ == "__main__":
-    main(
-        {"cartpole": cartpole, "tic_tac_toe": tic_tac_toe, "lost_node": lost_node, "sleepy": sleepy}
-    )
+    main(CASES, __doc__)

@@ -1,84 +1,87 @@
-"""What the self-play examples reach: exploitability as OpenSpiel computes it, and scores against its tree search."""
+"""What the self-play examples reach, by OpenSpiel's exploitability and against its tree search."""
 
 from functools import partial
-from typing import Any
+from pathlib import Path
 
 import pyspiel
-from harness import TimedRun, main, train_example
+from harness import Figures, main, train_example
 from open_spiel.python.algorithms.exploitability import exploitability
 
 import sparring
 from sparring.envs.openspiel import as_policy
 from sparring.selfplay import Tally, build_opponent, play_match, read_standings
 
-SHORT_RUN = 1_000_000
+SHORT_RUN = 1_000_000  # In steps.
 
 
-def poker(name: str, seed: int) -> dict[str, Any]:
-    trial = train_example(name, seed)
+def poker(name: str, seed: int) -> Figures:
+    """`name` is that of both the example and the game."""
+    run = train_example(name, seed)
     game = pyspiel.load_game(name)
-    value = exploitability(game, as_policy(sparring.load_agent(trial.run.path), game))
-    return {**trial.cost, "exploitability": round(value, 4)}
+    policy = as_policy(sparring.load_agent(run.path), game)
+    return {**run.cost, "exploitability": round(exploitability(game, policy), 4)}
 
 
-def against_search(trial: TimedRun, simulations: int, games: int) -> float:
-    """The greedy policy's share of the points, from both seats."""
-    trainer = trial.run.trainers["player"]
+def against_search(run: Path, simulations: int, games: int) -> float:
+    """The greedy policy's share of the points against tree search, from both seats."""
+    trainer = sparring.load_trainer(run, "player")
     search = build_opponent(f"mcts:{simulations}", "player", trainer.spec, trainer.context.registry)
     env = trainer.context.make_env(50)
-    tallies = play_match(
-        env, {"player": trainer.policy.greedy()}, {"player": search}, games=games, seed=0
-    )
-    return round(sum(tallies.values(), Tally()).score, 3)
+    greedy = trainer.policy.greedy()
+    tallies = play_match(env, {"player": greedy}, {"player": search}, games=games, seed=0)
+    total = sum(tallies.values(), Tally())
+    return round(total.score, 3)
 
 
-def connect_four(seed: int) -> dict[str, Any]:
-    trial = train_example("connect_four", seed)
+def connect_four(seed: int) -> Figures:
+    run = train_example("connect_four", seed)
     return {
-        **trial.cost,
-        "mcts:100": against_search(trial, 100, 400),
-        "mcts:1000": against_search(trial, 1000, 100),
+        **run.cost,
+        "mcts:100": against_search(run.path, simulations=100, games=400),
+        "mcts:1000": against_search(run.path, simulations=1000, games=100),
     }
 
 
-def matchmaking(matchmaker: str, seed: int) -> dict[str, Any]:
+def matchmaking(matchmaker: str, seed: int) -> Figures:
     """A shorter run of the Connect Four example, with the league's other keys at their defaults."""
     league = {
         "matchmaker": matchmaker,
         "save_steps": SHORT_RUN // 20,
         "play_against_latest_model_ratio": 0.5,
+        "max_opponents": 4,
+        "measure_games": 0,
+        "anchors": None,
     }
-    league |= {"max_opponents": 4, "measure_games": 0, "anchors": None}
     overrides = {"behaviors.player.max_steps": SHORT_RUN, "behaviors.player.self_play": league}
-    trial = train_example("connect_four", seed, overrides)
-    return {**trial.cost, "mcts:100": against_search(trial, 100, 400)}
+    run = train_example("connect_four", seed, overrides)
+    return {**run.cost, "mcts:100": against_search(run.path, simulations=100, games=400)}
 
 
-def rock_paper_scissors(seed: int) -> dict[str, Any]:
+def rock_paper_scissors(seed: int) -> Figures:
+    """For PPO and for MMD: whether the league warned of a cycle, and the last policy."""
+    start = pyspiel.load_game("matrix_rps").new_initial_state()
     figures = {}
-    for trainer in ("ppo", "mmd"):
-        run = train_example(
-            "rock_paper_scissors", seed, {"behaviors.player.trainer_type": trainer}
-        ).run
-        state = pyspiel.load_game("matrix_rps").new_initial_state()
-        figures[trainer] = {
-            "cycle_warning": any(
-                "cycle" in entry.warnings for entry in read_standings(run.path).history
-            ),
-            "probabilities": [
-                round(float(p), 3) for p in sparring.load_agent(run.path).probabilities((state, 0))
-            ],
+    for trainer_type in ("ppo", "mmd"):
+        overrides = {"behaviors.player.trainer_type": trainer_type}
+        run = train_example("rock_paper_scissors", seed, overrides)
+        history = read_standings(run.path).history
+        probabilities = sparring.load_agent(run.path).probabilities((start, 0))
+        figures[trainer_type] = {
+            "cycle_warning": any("cycle" in entry.warnings for entry in history),
+            "probabilities": [round(float(probability), 3) for probability in probabilities],
         }
     return figures
 
 
+CASES = {
+    "kuhn_poker": partial(poker, "kuhn_poker"),
+    "leduc_poker": partial(poker, "leduc_poker"),
+    "connect_four": connect_four,
+    "rock_paper_scissors": rock_paper_scissors,
+    "latest": partial(matchmaking, "latest"),
+    "window": partial(matchmaking, "window"),
+    "prioritized": partial(matchmaking, "prioritized"),
+}
+
 if __name__ == "__main__":
-    main(
-        {
-            "kuhn_poker": partial(poker, "kuhn_poker"),
-            "leduc_poker": partial(poker, "leduc_poker"),
-            "connect_four": connect_four,
-            "rock_paper_scissors": rock_paper_scissors,
-            **{name: partial(matchmaking, name) for name in ("latest", "window", "prioritized")},
-        }
-    )
+    main(CASES, __doc__)

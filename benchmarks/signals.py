@@ -1,61 +1,63 @@
 """Exploration bonuses, imitation and curricula, each beside plain PPO at the same budget."""
 
-import json
-import tempfile
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import yaml
-from harness import EXAMPLES, evaluate, main, train_example
+from command_line import EXAMPLES, train
+from harness import QUIET, Figures, evaluate, logged_rows, main, new_run_path, train_example
 
-import sparring
-from sparring.running import Run
+LESSON_TAG = "Environment/Lesson Number/gravity"
 
-
-def scores(run: Run) -> dict[str, Any]:
-    (found,) = evaluate(run, episodes=32).values()
-    figures = {name: round(found[name], 1) for name in ("mean_reward", "mean_length")}
-    rows = [json.loads(line) for line in (run.path / "metrics.jsonl").read_text().splitlines()]
-    lessons = {row.get("Environment/Lesson Number/gravity"): row["step"] for row in reversed(rows)}
-    return (
-        figures
-        if None in lessons
-        else {**figures, "lessons_first_logged_at": dict(sorted(lessons.items()))}
-    )
+WITH_VAIL = {"behaviors.cartpole.reward_signals.gail.use_vail": True}
+WITHOUT_CLONING = {"behaviors.cartpole.behavioral_cloning": None}
+WITHOUT_CURRICULUM = {"environment_parameters": None}
 
 
-def example(name: str, overrides: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    trial = train_example(name, seed, overrides)
-    return {**trial.cost, **scores(trial.run)}
+def first_step_of_lessons(run: Path) -> dict[float, int]:
+    """The step at which each lesson was first logged. It is empty without a curriculum."""
+    first_steps = {}
+    for row in logged_rows(run):
+        if LESSON_TAG in row:
+            first_steps.setdefault(row[LESSON_TAG], row["step"])
+    return first_steps
 
 
-def no_bonus(seed: int) -> dict[str, Any]:
+def score(run: Path) -> Figures:
+    (scores,) = evaluate(run, episodes=32).values()
+    figures = {name: round(scores[name], 1) for name in ("mean_reward", "mean_length")}
+    if lessons := first_step_of_lessons(run):
+        figures["lessons_first_logged_at"] = lessons
+    return figures
+
+
+def measure(example: str, overrides: Mapping[str, Any], seed: int) -> Figures:
+    run = train_example(example, seed, overrides)
+    return {**run.cost, **score(run.path)}
+
+
+def no_bonus(seed: int) -> Figures:
     """Both mountain car examples come to this without their bonus, which no override can remove."""
-    config = yaml.safe_load((EXAMPLES / "mountain_car_rnd.yaml").read_text()) | {
-        "stats_writers": ["jsonl"]
-    }
+    config = yaml.safe_load((EXAMPLES / "mountain_car_rnd.yaml").read_text())
     del config["behaviors"]["car"]["reward_signals"]["rnd"]
-    return scores(sparring.train(config, results_dir=tempfile.mkdtemp(), seed=seed))
+    run = new_run_path("no_bonus")
+    train(config, run, seed, QUIET)
+    return score(run)
 
+
+CASES = {
+    "curiosity": partial(measure, "mountain_car_curiosity", {}),
+    "rnd": partial(measure, "mountain_car_rnd", {}),
+    "no_bonus": no_bonus,
+    "gail": partial(measure, "cartpole_gail", {}),
+    "vail": partial(measure, "cartpole_gail", WITH_VAIL),
+    "cloning": partial(measure, "cartpole_cloning", {}),
+    "no_cloning": partial(measure, "cartpole_cloning", WITHOUT_CLONING),
+    "curriculum": partial(measure, "cartpole_curriculum", {}),
+    "no_curriculum": partial(measure, "cartpole_curriculum", WITHOUT_CURRICULUM),
+}
 
 if __name__ == "__main__":
-    main(
-        {
-            "curiosity": partial(example, "mountain_car_curiosity", {}),
-            "rnd": partial(example, "mountain_car_rnd", {}),
-            "no_bonus": no_bonus,
-            "gail": partial(example, "cartpole_gail", {}),
-            "vail": partial(
-                example, "cartpole_gail", {"behaviors.cartpole.reward_signals.gail.use_vail": True}
-            ),
-            "cloning": partial(example, "cartpole_cloning", {}),
-            "no_cloning": partial(
-                example, "cartpole_cloning", {"behaviors.cartpole.behavioral_cloning": None}
-            ),
-            "curriculum": partial(example, "cartpole_curriculum", {}),
-            "no_curriculum": partial(
-                example, "cartpole_curriculum", {"environment_parameters": None}
-            ),
-        }
-    )
+    main(CASES, __doc__)
