@@ -53,16 +53,13 @@ def imports_from_the_core(file):
 
 
 def test_every_package_that_lists_public_names_has_a_page():
-    files = [
-        ROOT / "framework/sparring/__init__.py",
-        *ROOT.glob("framework/sparring/*/__init__.py"),
-    ]
-    packages = set()
-    for file in files:
-        if re.search(r"^__all__\b", file.read_text("utf-8"), re.MULTILINE):
-            packages.add(".".join(file.parent.relative_to(ROOT / "framework").parts))
-    assert "sparring.training" in packages
-    assert packages - set(API_PAGES) == set()
+    listing = {"sparring"}
+    for file in ROOT.glob("framework/sparring/*/__init__.py"):
+        name = f"sparring.{file.parent.name}"
+        if getattr(importlib.import_module(name), "__all__", None):
+            listing.add(name)
+    assert "sparring.training" in listing
+    assert listing - set(API_PAGES) == set()
 
 
 @each_module
@@ -91,6 +88,5 @@ def test_algorithms_and_plugins_import_public_names_alone():
     ]
     imported = {pair for file in files for pair in imports_from_the_core(file)}
     assert ("sparring.training", "Optimizer") in imported
-    assert {
-        (module, name) for module, name in imported if name not in public_names(module)
-    } == set()
+    private = {(module, name) for module, name in imported if name not in public_names(module)}
+    assert private == set()

@@ -10,9 +10,10 @@ from typing import Any
 import attrs
 
 from sparring.config import Sampler
+from sparring.envs import BehaviorSpec
 from sparring.errors import CheckpointError
 from sparring.experience import Rollout
-from sparring.specs import BehaviorSpec, Side, State
+from sparring.specs import Side, State
 from sparring.training import CollectorContext, Episodes, Game, Harvest, Plan
 from sparring_ray.actor_pool import ManagedActor, RayActorPool
 from sparring_ray.connection import connected
