@@ -1,4 +1,7 @@
-"""The hyperparameters and names of the built-in algorithms. No torch here."""
+"""The hyperparameters and names of the built-in algorithms.
+
+Every `sparring` command imports this module, so it must not import torch.
+"""
 
 from typing import Literal
 
@@ -10,10 +13,31 @@ from sparring.config import OffPolicySettings
 
 Schedule = Literal["linear", "constant"]
 
+# Where the linear schedules of `ClippedSettings` end.
+FINAL_LEARNING_RATE = 1e-10
+FINAL_EPSILON = 0.1
+
 
 @attrs.frozen(kw_only=True)
 class ClippedSettings:
-    """What the algorithms with PPO's clipped objective have in common."""
+    """The hyperparameters of the algorithms that have PPO's clipped objective.
+
+    Attributes:
+        batch_size: Steps in each gradient step. With memory, whole sequences of about that many.
+        buffer_size: Steps that are gathered for each update.
+        learning_rate: Adam's learning rate at step 0.
+        beta: The weight of the entropy bonus at step 0.
+        epsilon: The clipping range at step 0: how far the probability ratio may move from 1.
+        lambd: The lambda of generalised advantage estimation.
+        num_epoch: Passes over the buffer in each update.
+        learning_rate_schedule: `constant`, or `linear` to fall to nearly 0 at `max_steps`.
+        beta_schedule: The schedule of `beta`. By default, that of the learning rate.
+        epsilon_schedule: The schedule of `epsilon`, which if linear ends at 0.1. By default, that
+            of the learning rate.
+        beta_final: Where a linear `beta` ends.
+        normalize_advantages: Whether advantages are standardised over the buffer.
+        max_grad_norm: The limit on the gradient's norm, if there is one.
+    """
 
     batch_size: int = attrs.field(default=1024, validator=ge(1))
     buffer_size: int = attrs.field(default=10240, validator=ge(1))
@@ -23,46 +47,70 @@ class ClippedSettings:
     lambd: float = attrs.field(default=0.95, validator=[ge(0), le(1)])
     num_epoch: int = attrs.field(default=3, validator=ge(1))
     learning_rate_schedule: Schedule = "linear"
-    beta_schedule: Schedule = attrs.Factory(
-        lambda self: self.learning_rate_schedule, takes_self=True
-    )
-    epsilon_schedule: Schedule = attrs.Factory(
-        lambda self: self.learning_rate_schedule, takes_self=True
-    )
-    beta_final: float = attrs.field(default=1e-5, validator=ge(0))  # Where a linear beta ends.
+    beta_schedule: Schedule = attrs.field()
+    epsilon_schedule: Schedule = attrs.field()
+    beta_final: float = attrs.field(default=1e-5, validator=ge(0))
     normalize_advantages: bool = True
     max_grad_norm: float | None = attrs.field(default=None, validator=optional(gt(0)))
+
+    @beta_schedule.default
+    def _default_beta_schedule(self) -> Schedule:
+        return self.learning_rate_schedule
+
+    @epsilon_schedule.default
+    def _default_epsilon_schedule(self) -> Schedule:
+        return self.learning_rate_schedule
 
 
 @attrs.frozen(kw_only=True)
 class PPOSettings(ClippedSettings):
+    """The hyperparameters of `trainer_type: ppo`.
+
+    Attributes:
+        shared_critic: Whether the critic uses the policy's network up to the head, instead of one
+            of its own.
+    """
+
     shared_critic: bool = False
 
 
 @attrs.frozen(kw_only=True)
 class MMDSettings(PPOSettings):
-    normalize_advantages: bool = (
-        False  # So that `beta` and `kl_weight` are in the units of the game's rewards.
-    )
+    """The hyperparameters of `trainer_type: mmd`.
+
+    Attributes:
+        normalize_advantages: Off by default, so that `beta` and `kl_weight` are in the units of the
+            game's rewards.
+        kl_weight: The weight of the policy's KL divergence from the magnet.
+        magnet_rate: How far the magnet's weights move toward the policy's after each update.
+        barrier_ratio: The weight of a log barrier on the allowed choices, as a share of `beta`.
+    """
+
+    normalize_advantages: bool = False
     kl_weight: float = attrs.field(default=0.3, validator=ge(0))
     magnet_rate: float = attrs.field(default=0.05, validator=[ge(0), le(1)])
-    barrier_ratio: float = attrs.field(
-        default=0.0, validator=ge(0)
-    )  # The log barrier's weight, as a share of beta.
+    barrier_ratio: float = attrs.field(default=0.0, validator=ge(0))
 
 
 @attrs.frozen(kw_only=True)
 class POCASettings(ClippedSettings):
-    pass
+    """The hyperparameters of `trainer_type: poca`, which are PPO's without `shared_critic`."""
 
 
 @attrs.frozen(kw_only=True)
 class SACSettings(OffPolicySettings):
+    """The hyperparameters of `trainer_type: sac`.
+
+    Attributes:
+        init_entcoef: The first value of the temperatures, which weigh the entropy bonus.
+    """
+
     init_entcoef: float = attrs.field(default=1.0, validator=gt(0))
 
 
 @sparring.hookimpl
 def sparring_register(registry: sparring.Registry) -> None:
+    """Register the built-in trainer types, as a plugin would."""
     registry.trainer("ppo", PPOSettings, "sparring.algorithms.ppo:PPOTrainer")
     registry.trainer("mmd", MMDSettings, "sparring.algorithms.mmd:MMDTrainer")
     registry.trainer("poca", POCASettings, "sparring.algorithms.poca:POCATrainer")

@@ -1,9 +1,17 @@
-"""Multi-agent posthumous credit assignment, MA-POCA (Cohen et al., 2021)."""
+"""Multi-agent posthumous credit assignment, MA-POCA (Cohen et al., 2021).
+
+It is PPO for agents that succeed or fail as a group, with two differences. An agent's return is
+what its whole group earns, even after the agent has left. And its advantage is measured against a
+baseline that knows what its mates did, which leaves the part that its own action made.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from sparring.algorithms.plugin import POCASettings
+from sparring.algorithms.plugin import FINAL_EPSILON, FINAL_LEARNING_RATE, POCASettings
 from sparring.algorithms.poca_critic import GroupCritic
 from sparring.experience import Groups
 from sparring.training import (
@@ -19,8 +27,27 @@ from sparring.training import (
     value_loss,
 )
 
+VALUE_LOSS_WEIGHT = 0.5
+BASELINE_LOSS_WEIGHT = 0.25
+PIECE_ROWS = 1024  # About how many rows the critic takes at once, outside gradient steps.
+
+# One array `[rows]` for the whole rollout, by the name of each reward signal.
+Columns = dict[str, np.ndarray]
+
 
 class POCATrainer(OnPolicyTrainer):
+    """Trains a policy that sees one agent's observations, with a critic that sees its group's.
+
+    Args:
+        context: The behavior's spec and settings, from which the base class builds `policy`.
+
+    Attributes:
+        hyper: Short for `settings.hyperparameters`.
+        critic: Estimates the group's value and the agent's baseline.
+        optimizer: One Adam for the policy and the critic.
+        carried: Rewards from the last rollout that some agents have yet to be credited with.
+    """
+
     checkpointed: tuple[str, ...] = ("optimizer", "carried")
     data_parallel = True
 
@@ -35,80 +62,130 @@ class POCATrainer(OnPolicyTrainer):
         self.carried: np.ndarray | None = None
 
     def update(self) -> Metrics:
-        if (rollout := self.rollout) is None:
+        """Learn from the latest rollout.
+
+        Returns:
+            Statistics by TensorBoard tag. There are none while the rollout is still being played.
+        """
+        rollout = self.rollout
+        if rollout is None:
             return {}
+
         hyper = self.hyper
-        network = self.settings.network_settings
-        learning_rate = self.scheduled(hyper.learning_rate_schedule, hyper.learning_rate, 1e-10)
+        learning_rate = self.scheduled(
+            hyper.learning_rate_schedule, hyper.learning_rate, FINAL_LEARNING_RATE
+        )
         beta = self.scheduled(hyper.beta_schedule, hyper.beta, hyper.beta_final)
-        epsilon = self.scheduled(hyper.epsilon_schedule, hyper.epsilon, 0.1)
+        epsilon = self.scheduled(hyper.epsilon_schedule, hyper.epsilon, FINAL_EPSILON)
 
         groups = Groups(rollout, self.carried)
         self.carried = groups.carried
-        old_values, old_baselines = self._criticize_all(groups)
+        old_values, old_baselines = self._values_and_baselines(groups)
         _, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
-        if signal := self.signals.get(
-            "extrinsic"
-        ):  # The group's. Other signals pay each agent for its own steps.
-            reward = signal.strength * groups.reward
-            horizon = self.settings.time_horizon
-            returns["extrinsic"] = groups.returns(
-                reward, old_values["extrinsic"], signal.gamma, hyper.lambd, horizon
-            )
-        gains = [
-            (returns[name] - old_baselines[name]) * bool(each.strength)
-            for name, each in self.signals.items()
-        ]
-        advantage = np.mean(gains, axis=0)
+        # Only the env's rewards are shared. Any other signal pays each agent for its own steps.
+        if "extrinsic" in self.signals:
+            returns["extrinsic"] = self._group_returns(groups, old_values["extrinsic"])
+        advantages = self._advantages(returns, old_baselines)
         if hyper.normalize_advantages:
-            advantage = standardized(advantage, rollout.transitions)
+            advantages = standardized(advantages, rollout.transitions)
 
-        steps = []
-        for _ in range(hyper.num_epoch):
-            for batch in minibatches(
-                rollout, hyper.batch_size, network, self.rng, self.device, groups.moment, self.ranks
-            ):
-                actions, _ = self.policy(batch.obs, batch.mask, batch.memory)
-                values, baselines = self.critic(batch, groups.members)
-                log_prob = actions.log_prob(batch.continuous, batch.discrete)
-                surrogate = clipped_policy_loss(
-                    log_prob, batch.take(rollout.log_prob), batch.take(advantage), epsilon
-                )
-                targets = {name: batch.take(returns[name]) for name in returns}
-                policy_loss = batch.mean(surrogate)
-                entropy = batch.mean(actions.entropy())
-                critic_loss = batch.mean(value_loss(values, targets))
-                baseline_loss = batch.mean(value_loss(baselines, targets))
-                loss = policy_loss + 0.5 * critic_loss + 0.25 * baseline_loss - beta * entropy
-                self.optimizer.step(loss, learning_rate)
-                losses = {"Losses/Policy Loss": policy_loss, "Losses/Value Loss": critic_loss}
-                losses |= {"Losses/Baseline Loss": baseline_loss, "Policy/Entropy": entropy}
-                steps.append({**losses, **self.signals.update(batch)})
+        def gradient_step(batch: Batch) -> dict[str, Tensor]:
+            distribution, _ = self.policy(batch.obs, batch.mask, batch.memory)
+            values, baselines = self.critic(batch, groups.members)
 
-        metrics = {
+            log_prob = distribution.log_prob(batch.continuous, batch.discrete)
+            old_log_prob = batch.take(rollout.log_prob)
+            surrogate = clipped_policy_loss(log_prob, old_log_prob, batch.take(advantages), epsilon)
+            targets = {name: batch.take(column) for name, column in returns.items()}
+
+            policy_loss = batch.mean(surrogate)
+            entropy = batch.mean(distribution.entropy())
+            critic_loss = batch.mean(value_loss(values, targets))
+            baseline_loss = batch.mean(value_loss(baselines, targets))
+            loss = (
+                policy_loss
+                + VALUE_LOSS_WEIGHT * critic_loss
+                + BASELINE_LOSS_WEIGHT * baseline_loss
+                - beta * entropy
+            )
+            self.optimizer.step(loss, learning_rate)
+            signal_metrics = self.signals.update(batch)  # Some reward signals learn too.
+            return {
+                "Losses/Policy Loss": policy_loss,
+                "Losses/Value Loss": critic_loss,
+                "Losses/Baseline Loss": baseline_loss,
+                "Policy/Entropy": entropy,
+                **signal_metrics,
+            }
+
+        losses = averaged([gradient_step(batch) for batch in self._minibatches(groups)])
+        final_metrics = self.finish_update(rollout)
+
+        baseline_estimates = {}
+        for name, baseline in old_baselines.items():
+            mean_baseline = baseline[rollout.transitions].mean()
+            baseline_estimates[f"Policy/{name.capitalize()} Baseline Estimate"] = mean_baseline
+        return {
+            **losses,
+            **estimates,
             "Policy/Learning Rate": learning_rate,
             "Policy/Beta": beta,
             "Policy/Epsilon": epsilon,
+            **baseline_estimates,
+            **final_metrics,
         }
-        for name, baseline in old_baselines.items():
-            metrics[f"Policy/{name.capitalize()} Baseline Estimate"] = baseline[
-                rollout.transitions
-            ].mean()
-        return {**averaged(steps), **estimates, **metrics, **self.finish_update(rollout)}
 
     @torch.no_grad()
-    def _criticize_all(self, groups: Groups) -> list[dict[str, np.ndarray]]:
-        """Every row's values and baselines, from pieces of bounded size that keep group-mates together."""
+    def _values_and_baselines(self, groups: Groups) -> tuple[Columns, Columns]:
+        """Apply the critic to the whole rollout, in pieces that keep group-mates together."""
         order = np.argsort(groups.moment, kind="stable")
-        pieces = np.array_split(order, 1 + len(order) // 1024)
-        outputs = [
-            self.critic(Batch(groups.rollout, rows, self.device), groups.members) for rows in pieces
-        ]
-        place = np.argsort(order)
-        return [
-            {
-                name: torch.cat([piece[name] for piece in kind]).cpu().numpy()[place]
-                for name in self.signals
-            }
-            for kind in zip(*outputs, strict=True)
-        ]
+        value_pieces = []
+        baseline_pieces = []
+        for rows in np.array_split(order, 1 + len(order) // PIECE_ROWS):
+            batch = Batch(groups.rollout, rows, self.device)
+            values, baselines = self.critic(batch, groups.members)
+            value_pieces.append(values)
+            baseline_pieces.append(baselines)
+
+        rollout_order = np.argsort(order)
+
+        def join(pieces: list[dict[str, Tensor]]) -> Columns:
+            columns = {}
+            for name in self.signals:
+                column = torch.cat([piece[name] for piece in pieces])
+                columns[name] = column.cpu().numpy()[rollout_order]
+            return columns
+
+        return join(value_pieces), join(baseline_pieces)
+
+    def _group_returns(self, groups: Groups, values: np.ndarray) -> np.ndarray:
+        """The lambda returns `[rows]` of all that the env paid each row's group."""
+        signal = self.signals["extrinsic"]
+        reward = signal.strength * groups.reward
+        horizon = self.settings.time_horizon
+        return groups.returns(reward, values, signal.gamma, self.hyper.lambd, horizon)
+
+    def _advantages(self, returns: Columns, baselines: Columns) -> np.ndarray:
+        """The return less the baseline, averaged over the signals, as `[rows]`."""
+        signal_advantages = []
+        for name, signal in self.signals.items():
+            advantage = returns[name] - baselines[name]
+            # A signal of strength 0 pays nothing, so its advantages are only its critic's errors.
+            signal_advantages.append(advantage * bool(signal.strength))
+        return np.mean(signal_advantages, axis=0)
+
+    def _minibatches(self, groups: Groups) -> Iterator[Batch]:
+        """Go through the rollout `num_epoch` times, each time in a new order.
+
+        Mates that decided together stay together, so that the critic encodes few rows twice.
+        """
+        for _ in range(self.hyper.num_epoch):
+            yield from minibatches(
+                groups.rollout,
+                self.hyper.batch_size,
+                self.settings.network_settings,
+                self.rng,
+                self.device,
+                together=groups.moment,
+                ranks=self.ranks,
+            )

@@ -1,4 +1,9 @@
-"""Soft actor-critic with a learned temperature (Haarnoja et al., 2018), for any mix of actions."""
+"""Soft actor-critic, SAC, with a learned temperature (Haarnoja et al., 2018).
+
+It takes any mix of actions. Each discrete branch is one *part* of an action, and the continuous
+actions together are another. Every part has its own entropy and its own temperature, which is the
+paper's alpha. With continuous actions alone there is one part, and this is the paper's algorithm.
+"""
 
 import torch
 from torch import Tensor
@@ -19,6 +24,21 @@ from sparring.training import (
 
 
 class SACTrainer(OffPolicyTrainer):
+    """Learns two Q-functions from the replay, and a policy that maximises Q plus entropy.
+
+    The base class fills the replay, samples its batches, and moves the target critics after each.
+
+    Args:
+        context: The behavior's spec and settings, from which the base class builds `policy`.
+
+    Attributes:
+        critics: The two Q-functions.
+        target_critics: A copy of them that follows by `tau`.
+        temperatures: The weight of each part's entropy.
+        critic_optimizer: Adam for the critics.
+        policy_optimizer: Adam for the policy and the temperatures.
+    """
+
     checkpointed = ("critic_optimizer", "policy_optimizer")
     hyper: SACSettings
 
@@ -29,64 +49,120 @@ class SACTrainer(OffPolicyTrainer):
         self.network.add_module("critics", self.critics.to(self.device))
         self.network.add_module("temperatures", self.temperatures.to(self.device))
         self.target_critics = self.make_target(self.critics)
+
         self.critic_optimizer = Optimizer(self.critics.parameters())
-        self.policy_optimizer = Optimizer(
-            [*self.policy.parameters(), *self.temperatures.parameters()]
-        )
+        policy_parameters = [*self.policy.parameters(), *self.temperatures.parameters()]
+        self.policy_optimizer = Optimizer(policy_parameters)
 
     @classmethod
     def make_policy(cls, spec: BehaviorSpec, settings: TrainerSettings) -> Policy:
+        """Build a policy whose continuous actions are squashed by tanh.
+
+        Args:
+            spec: What the behavior's agents see and do.
+            settings: The behavior's entry in the config.
+
+        Returns:
+            A policy with fresh weights.
+        """
         return Policy(spec, settings.network_settings, squash=True)
 
     def update(self) -> Metrics:
+        """Take the gradient steps that are due for the latest round of play.
+
+        Returns:
+            Statistics by TensorBoard tag.
+        """
         losses = self.gradient_steps(self.step, self.batches())
-        return {**losses, **(self.temperatures.metrics() if losses else {}), **self.finish_update()}
+        temperature_metrics = self.temperatures.metrics() if losses else {}
+        final_metrics = self.finish_update()
+        return {**losses, **temperature_metrics, **final_metrics}
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
-        targets = self.td_targets(
-            batch, lambda rows: self.soft_values(self.target_critics, rows)[0]
-        )
-        twins = self.critics(batch, batch.continuous, self.one_hot(batch))
-        q1_loss, q2_loss = (batch.mean(value_loss(twin, targets)) for twin in twins)
+        """Take one gradient step for the critics, and then one for the policy and temperatures.
+
+        Args:
+            batch: Transitions from the replay.
+
+        Returns:
+            The step's metrics, as scalar tensors by tag.
+        """
+        # Both critics are fitted to the reward plus the discounted soft value of the next row.
+        targets = self.td_targets(batch, self._target_soft_values)
+        q1, q2 = self.critics(batch, batch.continuous, self.one_hot(batch))
+        q1_loss = batch.mean(value_loss(q1, targets))
+        q2_loss = batch.mean(value_loss(q2, targets))
         self.critic_optimizer.step(q1_loss + q2_loss, self.learning_rate)
 
+        # The policy maximises the soft value, averaged over the reward signals. This leaves the
+        # critics as they are, since an optimizer differentiates only its own parameters.
         soft_values, entropies = self.soft_values(self.critics, batch)
-        values = {name: batch.mean(value) for name, value in soft_values.items()}
-        policy_loss = -torch.stack(list(values.values())).mean()
+        mean_values = {name: batch.mean(value) for name, value in soft_values.items()}
+        policy_loss = -torch.stack(list(mean_values.values())).mean()
+
+        # The temperatures hold the entropies to their targets. This loss reaches only them, and the
+        # policy's loss does not, so one step serves both.
         temperature_loss = batch.mean(self.temperatures.loss(entropies, batch.mask))
         self.policy_optimizer.step(policy_loss + temperature_loss, self.learning_rate)
 
-        losses = {
+        metrics = {
             "Losses/Q1 Loss": q1_loss,
             "Losses/Q2 Loss": q2_loss,
             "Losses/Policy Loss": policy_loss,
         }
-        estimates = {f"Policy/{name.capitalize()} Value": value for name, value in values.items()}
-        return {**losses, **estimates, "Policy/Entropy": batch.mean(entropies.detach().sum(1))}
+        for name, value in mean_values.items():
+            metrics[f"Policy/{name.capitalize()} Value"] = value
+        metrics["Policy/Entropy"] = batch.mean(entropies.detach().sum(1))
+        return metrics
 
     def soft_values(self, critics: TwinCritics, batch: Batch) -> tuple[dict[str, Tensor], Tensor]:
-        """Each stream's min(Q1, Q2) + temperature * entropy under the policy [rows], and the entropies [rows, parts].
+        """Estimate `min(Q1, Q2) + temperature * entropy` for the actions of the present policy.
 
-        The expectation is exact over discrete choices, and one draw over continuous actions.
+        The expectation over discrete choices is exact. That over continuous actions is taken from
+        one reparameterised draw.
+
+        Args:
+            critics: The critics to ask, which are either `critics` or `target_critics`.
+            batch: The rows whose observations are valued.
+
+        Returns:
+            The soft values `[rows]` by the name of each reward signal, and the entropies
+                `[rows, parts]`.
         """
-        actions, _ = self.policy(batch.obs, batch.mask, batch.memory)
-        chances = [branch.exp() for branch in actions.branches]
-        parts = [
-            -(chance * branch).sum(1)
-            for chance, branch in zip(chances, actions.branches, strict=True)
-        ]
-        continuous = actions.mean
+        distribution, _ = self.policy(batch.obs, batch.mask, batch.memory)
+        log_probs = distribution.branches
+        probs = [branch.exp() for branch in log_probs]
+        part_entropies = []
+        for branch_probs, branch_log_probs in zip(probs, log_probs, strict=True):
+            part_entropies.append(-(branch_probs * branch_log_probs).sum(1))
+
         if self.spec.actions.continuous:
-            continuous, log_density = actions.rsample(self.rng)
-            parts.append(-log_density)
-        entropies = torch.stack(parts, dim=1)
-        bonus = self.temperatures(entropies)
-        first, second = critics(batch, continuous, chances)
-        return {name: torch.minimum(first[name], second[name]) + bonus for name in first}, entropies
+            continuous, log_density = distribution.rsample(self.rng)
+            part_entropies.append(-log_density)
+        else:
+            continuous = distribution.mean  # It is empty: `[rows, 0]`.
+        entropies = torch.stack(part_entropies, dim=1)
+
+        entropy_bonus = self.temperatures(entropies)
+        q1, q2 = critics(batch, continuous, probs)
+        values = {name: torch.minimum(q1[name], q2[name]) + entropy_bonus for name in q1}
+        return values, entropies
 
     def one_hot(self, batch: Batch) -> list[Tensor]:
-        sizes = enumerate(self.spec.actions.branches)
-        return [
-            batch.discrete[:, i, None] == torch.arange(size, device=self.device)
-            for i, size in sizes
-        ]
+        """Express the discrete actions that were taken as probabilities, for the critics.
+
+        Args:
+            batch: The rows.
+
+        Returns:
+            One tensor bool `[rows, size]` for each branch, which is True at the choice taken.
+        """
+        branches = []
+        for index, size in enumerate(self.spec.actions.branches):
+            taken = batch.discrete[:, index, None]
+            branches.append(taken == torch.arange(size, device=self.device))
+        return branches
+
+    def _target_soft_values(self, batch: Batch) -> dict[str, Tensor]:
+        values, _ = self.soft_values(self.target_critics, batch)
+        return values

@@ -1,4 +1,4 @@
-"""What SAC learns besides its policy."""
+"""What SAC learns besides its policy: two critics, and the temperatures."""
 
 import math
 from collections.abc import Sequence
@@ -17,70 +17,117 @@ BRANCH_ENTROPY_SHARE = 0.2
 
 
 class TwinLayer(nn.Module):
-    """Two dense layers with weights of their own, computed as one batched product."""
+    """One dense layer of each critic. The two have their own weights, but run as one product.
+
+    Args:
+        input_size: The width of each critic's input.
+        settings: They give the layer's width, activation and initialization.
+    """
 
     def __init__(self, input_size: int, settings: NetworkSettings) -> None:
         super().__init__()
-        twins = [
-            MLP(input_size, 1, settings.hidden_units, settings.activation, settings.initialization)
-            for _ in range(2)
-        ]
-        self.weight = nn.Parameter(
-            torch.stack([twin.get_parameter("0.weight").T for twin in twins])
-        )
-        self.bias = nn.Parameter(torch.zeros(2, 1, settings.hidden_units))
-        self.activation = twins[0][1]
+        width = settings.hidden_units
+        # Two ordinary layers are built, and their first weights and activation are taken over.
+        first = MLP(input_size, 1, width, settings.activation, settings.initialization)
+        second = MLP(input_size, 1, width, settings.activation, settings.initialization)
+        weights = [layer.get_parameter("0.weight").T for layer in (first, second)]
+        self.weight = nn.Parameter(torch.stack(weights))
+        self.bias = nn.Parameter(torch.zeros(2, 1, width))
+        self.activation = first[1]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """[2, rows, input_size] gives [2, rows, hidden_units]."""
+        """Map `[2, rows, input_size]` to `[2, rows, hidden_units]`."""
         return self.activation(torch.baddbmm(self.bias, inputs, self.weight))
 
 
 class TwinCritics(nn.Module):
-    """Two estimates of each stream's Q-value, over one body that never sees the action.
+    """Two estimates of each reward signal's Q-value, over one body that never sees the action.
 
-    Continuous actions are inputs to the twins' own layers. Each branch adds one of its choices' outputs.
+    Continuous actions are inputs to the critics' own layers. Discrete actions select outputs: a
+    critic has one output for every choice, and the Q-value is the sum of one from each branch.
+
+    Args:
+        spec: What the behavior's agents see and do.
+        settings: The behavior's `network_settings`.
+        stream_names: The names of the reward signals.
+
+    Attributes:
+        body: The part that the critics share.
+        layers: The dense layers that each has for itself.
+        heads: One value head for each critic.
     """
 
     def __init__(
         self, spec: BehaviorSpec, settings: NetworkSettings, stream_names: Sequence[str]
     ) -> None:
         super().__init__()
-        # Memory and goal conditioning come after the dense layers, so with them those are shared, and the twins get
-        # one more. Otherwise only the encoders are shared.
-        has_goal = settings.goal_conditioning_type == "hyper" and any(
-            part.goal for part in spec.observations
-        )
-        shares_layers = bool(settings.memory) or has_goal
-        self.body = Body(
-            spec.observations, settings if shares_layers else attrs.evolve(settings, num_layers=0)
-        )
-        sizes = [self.body.output_size + spec.actions.continuous]
-        sizes += [settings.hidden_units] * (1 if shares_layers else settings.num_layers)
-        self.layers = nn.Sequential(*(TwinLayer(size, settings) for size in sizes[:-1]))
-        shape = HeadShape(
-            stream_names, sizes[-1], max(1, spec.actions.choices), self.body.goal_size
-        )
-        self.heads = nn.ModuleList(settings.value_head.build(shape) for _ in range(2))
+        # In a body, memory and goal conditioning come after the dense layers. With either, the
+        # critics share those layers and get one more each. Otherwise they share only the encoders.
+        has_goal = any(part.goal for part in spec.observations)
+        is_goal_conditioned = has_goal and settings.goal_conditioning_type == "hyper"
+        if settings.memory or is_goal_conditioned:
+            body_settings = settings
+            own_layers = 1
+        else:
+            body_settings = attrs.evolve(settings, num_layers=0)
+            own_layers = settings.num_layers
+        self.body = Body(spec.observations, body_settings)
+
+        self.layers = nn.Sequential()
+        size = self.body.output_size + spec.actions.continuous
+        for _ in range(own_layers):
+            self.layers.append(TwinLayer(size, settings))
+            size = settings.hidden_units
+
+        outputs = max(1, spec.actions.choices)
+        head_shape = HeadShape(stream_names, size, outputs, self.body.goal_size)
+        self.heads = nn.ModuleList(settings.value_head.build(head_shape) for _ in range(2))
 
     def forward(
-        self, batch: Batch, continuous: Tensor, chances: Sequence[Tensor]
+        self, batch: Batch, continuous: Tensor, probs: Sequence[Tensor]
     ) -> list[dict[str, Tensor]]:
-        """Each twin's values [rows], expected under `chances`: one [rows, size] for each branch."""
-        shared, goal, _ = self.body(batch.obs, batch.memory)
-        hidden = self.layers(torch.cat([shared, continuous], dim=1).expand(2, -1, -1))
-        twins = [head(own, goal) for head, own in zip(self.heads, hidden.unbind(), strict=True)]
-        if not chances:
-            return twins
-        weights = torch.cat(list(chances), dim=1)
-        return [
-            {name: (q.reshape(weights.shape) * weights).sum(1) for name, q in twin.items()}
-            for twin in twins
-        ]
+        """Estimate the Q-values of some actions.
+
+        Args:
+            batch: The rows whose observations and memory are used.
+            continuous: `[rows, continuous]`. The continuous actions.
+            probs: One tensor `[rows, size]` for each branch, with the probability of each choice.
+                The Q-values are expectations under these.
+
+        Returns:
+            For each of the two critics, its Q-values `[rows]` by the name of each reward signal.
+        """
+        features = self.body(batch.obs, batch.memory)
+        inputs = torch.cat([features.hidden, continuous], dim=1)
+        hidden = self.layers(inputs.expand(2, -1, -1))
+        outputs = []
+        for head, own_hidden in zip(self.heads, hidden.unbind(), strict=True):
+            outputs.append(head(own_hidden, features.goal))
+        if not probs:
+            return outputs
+
+        all_probs = torch.cat(list(probs), dim=1)  # [rows, choices]
+        return [_expectation(q_values, all_probs) for q_values in outputs]
+
+
+def _expectation(q_values: dict[str, Tensor], probs: Tensor) -> dict[str, Tensor]:
+    """Weigh each choice's Q-value by its probability `[rows, choices]`, and sum to `[rows]`."""
+    return {name: (q.reshape(probs.shape) * probs).sum(1) for name, q in q_values.items()}
 
 
 class Temperatures(nn.Module):
-    """What a unit of entropy is worth in each part of an action: every branch, and then the continuous part."""
+    """What a unit of entropy is worth, for each part of an action.
+
+    The parts are the discrete branches, followed by the continuous actions as one.
+
+    Args:
+        actions: The behavior's action spec.
+        initial: The first value of every temperature.
+
+    Attributes:
+        targets: `[parts]`. The entropy that each part is held to, where all choices are allowed.
+        logarithms: `[parts]`. What is learned, so that the temperatures stay positive.
+    """
 
     targets: Tensor
 
@@ -88,29 +135,49 @@ class Temperatures(nn.Module):
         super().__init__()
         self.actions = actions
         targets = [BRANCH_ENTROPY_SHARE * math.log(size) for size in actions.branches]
-        targets += [-float(actions.continuous)] if actions.continuous else []
+        if actions.continuous:
+            targets.append(-float(actions.continuous))
         self.register_buffer("targets", torch.tensor(targets), persistent=False)
         self.logarithms = nn.Parameter(torch.full((len(targets),), math.log(initial)))
 
     def forward(self, entropies: Tensor) -> Tensor:
-        """The worth [rows] of `entropies` [rows, parts]. No gradient reaches the temperatures."""
+        """Compute the entropy bonus. No gradient flows from it to the temperatures.
+
+        Args:
+            entropies: `[rows, parts]`. The policy's entropies.
+
+        Returns:
+            The sum of each part's entropy times its temperature, as `[rows]`.
+        """
         return entropies @ self.logarithms.detach().exp()
 
     def loss(self, entropies: Tensor, mask: Tensor | None) -> Tensor:
-        """[rows]. Descending it warms each part whose entropy is under its target, and cools the others."""
+        """Compute the loss that raises a temperature while its entropy is under the target.
+
+        Args:
+            entropies: `[rows, parts]`. The policy's entropies. No gradient flows back to them.
+            mask: `[rows, choices]`, True where a choice is allowed. None allows all.
+
+        Returns:
+            Each row's loss, as `[rows]`.
+        """
         targets = self.targets
-        if (
-            mask is not None
-        ):  # Asking for entropy where there is no choice would raise a temperature without end.
+        # Asking for entropy where there is no choice would raise a temperature without end, so a
+        # branch's target counts only its allowed choices.
+        if mask is not None:
             targets = targets.repeat(len(mask), 1)
-            for index, allowed in enumerate(mask.split(list(self.actions.branches), dim=1)):
+            branch_masks = mask.split(list(self.actions.branches), dim=1)
+            for index, allowed in enumerate(branch_masks):
                 targets[:, index] = BRANCH_ENTROPY_SHARE * allowed.sum(1).log()
         return (entropies.detach() - targets) @ self.logarithms
 
     def metrics(self) -> dict[str, Tensor]:
-        values = self.logarithms.detach().exp()
-        branches = len(self.actions.branches)
-        parts = {"Discrete": values[:branches], "Continuous": values[branches:]}
-        return {
-            f"Policy/{kind} Entropy Coeff": part.mean() for kind, part in parts.items() if len(part)
-        }
+        """The mean temperature of the branches and that of the continuous part, where they exist."""
+        temperatures = self.logarithms.detach().exp()
+        branch_count = len(self.actions.branches)
+        metrics = {}
+        if branch_count:
+            metrics["Policy/Discrete Entropy Coeff"] = temperatures[:branch_count].mean()
+        if self.actions.continuous:
+            metrics["Policy/Continuous Entropy Coeff"] = temperatures[branch_count:].mean()
+        return metrics

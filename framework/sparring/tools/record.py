@@ -19,7 +19,7 @@ from sparring.running.hardware import borrowed_torch
 from sparring.specs import ActionSpec, Actor
 from sparring.storage import Checkpoint, DemoEpisode, find_checkpoint, run_of, trainer_names
 from sparring.training import Collector, Plan, RandomActor, restore_policy
-from sparring.training.collection.episodes import MAX_EPISODE_STEPS
+from sparring.training.collection.evaluation import MAX_EPISODE_STEPS
 
 logger = logging.getLogger("sparring")
 

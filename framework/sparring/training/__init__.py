@@ -1,11 +1,20 @@
-"""What an algorithm is built from."""
+"""What an algorithm is built from: trainers' base classes, batches, losses and the optimizer.
+
+Start reading at `trainer.py`, which is the contract between an algorithm and the training loop.
+`onpolicy.py` and `offpolicy.py` add what each family of algorithms has in common.
+
+The trainers build on three subpackages, none of which imports a trainer. `collection` plays the
+env and records experience, `rewards` holds the reward signals, and `imitation` learns from
+demonstrations.
+"""
 
 from sparring.training.batch import Batch, for_all_rows, minibatches
 from sparring.training.collection.actors import RandomActor
 from sparring.training.collection.collector import Collector
 from sparring.training.collection.context import CollectorContext
-from sparring.training.collection.episodes import play
+from sparring.training.collection.evaluation import play
 from sparring.training.collection.plan import Episodes, Game, Harvest, Matchup, Plan
+from sparring.training.context import TrainerContext
 from sparring.training.dataset import ShuffledRows, warm_up_then_decay
 from sparring.training.imitation.cloning import Cloning
 from sparring.training.losses import (
@@ -22,7 +31,7 @@ from sparring.training.ranks import Ranks
 from sparring.training.restore import restore_policy
 from sparring.training.rewards.signals import RewardSignal, RewardSignals
 from sparring.training.tape import Tape
-from sparring.training.trainer import Metrics, OnlineTrainer, Trainer, TrainerContext
+from sparring.training.trainer import Metrics, OnlineTrainer, Trainer
 
 # Public. The other names above are for the core alone.
 __all__ = [

@@ -1,4 +1,4 @@
-"""Rows of experience as tensors."""
+"""Rows of experience as tensors, and two ways to go through a rollout in batches."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -12,12 +12,27 @@ from sparring.experience import Rollout
 from sparring.fastpath import fed
 from sparring.training.ranks import ALONE, Ranks
 
+# Pieces of about this many rows stay in the processor's cache, and bound the memory of images.
+PIECE_ROWS = 1024
+
 
 class Batch:
-    """Some rows of a rollout. Each column is gathered when it is first read.
+    """Some rows of a rollout, as tensors. Each column is gathered when it is first read.
 
-    `rows` is [rows], or [sequences, length] with -1 as padding. Columns are flat either way, and `memory` holds the
-    state before each sequence, as a Body expects.
+    A network with memory learns from sequences of rows, of which the short ones are padded. The
+    columns are flat either way, so one gradient step serves both kinds of network, provided that
+    it averages its losses with `mean`.
+
+    Args:
+        rollout: The experience that the rows are taken from.
+        rows: Indices into `rollout`, as `[rows]`, or as `[sequences, length]` with -1 as padding.
+        device: Where the tensors are to live.
+
+    Attributes:
+        rollout: The experience that the rows are taken from.
+        device: Where the tensors live.
+        table: The indices, in the shape in which they were given.
+        rows: The same indices, flattened to `[rows]`.
     """
 
     def __init__(self, rollout: Rollout, rows: np.ndarray, device: torch.device) -> None:
@@ -25,79 +40,119 @@ class Batch:
         self.device = device
         self.table = rows
         self.rows = rows.reshape(-1)
-        self._whole: Batch | None = None  # Set if this is one rank's share.
+        # These two are set if this is one rank's share of a batch.
+        self._whole: Batch | None = None
         self._weight = 1.0
 
     def __len__(self) -> int:
+        """The number of rows, including padding."""
         return len(self.rows)
-
-    def share(self, ranks: Ranks) -> "Batch":
-        """This rank's part, in whole sequences. Averaged over the ranks, its `mean` is this batch's."""
-        if len(own := ranks.share(self.table)) == len(self.table):
-            return self
-        part = Batch(self.rollout, own, self.device)
-        part._whole, part._weight = (
-            self,
-            float(ranks.count * part.is_transition.sum() / self.is_transition.sum()),
-        )
-        return part
-
-    @property
-    def whole(self) -> "Batch":
-        """All ranks' rows together."""
-        return self if self._whole is None else self._whole
-
-    def take(self, column: np.ndarray) -> Tensor:
-        """This batch's part of any array with one entry per row of the rollout."""
-        return torch.from_numpy(fed(lambda: column.take(self.rows, axis=0))).to(self.device)
 
     @cached_property
     def obs(self) -> list[Tensor]:
+        """One tensor `[rows, *shape]` for each of the behavior's observations."""
         return [self.take(part) for part in self.rollout.obs]
 
     @cached_property
     def mask(self) -> Tensor | None:
-        return None if self.rollout.mask is None else self.take(self.rollout.mask)
+        """bool `[rows, choices]`, True where a choice was allowed. None allows all."""
+        if self.rollout.mask is None:
+            return None
+        return self.take(self.rollout.mask)
 
     @cached_property
     def memory(self) -> Tensor | None:
-        if not self.rollout.memory.shape[1]:
+        """`[sequences, memory_size]`. The policy's memory before each sequence, if it has any."""
+        memory_size = self.rollout.memory.shape[1]
+        if not memory_size:
             return None
-        first = self.table if self.table.ndim == 1 else self.table[:, 0]
-        return torch.from_numpy(self.rollout.memory[first]).to(self.device)
+        first_rows = self.table if self.table.ndim == 1 else self.table[:, 0]
+        return torch.from_numpy(self.rollout.memory[first_rows]).to(self.device)
 
     @cached_property
     def continuous(self) -> Tensor:
+        """`[rows, continuous]`. The continuous actions as they were drawn, before clipping."""
         return self.take(self.rollout.continuous)
 
     @cached_property
     def discrete(self) -> Tensor:
+        """`[rows, branches]`. The choice from each discrete branch."""
         return self.take(self.rollout.discrete)
 
     @cached_property
     def next(self) -> "Batch":
-        """The rows that followed these."""
+        """The rows that followed these, with padding where none did."""
         table = fed(lambda: np.where(self.table < 0, -1, self.rollout.next[self.table]))
         return Batch(self.rollout, table, self.device)
 
-    def mean(self, values: Tensor) -> Tensor:
-        """The mean of `values` [rows] over the transitions, so that padding and last rows count for nothing."""
-        if values.shape != self.rows.shape:
-            raise ValueError(
-                f"Expected one value for each of {len(self)} rows, not the shape {list(values.shape)}."
-            )
-        mean = values.mean() if self._counted is None else values[self._counted].mean()
-        return mean if self._weight == 1 else mean * self._weight
-
     @cached_property
     def is_transition(self) -> np.ndarray:
-        """bool [rows]: False for padding and for a segment's last row."""
+        """bool `[rows]`. False for padding, and for a row that nothing follows."""
         return (self.rows >= 0) & (self.rollout.next[self.rows] >= 0)
 
+    def take(self, column: np.ndarray) -> Tensor:
+        """Gather this batch's part of any column, such as the advantages.
+
+        Args:
+            column: An array with one entry for each row of the whole rollout.
+
+        Returns:
+            The entries of this batch's rows, as `[rows, ...]`.
+        """
+        # `fed` just calls the function. It also lets the fast path call it again for later batches.
+        values = fed(lambda: column.take(self.rows, axis=0))
+        return torch.from_numpy(values).to(self.device)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Average over the transitions, so that padding and last rows count for nothing.
+
+        Args:
+            values: `[rows]`. One number for each row, such as its loss.
+
+        Returns:
+            A scalar. In one rank's `share`, it is weighted by the size of that share.
+
+        Raises:
+            ValueError: `values` has another shape.
+        """
+        if values.shape != self.rows.shape:
+            raise ValueError(
+                f"Expected one value for each of {len(self)} rows, "
+                f"not the shape {list(values.shape)}."
+            )
+        if self._transition_indices is not None:
+            values = values[self._transition_indices]
+        mean = values.mean()
+        return mean if self._weight == 1 else mean * self._weight
+
+    def share(self, ranks: Ranks) -> "Batch":
+        """Divide the batch among several learners, in whole sequences.
+
+        Args:
+            ranks: The processes that learn together. Each must hold the same batch.
+
+        Returns:
+            This rank's part. Averaged over the ranks, its `mean` is that of the whole batch.
+        """
+        own_rows = ranks.share(self.table)
+        if len(own_rows) == len(self.table):
+            return self
+        part = Batch(self.rollout, own_rows, self.device)
+        part._whole = self
+        part._weight = float(ranks.count * part.is_transition.sum() / self.is_transition.sum())
+        return part
+
+    @property
+    def whole(self) -> "Batch":
+        """The batch of which this is a `share`, or else this batch itself."""
+        return self if self._whole is None else self._whole
+
     @cached_property
-    def _counted(self) -> Tensor | None:
-        counted = self.is_transition
-        return None if counted.all() else torch.from_numpy(np.flatnonzero(counted)).to(self.device)
+    def _transition_indices(self) -> Tensor | None:
+        """Where the transitions are in this batch, or None if every row is one."""
+        if self.is_transition.all():
+            return None
+        return torch.from_numpy(np.flatnonzero(self.is_transition)).to(self.device)
 
 
 def minibatches(
@@ -109,23 +164,44 @@ def minibatches(
     together: np.ndarray | None = None,
     ranks: Ranks = ALONE,
 ) -> Iterator[Batch]:
-    """One shuffled pass over all transitions, in equal parts of about `batch_size`; with memory, in whole sequences.
+    """Make one shuffled pass over all transitions of a rollout.
 
-    Rows that share a label in `together` [rows], and sequences that start on such rows, stay side by side.
-    With `ranks`, each part is this rank's share of it.
+    Args:
+        rollout: The experience.
+        batch_size: About how many transitions a batch is to have. The remainder is spread over the
+            batches, so that none is tiny.
+        settings: The behavior's `network_settings`. With memory, whole sequences are shuffled.
+        rng: The source of the order.
+        device: Where the tensors are to live.
+        together: Labels `[rows]`, counted from 0. Rows that share a label stay side by side, and so
+            do sequences that start on such rows.
+        ranks: The processes among which each batch is divided.
+
+    Yields:
+        This rank's share of each batch.
     """
-    rows = rollout.transitions
-    count = max(1, len(rows) // batch_size)
+    table = rollout.transitions
+    first_rows = table
     if settings.memory:
-        rows = rollout.sequences(settings.memory.sequence_length)
-        rows = rows[rollout.next[rows[:, 0]] >= 0]
+        table = transition_sequences(rollout, settings.memory.sequence_length)
+        first_rows = table[:, 0]
+
     if together is None:
-        order = rng.permutation(len(rows))
+        order = rng.permutation(len(table))
     else:
-        labels = together[rows[:, 0] if settings.memory else rows]
-        order = np.argsort(rng.permutation(together.max() + 1)[labels], kind="stable")
-    for part in np.array_split(rows[order], min(count, len(rows))):
-        yield Batch(rollout, part, device).share(ranks)
+        place_of_label = rng.permutation(together.max() + 1)
+        order = np.argsort(place_of_label[together[first_rows]], kind="stable")
+
+    count = max(1, len(rollout.transitions) // batch_size)
+    for rows in np.array_split(table[order], min(count, len(table))):
+        yield Batch(rollout, rows, device).share(ranks)
+
+
+def transition_sequences(rollout: Rollout, length: int) -> np.ndarray:
+    """Those of `rollout.sequences(length)` that have a transition to learn from."""
+    table = rollout.sequences(length)
+    starts_with_transition = rollout.next[table[:, 0]] >= 0
+    return table[starts_with_transition]
 
 
 @torch.no_grad()
@@ -136,20 +212,32 @@ def for_all_rows(
     device: torch.device,
     ranks: Ranks = ALONE,
 ) -> dict[str, np.ndarray]:
-    """Apply `function` to the whole rollout, piece by piece, and return each of its outputs as [rows, ...]."""
-    rows = (
-        rollout.sequences(settings.memory.sequence_length)
-        if settings.memory
-        else np.arange(len(rollout))
-    )
-    own = ranks.share(rows)
-    # Pieces of this size stay in the processor's cache, and bound the memory that images need.
-    pieces = np.array_split(own, min(len(own), 1 + own.size // 1024))
+    """Apply a function, such as a critic, to a whole rollout, piece by piece and without gradients.
+
+    Args:
+        function: Takes a batch, and returns tensors `[rows, ...]` by name.
+        rollout: The experience. The rows that are not transitions are included.
+        settings: The behavior's `network_settings`. With memory, a piece has whole sequences.
+        device: Where the tensors are to live.
+        ranks: The processes among which the work is divided. Each gets the whole result.
+
+    Returns:
+        Each of the function's outputs as an array `[rows, ...]`, in the order of the rollout.
+    """
+    if settings.memory:
+        table = rollout.sequences(settings.memory.sequence_length)
+    else:
+        table = np.arange(len(rollout))
+    own_rows = ranks.share(table)
+    piece_count = min(len(own_rows), 1 + own_rows.size // PIECE_ROWS)
+    pieces = np.array_split(own_rows, piece_count)
     outputs = [function(Batch(rollout, piece, device)) for piece in pieces]
-    real = rows.reshape(-1) >= 0
 
-    def joined(name: str) -> Tensor:
-        values = torch.cat([output[name] for output in outputs]).unflatten(0, (len(own), -1))
-        return ranks.join(values, len(rows)).flatten(0, 1)
-
-    return {name: joined(name).cpu().numpy()[real] for name in outputs[0]}
+    is_real = table.reshape(-1) >= 0  # Not padding.
+    results = {}
+    for name in outputs[0]:
+        own_values = torch.cat([output[name] for output in outputs])
+        by_sequence = own_values.unflatten(0, (len(own_rows), -1))
+        values = ranks.join(by_sequence, len(table)).flatten(0, 1)
+        results[name] = values.cpu().numpy()[is_real]
+    return results

@@ -9,7 +9,23 @@ from sparring.specs import State
 
 
 class ShuffledRows:
-    """Indices into `size` examples, each once per epoch, in an order that depends only on the seed."""
+    """Gives indices into a data set, each once in every epoch, in an order that can be resumed.
+
+    The order depends only on the seed and the epoch, so the saved state is a single number. Name
+    the attribute that holds this object in your trainer's `checkpointed`.
+
+    Args:
+        size: How many examples there are.
+        seed: The seed of the order.
+
+    Attributes:
+        size: How many examples there are.
+        seed: The seed of the order.
+        taken: How many indices have been given out, over all epochs.
+
+    Raises:
+        ValueError: There are no examples.
+    """
 
     def __init__(self, size: int, seed: int) -> None:
         if size < 1:
@@ -17,32 +33,45 @@ class ShuffledRows:
         self.size = size
         self.seed = seed
         self.taken = 0
-        self._epoch = -1
+        self._epoch = -1  # The epoch that `_order` belongs to.
         self._order = np.zeros(0, np.int64)
 
     @property
     def epochs(self) -> float:
+        """How many passes over the examples have been made, with the present one as a fraction."""
         return self.taken / self.size
 
     def take(self, count: int) -> np.ndarray:
-        """The next `count` indices. A batch may span the end of an epoch, so none is short."""
-        parts = [self._order[:0]]
+        """Give the next indices. A batch may span the end of an epoch, so none is short.
+
+        Args:
+            count: How many to give.
+
+        Returns:
+            The indices, as `[count]`.
+        """
+        parts = [np.zeros(0, np.int64)]
         while count:
-            epoch, place = divmod(self.taken, self.size)
+            epoch, start = divmod(self.taken, self.size)
             if epoch != self._epoch:
-                self._epoch, self._order = (
-                    epoch,
-                    np.random.default_rng([self.seed, epoch]).permutation(self.size),
-                )
-            parts.append(self._order[place : place + count])
-            self.taken = self.taken + len(parts[-1])
-            count = count - len(parts[-1])
+                self._epoch = epoch
+                self._order = np.random.default_rng([self.seed, epoch]).permutation(self.size)
+            part = self._order[start : start + count]
+            parts.append(part)
+            self.taken += len(part)
+            count -= len(part)
         return np.concatenate(parts)
 
     def state_dict(self) -> State:
+        """How far the order has been followed, for a checkpoint."""
         return {"taken": self.taken}
 
     def load_state_dict(self, state: State) -> None:
+        """Go on from a saved state.
+
+        Args:
+            state: What `state_dict` returned, for the same size and seed.
+        """
         self.taken = state["taken"]
 
 
@@ -53,11 +82,25 @@ def warm_up_then_decay(
     warmup_steps: int,
     max_steps: int,
 ) -> float:
-    """The learning rate after `steps`: it rises linearly to `peak` at `warmup_steps`, then follows `schedule`."""
+    """Give a learning rate that rises linearly to a peak, and then follows a schedule.
+
+    Args:
+        schedule: What follows the peak. `constant` stays there, `linear` falls to 0 at `max_steps`,
+            and `inverse_sqrt` falls as one over the square root of `steps`.
+        peak: The rate at the end of the warm-up.
+        steps: How many steps are done.
+        warmup_steps: How many steps the warm-up takes. 0 starts at the peak.
+        max_steps: How many steps the run takes.
+
+    Returns:
+        The rate for the next step.
+    """
     if steps < warmup_steps:
         return peak * (steps + 1) / warmup_steps
     if schedule == "inverse_sqrt":
         return peak * math.sqrt(max(warmup_steps, 1) / max(steps, 1))
     if schedule == "linear":
-        return peak * max(max_steps - steps, 0) / max(max_steps - warmup_steps, 1)
+        steps_left = max(max_steps - steps, 0)
+        decay_steps = max(max_steps - warmup_steps, 1)
+        return peak * steps_left / decay_steps
     return peak

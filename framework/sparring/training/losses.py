@@ -1,4 +1,4 @@
-"""The maths that several algorithms share, as pure functions."""
+"""The maths that several algorithms share, as functions without state."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -11,44 +11,91 @@ from torch.nn import functional as F
 def clipped_policy_loss(
     log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: float
 ) -> Tensor:
-    """PPO's -min(r A, clip(r, 1 - epsilon, 1 + epsilon) A), with r the probability ratio. All are [rows]."""
+    """Compute PPO's policy loss, `-min(r A, clip(r, 1 - epsilon, 1 + epsilon) A)`.
+
+    `A` is the advantage, and `r` is the ratio of an action's new probability to its old one.
+
+    Args:
+        log_prob: `[rows]`. The actions' log-probabilities under the policy that is being trained.
+        old_log_prob: `[rows]`. The same under the policy that took them.
+        advantage: `[rows]`. How much better each action was than expected.
+        epsilon: How far the ratio may move from 1 before a row's gain stops counting.
+
+    Returns:
+        Each row's loss, as `[rows]`.
+    """
     ratio = (log_prob - old_log_prob).exp()
-    with (
-        torch.no_grad()
-    ):  # Where the clipped term wins it is a constant, so only the choice needs making.
-        clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
-        is_clipped = (ratio - clipped) * advantage > 0
-    return torch.where(is_clipped, clipped, ratio) * -advantage
+    # Where the clipped term is the smaller one it is a constant, so it needs no gradient.
+    with torch.no_grad():
+        clipped_ratio = ratio.clamp(1 - epsilon, 1 + epsilon)
+        clipped_is_smaller = (ratio - clipped_ratio) * advantage > 0
+    return torch.where(clipped_is_smaller, clipped_ratio, ratio) * -advantage
 
 
 def value_loss(values: Mapping[str, Tensor], targets: Mapping[str, Tensor]) -> Tensor:
-    """The squared error [rows], averaged over the reward streams."""
+    """Compute a critic's squared error, averaged over the reward signals.
+
+    Args:
+        values: The critic's values `[rows]`, by the name of each signal.
+        targets: What they should be, by the same names.
+
+    Returns:
+        Each row's loss, as `[rows]`.
+
+    Raises:
+        ValueError: Values and targets differ in shape. They are never broadcast.
+    """
     errors = []
     for name, target in targets.items():
-        if values[name].shape != target.shape:
+        value = values[name]
+        if value.shape != target.shape:
             raise ValueError(
-                f"The {name} values are {list(values[name].shape)}, their targets {list(target.shape)}."
+                f"The {name} values are {list(value.shape)}, their targets {list(target.shape)}."
             )
-        errors.append(F.mse_loss(values[name], target, reduction="none"))
-    return errors[0] if len(errors) == 1 else torch.stack(errors).mean(0)
+        errors.append(F.mse_loss(value, target, reduction="none"))
+    if len(errors) == 1:
+        return errors[0]
+    return torch.stack(errors).mean(0)
 
 
 def standardized(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`values`, shifted and scaled so that those in `rows` have mean 0 and deviation 1."""
-    return (values - values[rows].mean()) / (values[rows].std() + 1e-8)
+    """Shift and scale values, such as advantages, to mean 0 and standard deviation 1.
+
+    Args:
+        values: `[rows]`. One number for each row of a rollout.
+        rows: The indices over which the mean and the deviation are taken, usually
+            `rollout.transitions`.
+
+    Returns:
+        All of the values, shifted and scaled alike.
+    """
+    counted = values[rows]
+    return (values - counted.mean()) / (counted.std() + 1e-8)
 
 
 def averaged(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
-    """Each metric's mean over several gradient steps."""
+    """Average the metrics of several gradient steps.
+
+    Args:
+        steps: Each step's metrics, as scalar tensors. All must have the tags of the first.
+
+    Returns:
+        Each metric's mean, without a gradient, or an empty dict if there was no step.
+    """
+    if not steps:
+        return {}
     with torch.no_grad():
-        return {
-            tag: torch.stack([step[tag] for step in steps]).mean()
-            for tag in (steps[0] if steps else ())
-        }
+        return {tag: torch.stack([step[tag] for step in steps]).mean() for tag in steps[0]}
 
 
 @torch.no_grad()
 def move_toward(targets: Iterable[Tensor], sources: Iterable[Tensor], rate: float) -> None:
-    """target += rate * (source - target), for each pair of weights."""
+    """Move weights toward others in place (Polyak averaging): `target += rate * (source - target)`.
+
+    Args:
+        targets: The weights to move, such as a target network's.
+        sources: The weights to move toward, in the same order.
+        rate: From 0, which changes nothing, to 1, which copies the sources.
+    """
     for target, source in zip(targets, sources, strict=True):
         target.lerp_(source, rate)

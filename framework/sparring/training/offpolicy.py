@@ -16,70 +16,147 @@ from sparring.nn import update_normalizers
 from sparring.specs import State
 from sparring.training.batch import Batch
 from sparring.training.collection.plan import Harvest, Plan
+from sparring.training.context import TrainerContext
 from sparring.training.imitation.cloning import Cloning
 from sparring.training.losses import averaged, move_toward
 from sparring.training.optimizer import scheduled
 from sparring.training.rewards.signals import RewardSignals
 from sparring.training.tape import GradientStep, Tape
-from sparring.training.trainer import Metrics, OnlineTrainer, TrainerContext
+from sparring.training.trainer import Metrics, OnlineTrainer
 
 logger = logging.getLogger("sparring")
 
-# A run can only stop or save between rounds, so a round asks for no more rows than earn this many gradient steps.
+# A run can stop or save only between rounds, so a round should have no more gradient steps.
 ROUND_UPDATES = 256
+FINAL_LEARNING_RATE = 1e-10  # Where a linear schedule ends.
 
 Module = TypeVar("Module", bound=nn.Module)
 
 
 class OffPolicyTrainer(OnlineTrainer):
-    """Keeps a replay, and hands out one batch of it for every `steps_per_update` steps.
+    """The base class of algorithms that learn from a replay buffer, as SAC and DQN do.
 
-    Its hyperparameters extend OffPolicySettings.
+    It adds each round's experience to `replay`, and keeps count of the gradient steps that are
+    due: one for every `steps_per_update` steps of play. Your settings class extends
+    `OffPolicySettings`. You write `update`, which takes a gradient step on each of `batches` and
+    ends with `finish_update`. `make_target` builds target networks, and `td_targets` bootstraps
+    from them. Reward signals, behavioral cloning, self-play and resuming then work with no further
+    code.
+
+    Example:
+        This trainer learns what its policy is worth by TD(0), and leaves the policy as it is.
+
+        ```python
+        from sparring.nn import Critic
+        from sparring.training import OffPolicyTrainer, Optimizer, value_loss
+
+
+        class ValueLearner(OffPolicyTrainer):
+            checkpointed = ("optimizer",)
+
+            def __init__(self, context):
+                super().__init__(context)
+                network_settings = self.settings.network_settings
+                self.critic = Critic(self.policy, network_settings, list(self.signals))
+                self.network.add_module("critic", self.critic.to(self.device))
+                self.target = self.make_target(self.critic)
+                self.optimizer = Optimizer(self.critic.parameters())
+
+            def update(self):
+                losses = self.gradient_steps(self.step, self.batches())
+                return {**losses, **self.finish_update()}
+
+            def step(self, batch):
+                targets = self.td_targets(batch, lambda rows: self.target(rows.obs, rows.memory))
+                values = self.critic(batch.obs, batch.memory)
+                loss = batch.mean(value_loss(values, targets))
+                self.optimizer.step(loss, self.learning_rate)
+                return {"Losses/Value Loss": loss}
+        ```
+
+    Args:
+        context: As for `OnlineTrainer`.
+
+    Attributes:
+        hyper: Short for `settings.hyperparameters`.
+        replay: The replay buffer.
+        signals: The behavior's reward signals. A critic needs one value for each.
+        learning_rate: The rate for this round's gradient steps, under its schedule. It exists from
+            the first rollout on.
+        target_networks: The copies that `make_target` has made.
+        unspent: The steps of play that no gradient step has been taken for yet, counted separately
+            for the `networks` and the `signals`.
+        tape: What `gradient_steps` hands its work to.
     """
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.hyper: OffPolicySettings = self.settings.hyperparameters
         memory = self.settings.network_settings.memory
-        self.replay = Replay(self.hyper.buffer_size, memory.sequence_length if memory else 1)
+        sequence_length = memory.sequence_length if memory else 1
+        self.replay = Replay(self.hyper.buffer_size, sequence_length)
         self.signals = RewardSignals(context)
         self.tape = Tape(self, self.signals)
         self.cloning = Cloning.for_trainer(self)
+        self.unspent = {"networks": 0.0, "signals": 0.0}
+
         self.target_networks = nn.ModuleList()
-        self.unspent = {
-            "networks": 0.0,
-            "signals": 0.0,
-        }  # Steps that no gradient step has been taken for yet.
-        self._sources = nn.ModuleList()
-        # The weights of both, since listing them anew takes longer than moving them.
-        self._trailing: list[Tensor] = []
-        self._leading: list[Tensor] = []
-        self._earned = 0  # This round's steps that count toward gradient steps.
-        self._stepped = False  # Whether this round has taken one.
-        self._paid: Metrics = {}  # What the signals paid for the episodes that ended in this round.
+        self._source_networks = nn.ModuleList()
+        # The weights of both are kept in lists, since listing them takes longer than moving them.
+        self._target_weights: list[Tensor] = []
+        self._source_weights: list[Tensor] = []
+
+        # These describe the present round.
+        self._new_steps = 0  # Its steps of play that count toward gradient steps.
+        self._took_gradient_step = False
+        self._episode_rewards: Metrics = {}
 
     def make_target(self, source: Module) -> Module:
-        """A copy of a part of `network` that is saved with the trainer, and trails it by `tau` after each batch."""
+        """Make a target network: a frozen copy that follows its source slowly.
+
+        The copy moves toward the source by `tau` after each of `batches`. It is saved with the
+        trainer, and brought up to date when a run starts from the weights of another.
+
+        Args:
+            source: A part of `network`, already on the trainer's device.
+
+        Returns:
+            The copy.
+        """
         target = copy.deepcopy(source).requires_grad_(False)
         self.target_networks.append(target)
-        self._sources.append(source)
-        self._trailing += target.parameters()
-        self._leading += source.parameters()
+        self._source_networks.append(source)
+        self._target_weights += target.parameters()
+        self._source_weights += source.parameters()
         return target
 
     def weights_loaded(self) -> None:
-        self.target_networks.load_state_dict(self._sources.state_dict())
+        """Make the target networks equal to their sources."""
+        self.target_networks.load_state_dict(self._source_networks.state_dict())
 
     def plan(self) -> Plan:
-        return self.solo_plan(
-            min(self.settings.time_horizon, math.ceil(ROUND_UPDATES * self.hyper.steps_per_update))
-        )
+        """Say who plays in the next round.
+
+        Returns:
+            A plan in which the policy plays until it has `time_horizon` transitions. It asks for
+                fewer if those would make more than 256 gradient steps due.
+        """
+        most_rows = math.ceil(ROUND_UPDATES * self.hyper.steps_per_update)
+        return self.solo_plan(min(self.settings.time_horizon, most_rows))
 
     def observe(self, harvest: Harvest) -> None:
-        self._earned = 0
-        self._stepped = False
-        self._paid = {}
-        if (rollout := harvest.rollouts.get(self.name)) is None:
+        """Add this trainer's rollout, if there is one, to the replay and to `steps`.
+
+        The normalisers and the reward signals see it too, and `learning_rate` is set.
+
+        Args:
+            harvest: What the round produced.
+        """
+        self._new_steps = 0
+        self._took_gradient_step = False
+        self._episode_rewards = {}
+        rollout = harvest.rollouts.get(self.name)
+        if rollout is None:
             return
         if self.steps and not len(self.replay):
             logger.info(
@@ -87,28 +164,40 @@ class OffPolicyTrainer(OnlineTrainer):
                 "With hyperparameters.save_replay_buffer, a resumed run goes on exactly.",
                 self.name,
             )
+
         hyper = self.hyper
-        count = len(rollout.transitions)
         self.learning_rate = scheduled(
-            hyper.learning_rate_schedule, hyper.learning_rate, 1e-10, self.progress
+            hyper.learning_rate_schedule, hyper.learning_rate, FINAL_LEARNING_RATE, self.progress
         )
-        self.steps += count
+        transitions = len(rollout.transitions)
+        self.steps += transitions
         self.replay.add(rollout)
-        if self.replay.seen >= hyper.batch_size and self.replay.sequences:
-            self._earned = max(0, min(count, self.replay.seen - hyper.buffer_init_steps))
+        can_sample = self.replay.seen >= hyper.batch_size and self.replay.sequences > 0
+        if can_sample:
+            steps_since_warm_up = self.replay.seen - hyper.buffer_init_steps
+            self._new_steps = max(0, min(transitions, steps_since_warm_up))
+
         if self.settings.network_settings.normalize:
             obs = [part[rollout.transitions] for part in rollout.obs]
             update_normalizers(self.network, obs)
             update_normalizers(self.target_networks, obs)
         self.signals.observe(rollout)
-        self._paid = self.signals.episode_rewards(rollout)
+        self._episode_rewards = self.signals.episode_rewards(rollout)
 
     def batches(self) -> Iterator[Batch]:
-        """One batch for each gradient step that is due. The target networks move after each."""
-        for batch in self._due("networks", self.hyper.steps_per_update):
+        """Sample one batch of the replay for each gradient step that is due.
+
+        Go through it once in each update, and to its end. The target networks move after each
+        batch, when the next one is asked for.
+
+        Yields:
+            About `batch_size` transitions, which with memory come in whole sequences. There are no
+                batches until `buffer_init_steps` and `batch_size` steps have been played.
+        """
+        for batch in self._due_batches("networks", self.hyper.steps_per_update):
             yield batch
-            self._stepped = True
-            move_toward(self._trailing, self._leading, self.hyper.tau)
+            self._took_gradient_step = True
+            move_toward(self._target_weights, self._source_weights, self.hyper.tau)
 
     def gradient_steps(self, step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
         """Call `step` on each batch, and average its metrics.
@@ -126,63 +215,101 @@ class OffPolicyTrainer(OnlineTrainer):
     def td_targets(
         self, batch: Batch, values: Callable[[Batch], Mapping[str, Tensor]]
     ) -> dict[str, Tensor]:
-        """Each stream's reward + gamma * value of the next row [rows], with the rewards as the signals pay them now."""
-        if batch.table.ndim == 1:
-            ahead = values(batch.next)
-        else:  # From the sequence's first row, so that a target network has the same history as its source.
-            table = np.column_stack([batch.table[:, 0], batch.next.table])
-            longer = values(Batch(batch.rollout, table, self.device))
-            ahead = {
-                name: value.reshape(table.shape)[:, 1:].flatten() for name, value in longer.items()
-            }
+        """Compute the one-step targets `reward + gamma * next value`, without gradients.
+
+        The rewards are what the signals pay at present, not what they paid when the step was
+        played. After a termination the next value is 0, unless the signal is not `episodic`. A
+        time limit is always bootstrapped from.
+
+        Args:
+            batch: One of `batches`.
+            values: Takes a batch, and returns its values `[rows]` by the name of each signal. It
+                usually calls a target network.
+
+        Returns:
+            The targets `[rows]`, by the name of each signal.
+        """
+        next_values = self._next_values(batch, values)
         rewards = self.signals.rewards(batch)
-        ended = batch.take(batch.rollout.terminated)
-        return {
-            name: rewards[name]
-            + signal.gamma * (ahead[name].masked_fill(ended, 0) if signal.episodic else ahead[name])
-            for name, signal in self.signals.items()
-        }
+        terminated = batch.take(batch.rollout.terminated)
+
+        targets = {}
+        for name, signal in self.signals.items():
+            next_value = next_values[name]
+            if signal.episodic:
+                next_value = next_value.masked_fill(terminated, 0)
+            targets[name] = rewards[name] + signal.gamma * next_value
+        return targets
 
     def finish_update(self) -> Metrics:
-        """What follows the gradient steps: the reward signals learn from batches of their own, and then cloning."""
-        if not self._earned:
-            return self._paid
-        steps = [
-            self.signals.update(batch)
-            for batch in self._due("signals", self.hyper.reward_signal_steps_per_update)
-        ]
-        cloned = (
-            self.cloning.update(self.steps - self._earned) if self.cloning and self._stepped else {}
-        )
+        """Let the reward signals learn from batches of their own, and then let cloning learn.
+
+        Call it after the gradient steps, also in a round that had none.
+
+        Returns:
+            The metrics of both, the learning rate, and each signal's mean pay for the episodes that
+                ended in this round.
+        """
+        if not self._new_steps:
+            return self._episode_rewards
+
+        batches = self._due_batches("signals", self.hyper.reward_signal_steps_per_update)
+        signal_metrics = [self.signals.update(batch) for batch in batches]
+        cloning_metrics = {}
+        if self.cloning and self._took_gradient_step:
+            cloning_metrics = self.cloning.update(self.steps - self._new_steps)
         return {
-            **averaged(steps),
-            **cloned,
-            **self._paid,
+            **averaged(signal_metrics),
+            **cloning_metrics,
+            **self._episode_rewards,
             "Policy/Learning Rate": self.learning_rate,
         }
 
-    def _due(self, learner: str, steps_per_update: float) -> Iterator[Batch]:
-        if self._earned:
-            count, self.unspent[learner] = divmod(
-                self.unspent[learner] + self._earned, steps_per_update
-            )
-            for _ in range(int(count)):
-                yield Batch(
-                    self.replay.rollout,
-                    self.replay.sample(self.hyper.batch_size, self.rng),
-                    self.device,
-                )
+    def state_dict(self) -> State:
+        """Gather the state for a checkpoint.
+
+        Returns:
+            What every `OnlineTrainer` saves, the reward signals, the target networks and `unspent`.
+                The replay is included only with `save_replay_buffer`.
+        """
+        state = super().state_dict()
+        state["replay"] = self.replay.state_dict() if self.hyper.save_replay_buffer else None
+        return state
+
+    def load_state_dict(self, state: State) -> None:
+        """Go on from a saved state.
+
+        Args:
+            state: What `state_dict` returned. If it holds no replay, the present one is kept.
+        """
+        super().load_state_dict(state)
+        if state["replay"] is not None:
+            self.replay.load_state_dict(state["replay"])
 
     def _saved_names(self) -> tuple[str, ...]:
         return (*super()._saved_names(), "signals", "target_networks", "unspent")
 
-    def state_dict(self) -> State:
-        return {
-            **super().state_dict(),
-            "replay": self.replay.state_dict() if self.hyper.save_replay_buffer else None,
-        }
+    def _due_batches(self, learner: str, steps_per_update: float) -> Iterator[Batch]:
+        """Spend this round's steps on batches. `learner` is the key of `unspent` for the rest."""
+        if not self._new_steps:
+            return
+        steps = self.unspent[learner] + self._new_steps
+        count, self.unspent[learner] = divmod(steps, steps_per_update)
+        for _ in range(int(count)):
+            rows = self.replay.sample(self.hyper.batch_size, self.rng)
+            yield Batch(self.replay.rollout, rows, self.device)
 
-    def load_state_dict(self, state: State) -> None:
-        super().load_state_dict(state)
-        if state["replay"] is not None:
-            self.replay.load_state_dict(state["replay"])
+    def _next_values(
+        self, batch: Batch, values: Callable[[Batch], Mapping[str, Tensor]]
+    ) -> Mapping[str, Tensor]:
+        """Each signal's values `[rows]` of the rows that followed those of `batch`."""
+        if batch.table.ndim == 1:
+            return values(batch.next)
+
+        # With memory, a target network must see the same history as its source. So each sequence
+        # is extended by one row, and the value of its first row is then dropped.
+        table = np.column_stack([batch.table[:, 0], batch.next.table])
+        extended = values(Batch(batch.rollout, table, self.device))
+        return {
+            name: value.reshape(table.shape)[:, 1:].flatten() for name, value in extended.items()
+        }

@@ -9,15 +9,67 @@ from sparring.experience import Rollout, advantages
 from sparring.nn import update_normalizers
 from sparring.training.batch import Batch, for_all_rows
 from sparring.training.collection.plan import Harvest, Plan
+from sparring.training.context import TrainerContext
 from sparring.training.imitation.cloning import Cloning
 from sparring.training.optimizer import scheduled
 from sparring.training.rewards.signals import RewardSignals
 from sparring.training.tape import GradientStep, Tape
-from sparring.training.trainer import Metrics, OnlineTrainer, TrainerContext
+from sparring.training.trainer import Metrics, OnlineTrainer
 
 
 class OnPolicyTrainer(OnlineTrainer):
-    """Asks for `hyperparameters.buffer_size` transitions, and holds them in `rollout` for one update."""
+    """The base class of algorithms that learn from their latest rollout, as PPO and A2C do.
+
+    It asks for `hyperparameters.buffer_size` transitions, so your settings class needs that key,
+    and it keeps them in `rollout` for one round. You write `update`, which usually gets advantages
+    from `estimate`, takes `gradient_steps` on `minibatches`, and ends with `finish_update`. Reward
+    signals, behavioral cloning, self-play and resuming then work with no further code.
+
+    Example:
+        This is REINFORCE. It has no critic, so all its values are zero.
+
+        ```python
+        import numpy as np
+
+        from sparring.training import OnPolicyTrainer, Optimizer, minibatches
+
+
+        class Reinforce(OnPolicyTrainer):
+            checkpointed = ("optimizer",)
+
+            def __init__(self, context):
+                super().__init__(context)
+                self.optimizer = Optimizer(self.network.parameters())
+
+            def update(self):
+                rollout = self.rollout
+                if rollout is None:
+                    return {}
+                values = dict.fromkeys(self.signals, np.zeros(len(rollout), np.float32))
+                advantage, _, estimates = self.estimate(rollout, values, lambd=1.0)
+
+                def step(batch):
+                    actions, _ = self.policy(batch.obs, batch.mask, batch.memory)
+                    log_prob = actions.log_prob(batch.continuous, batch.discrete)
+                    loss = -batch.mean(log_prob * batch.take(advantage))
+                    self.optimizer.step(loss, learning_rate=0.01)
+                    return {"Losses/Policy Loss": loss, **self.signals.update(batch)}
+
+                network_settings = self.settings.network_settings
+                batches = minibatches(rollout, 64, network_settings, self.rng, self.device)
+                losses = self.gradient_steps(step, batches)
+                return {**losses, **estimates, **self.finish_update(rollout)}
+        ```
+
+    Args:
+        context: As for `OnlineTrainer`.
+
+    Attributes:
+        rollout: The experience to learn from in this round, or None while it is still being played.
+        signals: The behavior's reward signals. A critic needs one value for each. Call
+            `signals.update(batch)` in each gradient step, since some signals learn too.
+        tape: What `gradient_steps` hands its work to.
+    """
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
@@ -27,46 +79,83 @@ class OnPolicyTrainer(OnlineTrainer):
         self.rollout: Rollout | None = None
 
     def plan(self) -> Plan:
+        """Say who plays in the next round.
+
+        Returns:
+            A plan in which the policy plays until it has `buffer_size` transitions.
+        """
         return self.solo_plan(self.settings.hyperparameters.buffer_size)
 
     def observe(self, harvest: Harvest) -> None:
+        """Set `rollout` for this round, and add its transitions to `steps`.
+
+        Args:
+            harvest: What the round produced.
+        """
         self.rollout = harvest.rollouts.get(self.name)
         if self.rollout is not None:
-            self._progress_before = self.progress
+            self._progress_before_rollout = self.progress
             self.steps += len(self.rollout.transitions)
 
     def scheduled(self, schedule: str, start: float, end: float) -> float:
-        """A setting's value when the rollout began, so that the last update, or the only one, still learns."""
-        return scheduled(schedule, start, end, self._progress_before)
+        """Read a schedule for the present `rollout`.
+
+        It is read at the step where the rollout began. A learning rate that falls to zero thus
+        still lets the last update learn, even if that is the only one.
+
+        Args:
+            schedule: `constant` or `linear`.
+            start: The value at step 0.
+            end: The value that a linear schedule falls to at `max_steps`.
+
+        Returns:
+            The value to use in this update.
+        """
+        return scheduled(schedule, start, end, self._progress_before_rollout)
 
     def estimate(
         self, rollout: Rollout, values: Mapping[str, np.ndarray], lambd: float
     ) -> tuple[np.ndarray, dict[str, np.ndarray], Metrics]:
-        """The mean advantage over the reward streams, each stream's lambda return, and their metrics. All [rows]."""
-        rewards = for_all_rows(
-            self.signals.rewards, rollout, self.settings.network_settings, self.device
-        )
-        gains = {}
+        """Compute advantages and returns by generalised advantage estimation (GAE).
+
+        Each reward signal pays its own rewards, and has its own discount and values. Call this once
+        for every rollout, since it also adds up what each running episode has been paid.
+
+        Args:
+            rollout: The experience.
+            values: The critic's values `[rows]` of the whole rollout, by the name of each signal.
+                `for_all_rows` computes them.
+            lambd: From 0, for one-step TD errors, to 1, for the sum of all rewards that follow. The
+                sum is cut and bootstrapped every `time_horizon` steps.
+
+        Returns:
+            advantage: `[rows]`. The mean over the signals, not standardised.
+            returns: The critic's targets `[rows]`, by the name of each signal.
+            metrics: Each signal's mean value, and its mean pay for the episodes that ended.
+        """
+        network_settings = self.settings.network_settings
+        rewards = for_all_rows(self.signals.rewards, rollout, network_settings, self.device)
         metrics = self.signals.episode_rewards(rollout, rewards)
+
+        returns = {}
+        signal_advantages = []
         for name, signal in self.signals.items():
-            gains[name] = advantages(
+            value = values[name]
+            advantage = advantages(
                 rollout,
                 rewards[name],
-                values[name],
+                value,
                 signal.gamma,
                 lambd,
                 self.settings.time_horizon,
                 signal.episodic,
             )
-            metrics[f"Policy/{name.capitalize()} Value Estimate"] = values[name][
-                rollout.transitions
-            ].mean()
-        returns = {name: gain + values[name] for name, gain in gains.items()}
-        # A stream of strength 0 pays nothing, so its advantages are only its critic's errors.
-        advantage = np.mean(
-            [gain * bool(self.signals[name].strength) for name, gain in gains.items()], axis=0
-        )
-        return advantage, returns, metrics
+            returns[name] = advantage + value
+            # A signal of strength 0 pays nothing, so its advantages are only its critic's errors.
+            signal_advantages.append(advantage * bool(signal.strength))
+            mean_value = value[rollout.transitions].mean()
+            metrics[f"Policy/{name.capitalize()} Value Estimate"] = mean_value
+        return np.mean(signal_advantages, axis=0), returns, metrics
 
     def gradient_steps(self, step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
         """Call `step` on each batch, and average its metrics.
@@ -81,14 +170,24 @@ class OnPolicyTrainer(OnlineTrainer):
         return self.tape.average(step, batches)
 
     def finish_update(self, rollout: Rollout) -> Metrics:
-        """What follows the gradient steps: the normalisers see the rollout, and cloning takes its turn."""
-        update_normalizers(self.network, [part[rollout.transitions] for part in rollout.obs])
+        """Show the rollout to the normalisers and the reward signals, and let cloning learn.
+
+        Call it after the gradient steps. Until then, observations are normalised as they were while
+        the policy acted, so that the recorded log-probabilities hold.
+
+        Args:
+            rollout: The experience that was just learned from.
+
+        Returns:
+            The metrics of behavioral cloning, or none if it is off.
+        """
+        obs = [part[rollout.transitions] for part in rollout.obs]
+        update_normalizers(self.network, obs)
         self.signals.observe(rollout)
-        return (
-            {}
-            if self.cloning is None
-            else self.cloning.update(self.steps - len(rollout.transitions))
-        )
+        if self.cloning is None:
+            return {}
+        steps_before_rollout = self.steps - len(rollout.transitions)
+        return self.cloning.update(steps_before_rollout)
 
     def _saved_names(self) -> tuple[str, ...]:
         return (*super()._saved_names(), "signals")

@@ -1,7 +1,7 @@
-"""A policy from a checkpoint, without its trainer."""
+"""Restoring a checkpoint's settings and policy without its trainer, and the plugins they need."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,79 +17,87 @@ from sparring.specs import BehaviorSpec
 from sparring.storage import Checkpoint, find_checkpoint, load_weights, trainer_names
 
 
-def plugins_of(settings: TrainerSettings, registry: Registry) -> tuple[tuple[str, str, str], ...]:
-    """What a checkpoint notes of the components that its settings take from plugins."""
-
-    def chosen(part: Any) -> list[Component]:
-        if isinstance(part, Choice):
-            return [part.component, *chosen(part.settings)]
-        part = attrs.asdict(part, recurse=False) if attrs.has(type(part)) else part
-        return (
-            [found for child in part.values() for found in chosen(child)]
-            if isinstance(part, Mapping)
-            else []
-        )
-
-    used = [registry.get("trainer", settings.trainer_type), *chosen(settings)]
-    return tuple(
-        sorted(
-            {
-                (one.kind, one.name, one.distribution)
-                for one in used
-                if one.distribution != "sparring"
-            }
-        )
-    )
-
-
-def require_plugins(checkpoint: Checkpoint, registry: Registry) -> None:
-    missing = [
-        f"The checkpoint of {checkpoint.name} needs the {kind.replace('_', ' ')} type {name!r}. "
-        f"Install the plugin {distribution}, which provided it."
-        + (f" {plugin_advice(distribution)}" if distribution in PROVIDERS.values() else "")
-        for kind, name, distribution in checkpoint.plugins
-        if name not in registry.names(kind)
-    ]
-    if missing:
-        raise TrainerConfigError("\n".join([*missing, *registry.problems]))
-
-
-def require_plugins_of_run(run: Path, registry: Registry) -> None:
-    """For when a run's config is refused: only its checkpoints know which plugin a missing type came from."""
-    for name in trainer_names(run):
-        with contextlib.suppress(CheckpointError):  # The config's fault is then the one to report.
-            require_plugins(find_checkpoint(run, name), registry)
-
-
-def restore_settings(checkpoint: Checkpoint, registry: Registry) -> TrainerSettings:
-    require_plugins(checkpoint, registry)
-    return from_plain(
-        checkpoint.settings, TrainerSettings, registry, f"the checkpoint of {checkpoint.name}"
-    )
-
-
 def restore_policy(
     checkpoint: Checkpoint, registry: Registry, device: torch.device | str = "cpu"
 ) -> Policy:
-    """The checkpoint's policy, frozen."""
+    """Build the checkpoint's policy, frozen and in evaluation mode."""
     if checkpoint.spec is None or checkpoint.policy_prefix is None:
         raise CheckpointError(
             f"{checkpoint.name} learned without an environment, and has no policy to act with."
         )
     settings = restore_settings(checkpoint, registry)
     trainer_class = registry.get("trainer", settings.trainer_type).load()
-    with torch.random.fork_rng(
-        devices=[]
-    ):  # Building draws weights, and the caller's generator must not notice.
-        policy: Policy = trainer_class.make_policy(
-            BehaviorSpec.from_dict(checkpoint.spec), settings
-        )
+    spec = BehaviorSpec.from_dict(checkpoint.spec)
+    # Building a policy draws weights, which must not advance the caller's generator.
+    with torch.random.fork_rng(devices=[]):
+        policy: Policy = trainer_class.make_policy(spec, settings)
+
     prefix = checkpoint.policy_prefix
-    weights = checkpoint.state["network"]
-    own = {
-        key.removeprefix(prefix): tensor
-        for key, tensor in weights.items()
-        if key.startswith(prefix)
-    }
-    load_weights(policy, own, f"the checkpoint of {checkpoint.name}")
+    policy_weights = {}
+    for key, tensor in checkpoint.state["network"].items():
+        if key.startswith(prefix):
+            policy_weights[key.removeprefix(prefix)] = tensor
+    load_weights(policy, policy_weights, f"the checkpoint of {checkpoint.name}")
     return policy.to(device).requires_grad_(False).eval()
+
+
+def restore_settings(checkpoint: Checkpoint, registry: Registry) -> TrainerSettings:
+    """Read the settings that the checkpoint's trainer had."""
+    require_plugins(checkpoint, registry)
+    where = f"the checkpoint of {checkpoint.name}"
+    return from_plain(checkpoint.settings, TrainerSettings, registry, where)
+
+
+def plugins_of(settings: TrainerSettings, registry: Registry) -> tuple[tuple[str, str, str], ...]:
+    """The kind, name and distribution of each component that `settings` takes from a plugin.
+
+    A checkpoint notes these, so that it can say what to install where one is missing.
+    """
+    components = [registry.get("trainer", settings.trainer_type), *_chosen_components(settings)]
+    plugins = set()
+    for component in components:
+        if component.distribution != "sparring":
+            plugins.add((component.kind, component.name, component.distribution))
+    return tuple(sorted(plugins))
+
+
+def require_plugins(checkpoint: Checkpoint, registry: Registry) -> None:
+    """Raise `TrainerConfigError` if the checkpoint needs a plugin that is not installed."""
+    messages = []
+    for kind, name, distribution in checkpoint.plugins:
+        if name in registry.names(kind):
+            continue
+        message = (
+            f"The checkpoint of {checkpoint.name} needs the {kind.replace('_', ' ')} "
+            f"type {name!r}. Install the plugin {distribution}, which provided it."
+        )
+        if distribution in PROVIDERS.values():
+            message += f" {plugin_advice(distribution)}"
+        messages.append(message)
+    if messages:
+        raise TrainerConfigError("\n".join([*messages, *registry.problems]))
+
+
+def require_plugins_of_run(run: Path, registry: Registry) -> None:
+    """Do the same for each trainer of a run.
+
+    Call it when a run's config is refused, since only the checkpoints know which plugin a missing
+    type came from.
+    """
+    for name in trainer_names(run):
+        # If the checkpoint cannot be read, the config's fault is the one to report.
+        with contextlib.suppress(CheckpointError):
+            require_plugins(find_checkpoint(run, name), registry)
+
+
+def _chosen_components(section: Any) -> Iterator[Component]:
+    """The components that are chosen anywhere in a section of the settings, at any depth."""
+    if isinstance(section, Choice):
+        yield section.component
+        yield from _chosen_components(section.settings)
+        return
+    if attrs.has(type(section)):
+        section = attrs.asdict(section, recurse=False)
+    if isinstance(section, Mapping):
+        for child in section.values():
+            yield from _chosen_components(child)

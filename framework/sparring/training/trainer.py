@@ -1,86 +1,89 @@
-"""The contract between an algorithm and the loop."""
+"""The contract between an algorithm and the training loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, TypeAlias
+from collections.abc import Mapping
+from typing import ClassVar, TypeAlias
 
-import attrs
 import numpy as np
 import torch
 from torch import nn
 
 from sparring.config import TrainerSettings
-from sparring.envs import Env
 from sparring.errors import TrainerConfigError
 from sparring.nn import Policy
-from sparring.registry import Registry
 from sparring.specs import BehaviorSpec, State
+from sparring.training.checkpointed import Checkpointed
 from sparring.training.collection.plan import Harvest, Plan
-from sparring.training.ranks import ALONE, Ranks
+from sparring.training.context import TrainerContext
+from sparring.training.imitation.cloning import Cloning
 
-if TYPE_CHECKING:
-    from sparring.training.imitation.cloning import Cloning
-
-# By TensorBoard tag. A tensor has one element.
 Metrics: TypeAlias = Mapping[str, float | torch.Tensor]
-
-
-@attrs.frozen(kw_only=True)
-class TrainerContext:
-    """The one argument of a trainer's constructor."""
-
-    name: str
-    behavior: str  # Equal to `name`, unless several trainers learn one behavior.
-    settings: TrainerSettings
-    spec: BehaviorSpec | None  # None for a trainer without an environment.
-    seed: int  # This trainer's own.
-    device: torch.device
-    registry: Registry
-    folder: Path  # This trainer's own; it may not exist yet.
-    make_env: Callable[
-        [int], Env
-    ]  # Builds that many further copies of the run's env, apart from training.
-    ranks: Ranks = ALONE  # The processes that learn together, under torchrun.
-
-
-class Checkpointed:
-    """Saves the attributes named in `checkpointed`: objects with `state_dict`, NumPy generators, or plain data."""
-
-    checkpointed: tuple[str, ...] = ()
-
-    def _saved_names(self) -> tuple[str, ...]:
-        return self.checkpointed
-
-    def state_dict(self) -> State:
-        state = {}
-        for name in self._saved_names():
-            part = getattr(self, name)
-            if isinstance(part, np.random.Generator):
-                part = part.bit_generator.state
-            state[name] = part.state_dict() if hasattr(part, "state_dict") else part
-        return state
-
-    def load_state_dict(self, state: State) -> None:
-        for name in self._saved_names():
-            part = getattr(self, name)
-            if isinstance(part, np.random.Generator):
-                part.bit_generator.state = state[name]
-            elif hasattr(part, "load_state_dict"):
-                part.load_state_dict(state[name])
-            else:
-                setattr(self, name, state[name])
+"""Statistics by TensorBoard tag, such as `Losses/Value Loss`. A tensor has one element."""
 
 
 class Trainer(Checkpointed, ABC):
-    """Something that learns in bounded pieces of work.
+    """The base class of every algorithm: something that learns in bounded pieces of work.
 
-    Its state is `steps`, `rng`, `network` and whatever `checkpointed` names. That must be everything that the next
-    update depends on, and may change only in rounds in which `steps` does.
+    A run calls `update` once in each round, until `steps` reaches `max_steps`. Between rounds it
+    writes statistics, evaluates, saves checkpoints and stops when asked to, so a trainer needs no
+    code for any of that.
+
+    Extend this class directly to learn from a data set. Set `network`, write an `update` that adds
+    to `steps`, and give your settings class `needs_environment: ClassVar[bool] = False`. To learn
+    from play, extend `OnPolicyTrainer`, `OffPolicyTrainer` or `OnlineTrainer` instead.
+
+    A checkpoint holds `steps`, `rng`, `network` and the attributes named in `checkpointed`. For a
+    resumed run to repeat an unbroken one, that must be everything that the next update depends on,
+    and it may change only in rounds in which `steps` does. Draw random numbers from `rng` or from
+    torch's global generator, which the run seeds and saves too.
+
+    Example:
+        This trainer fits the line y = 3x.
+
+        ```python
+        import torch
+
+        from sparring.training import Optimizer, Trainer
+
+
+        class LineFitter(Trainer):
+            checkpointed = ("optimizer",)
+
+            def __init__(self, context):
+                super().__init__(context)
+                self.network = torch.nn.Linear(1, 1).to(self.device)
+                self.optimizer = Optimizer(self.network.parameters())
+
+            def update(self):
+                inputs = torch.rand(64, 1).to(self.device)
+                loss = (self.network(inputs) - 3 * inputs).square().mean()
+                self.optimizer.step(loss, learning_rate=0.01)
+                self.steps += len(inputs)
+                return {"Losses/Squared Error": loss.detach()}
+        ```
+
+    Args:
+        context: The trainer's name, settings, seed and device.
+
+    Attributes:
+        context: The constructor's argument.
+        name: The name that labels this trainer's checkpoints and statistics.
+        settings: The behavior's entry in the config. The keys of the trainer's own type are in
+            `settings.hyperparameters`.
+        device: Where the networks are to live.
+        ranks: The processes that learn together under `torchrun`.
+        rng: This trainer's own generator, seeded from the run's seed.
+        steps: How much has been learned from, in the units of `max_steps`. The subclass adds to it.
+        network: All the weights that are averaged, or loaded when a run starts from the weights of
+            another. The subclass sets it in its constructor.
+        checkpointed: The names of further attributes to save. Each may be an object with a
+            `state_dict`, a NumPy generator, a tensor, an array or plain data. Nothing is pickled.
+        data_parallel: Whether `update` divides its batches among `ranks`. If it is False, a run on
+            several ranks is refused.
     """
 
-    network: nn.Module  # What is averaged, exported and warm-started.
-    data_parallel: ClassVar[bool] = False  # Whether `update` divides its batches among `ranks`.
+    network: nn.Module
+    data_parallel: ClassVar[bool] = False
 
     def __init__(self, context: TrainerContext) -> None:
         self.context = context
@@ -98,41 +101,118 @@ class Trainer(Checkpointed, ABC):
 
     @abstractmethod
     def update(self) -> Metrics:
-        """Do one bounded piece of work. The metrics are averaged over each summary period."""
+        """Do one bounded piece of learning. The run cannot save or stop until this returns.
+
+        Returns:
+            This update's statistics, or none if there was nothing to learn from. The run averages
+                each tag over its summary period.
+        """
 
     def readings(self) -> Metrics:
-        """Values of which only the latest counts, such as a rating. Read after every update, so keep it cheap."""
+        """Report values of which only the latest counts, such as a rating.
+
+        It is called after every update, so keep it cheap.
+
+        Returns:
+            Statistics that are logged as they are, and not averaged. By default there are none.
+        """
         return {}
 
     def evaluate(self) -> Metrics:
-        """Score the network on held-out data; the first metric, higher being better, picks the best checkpoint.
+        """Score the network on held-out data. An online trainer is scored by playing instead.
 
-        Online trainers are scored by playing instead.
+        Returns:
+            The scores. The first one picks the run's best checkpoint, and higher is better.
+
+        Raises:
+            TrainerConfigError: The subclass has not overridden this method.
         """
         raise TrainerConfigError(
             f"The trainer type {self.settings.trainer_type!r} has no evaluation of its own."
         )
 
     def data_digest(self) -> str:
-        """A hash of the examples that a dataset trainer learns from and holds out. If it changes, a resume is refused.
+        """Identify the trainer's data, so that a resume with other data is refused.
 
-        A run asks before it touches a file, and at every save. `load_trainer` does not, so data may be read lazily.
+        A run asks before it touches a file, and again at every save. `load_trainer` does not ask,
+        so a trainer may put off reading its data until it is needed.
+
+        Returns:
+            A hash of the examples that are learned from and held out. By default it is empty.
         """
         return ""
 
     def weights_loaded(self) -> None:
-        """Called after a warm start has replaced the weights of `network`: bring any copies of them up to date."""
+        """Bring copies of the weights, such as a target network, up to date.
+
+        It is called when a run starts from the weights of another, after they have been loaded
+        into `network`. By default it does nothing.
+        """
 
     def _saved_names(self) -> tuple[str, ...]:
         return ("steps", "rng", "network", *self.checkpointed)
 
 
 class OnlineTrainer(Trainer):
-    """A trainer that learns from play. Each round calls `plan`, then `observe`, then `update`."""
+    """The base class of algorithms that learn from play.
 
-    cloning: "Cloning | None" = (
-        None  # A trainer that supports `behavioral_cloning` sets this, and calls its `update`.
-    )
+    A trainer does not step the env itself. In each round, `plan` says who is to play and how much
+    experience is wanted, a `Collector` plays that plan, `observe` takes the outcome, and `update`
+    learns. That is why any online trainer can be wrapped for self-play, or share an env with
+    others.
+
+    `OnPolicyTrainer` and `OffPolicyTrainer` write `plan` and `observe` for you. Extend this class
+    if neither fits.
+
+    Example:
+        This trainer treats the env as a bandit, and makes well-paid actions more likely.
+
+        ```python
+        from sparring.training import Batch, OnlineTrainer, Optimizer
+
+
+        class Bandit(OnlineTrainer):
+            checkpointed = ("optimizer",)
+
+            def __init__(self, context):
+                super().__init__(context)
+                self.optimizer = Optimizer(self.network.parameters())
+
+            def plan(self):
+                return self.solo_plan(rows=64)
+
+            def observe(self, harvest):
+                self.rollout = harvest.rollouts.get(self.name)
+                if self.rollout is not None:
+                    self.steps += len(self.rollout.transitions)
+
+            def update(self):
+                if self.rollout is None:
+                    return {}
+                batch = Batch(self.rollout, self.rollout.transitions, self.device)
+                actions, _ = self.policy(batch.obs, batch.mask, batch.memory)
+                log_prob = actions.log_prob(batch.continuous, batch.discrete)
+                loss = -batch.mean(log_prob * batch.take(self.rollout.reward))
+                self.optimizer.step(loss, learning_rate=0.01)
+                return {"Losses/Policy Loss": loss.detach()}
+        ```
+
+    Args:
+        context: As for `Trainer`. It must have a `spec`.
+
+    Attributes:
+        spec: What the behavior's agents see and do.
+        policy: The network that acts, as `make_policy` built it. It is also what is evaluated and
+            exported, and what self-play takes snapshots of.
+        network: A module that holds `policy`. Add a critic or any other module with `add_module`.
+        cloning: A trainer that supports `behavioral_cloning` sets this to
+            `Cloning.for_trainer(self)`, and calls its `update`. It is saved with the trainer.
+
+    Raises:
+        TrainerConfigError: The run has no environment.
+    """
+
+    cloning: Cloning | None = None
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
@@ -142,40 +222,80 @@ class OnlineTrainer(Trainer):
             )
         self.spec = context.spec
         self.policy = self.make_policy(self.spec, self.settings).to(self.device)
-        self.network = nn.ModuleDict(
-            {"policy": self.policy}
-        )  # Add further modules with `add_module`.
+        self.network = nn.ModuleDict({"policy": self.policy})
 
     @classmethod
     def make_policy(cls, spec: BehaviorSpec, settings: TrainerSettings) -> Policy:
-        """Build the policy alone, as loading an agent, a fixed opponent or an export does."""
+        """Build the policy. Override this to use another than the default.
+
+        It is a class method because a saved agent, a fixed opponent and an export need the policy
+        without the rest of the trainer.
+
+        Args:
+            spec: What the behavior's agents see and do.
+            settings: The behavior's entry in the config.
+
+        Returns:
+            A policy with fresh weights.
+        """
         return Policy(spec, settings.network_settings)
 
     @abstractmethod
     def plan(self) -> Plan:
-        """Say who plays next. Most trainers return `self.solo_plan(rows)`."""
+        """Say who plays in the next round.
+
+        Returns:
+            The plan, which the run merges with those of its other trainers. Most trainers return
+                `self.solo_plan(rows)`.
+        """
 
     @abstractmethod
     def observe(self, harvest: Harvest) -> None:
-        """Take `harvest.rollouts.get(self.name)`, if there is one, and add its transitions to `steps`."""
+        """Take this trainer's experience from a round of play, and add its transitions to `steps`.
+
+        Args:
+            harvest: What the round produced, for all trainers. This one's experience is
+                `harvest.rollouts.get(self.name)`. That is None until the rows that `plan` asked
+                for are complete, which may take several rounds.
+        """
 
     def solo_plan(self, rows: int) -> Plan:
-        """The policy plays every agent of its behavior, until it has `rows` transitions."""
-        remaining = self.steps < self.settings.max_steps
+        """Make the usual plan, in which `policy` plays every agent of its behavior.
+
+        Args:
+            rows: How many transitions a rollout is to have, though no more than `max_steps` are
+                asked for. It may have a few more, since all agents finish the env's step.
+
+        Returns:
+            The plan. Once `max_steps` is reached it asks for no rows, but the policy still plays,
+                for the sake of other trainers in the same env.
+        """
+        wanted_rows = {}
+        if self.steps < self.settings.max_steps:
+            wanted_rows[self.name] = min(rows, self.settings.max_steps)
         return Plan(
             actors={self.name: self.policy},
             seats={self.context.behavior: self.name},
-            rows={self.name: min(rows, self.settings.max_steps)} if remaining else {},
+            rows=wanted_rows,
         )
 
     def state_dict(self) -> State:
-        return super().state_dict() | (
-            {} if self.cloning is None else {"cloning": self.cloning.state_dict()}
-        )
+        """Gather the state for a checkpoint.
+
+        Returns:
+            What every `Trainer` saves, and the state of `cloning` if there is one.
+        """
+        state = super().state_dict()
+        if self.cloning is not None:
+            state["cloning"] = self.cloning.state_dict()
+        return state
 
     def load_state_dict(self, state: State) -> None:
+        """Go on from a saved state.
+
+        Args:
+            state: What `state_dict` returned. Cloning may have been turned on or off since.
+        """
         super().load_state_dict(state)
-        if (
-            self.cloning is not None and "cloning" in state
-        ):  # A resumed run may take up cloning, or give it up.
+        if self.cloning is not None and "cloning" in state:
             self.cloning.load_state_dict(state["cloning"])

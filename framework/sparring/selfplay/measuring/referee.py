@@ -20,7 +20,7 @@ from sparring.selfplay.measuring.match import Player, copies_for, play_match
 from sparring.selfplay.measuring.standings import Measurement, Standings, most_crowded
 from sparring.selfplay.measuring.table import Tally
 from sparring.specs import Actor, NativeActor, Side, State
-from sparring.training.trainer import TrainerContext
+from sparring.training.context import TrainerContext
 
 logger = logging.getLogger("sparring")
 

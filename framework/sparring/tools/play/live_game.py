@@ -18,7 +18,7 @@ from sparring.storage import run_of
 from sparring.tools.entrants import build_player
 from sparring.tools.play.human import HumanPlayer
 from sparring.tools.play.text_view import text_view_for
-from sparring.training.collection.episodes import MAX_EPISODE_STEPS
+from sparring.training.collection.evaluation import MAX_EPISODE_STEPS
 
 logger = logging.getLogger("sparring")
 

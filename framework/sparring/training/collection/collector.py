@@ -1,4 +1,4 @@
-"""Plays a plan: seats actors, steps the env, and records the learners' rows."""
+"""Plays a plan: seats the actors, steps the env, and records the learners' rows."""
 
 import time
 from collections import Counter, defaultdict
@@ -17,14 +17,40 @@ from sparring.training.collection.plan import Episodes, Game, Harvest, Plan
 from sparring.training.collection.seating import Seating
 from sparring.training.collection.slots import VACANT, Slots
 
-# Signals, progress and opponent swaps are handled between rounds, so a round must not be long.
+# Interrupts, progress and opponent swaps are handled between rounds, so a round must not be long.
 ROUND_STEPS = 128
-# In place of an actor's index, for a move of a random opening.
+# In place of an actor's index, for a random opening move.
 OPENING = -2
 
 
 class Collector:
-    """Owns the agents' slots and memories, and makes one forward pass for each actor in each step."""
+    """Plays an env for any number of actors, and records the experience of those that learn.
+
+    It gives each agent an actor when its episode begins, and keeps the agent's memory until that
+    episode ends. In each step of the env, an actor is called once for all of its agents of one
+    behavior. Episodes run on from one call of `collect` to the next.
+
+    Example:
+        This is the heart of the training loop, for one `OnlineTrainer`.
+
+        ```python
+        collector = Collector(env, seed=0)
+        while trainer.progress < 1:
+            harvest = collector.collect(trainer.plan())
+            trainer.observe(harvest)
+            trainer.update()
+        ```
+
+    Args:
+        env: The env to play. It is reset at once. The caller closes it.
+        seed: The seed of the env's episodes, of the actors' draws, and of the choice of matchups.
+
+    Attributes:
+        env: The env that is played.
+        seed: The constructor's argument.
+        step: What the env returned last. Its `deciding` agents are the next to act.
+        tick: How many times the env has been stepped or reset.
+    """
 
     def __init__(self, env: Env, seed: int) -> None:
         self.env = env
@@ -37,212 +63,119 @@ class Collector:
         self._fast_path = fastpath.load()
         self.restart()
 
-    def restart(self) -> dict[str, Episodes]:
-        """Drop the running episodes and start new ones. Returns what the dropped ones had come to, by actor."""
-        slots = self.slots
-        dropped = {
-            name: slots.vacate(np.flatnonzero(slots.actor == slots.names.index(name)))
-            for name in sorted(slots.seated())
-        }
-        self.seating.clear()
-        self.step = self.env.reset(derive_seed(self.seed, "env", self.tick))
-        self.tick += 1
-        return dropped
-
     def collect(self, plan: Plan, steps: int = ROUND_STEPS) -> Harvest:
-        """Play until a learner has its rows, a behavior appears that the plan lacks, or `steps` are done."""
-        self._plan = plan
-        self._actors = [quickest_form(actor, self._fast_path) for actor in plan.actors.values()]
-        self._index = {name: index for index, name in enumerate(plan.actors)}
-        self._decisions: Counter[str] = Counter()
-        self._episodes: dict[str, list[Episodes]] = defaultdict(list)
-        self._games: list[Game | None] = []
-        stats: dict[str, list[float]] = defaultdict(list)
-        self.slots.rename(
-            list(plan.actors), max((getattr(a, "memory_size", 0) for a in self._actors), default=0)
-        )
-        self.seating.follow(plan, self.env.sides, self.env.reports_results, self.tick)
+        """Play one round.
 
-        complete: list[str] = []
+        The round ends early when a learner has the rows that it wants. It also ends when an agent
+        asks for a decision whose behavior has no seat in the plan, so that the caller can add one.
+
+        Args:
+            plan: Who plays, and how many rows each learner wants.
+            steps: The most steps of the env to take.
+
+        Returns:
+            What the round produced. A learner whose rows are not complete yet has no rollout in it,
+                and its rows are kept for a later round.
+
+        Raises:
+            ValueError: The plan lacks an actor that is in the middle of an episode.
+        """
+        self._begin_round(plan)
+        stats: dict[str, list[float]] = defaultdict(list)
         env_seconds = 0.0
+        complete: list[str] = []
         for _ in range(steps):
-            if complete or not self.step.deciding.keys() <= plan.seats.keys():
-                break
             deciding = self.step.deciding
-            actions = {
-                behavior: self._decide(behavior, agents) for behavior, agents in deciding.items()
-            }
+            all_have_seats = deciding.keys() <= plan.seats.keys()
+            if not all_have_seats:
+                break
+            actions = {}
+            for behavior, agents in deciding.items():
+                actions[behavior] = self._decide(behavior, agents)
             if self.seating.openings:
-                self.seating.count_opening_move(
-                    {a for agents in deciding.values() for a in agents.arena.tolist()}
-                )
+                self.seating.count_opening_move(_deciding_arenas(self.step))
+
             start = time.perf_counter()
             self.step = self.env.step(actions)
             env_seconds += time.perf_counter() - start
             self.tick += 1
-            self._finish(self.step)
+
+            self._close_episodes_and_games(self.step)
             for tag, values in self.step.stats.items():
                 stats[tag] += values
-            complete = [
-                name
-                for name, rows in plan.rows.items()
-                if name in self.recorders and self.recorders[name].transitions >= rows
-            ]
+            complete = self._complete_learners()
+            if complete:
+                break
 
-        in_lineups = {
-            name for lineup in self.seating.lineups.values() for name in lineup.seats.values()
-        }
         return Harvest(
             rollouts={name: self.cut(name) for name in complete},
             episodes={name: Episodes.join(parts) for name, parts in self._episodes.items()},
             decisions=dict(self._decisions),
-            games=[game for game in self._games if game is not None],
-            seated=frozenset(self.slots.seated() | in_lineups),
+            games=self._games,
+            seated=frozenset(self.slots.seated() | self.seating.seated()),
             stats=dict(stats),
             env_seconds=env_seconds,
         )
 
     def cut(self, name: str) -> Rollout:
-        """Hand over the rows that a learner of the last plan has gathered."""
-        return self.recorders[name].cut(
-            self.slots.recorded & (self.slots.actor == self._index[name])
-        )
+        """Hand over the rows that a learner has gathered, whether or not they are complete.
 
-    def _decide(self, behavior: str, agents: Agents) -> Actions:
+        Args:
+            name: A learner of the latest plan, which has made at least one decision.
+
+        Returns:
+            Its experience since its last rollout.
+        """
         slots = self.slots
-        slot = agents.slot
-        actors = slots.actors_of(slot)
-        slots.reward[slot] += agents.reward
-        slots.group_reward[slot] += agents.group_reward
-        slots.length[slot] += 1
-        present = set(actors.tolist())
-        if VACANT in present:
-            self._seat(behavior, agents, np.flatnonzero(actors == VACANT))
-            actors = slots.actor[slot]
-            present = set(actors.tolist())
-        if openings := self.seating.openings:
-            actors[[arena in openings for arena in agents.arena.tolist()]] = OPENING
-            present = set(actors.tolist())
+        awaits_outcome = slots.recorded & (slots.actor == self._actor_index[name])
+        return self.recorders[name].cut(awaits_outcome)
 
-        if len(present) == 1:
-            actions = self._act(behavior, present.pop(), agents)
-        else:
-            spec = self.env.specs[behavior].actions
-            actions = Actions(
-                np.empty((len(slot), spec.continuous), np.float32),
-                np.empty((len(slot), len(spec.branches)), np.int64),
-            )
-            for actor in sorted(present):
-                rows = np.flatnonzero(actors == actor)
-                part = self._act(behavior, actor, agents[rows])
-                actions.continuous[rows] = part.continuous
-                actions.discrete[rows] = part.discrete
-        return (
-            Actions(actions.continuous.clip(-1, 1), actions.discrete)
-            if actions.continuous.size
-            else actions
-        )
+    def restart(self) -> dict[str, Episodes]:
+        """Drop the running episodes, and reset the env to start new ones.
 
-    def _seat(self, behavior: str, agents: Agents, rows: np.ndarray) -> None:
-        """Give these agents, whose episodes begin, their actors."""
-        slots = self.slots
-        slot = agents.slot[rows]
-        arenas = agents.arena[rows]
-        slots.actor[slot] = [
-            self._index[self.seating.actor_for(arena, (behavior, team), self.tick)]
-            for arena, team in zip(arenas.tolist(), agents.team[rows].tolist(), strict=True)
-        ]
-        slots.arena[slot] = arenas
-        slots.group[slot] = agents.group[rows]
-        slots.began_at[slot] = self.tick
-        # What was paid before an agent's first decision counts in its return, though no action of its earned it.
-        slots.reward[slot] = agents.reward[rows]
-        slots.group_reward[slot] = agents.group_reward[rows]
-
-    def _act(self, behavior: str, index: int, agents: Agents) -> Actions:
-        slots = self.slots
-        slot = agents.slot
-        if index == OPENING:
-            slots.recorded[slot] = False
-            return RandomActor(self.env.specs[behavior]).act(
-                agents.obs, agents.mask, slots.memory[slot], self.rng
-            )[0]
-        name = slots.names[index]
-        actor: Any = self._actors[index]
-        self._decisions[name] += len(slot)
-        if hasattr(actor, "choose"):
-            env: Any = self.env
-            return actor.choose(
-                [env.native_view(each) for each in slot.tolist()], agents.mask, self.rng
-            )
-        memory = slots.memory[slot, : actor.memory_size]
-        actions, log_prob, next_memory = actor.act(agents.obs, agents.mask, memory, self.rng)
-        if actor.memory_size:
-            slots.memory[slot, : actor.memory_size] = next_memory
-        learns = name in self._plan.rows
-        if learns:
-            if name not in self.recorders:
-                self.recorders[name] = Recorder(self.env.specs[behavior])
-            self.recorders[name].add(
-                agents, slots.recorded[slot], self.tick, memory, (actions, log_prob)
-            )
-        slots.recorded[slot] = learns
-        return actions
-
-    def _finish(self, step: Step) -> None:
-        """Close the episodes and games that ended in this step."""
-        slots = self.slots
-        for ended in step.ended.values():
-            actors = slots.actors_of(ended.slot)
-            present = set(actors.tolist())
-            for index in sorted(present - {VACANT}):  # An agent may end before its first decision.
-                agents = ended if len(present) == 1 else ended[np.flatnonzero(actors == index)]
-                name = slots.names[index]
-                slot = agents.slot
-                slots.reward[slot] += agents.reward
-                slots.group_reward[slot] += agents.group_reward
-                if name in self._plan.rows and name in self.recorders:
-                    memory = slots.memory[slot, : getattr(self._actors[index], "memory_size", 0)]
-                    self.recorders[name].add(agents, slots.recorded[slot], self.tick, memory)
-                self._episodes[name].append(slots.vacate(slot))
-                if not self.env.reports_results and name in self._plan.rows:
-                    self._judge(agents)
-        self._games += [self.seating.finish(result.arena, result.scores) for result in step.results]
-
-    def _judge(self, agents: Agents) -> None:
-        """Read results from the last rewards of a learner's agents: once for a group, when its last member ends."""
-        slots = self.slots
-        done_with = set(
-            slots.group[slots.actor != VACANT].tolist()
-        )  # Groups that play on, or have been judged.
-        for row in np.flatnonzero(agents.status == TERMINATED):
-            group = int(agents.group[row])
-            if group == 0 or group not in done_with:
-                done_with.add(group)
-                reward = agents.reward[row] + agents.group_reward[row]
-                began_at = slots.began_at[agents.slot[row]]
-                self._games.append(
-                    self.seating.judge(
-                        int(agents.arena[row]), int(agents.team[row]), reward, began_at
-                    )
-                )
+        Returns:
+            What the dropped episodes had come to, by the name of their actor.
+        """
+        dropped = {}
+        for name in sorted(self.slots.seated()):
+            dropped[name] = self.slots.vacate(self.slots.held_by(name))
+        self.seating.clear()
+        self.step = self.env.reset(derive_seed(self.seed, "env", self.tick))
+        self.tick += 1
+        return dropped
 
     def state_dict(self, with_env: bool = True) -> State:
+        """Gather the state for a checkpoint.
+
+        Args:
+            with_env: Whether to include the env's running episodes, if the env can save them.
+
+        Returns:
+            All that it takes to go on playing, including the rows that are not in a rollout yet.
+        """
         save_env = getattr(self.env, "state_dict", None) if with_env else None
+        env_state = save_env() if save_env else None
+        recorders = {}
+        for name, recorder in self.recorders.items():
+            recorders[name] = {"spec": recorder.spec.to_dict(), **recorder.state_dict()}
         return {
-            "env": save_env() if save_env else None,
+            "env": env_state,
             "tick": self.tick,
             "rng": self.rng.bit_generator.state,
             "slots": self.slots.state_dict(),
             "seating": self.seating.state_dict(),
-            "recorders": {
-                name: {"spec": recorder.spec.to_dict(), **recorder.state_dict()}
-                for name, recorder in self.recorders.items()
-            },
+            "recorders": recorders,
         }
 
     def load_state_dict(self, state: State) -> bool:
-        """Returns False if the running episodes could not be brought back, and new ones were started."""
+        """Go on from a saved state.
+
+        Args:
+            state: What `state_dict` returned.
+
+        Returns:
+            True if the running episodes were brought back, and False if new ones had to be started.
+        """
         self.tick = state["tick"]
         self.rng.bit_generator.state = state["rng"]
         self.slots.load_state_dict(state["slots"])
@@ -250,10 +183,186 @@ class Collector:
         for name, saved in state["recorders"].items():
             self.recorders[name] = Recorder(BehaviorSpec.from_dict(saved["spec"]))
             self.recorders[name].load_state_dict(saved)
-        env: Any = self.env
+
+        env: Any = self.env  # Not every env has `load_state_dict`.
         step = None if state["env"] is None else env.load_state_dict(state["env"])
         if step is None:
             self.restart()
             return False
         self.step = step
         return True
+
+    def _begin_round(self, plan: Plan) -> None:
+        self._plan = plan
+        self._actors = [quickest_form(actor, self._fast_path) for actor in plan.actors.values()]
+        self._actor_index = {name: index for index, name in enumerate(plan.actors)}
+        # A `NativeActor` has no memory.
+        self._memory_sizes = [getattr(actor, "memory_size", 0) for actor in self._actors]
+        self.slots.set_actors(list(plan.actors), max(self._memory_sizes, default=0))
+        self.seating.set_plan(plan, self.env.sides, self.env.reports_results, self.tick)
+
+        self._decisions: Counter[str] = Counter()
+        self._episodes: dict[str, list[Episodes]] = defaultdict(list)
+        self._games: list[Game] = []
+
+    def _complete_learners(self) -> list[str]:
+        """The learners that have all the rows that they want."""
+        complete = []
+        for name, rows in self._plan.rows.items():
+            if name in self.recorders and self.recorders[name].transitions >= rows:
+                complete.append(name)
+        return complete
+
+    def _decide(self, behavior: str, agents: Agents) -> Actions:
+        """Get the actions of one behavior's deciding agents, as the env is to have them."""
+        slots = self.slots
+        slot = agents.slot
+        actors = slots.actors_of(slot)
+        slots.reward[slot] += agents.reward
+        slots.group_reward[slot] += agents.group_reward
+        slots.length[slot] += 1
+
+        present = set(actors.tolist())
+        if VACANT in present:
+            self._seat(behavior, agents, np.flatnonzero(actors == VACANT))
+            actors = slots.actor[slot]
+            present = set(actors.tolist())
+        openings = self.seating.openings
+        if openings:
+            in_opening = [arena in openings for arena in agents.arena.tolist()]
+            actors[in_opening] = OPENING
+            present = set(actors.tolist())
+
+        if len(present) == 1:
+            actions = self._act(behavior, present.pop(), agents)
+        else:
+            actions = self._act_in_parts(behavior, actors, sorted(present), agents)
+        if not actions.continuous.size:
+            return actions
+        # A learner's rows keep the actions as drawn, since the log-probabilities are of those.
+        return Actions(actions.continuous.clip(-1, 1), actions.discrete)
+
+    def _seat(self, behavior: str, agents: Agents, rows: np.ndarray) -> None:
+        """Give actors to `agents[rows]`, whose episodes begin."""
+        slots = self.slots
+        slot = agents.slot[rows]
+        arenas = agents.arena[rows]
+        teams = agents.team[rows]
+        actors = []
+        for arena, team in zip(arenas.tolist(), teams.tolist(), strict=True):
+            name = self.seating.actor_for(arena, (behavior, team), self.tick)
+            actors.append(self._actor_index[name])
+
+        slots.actor[slot] = actors
+        slots.arena[slot] = arenas
+        slots.group[slot] = agents.group[rows]
+        slots.began_at[slot] = self.tick
+        # What was paid before an agent's first decision counts in its episode's total, though no
+        # action of its own earned it.
+        slots.reward[slot] = agents.reward[rows]
+        slots.group_reward[slot] = agents.group_reward[rows]
+
+    def _act_in_parts(
+        self, behavior: str, actors: np.ndarray, present: list[int], agents: Agents
+    ) -> Actions:
+        """Let each of the `present` actors act for its own agents. `actors` is `[agents]`."""
+        spec = self.env.specs[behavior].actions
+        continuous = np.empty((len(actors), spec.continuous), np.float32)
+        discrete = np.empty((len(actors), len(spec.branches)), np.int64)
+        for index in present:
+            rows = np.flatnonzero(actors == index)
+            part = self._act(behavior, index, agents[rows])
+            continuous[rows] = part.continuous
+            discrete[rows] = part.discrete
+        return Actions(continuous, discrete)
+
+    def _act(self, behavior: str, index: int, agents: Agents) -> Actions:
+        """Let the actor at `index` act for these agents, and record that if it is a learner."""
+        slots = self.slots
+        slot = agents.slot
+        if index == OPENING:
+            slots.recorded[slot] = False
+            random_actor = RandomActor(self.env.specs[behavior])
+            actions, _, _ = random_actor.act(agents.obs, agents.mask, slots.memory[slot], self.rng)
+            return actions
+
+        name = slots.names[index]
+        actor: Any = self._actors[index]
+        self._decisions[name] += len(slot)
+        if hasattr(actor, "choose"):  # It is a `NativeActor`.
+            env: Any = self.env  # Not every env has `native_view`.
+            views = [env.native_view(each) for each in slot.tolist()]
+            return actor.choose(views, agents.mask, self.rng)
+
+        memory = slots.memory[slot, : actor.memory_size]
+        actions, log_prob, next_memory = actor.act(agents.obs, agents.mask, memory, self.rng)
+        if actor.memory_size:
+            slots.memory[slot, : actor.memory_size] = next_memory
+
+        is_learner = name in self._plan.rows
+        if is_learner:
+            if name not in self.recorders:
+                self.recorders[name] = Recorder(self.env.specs[behavior])
+            decision = (actions, log_prob)
+            self.recorders[name].add(agents, slots.recorded[slot], self.tick, memory, decision)
+        slots.recorded[slot] = is_learner
+        return actions
+
+    def _close_episodes_and_games(self, step: Step) -> None:
+        for ended in step.ended.values():
+            actors = self.slots.actors_of(ended.slot)
+            present = set(actors.tolist())
+            # An agent that ends before its first decision has no actor, and no episode to close.
+            for index in sorted(present - {VACANT}):
+                agents = ended if len(present) == 1 else ended[np.flatnonzero(actors == index)]
+                self._close_episodes(index, agents)
+
+        for result in step.results:
+            game = self.seating.finish(result.arena, result.scores)
+            if game is not None:
+                self._games.append(game)
+
+    def _close_episodes(self, index: int, agents: Agents) -> None:
+        """Close the episodes of these agents, all of which the actor at `index` played."""
+        slots = self.slots
+        slot = agents.slot
+        slots.reward[slot] += agents.reward
+        slots.group_reward[slot] += agents.group_reward
+
+        name = slots.names[index]
+        is_learner = name in self._plan.rows
+        if is_learner and name in self.recorders:
+            memory = slots.memory[slot, : self._memory_sizes[index]]
+            self.recorders[name].add(agents, slots.recorded[slot], self.tick, memory)
+        self._episodes[name].append(slots.vacate(slot))
+        if is_learner and not self.env.reports_results:
+            self._infer_results(agents)
+
+    def _infer_results(self, agents: Agents) -> None:
+        """Read games' results from the last rewards of a learner's agents that have ended.
+
+        An agent without a group gives one result. A group gives one when its last member ends.
+        """
+        slots = self.slots
+        # These are the groups that play on. Each group that gives a result joins them.
+        skipped_groups = set(slots.group[slots.actor != VACANT].tolist())
+        for row in np.flatnonzero(agents.status == TERMINATED):
+            group = int(agents.group[row])
+            if group != 0 and group in skipped_groups:
+                continue
+            skipped_groups.add(group)
+            game = self.seating.infer_result(
+                arena=int(agents.arena[row]),
+                team=int(agents.team[row]),
+                final_reward=agents.reward[row] + agents.group_reward[row],
+                began_at=slots.began_at[agents.slot[row]],
+            )
+            if game is not None:
+                self._games.append(game)
+
+
+def _deciding_arenas(step: Step) -> set[int]:
+    arenas: set[int] = set()
+    for agents in step.deciding.values():
+        arenas.update(agents.arena.tolist())
+    return arenas

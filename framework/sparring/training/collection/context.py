@@ -10,9 +10,17 @@ from sparring.training.collection.collector import Collector
 
 @attrs.frozen(kw_only=True)
 class CollectorContext:
-    """What a collector's target gets after its own settings."""
+    """What the target of a collector type gets after its own settings.
 
-    samplers: Mapping[str, Sampler]  # The present lessons' parameters.
-    # open(index, samplers) builds one of many Collectors, with an env and seeds of its own. It can be pickled, and
-    # names any plugin that is missing where it is called.
+    A collector type plays a run's episodes somewhere else, such as on a cluster. It does so by
+    opening ordinary `Collector`s there.
+
+    Attributes:
+        samplers: The environment parameters of the present lessons, by name.
+        open: `open(index, samplers)` builds one `Collector`, with an env of its own and seeds that
+            depend on `index`. It can be pickled and called in any process. If a plugin is missing
+            there, it raises a `TrainerConfigError` that names it.
+    """
+
+    samplers: Mapping[str, Sampler]
     open: Callable[[int, Mapping[str, Sampler]], Collector]

@@ -11,89 +11,144 @@ from sparring.specs import Actor, NativeActor, Side
 
 @attrs.frozen
 class Matchup:
-    """One way to seat a game, drawn in proportion to `weight`."""
+    """One way to fill the seats of a game. Each game draws one of its plan's matchups.
 
-    seats: Mapping[
-        Side, str
-    ]  # Actor names. A side that is left out goes to the plan's own `seats`.
+    Attributes:
+        seats: The name of the actor that plays each side, which is a behavior and a team. A side
+            that is left out is played by the actor that the plan's own `seats` name.
+        weight: How often this matchup is drawn, relative to the others.
+        opening_moves: The game opens with random moves, which nobody learns from. Their number is
+            drawn uniformly from 0 to this.
+    """
+
+    seats: Mapping[Side, str]
     weight: float = 1.0
-    opening_moves: int = 0  # Up to this many random moves, which nobody learns from, open the game.
+    opening_moves: int = 0
 
 
 @attrs.frozen(kw_only=True)
 class Plan:
-    """Who plays in the next round. A learner's name as an actor is its trainer's name."""
+    """Who plays in the next round, and how much experience is wanted.
 
-    actors: Mapping[
-        str, Actor | NativeActor
-    ]  # Must include all that the last Harvest listed as `seated`.
-    seats: Mapping[str, str] = attrs.field(
-        factory=dict
-    )  # For each behavior, the actor that plays it by default.
+    A *learner* is an actor whose name is in `rows`, so that its decisions are recorded. It has the
+    name of its trainer.
+
+    Attributes:
+        actors: Everyone who may play, by name. It must include all that the last `Harvest` listed
+            as `seated`, since their games are still running.
+        seats: For each behavior, the name of the actor that plays it unless a matchup says
+            otherwise.
+        matchups: The ways to seat a game. If there are none, `seats` holds for every game, and no
+            `Game` is reported.
+        rows: For each learner, how many transitions it wants in a rollout.
+    """
+
+    actors: Mapping[str, Actor | NativeActor]
+    seats: Mapping[str, str] = attrs.field(factory=dict)
     matchups: Sequence[Matchup] = ()
-    rows: Mapping[str, int] = attrs.field(
-        factory=dict
-    )  # For each learner, the transitions it wants in a rollout.
+    rows: Mapping[str, int] = attrs.field(factory=dict)
 
     @classmethod
     def merge(cls, plans: Iterable["Plan"]) -> "Plan":
-        plans = list(plans)
-        return cls(
-            actors={name: actor for plan in plans for name, actor in plan.actors.items()},
-            seats={behavior: name for plan in plans for behavior, name in plan.seats.items()},
-            matchups=[matchup for plan in plans for matchup in plan.matchups],
-            rows={name: rows for plan in plans for name, rows in plan.rows.items()},
-        )
+        """Combine the plans of several trainers that share an env.
+
+        Args:
+            plans: The plans. Where two have the same key, the later one wins.
+
+        Returns:
+            One plan with all their actors, seats, matchups and rows.
+        """
+        actors: dict[str, Actor | NativeActor] = {}
+        seats: dict[str, str] = {}
+        matchups: list[Matchup] = []
+        rows: dict[str, int] = {}
+        for plan in plans:
+            actors.update(plan.actors)
+            seats.update(plan.seats)
+            matchups.extend(plan.matchups)
+            rows.update(plan.rows)
+        return cls(actors=actors, seats=seats, matchups=matchups, rows=rows)
 
 
 @attrs.frozen
 class Game:
-    """A finished game that was seated by a matchup. Of two teams, the one with the higher score won."""
+    """A finished game that was seated by a matchup.
+
+    Attributes:
+        arena: The copy of the env in which it was played.
+        seats: The name of the actor that played each side.
+        scores: Each team's score. Of two teams, the one with the higher score won.
+    """
 
     arena: int
-    seats: Mapping[Side, str]  # Every side, with the actor that played it.
-    scores: Mapping[int, float]  # By team.
+    seats: Mapping[Side, str]
+    scores: Mapping[int, float]
 
 
 @attrs.frozen(eq=False)
 class Episodes:
-    """Finished episodes of single agents, oldest first, as columns."""
+    """Finished episodes of single agents, oldest first, as columns of the shape `[episodes]`.
+
+    Attributes:
+        slot: The number that identified the agent during its episode.
+        arena: The copy of the env in which it played.
+        grouped: bool. Whether it belonged to a group.
+        reward: The sum of its own rewards.
+        group_reward: The sum of the rewards that its group was paid.
+        length: How many decisions it made.
+    """
 
     slot: np.ndarray
     arena: np.ndarray
-    grouped: np.ndarray  # bool
-    reward: np.ndarray  # The agent's own return.
+    grouped: np.ndarray
+    reward: np.ndarray
     group_reward: np.ndarray
-    length: np.ndarray  # Decisions.
+    length: np.ndarray
 
     def __len__(self) -> int:
+        """The number of episodes."""
         return len(self.slot)
 
     def __getitem__(self, rows: np.ndarray) -> "Episodes":
-        return Episodes(*(column[rows] for column in attrs.astuple(self, recurse=False)))
+        """The episodes that an array of indices or booleans selects."""
+        columns = attrs.astuple(self, recurse=False)
+        return Episodes(*(column[rows] for column in columns))
 
     @classmethod
     def join(cls, parts: Sequence["Episodes"]) -> "Episodes":
-        return cls(
-            *(
-                np.concatenate([getattr(part, field.name) for part in parts])
-                for field in attrs.fields(cls)
-            )
-        )
+        """Put several sets of episodes one after another.
+
+        Args:
+            parts: At least one set.
+
+        Returns:
+            All their episodes, in the same order.
+        """
+        columns = []
+        for field in attrs.fields(cls):
+            columns.append(np.concatenate([getattr(part, field.name) for part in parts]))
+        return cls(*columns)
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Harvest:
-    """The outcome of one round. The mappings are by actor name, except `stats`."""
+    """What one round of play produced.
 
-    rollouts: Mapping[str, Rollout] = attrs.field(
-        factory=dict
-    )  # Only for learners whose rows are complete.
+    Attributes:
+        rollouts: The experience of each learner whose rows are complete, by its name. The other
+            learners' rows stay in the collector until a later round.
+        episodes: The episodes that ended, by the name of the actor that played them.
+        decisions: How many decisions each actor made, by its name.
+        games: The games that ended, if they were seated by a matchup.
+        seated: The names of the actors in games that are still running.
+        stats: The values that the env itself reported, by tag.
+        env_seconds: How much of the round was spent waiting for the env.
+    """
+
+    rollouts: Mapping[str, Rollout] = attrs.field(factory=dict)
     episodes: Mapping[str, Episodes] = attrs.field(factory=dict)
     decisions: Mapping[str, int] = attrs.field(factory=dict)
     games: Sequence[Game] = ()
-    seated: frozenset[str] = frozenset()  # The actors in games that are still running.
-    stats: Mapping[str, Sequence[float]] = attrs.field(
-        factory=dict
-    )  # The env's own statistics, by tag.
-    env_seconds: float = 0.0  # The part of the round that was spent waiting for the env.
+    seated: frozenset[str] = frozenset()
+    stats: Mapping[str, Sequence[float]] = attrs.field(factory=dict)
+    env_seconds: float = 0.0

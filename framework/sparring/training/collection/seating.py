@@ -1,4 +1,4 @@
-"""Who plays in which arena, from the draw to the result."""
+"""Who plays in which arena, from the draw of a matchup to the game's result."""
 
 import bisect
 from collections.abc import Mapping, Sequence
@@ -12,82 +12,109 @@ from sparring.training.collection.plan import Game, Matchup, Plan
 
 
 class Lineup(NamedTuple):
+    """The matchup that an arena has drawn.
+
+    Attributes:
+        seats: The name of the actor that plays each side.
+        rated: Whether it came from the plan's matchups, so that its game is reported.
+        drawn_at: The collector's tick at the draw.
+    """
+
     seats: Mapping[Side, str]
-    rated: bool  # Drawn from the plan's matchups, so that its game is reported.
-    drawn_at: int  # The env's tick.
+    rated: bool
+    drawn_at: int
 
 
 class Seating:
-    """Draws a matchup for each arena and keeps it until that game ends.
+    """Draws a matchup for each arena, and keeps it until that arena's game ends.
 
-    An env that reports no results cannot say when that is. There, every arena draws again when the matchups change.
+    An env that reports no results cannot say when a game ends. There, every arena draws again
+    whenever the matchups change.
+
+    Attributes:
+        rng: The source of the draws.
+        lineups: What each arena with a running game has drawn.
+        openings: How many random opening moves each arena still has to make, if any.
     """
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
         self.lineups: dict[int, Lineup] = {}
-        self.openings: dict[int, int] = {}  # The random moves that each arena still has to make.
+        self.openings: dict[int, int] = {}
+        # Each matchup's seats, with the plan's own filled in for the sides that it leaves out.
         self._offers: list[dict[Side, str]] = []
 
-    def follow(self, plan: Plan, sides: Sequence[Side], reports_results: bool, tick: int) -> None:
+    def set_plan(self, plan: Plan, sides: Sequence[Side], reports_results: bool, tick: int) -> None:
+        """Draw from this plan's matchups from here on. `sides` are all that the env has."""
         self._plan = plan
         self._matchups = plan.matchups or [Matchup({})]
-        self._weights = list(accumulate(matchup.weight for matchup in self._matchups))
-        defaults = {side: plan.seats[side[0]] for side in sides if side[0] in plan.seats}
-        offers = [{**defaults, **matchup.seats} for matchup in self._matchups]
+        self._cumulative_weights = list(accumulate(matchup.weight for matchup in self._matchups))
+
+        default_seats = {}
+        for side in sides:
+            behavior, _ = side
+            if behavior in plan.seats:
+                default_seats[side] = plan.seats[behavior]
+        offers = [{**default_seats, **matchup.seats} for matchup in self._matchups]
         changed = offers != self._offers
         self._offers = offers
         if changed and not reports_results:
-            for arena, old in list(self.lineups.items()):
-                if self._draw(arena, tick).seats == old.seats:
-                    self.lineups[arena] = self.lineups[arena]._replace(drawn_at=old.drawn_at)
+            self._draw_all_again(tick)
 
     def actor_for(self, arena: int, side: Side, tick: int) -> str:
+        """The name of the actor that plays this side. An arena without a lineup draws one."""
         lineup = self.lineups.get(arena) or self._draw(arena, tick)
-        return lineup.seats.get(side) or self._plan.seats[side[0]]
+        behavior, _ = side
+        return lineup.seats.get(side) or self._plan.seats[behavior]
 
-    def _draw(self, arena: int, tick: int) -> Lineup:
-        pick = (
-            bisect.bisect(self._weights, self.rng.random() * self._weights[-1])
-            if len(self._weights) > 1
-            else 0
-        )
-        if (most := self._matchups[pick].opening_moves) and (
-            moves := int(self.rng.integers(most + 1))
-        ):
-            self.openings[arena] = moves
-        self.lineups[arena] = Lineup(self._offers[pick], bool(self._plan.matchups), tick)
-        return self.lineups[arena]
+    def seated(self) -> set[str]:
+        """The names of the actors in all lineups, including those that have not moved yet."""
+        names: set[str] = set()
+        for lineup in self.lineups.values():
+            names.update(lineup.seats.values())
+        return names
 
     def count_opening_move(self, arenas: set[int]) -> None:
-        self.openings = {
-            arena: left
-            for arena, moves in self.openings.items()
-            if (left := moves - (arena in arenas))
-        }
+        """Note that each of these arenas has made a move."""
+        openings = {}
+        for arena, moves in self.openings.items():
+            moves_left = moves - 1 if arena in arenas else moves
+            if moves_left:
+                openings[arena] = moves_left
+        self.openings = openings
 
     def finish(self, arena: int, scores: Mapping[int, float]) -> Game | None:
-        """Free the arena for a new draw."""
+        """Free an arena whose game has ended, and return that game if it is to be reported."""
         self.openings.pop(arena, None)
         lineup = self.lineups.pop(arena, None)
-        return Game(arena, lineup.seats, scores) if lineup and lineup.rated else None
+        if lineup is None or not lineup.rated:
+            return None
+        return Game(arena, lineup.seats, scores)
 
-    def judge(self, arena: int, team: int, final_reward: float, began_at: int) -> Game | None:
-        """A result from one team's last reward, unless the arena drew again during that game."""
+    def infer_result(
+        self, arena: int, team: int, final_reward: float, began_at: int
+    ) -> Game | None:
+        """Read a game's result from the sign of one team's last reward.
+
+        It is None if the game is not to be reported, or if its lineup changed after `began_at`.
+        """
         lineup = self.lineups[arena]
         if not lineup.rated or began_at < lineup.drawn_at:
             return None
-        scores = {other: 0.0 for _, other in lineup.seats} | {team: float(np.sign(final_reward))}
+        scores = {each_team: 0.0 for _, each_team in lineup.seats}
+        scores[team] = float(np.sign(final_reward))
         return Game(arena, lineup.seats, scores)
 
     def clear(self) -> None:
+        """Forget all running games."""
         self.lineups = {}
         self.openings = {}
 
     def state_dict(self) -> State:
-        lineups = {
-            arena: (list(seats.items()), *rest) for arena, (seats, *rest) in self.lineups.items()
-        }
+        """The lineups, openings and offers. Seats are stored as lists of pairs."""
+        lineups = {}
+        for arena, lineup in self.lineups.items():
+            lineups[arena] = (list(lineup.seats.items()), lineup.rated, lineup.drawn_at)
         return {
             "lineups": lineups,
             "openings": self.openings,
@@ -95,8 +122,34 @@ class Seating:
         }
 
     def load_state_dict(self, state: State) -> None:
-        self.lineups = {
-            arena: Lineup(dict(seats), *rest) for arena, (seats, *rest) in state["lineups"].items()
-        }
+        """Go on from what `state_dict` returned."""
+        self.lineups = {}
+        for arena, (seats, rated, drawn_at) in state["lineups"].items():
+            self.lineups[arena] = Lineup(dict(seats), rated, drawn_at)
         self.openings = dict(state["openings"])
         self._offers = [dict(seats) for seats in state["offers"]]
+
+    def _draw(self, arena: int, tick: int) -> Lineup:
+        """Give the arena a new lineup, and the number of its opening moves."""
+        index = 0
+        if len(self._matchups) > 1:
+            total_weight = self._cumulative_weights[-1]
+            index = bisect.bisect(self._cumulative_weights, self.rng.random() * total_weight)
+
+        most_moves = self._matchups[index].opening_moves
+        if most_moves:
+            moves = int(self.rng.integers(most_moves + 1))
+            if moves:
+                self.openings[arena] = moves
+
+        rated = bool(self._plan.matchups)
+        lineup = Lineup(self._offers[index], rated, tick)
+        self.lineups[arena] = lineup
+        return lineup
+
+    def _draw_all_again(self, tick: int) -> None:
+        for arena, old in list(self.lineups.items()):
+            new = self._draw(arena, tick)
+            # Where the same actors play on, the games that are running still count.
+            if new.seats == old.seats:
+                self.lineups[arena] = new._replace(drawn_at=old.drawn_at)

@@ -1,4 +1,4 @@
-"""Demonstrations as a Rollout, so that imitation reads them as it reads the agent's own experience."""
+"""Demonstrations as a rollout, so that imitation reads them as it reads the agent's experience."""
 
 import logging
 from pathlib import Path
@@ -9,7 +9,7 @@ from sparring.envs import DECIDING, TERMINATED, TRUNCATED
 from sparring.errors import InputError
 from sparring.experience import Rollout
 from sparring.registry import Registry
-from sparring.specs import BehaviorSpec
+from sparring.specs import ActionSpec, BehaviorSpec
 from sparring.storage import DemoEpisode
 from sparring.storage.demonstrations import describe, read_files
 
@@ -19,89 +19,134 @@ logger = logging.getLogger("sparring")
 def expert_rollout(
     path: Path, spec: BehaviorSpec, registry: Registry, memory_size: int = 0
 ) -> Rollout:
-    """The episodes at `path`, one segment each. Any that does not fit `spec` is refused."""
+    """Read the episodes at `path` into one rollout, with a segment for each and blank memories.
+
+    Raises:
+        InputError: An episode does not fit `spec`.
+    """
     episodes = []
-    for file, found in read_files(path, registry).items():
-        for episode in found:
-            if misfit := _misfit(episode, spec):
-                raise InputError(f"The demonstration {file} does not fit this behavior: {misfit}.")
-        episodes += found
+    for file, file_episodes in read_files(path, registry).items():
+        for episode in file_episodes:
+            mismatch = _find_mismatch(episode, spec)
+            if mismatch:
+                raise InputError(
+                    f"The demonstration {file} does not fit this behavior: {mismatch}."
+                )
+        episodes += file_episodes
     logger.info("Imitating %s: %s.", path, describe(episodes))
-    return _joined(episodes, spec, memory_size)
+    return _as_rollout(episodes, spec, memory_size)
 
 
-def _misfit(episode: DemoEpisode, spec: BehaviorSpec) -> str | None:
+def _find_mismatch(episode: DemoEpisode, spec: BehaviorSpec) -> str | None:
+    """Describe the first way in which the episode does not fit the behavior, if there is one."""
+    return (
+        _observation_mismatch(episode, spec)
+        or _action_mismatch(episode, spec.actions)
+        or _mask_mismatch(episode, spec.actions)
+    )
+
+
+def _observation_mismatch(episode: DemoEpisode, spec: BehaviorSpec) -> str | None:
     shapes = [list(part.shape[1:]) for part in episode.observations]
-    wanted = [list(o.shape) for o in spec.observations]
-    if shapes != wanted:
-        return f"its observations have the shapes {shapes}, and the environment's {wanted}"
-    for part, own in zip(episode.observations, spec.observations, strict=True):
-        lossy = (
-            own.dtype == "uint8"
-            and part.dtype != np.uint8
-            and (part != part.clip(0, 255).round()).any()
-        )
-        if lossy or (own.kind == "image" and part.dtype != own.dtype):
-            return f"its observation {own.name!r} is {part.dtype}, and the environment's is {own.dtype}"
-    sizes = spec.actions.branches
-    widths = episode.continuous.shape[1], episode.discrete.shape[1]
-    if widths != (spec.actions.continuous, len(sizes)) or episode.branches not in (None, sizes):
-        discrete = (
-            f"{widths[1]} discrete"
-            if episode.branches is None
-            else f"the branches {list(episode.branches)}"
-        )
-        return (
-            f"its actions are {widths[0]} continuous and {discrete}, "
-            f"and the environment's {spec.actions.continuous} continuous and the branches {list(sizes)}"
-        )
-    if (episode.discrete >= sizes).any():
-        return f"its choices reach {episode.discrete.max(0).tolist()}, and the environment's branches are {list(sizes)}"
-    if episode.masks is not None:
-        if episode.masks.shape[1] != sum(sizes):
-            return f"its masks have the shape [{episode.masks.shape[1]}], and the environment's [{sum(sizes)}]"
-        allowed = np.take_along_axis(
-            episode.masks, episode.discrete + np.cumsum((0, *sizes))[:-1], axis=1
-        ).all(1)
-        if not allowed.all():
-            return f"at step {allowed.argmin()} of an episode it takes an action that its mask forbids (true allows)"
+    wanted_shapes = [list(wanted.shape) for wanted in spec.observations]
+    if shapes != wanted_shapes:
+        return f"its observations have the shapes {shapes}, and the environment's {wanted_shapes}"
+
+    for part, wanted in zip(episode.observations, spec.observations, strict=True):
+        would_lose_values = wanted.dtype == "uint8" and not _fits_in_bytes(part)
+        is_other_kind_of_image = wanted.kind == "image" and part.dtype != wanted.dtype
+        if would_lose_values or is_other_kind_of_image:
+            return (
+                f"its observation {wanted.name!r} is {part.dtype}, "
+                f"and the environment's is {wanted.dtype}"
+            )
     return None
 
 
-def _joined(episodes: list[DemoEpisode], spec: BehaviorSpec, memory_size: int) -> Rollout:
+def _fits_in_bytes(values: np.ndarray) -> bool:
+    return values.dtype == np.uint8 or bool((values == values.clip(0, 255).round()).all())
+
+
+def _action_mismatch(episode: DemoEpisode, wanted: ActionSpec) -> str | None:
+    continuous = episode.continuous.shape[1]
+    branch_count = episode.discrete.shape[1]
+    same_widths = continuous == wanted.continuous and branch_count == len(wanted.branches)
+    same_branches = episode.branches in (None, wanted.branches)  # An episode need not name them.
+    if not (same_widths and same_branches):
+        if episode.branches is None:
+            discrete = f"{branch_count} discrete"
+        else:
+            discrete = f"the branches {list(episode.branches)}"
+        return (
+            f"its actions are {continuous} continuous and {discrete}, and the environment's "
+            f"{wanted.continuous} continuous and the branches {list(wanted.branches)}"
+        )
+
+    if (episode.discrete >= wanted.branches).any():
+        return (
+            f"its choices reach {episode.discrete.max(0).tolist()}, "
+            f"and the environment's branches are {list(wanted.branches)}"
+        )
+    return None
+
+
+def _mask_mismatch(episode: DemoEpisode, wanted: ActionSpec) -> str | None:
+    if episode.masks is None:
+        return None
+    width = episode.masks.shape[1]
+    if width != wanted.choices:
+        return f"its masks have the shape [{width}], and the environment's [{wanted.choices}]"
+
+    branch_starts = np.cumsum((0, *wanted.branches))[:-1]
+    chosen_columns = episode.discrete + branch_starts
+    allowed = np.take_along_axis(episode.masks, chosen_columns, axis=1).all(1)  # [steps]
+    if not allowed.all():
+        return (
+            f"at step {allowed.argmin()} of an episode it takes an action that its mask forbids "
+            "(true allows)"
+        )
+    return None
+
+
+def _as_rollout(episodes: list[DemoEpisode], spec: BehaviorSpec, memory_size: int) -> Rollout:
+    # Each episode has a row for each step, and one for its last observation.
     lengths = np.array([len(episode) + 1 for episode in episodes])
-    count = lengths.sum()
-    last = lengths.cumsum() - 1
-    following = np.arange(1, count + 1)
-    status = np.full(count, DECIDING, np.int8)
-    following[last] = -1
-    status[last] = [TERMINATED if episode.terminated else TRUNCATED for episode in episodes]
+    row_count = lengths.sum()
+    last_rows = lengths.cumsum() - 1
+
+    next_rows = np.arange(1, row_count + 1)
+    next_rows[last_rows] = -1
+    status = np.full(row_count, DECIDING, np.int8)
+    status[last_rows] = [TERMINATED if episode.terminated else TRUNCATED for episode in episodes]
+
+    obs = []
+    for index, wanted in enumerate(spec.observations):
+        parts = [episode.observations[index].astype(wanted.dtype) for episode in episodes]
+        obs.append(np.concatenate(parts))
 
     def column(name: str, shape: tuple[int, ...], blank: np.generic) -> np.ndarray:
-        """`blank` fills each episode's last row, and stands for what was not recorded."""
-        values = np.full((count, *shape), blank)
-        for episode, end in zip(episodes, last, strict=True):
-            if getattr(episode, name) is not None:
-                values[end - len(episode) : end] = getattr(episode, name)
+        """Join one attribute. `blank` fills the last rows, and whatever was not recorded."""
+        values = np.full((row_count, *shape), blank)
+        for episode, last_row in zip(episodes, last_rows, strict=True):
+            recorded = getattr(episode, name)
+            if recorded is not None:
+                values[last_row - len(episode) : last_row] = recorded
         return values
 
-    masked = any(episode.masks is not None for episode in episodes)
+    has_masks = any(episode.masks is not None for episode in episodes)
     return Rollout(
-        obs=tuple(
-            np.concatenate([episode.observations[index].astype(part.dtype) for episode in episodes])
-            for index, part in enumerate(spec.observations)
-        ),
-        mask=column("masks", (spec.actions.choices,), np.True_) if masked else None,
-        memory=np.zeros((count, memory_size), np.float32),
+        obs=tuple(obs),
+        mask=column("masks", (spec.actions.choices,), np.True_) if has_masks else None,
+        memory=np.zeros((row_count, memory_size), np.float32),
         continuous=column("continuous", (spec.actions.continuous,), np.float32(0)),
         discrete=column("discrete", (len(spec.actions.branches),), np.int64(0)),
-        log_prob=np.zeros(count, np.float32),
+        log_prob=np.zeros(row_count, np.float32),
         reward=column("rewards", (), np.float32(0)),
-        group_reward=np.zeros(count, np.float32),
+        group_reward=np.zeros(row_count, np.float32),
         terminated=np.roll(status == TERMINATED, -1),
-        next=following,
+        next=next_rows,
         status=status,
         slot=np.repeat(np.arange(len(episodes)), lengths),
-        group=np.zeros(count, np.int64),
-        tick=np.arange(count),
+        group=np.zeros(row_count, np.int64),
+        tick=np.arange(row_count),
     )

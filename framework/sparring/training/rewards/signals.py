@@ -1,4 +1,4 @@
-"""Reward signals: each pays its own rewards, and gets its own discount and value stream."""
+"""Reward signals: each pays its own rewards, and gets its own discount and value estimate."""
 
 from collections.abc import Iterator, Mapping
 
@@ -12,29 +12,79 @@ from sparring.errors import TrainerConfigError
 from sparring.experience import Rollout
 from sparring.specs import State
 from sparring.training.batch import Batch, for_all_rows
-from sparring.training.trainer import Checkpointed, TrainerContext
+from sparring.training.checkpointed import Checkpointed
+from sparring.training.context import TrainerContext
 
-RUNNING = "(running episodes)"  # A key of the saved state, beside the signals' names.
+RUNNING_EPISODES = "(running episodes)"  # A key of the saved state, beside the signals' names.
+
+# The slot and the tick of a row, which identify it from one rollout to the next.
+RowKey = tuple[int, int]
 
 
 class RewardSignal(Checkpointed):
-    """The base of a reward signal's target. One that learns lists its modules and optimisers in `checkpointed`."""
+    """The base class of a source of rewards, which a config chooses under `reward_signals`.
 
-    episodic = True  # False lets returns flow past an episode's end, so that ending it neither costs nor pays.
+    A subclass writes `rewards`. One that learns also writes `update`, and names its modules and
+    optimizers in `checkpointed`. Every on-policy and off-policy trainer can then use it.
+
+    Example:
+        This signal charges for large continuous actions.
+
+        ```python
+        from sparring.training import RewardSignal
+
+
+        class Effort(RewardSignal):
+            def rewards(self, batch):
+                return -batch.continuous.square().sum(1)
+        ```
+
+    Args:
+        settings: The signal's own section of the config.
+        context: That of the trainer which the signal serves.
+
+    Attributes:
+        gamma: The discount of this signal's rewards.
+        strength: What its rewards are multiplied by.
+        episodic: Whether returns stop at an episode's end. If False they are bootstrapped there,
+            so that ending an episode neither costs nor pays.
+        checkpointed: The names of the attributes to save, as for a `Trainer`.
+    """
+
+    episodic = True
 
     def __init__(self, settings: RewardSignalSettings, context: TrainerContext) -> None:
         self.gamma = settings.gamma
         self.strength = settings.strength
 
     def rewards(self, batch: Batch) -> Tensor:
-        """What each row's transition earned [rows], before `strength`. Called without gradients."""
+        """Compute what each row's action earned. It is called without gradients.
+
+        Args:
+            batch: Some rows. They may include padding and last rows, whose rewards are ignored but
+                must be finite.
+
+        Returns:
+            The rewards `[rows]`, before `strength` is applied.
+        """
         raise NotImplementedError
 
     def observe(self, rollout: Rollout) -> None:
-        """See each rollout once, for instance to update a normaliser."""
+        """See each rollout once, for instance to update a normaliser. By default it does nothing.
+
+        Args:
+            rollout: The trainer's newest experience.
+        """
 
     def update(self, batch: Batch) -> Mapping[str, Tensor]:
-        """Take one learning step on these transitions, and return its metrics."""
+        """Take one learning step. By default it does nothing.
+
+        Args:
+            batch: The rows to learn from. With several ranks, each gets the whole batch.
+
+        Returns:
+            The step's metrics, as scalar tensors by tag.
+        """
         return {}
 
 
@@ -42,23 +92,34 @@ class ExtrinsicReward(RewardSignal):
     """What the env paid the agent and its group."""
 
     def rewards(self, batch: Batch) -> Tensor:
+        """The sum of the agent's own reward and its group's, as `[rows]`."""
         return batch.take(batch.rollout.reward) + batch.take(batch.rollout.group_reward)
 
 
 class RewardSignals(Mapping[str, RewardSignal]):
-    """The signals in a behavior's `reward_signals`, by name."""
+    """All the signals in a behavior's `reward_signals`, as a mapping from their names.
+
+    `OnPolicyTrainer` and `OffPolicyTrainer` keep one in `signals`.
+
+    Args:
+        context: The trainer's context, whose settings choose the signals.
+
+    Raises:
+        TrainerConfigError: The behavior has no reward signal.
+    """
 
     def __init__(self, context: TrainerContext) -> None:
-        self._signals: dict[str, RewardSignal] = {
-            name: choice.build(context) for name, choice in context.settings.reward_signals.items()
-        }
+        self._signals: dict[str, RewardSignal] = {}
+        for name, choice in context.settings.reward_signals.items():
+            self._signals[name] = choice.build(context)
         if not self._signals:
             raise TrainerConfigError(
                 f"behaviors.{context.name}.reward_signals is empty. Add `extrinsic: {{}}`."
             )
-        self._context = context
-        # What each stream has paid in the running episodes, by the slot and tick of the row at which they go on.
-        self._running: dict[tuple[int, int], list[float]] = {}
+        self._network_settings = context.settings.network_settings
+        self._device = context.device
+        # What each signal has paid in the episodes that are running, by the row where they go on.
+        self._running: dict[RowKey, list[float]] = {}
 
     def __getitem__(self, name: str) -> RewardSignal:
         return self._signals[name]
@@ -70,68 +131,106 @@ class RewardSignals(Mapping[str, RewardSignal]):
         return len(self._signals)
 
     def rewards(self, batch: Batch) -> dict[str, Tensor]:
-        """Each stream's rewards [rows], times its strength."""
+        """Ask every signal for its rewards, without gradients.
+
+        Args:
+            batch: The rows to be paid for.
+
+        Returns:
+            Each signal's rewards `[rows]` times its strength, by its name.
+        """
+        rewards = {}
         with torch.no_grad():
-            return {
-                name: signal.strength * signal.rewards(batch)
-                for name, signal in self._signals.items()
-            }
+            for name, signal in self._signals.items():
+                rewards[name] = signal.strength * signal.rewards(batch)
+        return rewards
 
     def episode_rewards(
         self, rollout: Rollout, rewards: Mapping[str, np.ndarray] | None = None
     ) -> dict[str, float]:
-        """Each stream's mean pay for the episodes that end in this rollout. Call it once for every rollout.
+        """Add up what each signal pays for whole episodes, for the statistics.
 
-        `rewards` [rows] saves computing them again.
+        An episode may span several rollouts, so call this once for every rollout, in their order.
+
+        Args:
+            rollout: The newest experience.
+            rewards: Each signal's rewards `[rows]` for the whole rollout, if you have them already.
+
+        Returns:
+            Each signal's mean over the episodes that end in this rollout, under a tag such as
+                `Policy/Extrinsic Reward`. It is empty if none ends.
         """
         if rewards is None:
-            rewards = for_all_rows(
-                self.rewards, rollout, self._context.settings.network_settings, self._context.device
-            )
-        firsts = np.flatnonzero(rollout.position == 0)
-        lasts = np.flatnonzero(rollout.next < 0)
-        paid = np.stack([rewards[name] for name in self], axis=1) * (rollout.next >= 0)[:, None]
-        totals = np.add.reduceat(paid, firsts, dtype=np.float64)  # [segments, streams]
+            rewards = for_all_rows(self.rewards, rollout, self._network_settings, self._device)
+        is_transition = rollout.next >= 0
+        first_rows = np.flatnonzero(rollout.position == 0)
+        last_rows = np.flatnonzero(~is_transition)
 
-        def places(rows: np.ndarray) -> Iterator[tuple[int, int]]:
-            return zip(rollout.slot[rows].tolist(), rollout.tick[rows].tolist(), strict=True)
+        paid = np.stack([rewards[name] for name in self], axis=1) * is_transition[:, None]
+        totals = np.add.reduceat(paid, first_rows, dtype=np.float64)  # [segments, signals]
+        for segment, key in enumerate(_row_keys(rollout, first_rows)):
+            if key in self._running:
+                totals[segment] += self._running[key]
 
-        for segment, place in enumerate(places(firsts)):
-            if place in self._running:
-                totals[segment] += self._running[place]
-        goes_on = rollout.status[lasts] == DECIDING
-        self._running = dict(zip(places(lasts[goes_on]), totals[goes_on].tolist(), strict=True))
+        goes_on = rollout.status[last_rows] == DECIDING
+        running_keys = _row_keys(rollout, last_rows[goes_on])
+        self._running = dict(zip(running_keys, totals[goes_on].tolist(), strict=True))
         if goes_on.all():
             return {}
+
+        tags = [f"Policy/{name.capitalize()} Reward" for name in self]
         means = totals[~goes_on].mean(0).tolist()
-        return {
-            f"Policy/{name.capitalize()} Reward": mean
-            for name, mean in zip(self, means, strict=True)
-        }
+        return dict(zip(tags, means, strict=True))
 
     def observe(self, rollout: Rollout) -> None:
+        """Show a rollout to every signal. Call this once for every rollout.
+
+        Args:
+            rollout: The newest experience.
+        """
         for signal in self._signals.values():
             signal.observe(rollout)
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
-        """Every rank shows the signals the whole batch, so that a signal need know nothing of ranks."""
-        return {
-            tag: value
-            for signal in self._signals.values()
-            for tag, value in signal.update(batch.whole).items()
-        }
+        """Let every signal that learns take one step.
+
+        Args:
+            batch: The rows to learn from. If it is one rank's share, the signals get the whole
+                batch, so that they need know nothing of ranks.
+
+        Returns:
+            The metrics of all signals, as scalar tensors by tag.
+        """
+        metrics: dict[str, Tensor] = {}
+        for signal in self._signals.values():
+            metrics.update(signal.update(batch.whole))
+        return metrics
 
     def state_dict(self) -> State:
-        running = [
-            (place, dict(zip(self, totals, strict=True))) for place, totals in self._running.items()
-        ]
-        return {name: signal.state_dict() for name, signal in self._signals.items()} | {
-            RUNNING: running
-        }
+        """Gather the state for a checkpoint.
+
+        Returns:
+            Each signal's state by its name, and what the running episodes have been paid so far.
+        """
+        running = []
+        for key, totals in self._running.items():
+            totals_by_name = dict(zip(self, totals, strict=True))
+            running.append((key, totals_by_name))
+        states = {name: signal.state_dict() for name, signal in self._signals.items()}
+        return {**states, RUNNING_EPISODES: running}
 
     def load_state_dict(self, state: State) -> None:
+        """Go on from a saved state.
+
+        Args:
+            state: What `state_dict` returned, for the same signals.
+        """
         for name, signal in self._signals.items():
             signal.load_state_dict(state[name])
-        self._running = {
-            place: [totals[name] for name in self] for place, totals in state.get(RUNNING, ())
-        }
+        self._running = {}
+        for key, totals_by_name in state.get(RUNNING_EPISODES, ()):
+            self._running[key] = [totals_by_name[name] for name in self]
+
+
+def _row_keys(rollout: Rollout, rows: np.ndarray) -> Iterator[RowKey]:
+    return zip(rollout.slot[rows].tolist(), rollout.tick[rows].tolist(), strict=True)
