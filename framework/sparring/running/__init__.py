@@ -1,9 +1,17 @@
-"""From a config to a finished run, and from a stored run back to an agent."""
+"""From a config to a finished run, and from a stored run back to an agent.
 
-from sparring.running.agent import load_agent
-from sparring.running.evaluation import evaluate_run
-from sparring.running.factory import TrainerFactory, load_trainer
-from sparring.running.loop import Interrupted, Run, run_training, train
+Start reading at `loop.py`, which is one round of training. `launch.py` is what comes before and
+after the loop, `session.py` holds the run's live parts, and `factory.py` builds its trainers.
+`replicas.py` and `distributed.py` are the two sides of a run under `torchrun`. `trained/` opens
+and scores what a run has stored.
+"""
+
+from sparring.running.factory import TrainerFactory
+from sparring.running.interrupts import Interrupted
+from sparring.running.launch import Run, run_training, train
+from sparring.running.trained.agent import load_agent
+from sparring.running.trained.evaluation import evaluate_run
+from sparring.running.trained.loading import load_trainer
 
 __all__ = [
     "Interrupted",

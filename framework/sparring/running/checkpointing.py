@@ -1,11 +1,11 @@
-"""What a run leaves in its folder: periodic checkpoints, the best one, and at the end an average and an export."""
+"""What a run leaves in its folder: periodic checkpoints, the best one, an average and exports."""
 
 import contextlib
 import logging
 import math
 
 from sparring.errors import SparringError
-from sparring.running.evaluation import MOST_COPIES, score
+from sparring.running.scoring import MOST_COPIES, score
 from sparring.running.session import Session
 from sparring.seeds import derive_seed
 from sparring.specs import Actor, State
@@ -17,93 +17,100 @@ logger = logging.getLogger("sparring")
 
 
 class Checkpointer:
-    """Acts whenever a trainer's steps cross a multiple of one of its intervals."""
+    """Evaluates and saves whenever a trainer's steps cross a multiple of one of its intervals."""
 
-    def __init__(self, session: Session, folder: RunFolder, shared: State | None) -> None:
+    def __init__(self, session: Session, folder: RunFolder, run_state: State | None) -> None:
         self.session = session
         self.folder = folder
-        self.best: dict[str, float] = dict(shared["best"]) if shared else {}
-        self._steps = {
-            name: trainer.steps for name, trainer in session.trainers.items()
-        }  # Before this round.
-
-    def _crossed(self, trainer: Trainer, interval: int) -> bool:
-        return trainer.steps // interval > self._steps.get(trainer.name, 0) // interval
+        self.best_scores: dict[str, float] = dict(run_state["best"]) if run_state else {}
+        self._steps_before_round = self._present_steps()
 
     def evaluate_when_due(self) -> None:
+        """Score each trainer whose turn has come, and keep its checkpoint if it is the best."""
         for name, trainer in self.session.trainers.items():
-            if (settings := trainer.settings.evaluation) and self._crossed(
-                trainer, settings.interval
-            ):
-                with self.session.timed("measuring"):
-                    metrics = self._evaluate(trainer, settings.episodes)
-                self.session.note(
-                    trainer, {f"Evaluation/{tag}": value for tag, value in metrics.items()}
-                )
-                if (value := float(next(iter(metrics.values())))) >= self.best.get(name, -math.inf):
-                    self.best[name] = value
-                    self.folder.save_best(self.session.factory.checkpoint(trainer))
+            settings = trainer.settings.evaluation
+            if settings is None or not self._crossed(trainer, settings.interval):
+                continue
+            with self.session.timed("measuring"):
+                metrics = self._evaluate(trainer, settings.episodes)
+            tagged = {f"Evaluation/{tag}": value for tag, value in metrics.items()}
+            self.session.log_metrics(trainer, tagged)
 
-    def _evaluate(self, trainer: Trainer, episodes: int) -> Metrics:
-        if not isinstance(trainer, OnlineTrainer):
-            return trainer.evaluate()
-        team: dict[str, Actor] = {
-            each.context.behavior: each.policy.greedy()
-            for each in (*self.session.online, trainer)
-            if each is trainer or each.name == each.context.behavior
-        }
-        seed = derive_seed(
-            self.session.config.env_settings.seed, "evaluation"
-        )  # The same episodes each time.
-        with contextlib.closing(self.session.factory.make_env(min(episodes, MOST_COPIES))) as env:
-            scores = score(env, trainer.context.behavior, team, episodes, seed)
-        return {"Mean Reward": scores["mean_reward"], "Episode Length": scores["mean_length"]}
+            first_metric = float(next(iter(metrics.values())))
+            if first_metric >= self.best_scores.get(name, -math.inf):
+                self.best_scores[name] = first_metric
+                self.folder.save_best(self.session.factory.checkpoint(trainer))
 
     def save_when_due(self) -> None:
-        trainers = self.session.trainers
-        due = any(
-            self._crossed(trainer, trainer.settings.checkpoint_interval)
-            for trainer in trainers.values()
-        )
-        self._steps = {name: trainer.steps for name, trainer in trainers.items()}
+        """End the round, with a save if one is due. The last round is saved by the caller."""
+        trainers = self.session.trainers.values()
+        due = any(self._crossed(each, each.settings.checkpoint_interval) for each in trainers)
+        self._steps_before_round = self._present_steps()
         if due and not self.session.finished:
             self.save()
 
     def save(self, with_env: bool = True) -> None:
+        """Save all trainers and what they share. An env that has failed is left out."""
         trainers = self.session.trainers
         with self.session.timed("saving"):
-            self.folder.save(
-                [self.session.factory.checkpoint(trainer) for trainer in trainers.values()],
-                {**self.session.state_dict(with_env), "best": self.best},
-                {name: trainer.settings.keep_checkpoints for name, trainer in trainers.items()},
-            )
+            checkpoints = [self.session.factory.checkpoint(each) for each in trainers.values()]
+            run_state = {**self.session.state_dict(with_env), "best": self.best_scores}
+            keep = {name: trainer.settings.keep_checkpoints for name, trainer in trainers.items()}
+            self.folder.save(checkpoints, run_state, keep)
 
     def average(self) -> None:
+        """Write the mean of the last checkpoints of each trainer that has `average_last`."""
         for name, trainer in self.session.trainers.items():
-            if last := trainer.settings.average_last:
-                own = self.folder.path / name
-                last = min(
-                    last, len(checkpoint_files(own))
-                )  # A short run has fewer, which is no fault.
-                used = average_checkpoints(
-                    [own], output := own / "average.safetensors", last=last, force=True
-                )
-                logger.info("%s is the mean of the last %d of the checkpoints.", output, len(used))
+            if not trainer.settings.average_last:
+                continue
+            folder = self.folder.path / name
+            output = folder / "average.safetensors"
+            # A short run has fewer, which is no fault.
+            last = min(trainer.settings.average_last, len(checkpoint_files(folder)))
+            used = average_checkpoints([folder], output, last=last, force=True)
+            logger.info("%s is the mean of the last %d of the checkpoints.", output, len(used))
 
     def export(self) -> None:
-        """Write a model for each behavior if the env names an `export_format`. Checkpoints are saved by then."""
-        collector = self.session.collector
-        if not (wanted := collector and getattr(collector.env, "export_format", None)):
+        """Write a model for each behavior, if the env names an `export_format`. Save first."""
+        if self.session.collector is None:
             return
-        exporter = self.session.registry.get("exporter", wanted)
-        for trainer in self.session.online:
-            if trainer.name == trainer.context.behavior:
-                path = self.folder.path / f"{trainer.name}.onnx"
-                try:
-                    exporter.load()(exporter.settings(), trainer.policy.frozen().cpu(), path)
-                except Exception as error:
-                    raise SparringError(
-                        f"{trainer.name} is trained and saved, but its export failed: {error}\n"
-                        f"Try again with: sparring export {self.folder.path} --format {wanted} --output {path}"
-                    ) from error
-                logger.info("Exported %s.", path)
+        export_format = getattr(self.session.collector.env, "export_format", None)
+        if not export_format:
+            return
+        exporter = self.session.registry.get("exporter", export_format)
+        for trainer in self._main_trainers():
+            path = self.folder.path / f"{trainer.name}.onnx"
+            try:
+                export = exporter.load()
+                export(exporter.settings(), trainer.policy.frozen().cpu(), path)
+            except Exception as error:
+                raise SparringError(
+                    f"{trainer.name} is trained and saved, but its export failed: {error}\n"
+                    f"Try again with: sparring export {self.folder.path} "
+                    f"--format {export_format} --output {path}"
+                ) from error
+            logger.info("Exported %s.", path)
+
+    def _evaluate(self, trainer: Trainer, episodes: int) -> Metrics:
+        if not isinstance(trainer, OnlineTrainer):
+            return trainer.evaluate()
+        team: dict[str, Actor] = {}
+        for member in (*self._main_trainers(), trainer):
+            team[member.context.behavior] = member.policy.greedy()
+
+        seed = derive_seed(self.session.seed, "evaluation")  # The same episodes each time.
+        env = self.session.factory.make_env(min(episodes, MOST_COPIES))
+        with contextlib.closing(env):
+            scores = score(env, trainer.context.behavior, team, episodes, seed)
+        return {"Mean Reward": scores["mean_reward"], "Episode Length": scores["mean_length"]}
+
+    def _main_trainers(self) -> list[OnlineTrainer]:
+        """One trainer for each behavior. A league's exploiters are left out."""
+        return [each for each in self.session.online if each.name == each.context.behavior]
+
+    def _present_steps(self) -> dict[str, int]:
+        return {name: trainer.steps for name, trainer in self.session.trainers.items()}
+
+    def _crossed(self, trainer: Trainer, interval: int) -> bool:
+        before = self._steps_before_round.get(trainer.name, 0)
+        return trainer.steps // interval > before // interval

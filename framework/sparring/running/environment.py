@@ -1,17 +1,13 @@
-"""Building the env that a config, or a stored run, describes."""
+"""Building the env that a config describes."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from sparring.config import RunConfig, from_plain, load_config
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
-from sparring.specs import Actions, BehaviorSpec, Side
-from sparring.storage import find_checkpoint, read_run_state, run_of
-from sparring.storage.layout import CONFIGURATION
-from sparring.training.restore import require_plugins, require_plugins_of_run
+from sparring.specs import Actions, BehaviorSpec, Side, State
 
 T = TypeVar("T")
 
@@ -19,110 +15,100 @@ T = TypeVar("T")
 def open_env(
     context: EnvContext, registry: Registry, parameters: EnvironmentParameterManager | None = None
 ) -> Env:
-    """The config's env, with the present lessons' parameters. Without an `environment` section it is Unity."""
+    """The config's env, with the parameters of the present lessons. The caller closes it."""
     config = context.config
     if not config.needs_environment:
         raise TrainerConfigError(
             f"{', '.join(config.behaviors)} learned from data, and has no environment to play in."
         )
     if config.environment is None:
-        try:
-            unity = registry.get("environment", "unity")
-        except TrainerConfigError as error:
-            raise TrainerConfigError(
-                f"A config without `environment` needs Unity, but there is {error}"
-            ) from error
-        env: Env = unity.load()(unity.settings(), context)
+        env = _open_unity(context, registry)
     else:
         env = config.environment.build(context)
-    try:
-        if parameters is not None and (samplers := parameters.samplers()):
+
+    with closed_on_error(env):
+        samplers = {} if parameters is None else parameters.samplers()
+        if samplers:
             env.set_parameters(samplers)
+
+    entries = [name for name, settings in config.behaviors.items() if settings.needs_environment]
+    # An env without results may announce more behaviors later, so its first is not the only one.
+    if len(entries) == 1 and env.reports_results:
+        return cast(Env, _RenamedEnv(env, entries[0]))
+    return env
+
+
+@contextlib.contextmanager
+def closed_on_error(env: Env) -> Iterator[None]:
+    """Close the env if the block fails, since nobody else has it yet."""
+    try:
+        yield
     except BaseException:
         env.close()
         raise
-    entries = [name for name, settings in config.behaviors.items() if settings.needs_environment]
-    # An env without results may announce more behaviors later, so its first one cannot be taken for the only one.
-    return (
-        cast(Env, _Renamed(env, entries[0])) if len(entries) == 1 and env.reports_results else env
-    )
 
 
-class _Renamed:
+def _open_unity(context: EnvContext, registry: Registry) -> Env:
+    """ML-Agents' configs have no `environment` section, so a config without one means Unity."""
+    try:
+        unity = registry.get("environment", "unity")
+    except TrainerConfigError as error:
+        raise TrainerConfigError(
+            f"A config without `environment` needs Unity, but there is {error}"
+        ) from error
+    make_env = unity.load()
+    return make_env(unity.settings(), context)
+
+
+class _RenamedEnv:
     """Gives an env's only behavior the name of the config's only entry."""
 
     def __init__(self, env: Env, name: str) -> None:
         self._env = env
         self._name = name
-        self._own_name: str | None = None  # Set if it differs.
+        self._inner_name: str | None = None  # The env's own name for it, if that differs.
 
     def __getattr__(self, attribute: str) -> Any:
         found = getattr(self._env, attribute)
-        if attribute == "load_state_dict":  # Not a method of this class, since the env may lack it.
-            return lambda state: (step := found(state)) and self._step_out(step)
-        return found
+        # An env may lack this method, and then the wrapper must lack it too.
+        return self._load_state_dict if attribute == "load_state_dict" else found
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
-        return self._out(self._env.specs)
+        return self._renamed(self._env.specs)
 
     @property
     def sides(self) -> Sequence[Side]:
-        return [
-            (self._name if name == self._own_name else name, team) for name, team in self._env.sides
-        ]
+        return [(self._outer_name(name), team) for name, team in self._env.sides]
 
     def reset(self, seed: int) -> Step:
         step = self._env.reset(seed)
         if len(self._env.specs) == 1 and self._name not in self._env.specs:
-            (self._own_name,) = self._env.specs
-        return self._step_out(step)
+            (self._inner_name,) = self._env.specs
+        return self._renamed_step(step)
 
     def step(self, actions: Mapping[str, Actions]) -> Step:
-        if self._own_name is not None:
-            actions = {
-                self._own_name if name == self._name else name: part
-                for name, part in actions.items()
-            }
-        return self._step_out(self._env.step(actions))
+        if self._inner_name is not None:
+            actions = _with_key_renamed(actions, self._name, self._inner_name)
+        return self._renamed_step(self._env.step(actions))
 
-    def _step_out(self, step: Step) -> Step:
-        if self._own_name is None:
+    def _load_state_dict(self, state: State) -> Step | None:
+        step = cast(Any, self._env).load_state_dict(state)
+        return self._renamed_step(step) if step else step
+
+    def _outer_name(self, name: str) -> str:
+        return self._name if name == self._inner_name else name
+
+    def _renamed(self, by_behavior: Mapping[str, T]) -> Mapping[str, T]:
+        return _with_key_renamed(by_behavior, self._inner_name, self._name)
+
+    def _renamed_step(self, step: Step) -> Step:
+        if self._inner_name is None:
             return step
-        return Step(self._out(step.ended), self._out(step.deciding), step.results, step.stats)
-
-    def _out(self, by_behavior: Mapping[str, T]) -> Mapping[str, T]:
-        return {
-            self._name if name == self._own_name else name: part
-            for name, part in by_behavior.items()
-        }
+        ended = self._renamed(step.ended)
+        deciding = self._renamed(step.deciding)
+        return Step(ended, deciding, step.results, step.stats)
 
 
-def stored_config(source: str | Path, registry: Registry) -> RunConfig:
-    """The config of the run that is or holds `source`. A checkpoint that left its run still knows its own part."""
-    run = run_of(source)
-    if run is not None and (run / CONFIGURATION).is_file():
-        try:
-            return load_config(run / CONFIGURATION, registry)
-        except TrainerConfigError:
-            require_plugins_of_run(run, registry)
-            raise
-    checkpoint = find_checkpoint(source)
-    require_plugins(checkpoint, registry)
-    environment = None if checkpoint.spec is None else checkpoint.environment
-    plain = {"environment": environment, "behaviors": {checkpoint.behavior: checkpoint.settings}}
-    return from_plain(plain, RunConfig, registry, str(source))
-
-
-def stored_parameters(source: str | Path, config: RunConfig) -> EnvironmentParameterManager:
-    """The environment parameters at the lessons that the run has reached."""
-    parameters = EnvironmentParameterManager(
-        config.environment_parameters, config.env_settings.seed
-    )
-    if (
-        config.environment_parameters
-        and (run := run_of(source))
-        and (shared := read_run_state(run))
-    ):
-        parameters.load_state_dict(shared["lessons"])
-    return parameters
+def _with_key_renamed(mapping: Mapping[str, T], old: str | None, new: str) -> dict[str, T]:
+    return {new if key == old else key: value for key, value in mapping.items()}

@@ -5,29 +5,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import cast
 
-import attrs
 import torch
 
+from sparring import fastpath
 from sparring.config import RunConfig, TrainerSettings, check_behavior_name, to_plain
 from sparring.discovery import discover
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager
-from sparring.errors import CheckpointError, TrainerConfigError
+from sparring.errors import TrainerConfigError
 from sparring.nn.body import network_notices
 from sparring.registry import Registry
-from sparring.running.environment import open_env, stored_config, stored_parameters
+from sparring.running.environment import open_env
 from sparring.running.hardware import pick_device
 from sparring.running.resume_checks import refuse_changed_trainer
+from sparring.running.warm_start import warm_start, weights_source
 from sparring.seeds import derive_seed
 from sparring.selfplay import GhostController, GhostTrainer
 from sparring.specs import BehaviorSpec
-from sparring.storage import (
-    Checkpoint,
-    find_checkpoint,
-    load_weights,
-    read_run_state,
-    run_of,
-    trainer_names,
-)
+from sparring.storage import Checkpoint, find_checkpoint, load_weights
 from sparring.training import OnlineTrainer, Trainer, TrainerContext
 from sparring.training.ranks import ALONE
 from sparring.training.restore import plugins_of, restore_settings
@@ -36,11 +30,38 @@ logger = logging.getLogger("sparring")
 
 
 class TrainerFactory:
-    """One for each run.
+    """Builds the trainers that a config describes. A run has one factory.
 
-    Without `train_model` the networks are frozen. `load_model` resumes each trainer from its newest checkpoint in
-    `output_path`, or from the one that a mapping gives for it. `init_path` is a run whose weights start the others.
-    `param_manager` sets the parameters of the envs that trainers build for measuring.
+    It finds each behavior's trainer type among the installed plugins, seeds it, loads any weights
+    that it should start from, and wraps it in a `GhostTrainer` if it learns by self-play.
+
+    ```python
+    config = sparring.load_config("cartpole.yaml")
+    factory = sparring.TrainerFactory(config, "results/by-hand", seed=1)
+    env = factory.make_env(copies=8)
+    env.reset(seed=1)  # An env knows its behaviors once it has been reset.
+    trainers = [factory.generate(name, spec) for name, spec in env.specs.items()]
+    ```
+
+    Args:
+        config: What `load_config` gave.
+        output_path: The run's folder. Each trainer is told of a folder in it, and the factory
+            itself writes nothing.
+        train_model: If false, the networks are frozen and no exploiters are built.
+        load_model: If true, each trainer resumes from its newest checkpoint in `output_path`. A
+            mapping gives checkpoints by trainer, and those that it lacks start afresh.
+        seed: The run's seed, from which each trainer's weights and draws are derived. The config's
+            `env_settings.seed` is not read here.
+        param_manager: Sets the parameters of the envs that `make_env` builds.
+        init_path: A run whose weights start the trainers that are not resumed.
+        registry: The components that the config was loaded with. By default, those installed.
+
+    Attributes:
+        device: Where the networks are put, as `torch_settings.device` says.
+        ghost_controller: The one `GhostController` that all of its `GhostTrainer`s share.
+
+    Raises:
+        TrainerConfigError: The config's device cannot be used.
     """
 
     def __init__(
@@ -67,39 +88,77 @@ class TrainerFactory:
         self.ranks = ALONE
 
     def generate(self, name: str, spec: BehaviorSpec | None = None) -> Trainer:
-        """The trainer of the behavior `name`, inside a GhostTrainer if its settings have `self_play`."""
-        return self._generate(name, name, self._settings(name), spec)
+        """Build the trainer of one behavior.
+
+        Args:
+            name: The behavior. The config has an entry for it, or has `default_settings`.
+            spec: Its observations and actions, from `env.specs`. A dataset trainer has none.
+
+        Returns:
+            The trainer, inside a `GhostTrainer` if its settings have `self_play`.
+
+        Raises:
+            TrainerConfigError: The config has no settings for `name`, or they do not suit `spec`.
+            CheckpointError: The checkpoint to resume or start from is missing, or does not fit.
+        """
+        return self._generate(name, name, self._settings_for(name), spec)
 
     def generate_all(self, name: str, spec: BehaviorSpec | None = None) -> list[Trainer]:
-        """That trainer, followed by the further learners of its league."""
-        further = (
-            self.ghost_controller.further_learners(name, self._settings(name))
-            if self.train_model
-            else {}
-        )
-        main = self.generate(name, spec)
-        return [
-            main,
-            *(self._generate(other, name, settings, spec) for other, settings in further.items()),
-        ]
+        """Build a behavior's trainer and its league's exploiters. It raises what `generate` does.
+
+        Args:
+            name: The behavior.
+            spec: Its observations and actions, from `env.specs`.
+
+        Returns:
+            What `generate` gives, followed by one trainer for each of `self_play.exploiters`.
+        """
+        exploiters: Mapping[str, TrainerSettings] = {}
+        if self.train_model:
+            exploiters = self.ghost_controller.further_learners(name, self._settings_for(name))
+        trainers = [self.generate(name, spec)]
+        for exploiter, settings in exploiters.items():
+            trainers.append(self._generate(exploiter, name, settings, spec))
+        return trainers
 
     def rebuild(self, saved: Checkpoint) -> Trainer:
-        """The trainer that `saved` describes, whatever the config says. `load_model` must give that checkpoint."""
+        """Build the trainer that a checkpoint describes, whatever the config says.
+
+        Args:
+            saved: A checkpoint that the factory's `load_model` also gives for that trainer.
+
+        Returns:
+            The trainer, as it was saved.
+        """
         spec = None if saved.spec is None else BehaviorSpec.from_dict(saved.spec)
-        return self._generate(
-            saved.name, saved.behavior, restore_settings(saved, self.registry), spec
-        )
+        settings = restore_settings(saved, self.registry)
+        return self._generate(saved.name, saved.behavior, settings, spec)
 
     def make_env(self, copies: int) -> Env:
-        """Further copies of the run's env, apart from those it trains on."""
-        return open_env(
-            EnvContext(config=self.config, copies=copies), self.registry, self.param_manager
-        )
+        """Build the config's env. Each call gives a new one, which the caller closes.
+
+        Args:
+            copies: How many copies of the game it plays side by side.
+
+        Returns:
+            An env that has not been reset yet.
+
+        Raises:
+            TrainerConfigError: The env cannot be built, or all trainers learn from data.
+        """
+        context = EnvContext(config=self.config, copies=copies)
+        return open_env(context, self.registry, self.param_manager)
 
     def checkpoint(self, trainer: Trainer) -> Checkpoint:
-        policy = getattr(trainer, "policy", None)
+        """Gather all that is needed to rebuild a trainer. Nothing is written or copied.
+
+        Args:
+            trainer: A trainer that this factory has built.
+
+        Returns:
+            Its settings, its spec and its state.
+        """
         spec = trainer.context.spec
-        paths = [path for path, module in trainer.network.named_modules() if module is policy]
         return Checkpoint(
             name=trainer.name,
             behavior=trainer.context.behavior,
@@ -107,37 +166,25 @@ class TrainerFactory:
             settings=to_plain(trainer.settings),
             spec=None if spec is None else spec.to_dict(),
             environment=to_plain(self.config.environment),
-            policy_prefix=(paths[0] and f"{paths[0]}.") if paths else None,
+            policy_prefix=_policy_prefix(trainer),
             state=trainer.state_dict(),
             plugins=plugins_of(trainer.settings, self.registry),
             data_digest=trainer.data_digest(),
         )
 
-    def _settings(self, name: str) -> TrainerSettings:
-        check_behavior_name(name)
-        if settings := self.config.settings_for(name):
-            return settings
-        raise TrainerConfigError(
-            f"The config has no entry for the behavior {name!r}; it has {', '.join(self.config.behaviors)}. "
-            "Add one under `behaviors`, rename one, or add `default_settings`."
-        )
-
     def _generate(
         self, name: str, behavior: str, settings: TrainerSettings, spec: BehaviorSpec | None
     ) -> Trainer:
+        """`name` differs from `behavior` only for an exploiter."""
         if spec is not None and not settings.needs_environment:
             raise TrainerConfigError(
                 f"{name}: {settings.trainer_type} learns from data, so it cannot play."
             )
-        trainer_class = self.registry.get("trainer", settings.trainer_type).load()
-        if self.ranks.count > 1 and not trainer_class.data_parallel:
-            raise TrainerConfigError(
-                f"behaviors.{behavior}.trainer_type: {settings.trainer_type!r} cannot learn on {self.ranks.count} "
-                "ranks, since it does not divide its batches among them. Train it without torchrun."
-            )
-        saved = self._saved(name)
+        trainer_class = self._trainer_class(behavior, settings)
+        saved = self._checkpoint_to_resume(name)
         if saved is not None and self.train_model:
             refuse_changed_trainer(saved, restore_settings(saved, self.registry), settings, spec)
+
         context = TrainerContext(
             name=name,
             behavior=behavior,
@@ -150,82 +197,85 @@ class TrainerFactory:
             make_env=self.make_env,
             ranks=self.ranks,
         )
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derive_seed(self.seed, "weights", name))
-            trainer: Trainer = trainer_class(context)
-        if settings.behavioral_cloning and getattr(trainer, "cloning", None) is None:
-            raise TrainerConfigError(
-                f"behaviors.{behavior}.behavioral_cloning: the trainer type {settings.trainer_type!r} does not clone."
-            )
-        if spec is not None and name == behavior and not saved:
-            for notice in network_notices(spec.observations, settings.network_settings):
-                logger.warning("behaviors.%s.network_settings.%s", name, notice)
+        trainer = self._construct(trainer_class, context)
+
         if saved is None:
+            if spec is not None and name == behavior:
+                for notice in network_notices(spec.observations, settings.network_settings):
+                    logger.warning("behaviors.%s.network_settings.%s", name, notice)
             self._warm_start(trainer)
         if settings.self_play is not None:
             trainer = GhostTrainer(cast(OnlineTrainer, trainer), self.ghost_controller)
         if saved is not None:
-            # First, since it names what does not fit.
-            load_weights(trainer.network, saved.state["network"], f"The checkpoint of {name}")
-            trainer.steps = saved.steps
-            if not saved.sources:  # An average holds nothing but weights.
-                trainer.load_state_dict(saved.state)
+            _resume(trainer, saved)
         if not self.train_model:
-            trainer.network.requires_grad_(False).eval()
+            trainer.network.requires_grad_(False)
+            trainer.network.eval()
         return trainer
 
-    def _saved(self, name: str) -> Checkpoint | None:
+    def _settings_for(self, behavior: str) -> TrainerSettings:
+        check_behavior_name(behavior)
+        settings = self.config.settings_for(behavior)
+        if settings is None:
+            raise TrainerConfigError(
+                f"The config has no entry for the behavior {behavior!r}; "
+                f"it has {', '.join(self.config.behaviors)}. "
+                "Add one under `behaviors`, rename one, or add `default_settings`."
+            )
+        return settings
+
+    def _trainer_class(self, behavior: str, settings: TrainerSettings) -> type[Trainer]:
+        trainer_class = self.registry.get("trainer", settings.trainer_type).load()
+        if self.ranks.count > 1 and not trainer_class.data_parallel:
+            raise TrainerConfigError(
+                f"behaviors.{behavior}.trainer_type: {settings.trainer_type!r} cannot learn on "
+                f"{self.ranks.count} ranks, since it does not divide its batches among them. "
+                "Train it without torchrun."
+            )
+        return trainer_class
+
+    def _construct(self, trainer_class: type[Trainer], context: TrainerContext) -> Trainer:
+        fast_path = self.config.torch_settings.fast_path
+        # With a generator of its own, a trainer's weights do not depend on what was built before.
+        with torch.random.fork_rng(devices=[]), fastpath.switched(fast_path):
+            torch.default_generator.manual_seed(derive_seed(self.seed, "weights", context.name))
+            trainer = trainer_class(context)
+
+        settings = context.settings
+        if settings.behavioral_cloning and getattr(trainer, "cloning", None) is None:
+            raise TrainerConfigError(
+                f"behaviors.{context.behavior}.behavioral_cloning: "
+                f"the trainer type {settings.trainer_type!r} does not clone."
+            )
+        return trainer
+
+    def _checkpoint_to_resume(self, name: str) -> Checkpoint | None:
         if isinstance(self.load_model, Mapping):
             return self.load_model.get(name)
         return find_checkpoint(self.output_path, name) if self.load_model else None
 
     def _warm_start(self, trainer: Trainer) -> None:
-        """Take the weights of an earlier run. The step count and the optimiser start afresh."""
-        context = trainer.context
-        path = trainer.settings.init_path
-        if self.init_path is not None:
-            if not self.init_path.exists():
-                raise CheckpointError(f"There is no run at {self.init_path} to initialize from.")
-            if path is None:
-                path = self.init_path
-            elif path == Path(path.name) and (self.init_path / context.behavior / path).is_file():
-                path = self.init_path / context.behavior / path
-        if path is None:
-            return
-        # Where each run has one behavior, its name is of no account.
-        renamed = len(trainer_names(path)) == 1 and len(self.config.behaviors) <= 1
-        saved = find_checkpoint(path, None if renamed else context.behavior)
-        partial = self.config.checkpoint_settings.initialize_partial
-        try:
-            skipped = load_weights(trainer.network, saved.state["network"], str(path), partial)
-        except CheckpointError as error:
-            raise CheckpointError(
-                f"{error} To load the part that fits, add --initialize-partial."
-            ) from error
-        trainer.weights_loaded()
-        logger.info(
-            "%s starts from the weights of %s at step %s.", trainer.name, path, f"{saved.steps:,}"
-        )
-        if skipped:
-            logger.warning("These do not fit, and were skipped:\n  %s", "\n  ".join(skipped))
+        behavior = trainer.context.behavior
+        source = weights_source(trainer.settings.init_path, self.init_path, behavior)
+        if source is not None:
+            only_behavior = len(self.config.behaviors) <= 1
+            partial = self.config.checkpoint_settings.initialize_partial
+            warm_start(trainer, source, only_behavior=only_behavior, partial=partial)
 
 
-def load_trainer(source: str | Path, name: str | None = None, device: str = "cpu") -> Trainer:
-    """A trainer as it was saved, from a run or a checkpoint. `name` picks among a run's trainers."""
-    registry = discover()
-    saved = find_checkpoint(source, name)
-    run = run_of(source)
-    config = stored_config(source, registry)
-    config = attrs.evolve(config, torch_settings=attrs.evolve(config.torch_settings, device=device))
-    factory = TrainerFactory(
-        config,
-        run or Path(source).parent,
-        load_model={saved.name: saved},
-        seed=config.env_settings.seed,
-        param_manager=stored_parameters(source, config),
-        registry=registry,
-    )
-    trainer = factory.rebuild(saved)
-    if isinstance(trainer, GhostTrainer) and run and (shared := read_run_state(run)):
-        factory.ghost_controller.load_state_dict(shared["league"])
-    return trainer
+def _resume(trainer: Trainer, saved: Checkpoint) -> None:
+    # The weights come first, since this names what does not fit.
+    load_weights(trainer.network, saved.state["network"], f"The checkpoint of {trainer.name}")
+    trainer.steps = saved.steps
+    is_average = bool(saved.sources)  # An average holds nothing but weights.
+    if not is_average:
+        trainer.load_state_dict(saved.state)
+
+
+def _policy_prefix(trainer: Trainer) -> str | None:
+    """What the names of the policy's weights start with in `network`, if it holds a policy."""
+    policy = getattr(trainer, "policy", None)
+    for path, module in trainer.network.named_modules():
+        if module is policy:
+            return f"{path}." if path else ""
+    return None

@@ -14,65 +14,62 @@ from sparring.storage import Checkpoint
 
 # Keys of `network_settings` that say how the network is used or was started, not what it is.
 FREE_KEYS = {"deterministic", "initialization", "sequence_length"}
+MOST_DIFFERENCES = 5  # In one message.
 
 
 def refuse_changed_env(saved: Checkpoint, environment: Choice | None, registry: Registry) -> None:
-    # Read again, so that keys which a later version added have their defaults on both sides.
-    was = from_plain(
-        {"environment": saved.environment}, RunConfig, registry, f"the checkpoint of {saved.name}"
-    )
-    old = to_plain(was.environment)
+    """Compare the `environment` sections, apart from the keys that are marked as free."""
+    # Read it again, so that keys which a later version added have their defaults on both sides.
+    section = {"environment": saved.environment}
+    reread = from_plain(section, RunConfig, registry, f"the checkpoint of {saved.name}")
+    old = to_plain(reread.environment)
     new = to_plain(environment)
     if environment and isinstance(old, dict):
-        old |= {
-            key.alias: new[key.alias]
-            for key in attrs.fields(type(environment.settings))
-            if "free" in key.metadata
-        }
+        for field in attrs.fields(type(environment.settings)):
+            if "free" in field.metadata:
+                old[field.alias] = new[field.alias]
     _refuse(saved, _differences("environment", old, new))
 
 
 def refuse_changed_trainer(
-    saved: Checkpoint, was: TrainerSettings, settings: TrainerSettings, spec: BehaviorSpec | None
+    saved: Checkpoint, old: TrainerSettings, new: TrainerSettings, spec: BehaviorSpec | None
 ) -> None:
-    """`was` holds the checkpoint's settings as this version reads them, with defaults for any newer keys."""
-    _refuse(
-        saved, _differences(f"behaviors.{saved.behavior}", _structure(was), _structure(settings))
-    )
-    if (
-        was.self_play
-        and settings.self_play
-        and settings.self_play.exploiters < was.self_play.exploiters
-    ):
-        _refuse(
-            saved,
-            [
-                f"self_play.exploiters was {was.self_play.exploiters}, and their snapshots are in the league"
-            ],
-        )
+    """Compare what shapes a trainer's state.
+
+    `old` holds the checkpoint's settings as this version reads them, with defaults for newer keys.
+    """
+    key = f"behaviors.{saved.behavior}"
+    _refuse(saved, _differences(key, _structural_keys(old), _structural_keys(new)))
+
+    if old.self_play and new.self_play and new.self_play.exploiters < old.self_play.exploiters:
+        count = old.self_play.exploiters
+        _refuse(saved, [f"self_play.exploiters was {count}, and their snapshots are in the league"])
+
     if spec is not None and saved.spec is not None:
-        old, new = (
-            json.loads(json.dumps(each.to_dict()))
-            for each in (BehaviorSpec.from_dict(saved.spec), spec)
-        )
-        _refuse(saved, _differences("the environment's spec", old, new))
+        old_spec = _as_stored(BehaviorSpec.from_dict(saved.spec))
+        _refuse(saved, _differences("the environment's spec", old_spec, _as_stored(spec)))
 
 
 def refuse_changed_data(saved: Checkpoint | None, digest: str) -> None:
+    """Compare a dataset trainer's `data_digest` with the one that was saved."""
     if saved is not None and saved.data_digest != digest:
         _refuse(saved, ["its data set, or the part of it that is held out, has changed"])
 
 
-def _structure(settings: TrainerSettings) -> State:
+def _as_stored(spec: BehaviorSpec) -> State:
+    """A trip through JSON makes tuples and lists compare as equal."""
+    return json.loads(json.dumps(spec.to_dict()))
+
+
+def _structural_keys(settings: TrainerSettings) -> State:
     plain = to_plain(settings)
     fields = attrs.fields(type(settings.hyperparameters))
     fixed = ["shared_critic", *(field.alias for field in fields if field.metadata.get("fixed"))]
+    signals = plain["reward_signals"]
     return {
         "trainer_type": plain["trainer_type"],
         "network_settings": plain["network_settings"],
-        "reward_signals": {
-            name: signal["network_settings"] for name, signal in plain["reward_signals"].items()
-        },
+        "reward_signals": {name: signal["network_settings"] for name, signal in signals.items()},
         "hyperparameters": {key: plain["hyperparameters"].get(key) for key in fixed},
         "self_play": "set" if settings.self_play else "not set",
     }
@@ -80,28 +77,34 @@ def _structure(settings: TrainerSettings) -> State:
 
 def _differences(path: str, old: Any, new: Any) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
-        for key in {**old, **new}:
-            if not (key in FREE_KEYS and path.startswith("behaviors.")):
+        for key in old | new:
+            is_free = key in FREE_KEYS and path.startswith("behaviors.")
+            if not is_free:
                 yield from _differences(f"{path}.{key}", old.get(key), new.get(key))
-    elif (
-        isinstance(old, list)
-        and isinstance(new, list)
-        and len(old) == len(new)
-        and any(isinstance(x, dict) for x in old)
-    ):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from _differences(f"{path}[{index}]", *pair)
+    elif _are_matching_lists_of_sections(old, new):
+        for index, old_item in enumerate(old):
+            yield from _differences(f"{path}[{index}]", old_item, new[index])
     elif old != new:
         yield f"{path} was {_brief(old)} and is now {_brief(new)}"
 
 
+def _are_matching_lists_of_sections(old: Any, new: Any) -> bool:
+    if not (isinstance(old, list) and isinstance(new, list)):
+        return False
+    return len(old) == len(new) and any(isinstance(item, dict) for item in old)
+
+
 def _brief(value: Any) -> str:
-    return "set" if isinstance(value, dict) else "not set" if value is None else repr(value)[:80]
+    if value is None:
+        return "not set"
+    return "set" if isinstance(value, dict) else repr(value)[:80]
 
 
 def _refuse(saved: Checkpoint, differences: Iterable[str]) -> None:
-    if found := list(differences):
+    found = list(differences)
+    if found:
+        causes = "; ".join(found[:MOST_DIFFERENCES])
         raise CheckpointError(
-            f"{saved.name} cannot be resumed from step {saved.steps:,}: {'; '.join(found[:5])}. Undo the change, "
-            "or start a new run from these weights with --initialize-from."
+            f"{saved.name} cannot be resumed from step {saved.steps:,}: {causes}. "
+            "Undo the change, or start a new run from these weights with --initialize-from."
         )

@@ -12,87 +12,90 @@ from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import SparringError, TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.collectors import open_collector
-from sparring.running.distributed import Replicas
 from sparring.running.factory import TrainerFactory
 from sparring.running.hardware import acting_threads, suitable_threads
+from sparring.running.replicas import Replicas
 from sparring.running.resume_checks import refuse_changed_data
 from sparring.specs import BehaviorSpec, State
 from sparring.stats import Reporter
 from sparring.storage import Checkpoint
-from sparring.training import Collector, Harvest, Metrics, OnlineTrainer, Plan, Trainer
+from sparring.training import Collector, Episodes, Harvest, Metrics, OnlineTrainer, Plan, Trainer
 from sparring.training.ranks import ALONE, Ranks
 
 logger = logging.getLogger("sparring")
 
 
 class Session:
-    """Trainers, collector, lessons and statistics. `saved` holds the checkpoints to resume from, by trainer."""
+    """A run's trainers, collector, lessons and statistics. Call `open` first, and `close` last.
+
+    `checkpoints` holds those to resume from, by trainer.
+    """
 
     def __init__(
         self,
         config: RunConfig,
         registry: Registry,
         path: Path,
-        saved: Mapping[str, Checkpoint],
+        checkpoints: Mapping[str, Checkpoint],
         ranks: Ranks = ALONE,
     ) -> None:
         options = config.checkpoint_settings
-        seed = config.env_settings.seed
         self.config = config
         self.registry = registry
         self.path = path
-        self._saved = saved
-        self.parameters = EnvironmentParameterManager(config.environment_parameters, seed)
+        self.seed = config.env_settings.seed
+        self._checkpoints = checkpoints
+        self._learns = not options.inference
+        self._writable_folder = path if self._learns else None
+
+        init_path = None
+        if options.initialize_from:
+            init_path = options.results_dir / options.initialize_from
+        self.parameters = EnvironmentParameterManager(config.environment_parameters, self.seed)
         self.factory = TrainerFactory(
             config,
             path,
-            train_model=not options.inference,
-            load_model=saved,
-            seed=seed,
+            train_model=self._learns,
+            load_model=checkpoints,
+            seed=self.seed,
             param_manager=self.parameters,
-            init_path=options.initialize_from and options.results_dir / options.initialize_from,
+            init_path=init_path,
             registry=registry,
         )
         self.factory.ranks = ranks
         self.replicas = Replicas(self.factory)
-        self.reporter = Reporter(
-            config.stats_writers, None if options.inference else path, dump_config(config)
-        )
-        self.timed = self.factory.ghost_controller.timed = self.reporter.stopwatch
+
+        self.reporter = Reporter(config.stats_writers, self._writable_folder, dump_config(config))
+        self.timed = self.reporter.stopwatch
+        self.factory.ghost_controller.timed = self.timed
+
         self.trainers: dict[str, Trainer] = {}
         self.collector: Collector | None = None
         self._env: Env | None = None
-        self._sides = 0
+        self._known_sides = 0
         self._cores = torch.get_num_threads()
 
-    def open(self, shared: State | None) -> None:
-        """Build the env and the trainers, and bring them to where `shared` was saved. No file is changed."""
-        if shared is not None:
-            self.parameters.load_state_dict(shared["lessons"])
+    def open(self, run_state: State | None) -> None:
+        """Build the env and the trainers, as they were at `run_state`. No file is changed."""
+        if run_state is not None:
+            self.parameters.load_state_dict(run_state["lessons"])
         for name, settings in self.config.behaviors.items():
             if not settings.needs_environment:
-                self._add(name, None)
+                self._add_trainers(name, spec=None)
         if self.config.needs_environment:
-            folder = None if self.config.checkpoint_settings.inference else self.path
-            context = EnvContext(config=self.config, folder=folder)
-            seed = self.config.env_settings.seed
-            self.collector = open_collector(context, self.registry, self.parameters, seed)
-            self._env = self.collector.env
-            self._check_names(self._env)
-            for saved in self._saved.values():  # Also those that the env has not announced yet.
-                if saved.spec is not None and saved.name == saved.behavior:
-                    self._add(
-                        saved.name,
-                        self._env.specs.get(saved.name) or BehaviorSpec.from_dict(saved.spec),
-                    )
-            self.meet_newcomers()
-        if shared is None or self.config.checkpoint_settings.inference:
+            self._open_env_and_its_trainers()
+        if run_state is None or not self._learns:
             return
-        self.factory.ghost_controller.load_state_dict(shared["league"])
-        torch.set_rng_state(shared["torch_rng"])
-        if self.collector is not None and not self.collector.load_state_dict(shared["collector"]):
+
+        self.factory.ghost_controller.load_state_dict(run_state["league"])
+        torch.set_rng_state(run_state["torch_rng"])
+        if self.collector is None:
+            return
+        restored = self.collector.load_state_dict(run_state["collector"])
+        if not restored:
             logger.info(
-                "The running episodes could not be brought back, so they start again. All else is as saved."
+                "The running episodes could not be brought back, so they start again. "
+                "All else is as saved."
             )
 
     def close(self) -> None:
@@ -102,104 +105,51 @@ class Session:
             if self._env is not None:
                 self._env.close()
 
-    def meet_newcomers(self) -> None:
-        """Give each behavior that the env has announced its trainers."""
-        if (env := self._env) is None or len(env.sides) == self._sides:
-            return
-        self._sides = len(env.sides)
-        for name, spec in env.specs.items():
-            if name not in self.trainers:
-                self._add(name, spec)
-        self.factory.ghost_controller.describe(env.sides, env.reports_results)
-
-    def _add(self, behavior: str, spec: BehaviorSpec | None) -> None:
-        for trainer in self.factory.generate_all(behavior, spec):
-            refuse_changed_data(self._saved.get(trainer.name), trainer.data_digest())
-            self.trainers[trainer.name] = trainer
-            self.replicas.add(trainer)
-            limit = (
-                None if self.config.checkpoint_settings.inference else trainer.settings.max_steps
-            )
-            self.reporter.register(
-                trainer.name, trainer.steps, limit, trainer.settings.summary_freq
-            )
-        torch.set_num_threads(
-            self.config.torch_settings.threads
-            or suitable_threads(self.trainers.values(), self._cores)
-        )
-
-    def _check_names(self, env: Env) -> None:
-        listed = [
-            name for name, settings in self.config.behaviors.items() if settings.needs_environment
-        ]
-        missing = [name for name in env.specs if self.config.settings_for(name) is None]
-        if missing:
-            raise TrainerConfigError(
-                f"The config has no entry for {', '.join(missing)}. The environment's behaviors are "
-                f"{', '.join(env.specs)}; the config's are {', '.join(listed)}. "
-                "Add or rename an entry under `behaviors`, or add `default_settings`."
-            )
-        for parameter, lessons in self.config.environment_parameters.items():
-            for criteria in (lesson.completion_criteria for lesson in lessons[:-1]):
-                if criteria and env.reports_results and criteria.behavior not in env.specs:
-                    raise TrainerConfigError(
-                        f"environment_parameters.{parameter}: a lesson waits for the behavior {criteria.behavior!r}, "
-                        f"and the environment has only {', '.join(env.specs)}."
-                    )
-        if unused := [name for name in listed if name not in env.specs]:
-            logger.warning(
-                "The environment has shown no behavior %s, only %s. An entry without a behavior trains nothing.",
-                " or ".join(unused),
-                ", ".join(env.specs) or "none",
-            )
-
     @property
     def online(self) -> list[OnlineTrainer]:
+        """The trainers that learn from play."""
         return [trainer for trainer in self.trainers.values() if isinstance(trainer, OnlineTrainer)]
 
     @property
     def finished(self) -> bool:
-        return bool(self.trainers) and all(
-            trainer.progress >= 1 for trainer in self.trainers.values()
-        )
+        if not self.trainers:
+            return False  # The env has yet to announce a behavior.
+        return all(trainer.progress >= 1 for trainer in self.trainers.values())
 
     def collect(self, plan: Plan) -> Harvest:
+        """Play one round, and log its episodes."""
         if self.collector is None:
             return Harvest()
         with self.timed("acting"), acting_threads(plan.actors.values()):
             harvest = self.collector.collect(plan)
             self.timed.credit("env", harvest.env_seconds)
+
+        aggregations = getattr(self._env, "aggregations", None)
         for name in self.trainers:
-            self.reporter.add(name, harvest.stats, getattr(self._env, "aggregations", None))
+            self.reporter.add(name, harvest.stats, aggregations)
             if episodes := harvest.episodes.get(name):
-                stats = {"Cumulative Reward": episodes.reward, "Episode Length": episodes.length}
-                if episodes.grouped.any():
-                    stats["Group Cumulative Reward"] = episodes.group_reward
-                self.reporter.add(
-                    name, {f"Environment/{tag}": values for tag, values in stats.items()}
-                )
+                self._log_episodes(name, episodes)
         return harvest
 
-    def note(self, trainer: Trainer, metrics: Metrics) -> None:
+    def log_metrics(self, trainer: Trainer, metrics: Metrics) -> None:
         """Log an update's metrics, unless they show that it has ruined the weights."""
-        values = {
-            tag: float(value.detach() if torch.is_tensor(value) else value)
-            for tag, value in metrics.items()
-        }
-        if broken := [tag for tag, value in values.items() if not math.isfinite(value)]:
-            raise SparringError(
-                f"{trainer.name}: {broken[0]} became {values[broken[0]]} at step {trainer.steps:,}. The checkpoints so "
-                "far are intact. Try a lower learning rate, and check the scale of observations and rewards."
-            )
+        values = {}
+        for tag, metric in metrics.items():
+            value = float(metric.detach() if torch.is_tensor(metric) else metric)
+            if not math.isfinite(value):
+                raise SparringError(
+                    f"{trainer.name}: {tag} became {value} at step {trainer.steps:,}. "
+                    "The checkpoints so far are intact. Try a lower learning rate, "
+                    "and check the scale of observations and rewards."
+                )
+            values[tag] = value
         self.reporter.add(trainer.name, values)
 
     def advance_lessons(self, harvest: Harvest) -> None:
+        """Move each curriculum on if its criteria are met, and tell the env."""
         if self.collector is None or not self.config.environment_parameters:
             return
-        returns = {
-            name: episodes.reward + episodes.group_reward
-            for name, episodes in harvest.episodes.items()
-        }
+        returns = {name: each.reward + each.group_reward for name, each in harvest.episodes.items()}
         progress = {name: trainer.progress for name, trainer in self.trainers.items()}
         changed, needs_reset = self.parameters.advance(returns, progress)
         if changed:
@@ -208,21 +158,98 @@ class Session:
             self.collector.restart()
 
     def report(self) -> None:
-        lessons = {
-            f"Environment/Lesson Number/{name}": lesson
-            for name, lesson in self.parameters.lessons().items()
-            if len(self.config.environment_parameters[name]) > 1
-        }
+        """Tell the reporter how far each trainer is. It writes a summary when one is due."""
+        lessons = {}
+        for name, lesson in self.parameters.lessons().items():
+            if len(self.config.environment_parameters[name]) > 1:
+                lessons[f"Environment/Lesson Number/{name}"] = lesson
         for name, trainer in self.trainers.items():
             self.reporter.tick(name, trainer.steps, {**trainer.readings(), **lessons})
+
+    def add_new_behaviors(self) -> None:
+        """Build trainers for the behaviors that the env has announced since the last call."""
+        env = self._env
+        if env is None or len(env.sides) == self._known_sides:
+            return
+        self._known_sides = len(env.sides)
+        for name, spec in env.specs.items():
+            if name not in self.trainers:
+                self._add_trainers(name, spec)
+        self.factory.ghost_controller.describe(env.sides, env.reports_results)
 
     def state_dict(self, with_env: bool = True) -> State:
         """What the trainers share. Their own states go into their checkpoints."""
         return {
-            "seed": self.config.env_settings.seed,
+            "seed": self.seed,
             "torch_rng": torch.get_rng_state(),
             "collector": None if self.collector is None else self.collector.state_dict(with_env),
             "league": self.factory.ghost_controller.state_dict(),
             "lessons": self.parameters.state_dict(),
             "stats": self.reporter.state_dict(),
         }
+
+    def _open_env_and_its_trainers(self) -> None:
+        context = EnvContext(config=self.config, folder=self._writable_folder)
+        self.collector = open_collector(context, self.registry, self.parameters, self.seed)
+        self._env = self.collector.env
+        _check_behavior_names(self.config, self._env)
+
+        # A resumed run may have trainers for behaviors that the env has not announced yet.
+        for saved in self._checkpoints.values():
+            if saved.spec is not None and saved.name == saved.behavior:
+                spec = self._env.specs.get(saved.name) or BehaviorSpec.from_dict(saved.spec)
+                self._add_trainers(saved.name, spec)
+        self.add_new_behaviors()
+
+    def _add_trainers(self, behavior: str, spec: BehaviorSpec | None) -> None:
+        for trainer in self.factory.generate_all(behavior, spec):
+            refuse_changed_data(self._checkpoints.get(trainer.name), trainer.data_digest())
+            self.trainers[trainer.name] = trainer
+            self.replicas.add(trainer)
+            settings = trainer.settings
+            max_steps = settings.max_steps if self._learns else None
+            self.reporter.register(trainer.name, trainer.steps, max_steps, settings.summary_freq)
+
+        threads = self.config.torch_settings.threads
+        torch.set_num_threads(threads or suitable_threads(self.trainers.values(), self._cores))
+
+    def _log_episodes(self, name: str, episodes: Episodes) -> None:
+        stats = {
+            "Environment/Cumulative Reward": episodes.reward,
+            "Environment/Episode Length": episodes.length,
+        }
+        if episodes.grouped.any():
+            stats["Environment/Group Cumulative Reward"] = episodes.group_reward
+        self.reporter.add(name, stats)
+
+
+def _check_behavior_names(config: RunConfig, env: Env) -> None:
+    """Hold the behaviors that the config names against those that the env has."""
+    listed = [name for name, settings in config.behaviors.items() if settings.needs_environment]
+    shown = ", ".join(env.specs)
+
+    missing = [name for name in env.specs if config.settings_for(name) is None]
+    if missing:
+        raise TrainerConfigError(
+            f"The config has no entry for {', '.join(missing)}. The environment's behaviors are "
+            f"{shown}; the config's are {', '.join(listed)}. "
+            "Add or rename an entry under `behaviors`, or add `default_settings`."
+        )
+
+    for parameter, lessons in config.environment_parameters.items():
+        for lesson in lessons[:-1]:
+            criteria = lesson.completion_criteria
+            if criteria and env.reports_results and criteria.behavior not in env.specs:
+                raise TrainerConfigError(
+                    f"environment_parameters.{parameter}: a lesson waits for the behavior "
+                    f"{criteria.behavior!r}, and the environment has only {shown}."
+                )
+
+    unused = [name for name in listed if name not in env.specs]
+    if unused:
+        logger.warning(
+            "The environment has shown no behavior %s, only %s. "
+            "An entry without a behavior trains nothing.",
+            " or ".join(unused),
+            shown or "none",
+        )

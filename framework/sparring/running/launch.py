@@ -1,0 +1,265 @@
+"""Starting a run and ending it: all that comes before and after the loop."""
+
+import contextlib
+import logging
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from sparring import fastpath
+from sparring.config import RunConfig, dump_config, load_config, require_files
+from sparring.config.loading import resumed_run
+from sparring.discovery import discover
+from sparring.errors import EnvError, SparringError, TrainerConfigError
+from sparring.registry import Registry
+from sparring.running.checkpointing import Checkpointer
+from sparring.running.distributed import run_replica
+from sparring.running.hardware import borrowed_torch
+from sparring.running.inference import newest_checkpoints, play_until_stopped
+from sparring.running.interrupts import Interrupted, StopRequest
+from sparring.running.loop import loop
+from sparring.running.resume_checks import refuse_changed_env
+from sparring.running.session import Session
+from sparring.specs import State
+from sparring.storage import Checkpoint, RunFolder, read_run_state
+from sparring.storage.layout import CONFIGURATION
+from sparring.training import Trainer
+from sparring.training.ranks import Ranks, connected_ranks, launched_ranks
+from sparring.training.restore import require_plugins_of_run
+
+logger = logging.getLogger("sparring")
+
+NO_SEED = -1  # In `env_settings.seed`, this asks for a seed to be drawn.
+
+
+@attrs.frozen
+class Run:
+    """A run that has ended. It can be passed wherever the path of a run is wanted.
+
+    Attributes:
+        path: The run's folder.
+        trainers: The trainers by name, as they were at the end.
+        metrics: For each trainer, the last value of each statistic by its tag.
+    """
+
+    path: Path
+    trainers: Mapping[str, Trainer] = attrs.field(repr=False)
+    metrics: Mapping[str, Mapping[str, float]] = attrs.field(repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def train(
+    config: str | Path | Mapping[str, Any],
+    *,
+    run_id: str | None = None,
+    results_dir: str | Path | None = None,
+    seed: int | None = None,
+    resume: bool = False,
+    force: bool = False,
+    initialize_from: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Run:
+    """Do what `sparring train` does. An argument that is left out keeps the config's value.
+
+    Args:
+        config: The path of a YAML file, or a mapping in the same layout.
+        run_id: The name of the run's folder in `results_dir`.
+        results_dir: Where runs are kept.
+        seed: The same seed gives the same weights. If the config has none either, one is drawn.
+        resume: Go on from the run's last checkpoint.
+        force: Replace the run if it exists.
+        initialize_from: The id of another run, whose weights this one starts from.
+        overrides: Values by dotted key, as `--set` gives them. The arguments above win over them.
+
+    Returns:
+        The finished run.
+
+    Raises:
+        TrainerConfigError: The config is not valid, or does not suit the env.
+        InputError: The folder holds a run already, or is in use.
+        CheckpointError: The run cannot be resumed, or the weights to start from do not fit.
+        EnvError: The env failed. A run that had begun is saved first.
+        Interrupted: Ctrl-C or SIGTERM stopped the run, which is saved.
+    """
+    arguments = {
+        "checkpoint_settings.run_id": run_id,
+        "checkpoint_settings.results_dir": results_dir and str(results_dir),
+        "env_settings.seed": seed,
+        "checkpoint_settings.resume": resume or None,
+        "checkpoint_settings.force": force or None,
+        "checkpoint_settings.initialize_from": initialize_from,
+    }
+    given = {key: value for key, value in arguments.items() if value is not None}
+    changes = [overrides or {}, given]
+
+    registry = discover()
+    try:
+        loaded = load_config(config, registry, changes)
+    except TrainerConfigError:
+        # If the cause is a missing plugin, the stored run knows which one to install.
+        if run := resumed_run(config, registry, changes):
+            require_plugins_of_run(run, registry)
+        raise
+    return run_training(loaded, registry)
+
+
+def run_training(config: RunConfig, registry: Registry) -> Run:
+    """Carry out a config that has been loaded. It raises what `train` raises.
+
+    Args:
+        config: What `load_config` gave.
+        registry: The components that the config was loaded with.
+
+    Returns:
+        The finished run. On a rank other than 0, it has no metrics.
+    """
+    require_files(config)
+    options = config.checkpoint_settings
+    path = options.results_dir / options.run_id
+    with fastpath.switched(config.torch_settings.fast_path):
+        if options.inference:
+            return _run_inference(config, registry, path)
+        with connected_ranks(config.torch_settings.device) as ranks:
+            if ranks.rank == 0:
+                return _run_rank_zero(config, registry, path, ranks)
+            with borrowed_torch(0), StopRequest() as stop:
+                trainers = run_replica(config, registry, path, ranks, stop)
+            return Run(path, trainers, {name: {} for name in trainers})
+
+
+def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ranks) -> Run:
+    """The whole of a run in one process, or the first process's part under torchrun."""
+    options = config.checkpoint_settings
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(RunFolder.open(path, options.resume, options.force))
+        checkpoints: Mapping[str, Checkpoint] = {}
+        run_state = None
+        if options.resume and (latest := folder.load_latest()):
+            checkpoints, run_state = latest
+        for checkpoint in checkpoints.values():
+            refuse_changed_env(checkpoint, config.environment, registry)
+
+        config = _with_seed(config, _earlier_seed(config, registry, path, run_state))
+        stack.enter_context(borrowed_torch(config.env_settings.seed))
+        session = Session(config, registry, path, checkpoints, ranks)
+        stack.callback(session.close)
+        session.open(run_state)
+
+        # All is known to fit, and only from here on are files touched.
+        stop = stack.enter_context(StopRequest())
+        folder.clear()
+        folder.write_configuration(dump_config(config))
+        if options.resume:
+            folder.discard_later()
+            session.reporter.load_state_dict(run_state["stats"] if run_state else None)
+        _announce(session, resumed=run_state is not None)
+        _train_and_save(session, Checkpointer(session, folder, run_state), stop)
+
+    if not session.finished:
+        session.replicas.dismiss(stop.signal_number)
+        raise Interrupted(stop.signal_number, path)
+    session.replicas.dismiss(signal_number=0)
+    logger.info("Done. The run is in %s. Time went to %s.", path, session.timed.shares())
+    return _run_of(session)
+
+
+def _train_and_save(session: Session, checkpointer: Checkpointer, stop: StopRequest) -> None:
+    try:
+        loop(session, checkpointer, stop)
+    except (EnvError, TrainerConfigError):
+        # The second comes when a behavior appears late that the config lacks. Either way the
+        # trainers are sound, and the first fault is the one to report.
+        with contextlib.suppress(SparringError):
+            checkpointer.save(with_env=False)
+            logger.info("%s is saved. Go on with --resume.", session.path)
+            checkpointer.export()
+        raise
+
+    checkpointer.save()
+    if session.finished:
+        # After the save, so that a longer run resumed from here logs as an unbroken one.
+        session.reporter.finish()
+        checkpointer.average()
+    session.reporter.close()
+    checkpointer.export()
+
+
+def _run_inference(config: RunConfig, registry: Registry, path: Path) -> Run:
+    if not config.needs_environment:
+        raise TrainerConfigError(
+            "--inference plays in an environment, and this config has none. Use `evaluate`."
+        )
+    if launched_ranks() > 1:
+        raise TrainerConfigError(
+            "--inference learns nothing that ranks could share. Run it without torchrun."
+        )
+    options = config.checkpoint_settings
+    config = _with_seed(config, earlier=None)
+    checkpoints = newest_checkpoints(path) if options.resume else {}
+    session = Session(config, registry, path, checkpoints)
+    with borrowed_torch(config.env_settings.seed), contextlib.closing(session):
+        session.open(read_run_state(path) if options.resume else None)
+        has_init_path = any(trainer.settings.init_path for trainer in session.online)
+        if not (checkpoints or options.initialize_from or has_init_path):
+            logger.warning(
+                "These weights are untrained. "
+                "To play a trained run, add --resume or --initialize-from."
+            )
+        play_until_stopped(session)
+        return _run_of(session)
+
+
+def _earlier_seed(
+    config: RunConfig, registry: Registry, path: Path, run_state: State | None
+) -> int | None:
+    """The seed that a resumed run must keep."""
+    if run_state:
+        return run_state["seed"]
+    # A run that died before its first save has written down the seed that it drew.
+    wants_a_seed = config.checkpoint_settings.resume and config.env_settings.seed == NO_SEED
+    if wants_a_seed and (path / CONFIGURATION).is_file():
+        return load_config(path / CONFIGURATION, registry).env_settings.seed
+    return None
+
+
+def _with_seed(config: RunConfig, earlier: int | None) -> RunConfig:
+    seed = config.env_settings.seed
+    if earlier is not None:
+        if seed not in (NO_SEED, earlier):
+            logger.warning(
+                "A resumed run keeps its seed, %d, so the seed %d is not used.", earlier, seed
+            )
+        seed = earlier
+    elif seed == NO_SEED:
+        seed = secrets.randbelow(10_000)
+    env_settings = attrs.evolve(config.env_settings, seed=seed)
+    return attrs.evolve(config, env_settings=env_settings)
+
+
+def _announce(session: Session, resumed: bool) -> None:
+    config = session.config
+    if config.checkpoint_settings.resume and not resumed:
+        logger.info("%s has no checkpoint yet, so it starts again.", session.path)
+
+    trainers = []
+    for name, trainer in session.trainers.items():
+        start = f", from step {trainer.steps:,}" if resumed else ""
+        trainers.append(f"{name} ({trainer.settings.trainer_type}{start})")
+    device = session.factory.device
+    ranks = session.factory.ranks.count
+    where = f"{ranks} {device} ranks" if ranks > 1 else device
+    seed = config.env_settings.seed
+    logger.info("Training %s on %s with seed %d.", ", ".join(trainers), where, seed)
+
+    if session.finished:
+        logger.info("It has reached max_steps already. Raise that to train further.")
+
+
+def _run_of(session: Session) -> Run:
+    metrics = {name: session.reporter.latest(name) for name in session.trainers}
+    return Run(session.path, session.trainers, metrics)

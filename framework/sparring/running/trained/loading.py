@@ -1,0 +1,83 @@
+"""Reading a stored run back: its config, the lessons that it reached, and its trainers."""
+
+from pathlib import Path
+
+import attrs
+
+from sparring.config import RunConfig, from_plain, load_config
+from sparring.discovery import discover
+from sparring.envs import EnvironmentParameterManager
+from sparring.errors import TrainerConfigError
+from sparring.registry import Registry
+from sparring.running.factory import TrainerFactory
+from sparring.selfplay import GhostTrainer
+from sparring.specs import State
+from sparring.storage import find_checkpoint, read_run_state, run_of
+from sparring.storage.layout import CONFIGURATION
+from sparring.training import Trainer
+from sparring.training.restore import require_plugins, require_plugins_of_run
+
+
+def load_trainer(source: str | Path, name: str | None = None, device: str = "cpu") -> Trainer:
+    """Rebuild a trainer as it was saved, with its networks, optimizers and step count.
+
+    Args:
+        source: A run's folder, whose newest checkpoint is taken, or a checkpoint file.
+        name: Which trainer to load, where the run has several.
+        device: Where to put its networks, such as `cpu` or `cuda`.
+
+    Returns:
+        The trainer. One that learned by self-play comes inside its `GhostTrainer`.
+
+    Raises:
+        InputError: There is no such checkpoint, it is damaged, or it needs a plugin that is not
+            installed.
+    """
+    registry = discover()
+    saved = find_checkpoint(source, name)
+    config = stored_config(source, registry)
+    torch_settings = attrs.evolve(config.torch_settings, device=device)
+    factory = TrainerFactory(
+        attrs.evolve(config, torch_settings=torch_settings),
+        run_of(source) or Path(source).parent,
+        load_model={saved.name: saved},
+        seed=config.env_settings.seed,
+        param_manager=stored_parameters(source, config),
+        registry=registry,
+    )
+    trainer = factory.rebuild(saved)
+    if isinstance(trainer, GhostTrainer) and (run_state := _run_state(source)):
+        factory.ghost_controller.load_state_dict(run_state["league"])
+    return trainer
+
+
+def stored_config(source: str | Path, registry: Registry) -> RunConfig:
+    """The config of the run that is, or that holds, `source`."""
+    run = run_of(source)
+    if run is not None and (run / CONFIGURATION).is_file():
+        try:
+            return load_config(run / CONFIGURATION, registry)
+        except TrainerConfigError:
+            require_plugins_of_run(run, registry)  # It names the plugin, if one is missing.
+            raise
+
+    # A checkpoint that has left its run still knows its own part of the config.
+    checkpoint = find_checkpoint(source)
+    require_plugins(checkpoint, registry)
+    environment = None if checkpoint.spec is None else checkpoint.environment
+    plain = {"environment": environment, "behaviors": {checkpoint.behavior: checkpoint.settings}}
+    return from_plain(plain, RunConfig, registry, str(source))
+
+
+def stored_parameters(source: str | Path, config: RunConfig) -> EnvironmentParameterManager:
+    """The environment parameters, at the lessons that the run has reached."""
+    curricula = config.environment_parameters
+    parameters = EnvironmentParameterManager(curricula, config.env_settings.seed)
+    if curricula and (run_state := _run_state(source)):
+        parameters.load_state_dict(run_state["lessons"])
+    return parameters
+
+
+def _run_state(source: str | Path) -> State | None:
+    run = run_of(source)
+    return None if run is None else read_run_state(run)
