@@ -8,7 +8,8 @@ import pytest
 import sparring
 from sparring.discovery import discover
 from sparring.envs import EnvContext
-from sparring.running.environment import open_env, stored_config
+from sparring.running.environment import open_env
+from sparring.running.trained.loading import stored_config
 from sparring.tools.entrants import build_player
 
 BOTS = """

@@ -10,5 +10,3 @@ Start reading at `load` in `loading.py`, which imports the private parts late an
 
 from sparring.fastpath.feeding import fed
 from sparring.fastpath.loading import FastPath, load, switched
-
-__all__: list[str] = []  # Nothing here is public.

@@ -28,7 +28,7 @@ aten = torch.ops.aten
 Operation = Kernel | Callable[[], None]
 
 
-class Role(enum.Enum):
+class KernelRole(enum.Enum):
     """What a kernel means to a recording."""
 
     IMPORTS = enum.auto()  # Brings outside data in, as `torch.from_numpy` and `torch.tensor` do.
@@ -78,14 +78,14 @@ class Recording(TorchDispatchMode):
     def _note_kernel(self, op: Any, args: Any, kwargs: dict[str, Any], result: Any) -> bool:
         """Keep the call if a replay needs it, and say whether a replay is still possible."""
         role = _role(op)
-        if role is Role.UNREPEATABLE:
+        if role is KernelRole.UNREPEATABLE:
             return False
-        if role is Role.IMPORTS:
+        if role is KernelRole.IMPORTS:
             return result.numel() == 0 or result.data_ptr() in self._fed_addresses
-        if role is Role.VIEWS:
+        if role is KernelRole.VIEWS:
             # Some may copy instead, as `reshape` does.
             return not isinstance(result, Tensor) or address(result) == address(args[0])
-        if role is Role.MUTATES:
+        if role is KernelRole.MUTATES:
             self.operations.append(Kernel(op, args, kwargs, outputs=()))
             return True
 
@@ -98,11 +98,11 @@ class Recording(TorchDispatchMode):
 
 
 @functools.cache
-def _role(op: Any) -> Role:
+def _role(op: Any) -> KernelRole:
     if op is aten.lift_fresh.default:
-        return Role.IMPORTS
+        return KernelRole.IMPORTS
     if op.namespace != "aten" or UNREPEATABLE_TAGS.intersection(op.tags):
-        return Role.UNREPEATABLE
+        return KernelRole.UNREPEATABLE
     if op.is_view or op is aten._unsafe_view.default:
-        return Role.VIEWS
-    return Role.MUTATES if op._schema.is_mutable else Role.COMPUTES
+        return KernelRole.VIEWS
+    return KernelRole.MUTATES if op._schema.is_mutable else KernelRole.COMPUTES

@@ -18,7 +18,7 @@ from sparring.nn.encoders import FlatEncoder
 from sparring.nn.heads import ValueHeads
 from sparring.nn.normalizer import CLIP, Normalizer
 from sparring.nn.policy import CLIPPED_SCALE, LOG_STD_RANGE, Policy
-from sparring.specs import Actions, Actor, Observations
+from sparring.specs import Actions, Actor, NativeActor, Observations
 
 # Multiplications in one layer. Past this NumPy would start threads, so torch takes the product.
 SMALL_PRODUCT = 2**18
@@ -57,7 +57,7 @@ def is_dense_policy(actor: object) -> TypeGuard[Policy]:
     )
 
 
-def quickest_form(actor: Actor, fast_path: FastPath | None) -> Actor:
+def quickest_form(actor: Actor | NativeActor, fast_path: FastPath | None) -> Actor | NativeActor:
     """A `Shortcut` for `actor` where one would act alike, and otherwise the actor itself."""
     if fast_path and is_dense_policy(actor) and not fast_path.has_hooks(actor):
         return Shortcut(actor)

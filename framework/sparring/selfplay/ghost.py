@@ -52,7 +52,7 @@ class GhostTrainer(OnlineTrainer):
 
     Attributes:
         trainer: The wrapped trainer. The wrapper shares its `name`, `context`, `settings`,
-            `device`, `rng`, `spec`, `network` and `policy`.
+            `device`, `ranks`, `rng`, `spec`, `network` and `policy`.
         controller: The run's controller.
         self_play: The `self_play` section of the trainer's settings.
         exploits: Whether this is an exploiter, and not the main trainer of its behavior.
@@ -74,6 +74,7 @@ class GhostTrainer(OnlineTrainer):
         self.context = trainer.context
         self.settings = trainer.settings
         self.device = trainer.device
+        self.ranks = trainer.ranks
         self.rng = trainer.rng
         self.spec = trainer.spec
         self.network = trainer.network
@@ -196,6 +197,10 @@ class GhostTrainer(OnlineTrainer):
                 one that learns from play.
         """
         return self.trainer.evaluate()
+
+    def weights_loaded(self) -> None:
+        """Tell the wrapped trainer that the weights of `network` have been replaced."""
+        self.trainer.weights_loaded()
 
     def freeze(self) -> str:
         """Take a snapshot of the policy, unless there already is one of this step.

@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from sparring import fastpath
 from sparring.envs import Env, EnvContext
 from sparring.errors import InputError
 from sparring.experience import Rollout
 from sparring.registry import Registry
-from sparring.running.environment import open_env, stored_config, stored_parameters
-from sparring.running.evaluation import MOST_COPIES
+from sparring.running.environment import open_env
 from sparring.running.hardware import borrowed_torch
+from sparring.running.scoring import MOST_COPIES
+from sparring.running.trained.loading import stored_config, stored_parameters
 from sparring.specs import ActionSpec, Actor
 from sparring.storage import Checkpoint, DemoEpisode, find_checkpoint, run_of, trainer_names
 from sparring.training import Collector, Plan, RandomActor, restore_policy
@@ -58,7 +60,8 @@ def record_run(
         config = stored_config(source, registry)
         context = EnvContext(config=config, copies=min(episodes, MOST_COPIES))
         parameters = stored_parameters(source, config)
-        with contextlib.closing(open_env(context, registry, parameters)) as env:
+        env = open_env(context, registry, parameters)
+        with contextlib.closing(env), fastpath.switched(config.torch_settings.fast_path):
             return record(env, policies, recorded.behavior, episodes, seed)
 
 

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from sparring import fastpath
 from sparring.config import RunConfig, load_config, to_plain
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
 from sparring.errors import InputError
 from sparring.registry import Registry
-from sparring.running.environment import open_env, stored_config, stored_parameters
+from sparring.running.environment import open_env
 from sparring.running.hardware import borrowed_torch
+from sparring.running.trained.loading import stored_config, stored_parameters
 from sparring.seeds import derive_seed
 from sparring.selfplay import Player, Rating, Table, Tally, fit_ratings, play_match
 from sparring.selfplay.measuring.match import copies_for
@@ -65,7 +67,11 @@ def run_tournament(
     title = _title(game)
 
     context = EnvContext(config=config, copies=copies_for(math.ceil(games / 2)))
-    with borrowed_torch(seed), contextlib.closing(open_env(context, registry, parameters)) as env:
+    with (
+        borrowed_torch(seed),
+        fastpath.switched(config.torch_settings.fast_path),
+        contextlib.closing(open_env(context, registry, parameters)) as env,
+    ):
         torch.set_num_threads(1)
         first_step = env.reset(seed)
         _refuse_game_without_winners(env, title)

@@ -19,7 +19,7 @@ from sparring.envs import codec_for
 from sparring.envs.spaces.describe import describe
 from sparring.errors import SparringError
 from sparring.nn import Policy, update_normalizers
-from sparring.running.agent import PolicyAgent
+from sparring.running.trained.agent import PolicyAgent
 from sparring.specs import ActionSpec, BehaviorSpec, ObservationSpec
 from sparring.storage import write_onnx
 from sparring.storage.export.policy import export_policy

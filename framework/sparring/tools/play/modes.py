@@ -12,11 +12,13 @@ from typing import Any
 import torch
 from gymnasium.error import DependencyNotInstalled
 
+from sparring import fastpath
 from sparring.envs import EnvContext
 from sparring.errors import InputError
 from sparring.registry import Registry
-from sparring.running.environment import open_env, stored_config, stored_parameters
+from sparring.running.environment import open_env
 from sparring.running.hardware import borrowed_torch
+from sparring.running.trained.loading import stored_config, stored_parameters
 from sparring.tools.entrants import checkpoints_of
 from sparring.tools.play.animation import MAX_FRAMES, Animation
 from sparring.tools.play.human import HumanPlayer
@@ -224,7 +226,8 @@ def _open_env(
 
     context = EnvContext(config=config, copies=1, render_mode=render_mode)
     parameters = stored_parameters(options.source, config)
-    with contextlib.closing(open_env(context, registry, parameters)) as env:
+    env = open_env(context, registry, parameters)
+    with contextlib.closing(env), fastpath.switched(config.torch_settings.fast_path):
         if not hasattr(env, "before_restart"):
             raise InputError(
                 f"An environment of the type {config.environment.type} cannot be shown "
