@@ -25,7 +25,7 @@ from harness import Figures, new_run_path
 
 import sparring
 from sparring.envs import Actions, Env
-from sparring.running.evaluation import score
+from sparring.running.scoring import score
 from sparring.training import Plan, play
 
 SPARRING_TRAIN = [sys.executable, "-m", "sparring", "train"]
