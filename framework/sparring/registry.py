@@ -84,16 +84,12 @@ class Registry:
 
     Args:
         distribution: Who is registering. Messages name it.
-
-    Attributes:
-        distribution: Who is registering.
-        commands: The subcommands that plugins add.
-        problems: One line for each plugin that failed to load, or whose commands were left out.
     """
 
     def __init__(self, distribution: str = "this program") -> None:
         self.distribution = distribution
-        self.commands: list[Commands] = []
+        self.commands: list[Commands] = []  # The subcommands that plugins add.
+        # One line for each plugin that failed to load, or whose commands were left out.
         self.problems: list[str] = []
         # By kind and name. Several under one key are a clash, which matters only when it is picked.
         self._components: dict[tuple[str, str], list[Component]] = {}

@@ -30,9 +30,9 @@ def unexplained_parameters(surface, thing):
     else:
         texts = [inspect.getdoc(thing)]
     explained = re.findall(r"^    \**(\w+):", "\n".join(filter(None, texts)), re.MULTILINE)
-    return [
-        name for name in inspect.signature(thing).parameters if name not in ["self", *explained]
-    ]
+    # attrs makes a parameter of a private field too, but only Sparring passes those.
+    private = [name[1:] for name in getattr(thing, "__annotations__", ()) if name.startswith("_")]
+    return sorted(set(inspect.signature(thing).parameters) - {"self", *explained, *private})
 
 
 def test_each_has_a_docstring(surface):

@@ -172,7 +172,7 @@ class Temperatures(nn.Module):
         return (entropies.detach() - targets) @ self.logarithms
 
     def metrics(self) -> dict[str, Tensor]:
-        """The mean temperature of the branches and that of the continuous part, where they exist."""
+        """The branches' mean temperature and that of the continuous part, where they exist."""
         temperatures = self.logarithms.detach().exp()
         branch_count = len(self.actions.branches)
         metrics = {}

@@ -52,18 +52,12 @@ class GhostController:
 
     Args:
         seed: The run's seed. The draws of opponents and the measuring games derive theirs from it.
-
-    Attributes:
-        scoreboard: The results of the training games. Its `elo` maps each player's name to its
-            running Elo rating.
-        referee: Plays the measuring games. Its `standings` are the `Standings` so far.
-        timed: The stopwatch that is charged with the time of measuring at the end of a round.
     """
 
     def __init__(self, seed: int) -> None:
-        self.scoreboard = Scoreboard()
-        self.timed = Stopwatch()
-        self.referee = Referee(derive_seed(seed, "referee"))
+        self.scoreboard = Scoreboard()  # The training games' results, and the running Elo ratings.
+        self.timed = Stopwatch()  # It is charged with the time of measuring.
+        self.referee = Referee(derive_seed(seed, "referee"))  # It plays the measuring games.
 
         # What follows from the members and the env, and so is not saved.
         self._members: dict[str, LeagueMember] = {}  # By name.

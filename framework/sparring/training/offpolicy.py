@@ -84,9 +84,6 @@ class OffPolicyTrainer(OnlineTrainer):
         learning_rate: The rate for this round's gradient steps, under its schedule. It exists from
             the first rollout on.
         target_networks: The copies that `make_target` has made.
-        unspent: The steps of play that no gradient step has been taken for yet, counted separately
-            for the `networks` and the `signals`.
-        tape: What `gradient_steps` hands its work to.
     """
 
     def __init__(self, context: TrainerContext) -> None:
@@ -98,6 +95,7 @@ class OffPolicyTrainer(OnlineTrainer):
         self.signals = RewardSignals(context)
         self.tape = Tape(self, self.signals)
         self.cloning = Cloning.for_trainer(self)
+        # The steps of play for which no gradient step has been taken yet.
         self.unspent = {"networks": 0.0, "signals": 0.0}
 
         self.target_networks = nn.ModuleList()
@@ -269,8 +267,8 @@ class OffPolicyTrainer(OnlineTrainer):
         """Gather the state for a checkpoint.
 
         Returns:
-            What every `OnlineTrainer` saves, the reward signals, the target networks and `unspent`.
-                The replay is included only with `save_replay_buffer`.
+            What every `OnlineTrainer` saves, the reward signals, the target networks and the count
+                of due steps. The replay is included only with `save_replay_buffer`.
         """
         state = super().state_dict()
         state["replay"] = self.replay.state_dict() if self.hyper.save_replay_buffer else None

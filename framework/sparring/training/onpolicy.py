@@ -68,7 +68,6 @@ class OnPolicyTrainer(OnlineTrainer):
         rollout: The experience to learn from in this round, or None while it is still being played.
         signals: The behavior's reward signals. A critic needs one value for each. Call
             `signals.update(batch)` in each gradient step, since some signals learn too.
-        tape: What `gradient_steps` hands its work to.
     """
 
     def __init__(self, context: TrainerContext) -> None:

@@ -41,13 +41,10 @@ class Tape:
     Args:
         trainer: The trainer whose steps are taken.
         signals: Its reward signals.
-
-    Attributes:
-        replays: How many steps have been replayed so far.
     """
 
     def __init__(self, trainer: Trainer, signals: RewardSignals) -> None:
-        self.replays = 0
+        self.replays = 0  # How many steps have been replayed so far.
         self._trainer = trainer
         self._signals = signals
         self._fast_path = fastpath.load()

@@ -52,6 +52,8 @@ class Collector:
         tick: How many times the env has been stepped or reset.
     """
 
+    step: Step
+
     def __init__(self, env: Env, seed: int) -> None:
         self.env = env
         self.seed = seed

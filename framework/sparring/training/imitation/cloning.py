@@ -64,19 +64,6 @@ class Cloning(Checkpointed):
         trainer: The `OnlineTrainer` whose `policy` is trained. Its hyperparameters need a
             `learning_rate`, and a `batch_size` unless `settings` has one.
 
-    Attributes:
-        settings: The behavior's `behavioral_cloning` section.
-        policy: The trainer's policy.
-        device: The trainer's device.
-        learning_rate: The rate at step 0, which is the trainer's times `settings.strength`.
-        optimizer: Cloning's own optimizer, apart from the trainer's.
-        rng: Cloning's own generator.
-        expert: The demonstrations, as a rollout.
-        table: `[sequences, length]`. The rows of `expert` to learn from. Without memory, each
-            sequence is one transition.
-        per_batch: How many sequences a gradient step takes.
-        per_epoch: How many sequences a pass takes.
-
     Raises:
         TrainerConfigError: The trainer has no `learning_rate`, or nothing gives a `batch_size`.
         InputError: A demonstration cannot be read, or does not fit the behavior.
@@ -105,8 +92,10 @@ class Cloning(Checkpointed):
         )
         memory = trainer.settings.network_settings.memory
         sequence_length = memory.sequence_length if memory else 1
+        # [sequences, length]: the rows to learn from. Without memory, the length is 1.
         self.table = transition_sequences(self.expert, sequence_length)
 
+        # How many sequences a gradient step takes, and how many a pass does.
         self.per_batch = self._sequences_for(settings.batch_size or hyper.batch_size)
         self.per_epoch = len(self.table)
         if settings.samples_per_update:
