@@ -46,7 +46,7 @@ def test_commands_parse(page):
     parser = build_parser(discover())
     text = page.read_text("utf-8").replace("\\\n", "")
     for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
-        for line in re.findall(r"^sparring ([^>\n]*)", block, re.MULTILINE):
+        for line in re.findall(r"(?:^|\| )sparring ([^>|\n]*)", block, re.MULTILINE):
             assert parser.parse_args(shlex.split(line, comments=True)).handler
 
 
