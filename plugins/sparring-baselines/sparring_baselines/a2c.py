@@ -1,7 +1,14 @@
-"""Advantage actor-critic (Mnih et al., 2016), in its synchronous form."""
+"""Advantage actor-critic, A2C: the synchronous form of A3C (Mnih et al., 2016).
+
+The hyperparameters have the names that ML-Agents gave them. `beta` is the weight of the entropy
+bonus, and `lambd` is the lambda of generalised advantage estimation.
+"""
+
+from torch import Tensor
 
 from sparring.nn import Critic
 from sparring.training import (
+    Batch,
     Metrics,
     OnPolicyTrainer,
     Optimizer,
@@ -14,8 +21,22 @@ from sparring.training import (
 )
 from sparring_baselines.plugin import A2CSettings
 
+_VALUE_LOSS_WEIGHT = 0.5
+_SCHEDULE_END = 1e-10  # Where the learning rate and `beta` end, if their schedules are linear.
+
 
 class A2CTrainer(OnPolicyTrainer):
+    """Plays `buffer_size` steps, learns from each of them once, and discards them.
+
+    Args:
+        context: The behavior's spec and settings, from which the base class builds `policy`.
+
+    Attributes:
+        hyper: Short for `settings.hyperparameters`.
+        critic: Estimates the value of an observation, once for each reward signal.
+        optimizer: One Adam for the policy and the critic.
+    """
+
     checkpointed = ("optimizer",)  # `network` is saved in any case.
 
     def __init__(self, context: TrainerContext) -> None:
@@ -31,33 +52,61 @@ class A2CTrainer(OnPolicyTrainer):
         self.optimizer = Optimizer(self.network.parameters())
 
     def update(self) -> Metrics:
-        if (rollout := self.rollout) is None:  # Still collecting.
+        """Learn from the latest rollout, in one pass.
+
+        Returns:
+            Statistics by TensorBoard tag. There are none while the rollout is still being played.
+        """
+        rollout = self.rollout
+        if rollout is None:
             return {}
+
         hyper = self.hyper
-        network = self.settings.network_settings
-        learning_rate = self.scheduled(hyper.learning_rate_schedule, hyper.learning_rate, 1e-10)
-        beta = self.scheduled(hyper.beta_schedule, hyper.beta, 1e-10)
-
-        old_values = for_all_rows(
-            lambda batch: self.critic(batch.obs, batch.memory), rollout, network, self.device
+        learning_rate = self.scheduled(
+            hyper.learning_rate_schedule, hyper.learning_rate, _SCHEDULE_END
         )
-        advantage, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
-        advantage = standardized(advantage, rollout.transitions)
+        beta = self.scheduled(hyper.beta_schedule, hyper.beta, _SCHEDULE_END)
 
-        steps = []
-        for batch in minibatches(rollout, hyper.batch_size, network, self.rng, self.device):
-            actions, features = self.policy(batch.obs, batch.mask, batch.memory)
+        # Advantages and returns are computed once, from the critic as it is before the update.
+        network_settings = self.settings.network_settings
+        old_values = for_all_rows(self._values, rollout, network_settings, self.device)
+        advantages, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
+        advantages = standardized(advantages, rollout.transitions)
+
+        def gradient_step(batch: Batch) -> dict[str, Tensor]:
+            distribution, features = self.policy(batch.obs, batch.mask, batch.memory)
             values = self.critic(batch.obs, batch.memory, features)
-            policy_loss = -batch.mean(
-                actions.log_prob(batch.continuous, batch.discrete) * batch.take(advantage)
-            )
-            critic_loss = batch.mean(
-                value_loss(values, {name: batch.take(returns[name]) for name in returns})
-            )
-            entropy = batch.mean(actions.entropy())
-            self.optimizer.step(policy_loss + 0.5 * critic_loss - beta * entropy, learning_rate)
-            losses = {"Losses/Policy Loss": policy_loss, "Losses/Value Loss": critic_loss}
-            steps.append({**losses, "Policy/Entropy": entropy, **self.signals.update(batch)})
 
-        schedules = {"Policy/Learning Rate": learning_rate, "Policy/Beta": beta}
-        return {**averaged(steps), **estimates, **schedules, **self.finish_update(rollout)}
+            # `batch.take` picks this minibatch's rows from a column of the whole rollout.
+            log_prob = distribution.log_prob(batch.continuous, batch.discrete)
+            policy_loss = -batch.mean(log_prob * batch.take(advantages))
+
+            targets = {name: batch.take(column) for name, column in returns.items()}
+            critic_loss = batch.mean(value_loss(values, targets))
+            entropy = batch.mean(distribution.entropy())
+
+            loss = policy_loss + _VALUE_LOSS_WEIGHT * critic_loss - beta * entropy
+            self.optimizer.step(loss, learning_rate)
+            signal_metrics = self.signals.update(batch)  # Some reward signals learn too.
+            return {
+                "Losses/Policy Loss": policy_loss,
+                "Losses/Value Loss": critic_loss,
+                "Policy/Entropy": entropy,
+                **signal_metrics,
+            }
+
+        batches = minibatches(rollout, hyper.batch_size, network_settings, self.rng, self.device)
+        step_metrics = [gradient_step(batch) for batch in batches]
+        losses = averaged(step_metrics)
+        final_metrics = self.finish_update(rollout)
+        return {
+            **losses,
+            **estimates,
+            "Policy/Learning Rate": learning_rate,
+            "Policy/Beta": beta,
+            **final_metrics,
+        }
+
+    def _values(self, batch: Batch) -> dict[str, Tensor]:
+        """The critic's values `[rows]`, by the name of each reward signal."""
+        return self.critic(batch.obs, batch.memory)

@@ -1,3 +1,5 @@
+"""A fixture that trains the plugin's algorithms for a few steps."""
+
 import pytest
 
 import sparring
@@ -20,7 +22,7 @@ HYPERPARAMETERS = {
 
 @pytest.fixture
 def train(tmp_path):
-    """Train briefly on a toy. `keys` are laid over the behavior's entry."""
+    """Train briefly on a toy and give the trainer. `keys` are laid over the behavior's entry."""
 
     def train(trainer_type, toy="Discrete", run_id="run", resume=False, **keys):
         behavior = {
@@ -37,7 +39,14 @@ def train(tmp_path):
             "args": {"length": 3},
         }
         config = {"environment": environment, "behaviors": {"toy": behavior}, "stats_writers": []}
-        options = {"results_dir": tmp_path, "run_id": run_id, "seed": 1, "resume": resume}
-        return sparring.train(config, overrides={"behaviors.toy": keys}, **options).trainers["toy"]
+        run = sparring.train(
+            config,
+            overrides={"behaviors.toy": keys},
+            results_dir=tmp_path,
+            run_id=run_id,
+            seed=1,
+            resume=resume,
+        )
+        return run.trainers["toy"]
 
     return train

@@ -1,3 +1,5 @@
+"""DQN, A2C and the dueling head, tested on Sparring's toy environments."""
+
 import subprocess
 import sys
 
@@ -14,28 +16,31 @@ from sparring_baselines.q_policy import Explorer
 
 
 def set_q_values(policy, values):
-    """The same for every observation."""
+    """Make a policy give these Q-values for every observation."""
     with torch.no_grad():
         policy.head.layer.weight.zero_()
         policy.head.layer.bias.copy_(torch.tensor(values))
 
 
 def act(actor, mask, count=3000):
+    """Let `count` agents act under one mask, and give their choices and the chance of each."""
     obs = (np.zeros((count, 4), np.float32),)
+    masks = np.tile(mask, (count, 1))
     memory = np.zeros((count, 0), np.float32)
-    actions, log_prob, _ = actor.act(
-        obs, np.tile(mask, (count, 1)), memory, np.random.default_rng(0)
-    )
+    actions, log_prob, _ = actor.act(obs, masks, memory, np.random.default_rng(0))
     return actions.discrete[:, 0], np.exp(log_prob)
 
 
-def everything(trainer):
-    return Batch(trainer.replay.rollout, trainer.replay.rollout.transitions, trainer.device)
+def whole_replay(trainer):
+    """Put every transition of a trainer's replay in one batch."""
+    rollout = trainer.replay.rollout
+    return Batch(rollout, rollout.transitions, trainer.device)
 
 
 def test_the_entry_module_imports_no_torch():
     check = "import sys, sparring_baselines.plugin; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+    process = subprocess.run([sys.executable, "-c", check], check=False)
+    assert process.returncode == 0
 
 
 @pytest.mark.parametrize("trainer_type", ["a2c", "dqn"])
@@ -57,10 +62,8 @@ def test_a2c_refuses_a_second_epoch(train):
 
 def test_a2c_can_share_the_policys_body(train):
     network = train("a2c", hyperparameters={"shared_critic": True}).network
-    assert [key for key in network.state_dict() if "critic" in key] == [
-        "critic.head.layer.weight",
-        "critic.head.layer.bias",
-    ]
+    critic_keys = [key for key in network.state_dict() if "critic" in key]
+    assert critic_keys == ["critic.head.layer.weight", "critic.head.layer.bias"]
 
 
 def test_dueling_adds_the_value_to_the_centred_advantages():
@@ -68,14 +71,15 @@ def test_dueling_adds_the_value_to_the_centred_advantages():
     with torch.no_grad():
         head.values.layer.bias.copy_(torch.tensor([10, 20]))
         head.advantages.layer.bias.copy_(torch.tensor([1, 2, 6, 0, 0, 3]))
-    assert {name: q.tolist() for name, q in head(torch.zeros(1, 1)).items()} == {
-        "a": [[8, 9, 13]],
-        "b": [[19, 19, 22]],
-    }
+    outputs = head(torch.zeros(1, 1))
+    q_values = {name: output.tolist() for name, output in outputs.items()}
+    assert q_values == {"a": [[8, 9, 13]], "b": [[19, 19, 22]]}
 
 
 def test_dueling_serves_as_the_head_of_a_plain_critic_too():
-    assert DuelingHead(None, HeadShape(["a"], input_size=2))(torch.zeros(5, 2))["a"].shape == (5,)
+    head = DuelingHead(None, HeadShape(["a"], input_size=2))
+    values = head(torch.zeros(5, 2))
+    assert values["a"].shape == (5,)
 
 
 def test_a_dqn_with_a_dueling_head_learns_the_discounted_return(train, tmp_path):
@@ -89,21 +93,24 @@ def test_a_dqn_with_a_dueling_head_learns_the_discounted_return(train, tmp_path)
         reward_signals={"extrinsic": {"gamma": 0.5}},
         max_steps=1200,
     )
-    assert isinstance(sparring.load_agent(tmp_path / "run").policy.head, DuelingHead)
+    agent = sparring.load_agent(tmp_path / "run")
+    assert isinstance(agent.policy.head, DuelingHead)
+
     # Without memory the last of three steps is a guess, worth 1/2.
-    features = trainer.policy.body([torch.tensor([[1.0, 0, 0], [0, 0, 0], [0, 0, 1]])])
-    assert trainer.policy.q_values(features)["extrinsic"].mean(1).tolist() == pytest.approx(
-        [1 / 8, 1 / 4, 1 / 2], abs=0.06
-    )
+    episode = torch.tensor([[1.0, 0, 0], [0, 0, 0], [0, 0, 1]])
+    features = trainer.policy.body([episode])
+    q_values = trainer.policy.q_values(features)["extrinsic"]
+    assert q_values.mean(1).tolist() == pytest.approx([1 / 8, 1 / 4, 1 / 2], abs=0.06)
 
 
 def test_the_policy_picks_among_the_allowed_choices_and_the_target_values(train):
     trainer = train("dqn")
     set_q_values(trainer.policy, [4, 3, 2, 1])
     set_q_values(trainer.target, [10, 20, 30, 40])
-    batch = everything(trainer)
+    batch = whole_replay(trainer)
     values = trainer.best_values(batch)["extrinsic"]
-    assert values.tolist() == torch.where(batch.mask[:, 0], 10, 20).tolist()
+    first_is_allowed = batch.mask[:, 0]
+    assert values.tolist() == torch.where(first_is_allowed, 10, 20).tolist()
     assert set(values.tolist()) == {10, 20}
 
 
@@ -111,21 +118,24 @@ def test_the_value_of_several_branches_is_their_sum(train):
     trainer = train("dqn", "Branches")
     set_q_values(trainer.policy, [2, 1, 10, 30, 20])
     set_q_values(trainer.target, [2, 1, 10, 30, 20])
-    assert set(trainer.best_values(everything(trainer))["extrinsic"].tolist()) == {32}
+    values = trainer.best_values(whole_replay(trainer))["extrinsic"]
+    assert set(values.tolist()) == {2 + 30}
 
 
 @pytest.mark.parametrize("values", [[9, 0.01, 0.02, 0], [0, -3e6, -2e6, -4e6]])
 def test_a_snapshot_takes_the_best_allowed_choice_even_when_it_draws(train, values):
     policy = train("dqn").policy
     set_q_values(policy, values)
-    assert set(act(policy.frozen(), [False, True, True, True])[0]) == {2}
+    choices, _ = act(policy.frozen(), [False, True, True, True])
+    assert set(choices) == {2}
 
 
 def test_exploring_spreads_epsilon_over_the_allowed_choices(train):
     policy = train("dqn").policy
     set_q_values(policy, [1, 0, 0, 0])
     choices, chances = act(Explorer(policy, 0.3), [True, True, True, False])
-    assert np.bincount(choices) / len(choices) == pytest.approx([0.8, 0.1, 0.1], abs=0.03)
+    shares = np.bincount(choices) / len(choices)
+    assert shares == pytest.approx([0.8, 0.1, 0.1], abs=0.03)
     assert chances == pytest.approx(np.where(choices == 0, 0.8, 0.1))
 
 
@@ -143,19 +153,22 @@ def test_epsilon_is_one_until_learning_starts_and_zero_once_it_is_over(train, ke
         "exploration_final_eps": 0.2,
         "exploration_steps": 40,
     }
-    trainer = train(
-        "dqn", **{**keys, "hyperparameters": schedule | keys.get("hyperparameters", {})}
-    )
+    hyperparameters = schedule | keys.get("hyperparameters", {})
+    behavior = {**keys, "hyperparameters": hyperparameters}
+    trainer = train("dqn", **behavior)
+
     found = []
-    for trainer.steps in (15, 20, 50, 64):
-        found.append(trainer.plan().actors["toy"].epsilon)
+    for steps in (15, 20, 50, 64):  # Learning starts at step 16 and ends at step 64.
+        trainer.steps = steps
+        explorer = trainer.plan().actors["toy"]
+        found.append(explorer.epsilon)
     assert found == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("key", [{"gamma": 0.9}, {"target_update_interval": 5}])
-def test_an_unused_key_gives_a_notice(train, caplog, key):
-    train("dqn", hyperparameters=key)
-    assert f"hyperparameters.{next(iter(key))}: has no effect" in caplog.text
+@pytest.mark.parametrize(("key", "value"), [("gamma", 0.9), ("target_update_interval", 5)])
+def test_an_unused_key_gives_a_notice(train, caplog, key, value):
+    train("dqn", hyperparameters={key: value})
+    assert f"hyperparameters.{key}: has no effect" in caplog.text
 
 
 def test_dqn_refuses_a_policy_head(train):
@@ -171,8 +184,10 @@ def test_cloning_alone_teaches_the_recorded_choices(train, tmp_path, trainer_typ
         hyperparameters={"learning_rate": 0.02, "exploration_initial_eps": 1},
         max_steps=512,
     )
-    assert main(["record", str(tmp_path / "teacher"), "--output", str(tmp_path / "play")]) == 0
-    cloning = {"demo_path": str(tmp_path / "play"), "strength": 100, "num_epoch": 5}
+    demo_path = str(tmp_path / "play")
+    assert main(["record", str(tmp_path / "teacher"), "--output", demo_path]) == 0
+
+    cloning = {"demo_path": demo_path, "strength": 100, "num_epoch": 5}
     train(trainer_type, behavioral_cloning=cloning, reward_signals={"extrinsic": {"strength": 0}})
     agent = sparring.load_agent(tmp_path / "run")
     assert [agent.predict(cue) for cue in np.eye(4)] == [0, 1, 2, 3]
@@ -184,15 +199,10 @@ def test_a_dueling_dqn_exports(train, tmp_path):
     assert main(["export", str(tmp_path / "run"), "--output", str(tmp_path / "dqn.onnx")]) == 0
     model = runtime.InferenceSession(tmp_path / "dqn.onnx")
     agent = sparring.load_agent(tmp_path / "run")
-    seen = np.random.default_rng(0).uniform(-1, 1, (20, 5)).astype(np.float32)
-    actions, *_ = model.run(
-        None,
-        dict(
-            zip(
-                (each.name for each in model.get_inputs()),
-                (seen, np.ones((20, 5), bool)),
-                strict=True,
-            )
-        ),
-    )
-    assert actions.tolist() == [agent.predict(row).tolist() for row in seen]
+
+    rng = np.random.default_rng(0)
+    observations = rng.uniform(-1, 1, (20, 5)).astype(np.float32)
+    mask = np.ones((20, 5), bool)
+    observation_input, mask_input = model.get_inputs()
+    actions, *_ = model.run(None, {observation_input.name: observations, mask_input.name: mask})
+    assert actions.tolist() == [agent.predict(row).tolist() for row in observations]
