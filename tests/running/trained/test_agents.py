@@ -42,17 +42,16 @@ def test_an_agent_plays_the_env_itself_as_well_as_evaluate_says(config, train, c
 def test_predict_is_greedy_unless_asked_and_obeys_a_mask(train):
     agent = sparring.load_agent(train(changes={"max_steps": 1}), seed=0)
     observation, _ = gymnasium.make("CartPole-v1").reset(seed=0)
-    assert {agent.predict(observation) for _ in range(30)} == {
-        agent.probabilities(observation).argmax()
-    }
+    likeliest = agent.probabilities(observation).argmax()
+    assert {agent.predict(observation) for _ in range(30)} == {likeliest}
     assert {agent.predict(observation, deterministic=False) for _ in range(30)} == {0, 1}
     assert {agent.predict(observation, mask=[0, 1], deterministic=False) for _ in range(30)} == {1}
 
 
 def test_memory_is_carried_until_reset(train):
-    agent = sparring.load_agent(
-        train(changes={"network_settings.memory": {"sequence_length": 4, "memory_size": 8}})
-    )
+    memory = {"sequence_length": 4, "memory_size": 8}
+    run = train(changes={"network_settings.memory": memory})
+    agent = sparring.load_agent(run)
     observation, _ = gymnasium.make("CartPole-v1").reset(seed=0)
     fresh = agent.probabilities(observation).tolist()
     agent.predict(observation)
@@ -67,23 +66,22 @@ def test_a_game_is_scored_from_both_seats_against_random_play(config, train, cap
     scores = evaluate(capsys, run.path, "--episodes", 1001, "--stochastic")["pole"]
     assert scores["wins"] + scores["draws"] + scores["losses"] == 1001
     assert scores["mean_reward"] == pytest.approx((scores["wins"] - scores["losses"]) / 1001)
-    assert scores["mean_reward"] == pytest.approx(
-        0, abs=0.1
-    )  # From the first seat alone, random play gets 0.3.
+    # From the first seat alone, random play gets 0.3.
+    assert scores["mean_reward"] == pytest.approx(0, abs=0.1)
 
     game = pyspiel.load_game("tic_tac_toe")
-    chances = as_policy(sparring.load_agent(run), game).action_probabilities(
-        game.new_initial_state().child(4)
-    )
+    policy = as_policy(sparring.load_agent(run), game)
+    centre_taken = game.new_initial_state().child(4)
+    chances = policy.action_probabilities(centre_taken)
     assert chances == pytest.approx(dict.fromkeys([0, 1, 2, 3, 5, 6, 7, 8], 1 / 8), abs=0.01)
 
 
 def test_a_checkpoint_that_has_left_its_run_still_evaluates(train, capsys):
     run = train()
     shutil.copy(max(run.path.glob("pole/pole-*")), "alone.safetensors")
-    assert evaluate(capsys, "alone.safetensors", "--episodes", 3) == evaluate(
-        capsys, run.path, "--episodes", 3
-    )
+    alone = evaluate(capsys, "alone.safetensors", "--episodes", 3)
+    in_its_run = evaluate(capsys, run.path, "--episodes", 3)
+    assert alone == in_its_run
 
 
 def test_evaluating_what_is_not_a_run_is_a_fault_in_the_input(capsys):

@@ -1,0 +1,35 @@
+import pytest
+import torch
+
+from sparring.training import Optimizer, scheduled
+
+
+def test_a_linear_schedule_falls_to_its_end_and_never_rises():
+    values = [scheduled("linear", 0.3, 0.1, progress) for progress in (0, 0.5, 1)]
+    assert values == pytest.approx([0.3, 0.2, 0.1])
+    assert scheduled("linear", 0.05, 0.1, 1) == 0.05
+    assert scheduled("constant", 0.3, 0.1, 1) == 0.3
+
+
+def test_the_optimizer_steps_as_torchs_adam_does_with_a_clipped_gradient():
+    ours = torch.tensor([1.0, -2.0], requires_grad=True)
+    theirs = torch.tensor([1.0, -2.0], requires_grad=True)
+    optimizer = Optimizer([ours], max_grad_norm=3)
+    reference = torch.optim.Adam([theirs], lr=0.5)
+    for _ in range(5):
+        optimizer.step(ours.square().sum(), 0.5)
+        reference.zero_grad()
+        theirs.square().sum().backward()
+        torch.nn.utils.clip_grad_norm_([theirs], 3)
+        reference.step()
+    assert ours.tolist() == pytest.approx(theirs.tolist(), abs=1e-5)
+
+
+def test_a_loaded_optimizer_uses_the_new_learning_rate():
+    weight = torch.zeros(1, requires_grad=True)
+    first = Optimizer([weight])
+    second = Optimizer([weight])
+    first.step(weight.sum(), 0.1)
+    second.load_state_dict(first.state_dict())
+    second.step(weight.sum(), 0.001)
+    assert weight.item() == pytest.approx(-0.101)
