@@ -56,16 +56,15 @@ def registry():
 
 @pytest.fixture
 def build(registry):
-    """A PPO trainer without an env. Unless told otherwise, it sees two numbers and picks one of two choices."""
+    """Build a PPO trainer without an env. By default it sees two numbers and has two choices."""
 
     def build(observations=None, actions=None, **behavior):
-        spec = BehaviorSpec(
-            observations or [ObservationSpec("place", (2,))], actions or ActionSpec(branches=[2])
-        )
-        config = load_config(
-            {"behaviors": {"a": {"network_settings": {"hidden_units": 16}, **behavior}}}, registry
-        )
-        return sparring.TrainerFactory(config, "run", registry=registry).generate("a", spec)
+        observations = observations or [ObservationSpec("place", (2,))]
+        actions = actions or ActionSpec(branches=[2])
+        behavior = {"network_settings": {"hidden_units": 16}, **behavior}
+        config = load_config({"behaviors": {"a": behavior}}, registry)
+        factory = sparring.TrainerFactory(config, "run", registry=registry)
+        return factory.generate("a", BehaviorSpec(observations, actions))
 
     return build
 
@@ -83,8 +82,14 @@ def train_toy():
             "buffer_size": 64,
             "learning_rate": 0.01,
             "learning_rate_schedule": "constant",
+            **(hyperparameters or {}),
         }
-        defaults = {"network_settings": {"hidden_units": 16}, "max_steps": 64}
+        settings = {
+            "network_settings": {"hidden_units": 16},
+            "max_steps": 64,
+            "hyperparameters": hyper,
+            **behavior,
+        }
         config = {
             "environment": {
                 "type": kind,
@@ -92,13 +97,7 @@ def train_toy():
                 "copies": 4,
                 **(environment or {}),
             },
-            "behaviors": {
-                "a": {
-                    **defaults,
-                    "hyperparameters": {**hyper, **(hyperparameters or {})},
-                    **behavior,
-                }
-            },
+            "behaviors": {"a": settings},
             "stats_writers": ["jsonl"],
         }
         return sparring.train(config, run_id=run_id, seed=1, resume=resume)
@@ -108,43 +107,43 @@ def train_toy():
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """The folder of a barely trained run of one of GAMES. Each is trained once; copy it to change it."""
+    """Give the folder of a barely trained run of one of GAMES.
+
+    Each is trained once and shared by all tests, so copy it before you change it.
+    """
     results = tmp_path_factory.mktemp("results")
 
     def trained(name):
-        if not (results / name).exists():
-            environment, self_play = GAMES[name]
-            settings = {
-                "hyperparameters": {"batch_size": 64, "buffer_size": 64, "num_epoch": 1},
-                "network_settings": {
-                    "hidden_units": 8,
-                    "num_layers": 1,
-                    "vis_encode_type": "fully_connected",
-                },
-                "max_steps": 190,
-                "summary_freq": 60,
-                "self_play": self_play,
-            }
-            # Kuhn's behaviors keep their own names. In the other games, the config renames the only one.
-            section = (
-                {"default_settings": settings}
-                if name == "kuhn"
-                else {"behaviors": {"learner": settings}}
-            )
-            config = {
-                "environment": {**environment, "copies": 4},
-                "stats_writers": ["jsonl"],
-                **section,
-            }
-            sparring.train(config, run_id=name, results_dir=results, seed=1)
-        return results / name
+        folder = results / name
+        if folder.exists():
+            return folder
+
+        environment, self_play = GAMES[name]
+        settings = {
+            "hyperparameters": {"batch_size": 64, "buffer_size": 64, "num_epoch": 1},
+            "network_settings": {
+                "hidden_units": 8,
+                "num_layers": 1,
+                "vis_encode_type": "fully_connected",
+            },
+            "max_steps": 190,
+            "summary_freq": 60,
+            "self_play": self_play,
+        }
+        config = {"environment": {**environment, "copies": 4}, "stats_writers": ["jsonl"]}
+        if name == "kuhn":  # Its two behaviors keep their own names.
+            config["default_settings"] = settings
+        else:  # The config renames the only behavior.
+            config["behaviors"] = {"learner": settings}
+        sparring.train(config, run_id=name, results_dir=results, seed=1)
+        return folder
 
     return trained
 
 
 @pytest.fixture
 def command(capsys, monkeypatch):
-    """Run a command that must end with `status`. Gives what it printed, or after a failure its message."""
+    """Run a command that must end with `status`, and give its output or its error message."""
 
     def command(*words, status=0, typed=""):
         capsys.readouterr()
@@ -169,7 +168,9 @@ def make(registry, monkeypatch):
             module.factory = id
             id = "test_factories:factory"
         source = {"environment": {"type": type, "id": id, "copies": copies, **keys}}
-        config = load_config(source | ({"behaviors": behaviors} if behaviors else {}), registry)
+        if behaviors:
+            source["behaviors"] = behaviors
+        config = load_config(source, registry)
         return config.environment.build(EnvContext(config=config))
 
     return make
@@ -183,9 +184,8 @@ def act():
         (name,) = env.specs
         count = len(choices or continuous)
         discrete = np.array(choices, np.int64).reshape(count, -1)
-        return env.step(
-            {name: Actions(np.array(continuous or [], np.float32).reshape(count, -1), discrete)}
-        )
+        continuous = np.array(continuous or [], np.float32).reshape(count, -1)
+        return env.step({name: Actions(continuous, discrete)})
 
     return act
 
@@ -198,7 +198,8 @@ def play():
         rng = np.random.default_rng(seed)
         steps = [start or env.reset(seed)]
         for _ in range(count):
-            steps.append(env.step(random_actions(env.specs, steps[-1], rng)))
+            actions = random_actions(env.specs, steps[-1], rng)
+            steps.append(env.step(actions))
         return steps
 
     return play

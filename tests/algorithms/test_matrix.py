@@ -8,6 +8,7 @@ import pytest
 import sparring
 from sparring.running import evaluate_run
 
+PAGE = Path(__file__).parents[2] / "docs/reference/algorithms.md"
 TOYS = {
     "Discrete, with masks": "Discrete",
     "Several branches": "Branches",
@@ -33,12 +34,15 @@ RECIPES = {
 }
 
 
+def split_row(line):
+    return [cell.strip() for cell in line.strip("|").split("|")]
+
+
 def cells(answer):
-    page = (Path(__file__).parents[2] / "docs/reference/algorithms.md").read_text(encoding="utf-8")
+    """List the trainer type and the toy of each cell in the page's first table that says this."""
+    page = PAGE.read_text(encoding="utf-8")
     table = re.search(r"(^\|.*\n)+", page, re.MULTILINE)[0]
-    header, _, *rows = (
-        [cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines()
-    )
+    header, _, *rows = map(split_row, table.splitlines())
     assert {cell for row in rows for cell in row[1:]} <= {"yes", "refused"}
     return [
         (row[0].split("`")[1], TOYS[column])
@@ -86,14 +90,13 @@ def train(registry, tmp_path):
 @pytest.mark.parametrize(("trainer_type", "toy"), cells("yes"))
 def test_it_learns(train, registry, trainer_type, toy):
     run = train(trainer_type, toy)
-    scores = evaluate_run(run.path, registry, name=None, episodes=64, seed=0, deterministic=True)[
-        "toy"
-    ]
-    if (
-        toy == "Duel"
-    ):  # A perfect player draws with a random one that guessed right, and never loses.
+    by_name = evaluate_run(run.path, registry, name=None, episodes=64, seed=0, deterministic=True)
+    scores = by_name["toy"]
+    if toy == "Duel":
+        # A perfect player draws with a random one that guessed right, and never loses.
         assert scores["losses"] == 0 < scores["wins"]
-    else:  # Perfect play scores 1, and play that ignores the observation at most 0.5.
+    else:
+        # Perfect play scores 1, and play that ignores the observation at most 0.5.
         assert scores["mean_reward"] > 0.8
 
 

@@ -18,11 +18,11 @@ BRIEF = {"max_steps": 256, "hyperparameters.buffer_size": 128, "hyperparameters.
 @pytest.fixture
 def train(tmp_path):
     def train(changes=BRIEF, environment=None, **options):
-        overrides = {f"behaviors.agent.{key}": value for key, value in changes.items()} | {
-            "stats_writers": []
-        }
+        overrides = {f"behaviors.agent.{key}": value for key, value in changes.items()}
+        overrides["stats_writers"] = []
         overrides |= {f"environment.{key}": value for key, value in (environment or {}).items()}
-        options = options if "resume" in options else {"force": True, **options}
+        if "resume" not in options:
+            options.setdefault("force", True)
         return sparring.train(EXAMPLE, results_dir=tmp_path, seed=0, overrides=overrides, **options)
 
     return train
@@ -36,7 +36,8 @@ def trainer(train):
 @pytest.fixture
 def rollout(trainer):
     trainer.steps = 0
-    return Collector(trainer.context.make_env(4), seed=0).collect(trainer.plan()).rollouts["agent"]
+    collector = Collector(trainer.context.make_env(4), seed=0)
+    return collector.collect(trainer.plan()).rollouts["agent"]
 
 
 def criticize(trainer, rollout, members, row):
@@ -51,9 +52,8 @@ def weights(run):
 
 def test_an_agent_gives_itself_up_for_its_group_and_with_ppo_it_does_not(train):
     quick = {"max_steps": 8000, "summary_freq": 1000, "hyperparameters.learning_rate": 0.01}
-    poca, ppo = (
-        train({**quick, "trainer_type": name}).metrics["agent"] for name in ("poca", "ppo")
-    )
+    poca = train({**quick, "trainer_type": "poca"}).metrics["agent"]
+    ppo = train({**quick, "trainer_type": "ppo"}).metrics["agent"]
     assert poca[REWARD] > 0.95 * Teams.best
     assert ppo[REWARD] == pytest.approx(Teams.selfish, abs=0.05)
     # The group gets 2 within two steps, whether the agent stays for it or not.
@@ -69,32 +69,35 @@ def test_only_the_baseline_sees_actions_and_never_the_agents_own(
     trainer, rollout, column, member, changes
 ):
     members = Groups(rollout).members
-    altered = (rollout.obs[0] if column == "obs" else rollout.discrete).copy()
-    altered[members[0, member]] = 1 - altered[members[0, member]]
-    other = attrs.evolve(rollout, **{column: (altered,) if column == "obs" else altered})
-    assert (
-        np.not_equal(
-            criticize(trainer, rollout, members, 0), criticize(trainer, other, members, 0)
-        ).tolist()
-        == changes
-    )
+    row = members[0, member]
+
+    def flipped(values):
+        values = values.copy()
+        values[row] = 1 - values[row]
+        return values
+
+    if column == "obs":
+        altered = attrs.evolve(rollout, obs=(flipped(rollout.obs[0]),))
+    else:
+        altered = attrs.evolve(rollout, discrete=flipped(rollout.discrete))
+    before = criticize(trainer, rollout, members, 0)
+    after = criticize(trainer, altered, members, 0)
+    assert np.not_equal(before, after).tolist() == changes
 
 
 def test_the_critic_minds_neither_the_order_of_mates_nor_padding(trainer, rollout):
-    plain, shuffled, fewer = (
-        criticize(trainer, rollout, np.array([row]), 0)
-        for row in ([0, 5, 9], [0, 9, -1, 5, -1], [0, 5])
-    )
+    plain = criticize(trainer, rollout, np.array([[0, 5, 9]]), 0)
+    shuffled = criticize(trainer, rollout, np.array([[0, 9, -1, 5, -1]]), 0)
+    fewer = criticize(trainer, rollout, np.array([[0, 5]]), 0)
     assert shuffled == pytest.approx(plain, abs=1e-6)
     assert fewer != pytest.approx(plain, abs=1e-3)
 
 
 def test_a_minibatch_holds_its_rows_mates_so_that_few_are_encoded_twice(trainer, rollout):
     groups = Groups(rollout)
+    network = trainer.settings.network_settings
     seen = []
-    for batch in minibatches(
-        rollout, 32, trainer.settings.network_settings, trainer.rng, trainer.device, groups.moment
-    ):
+    for batch in minibatches(rollout, 32, network, trainer.rng, trainer.device, groups.moment):
         mates = set(groups.members[batch.rows].ravel()) & set(rollout.transitions)
         assert len(mates - set(batch.rows)) <= 2  # A pair may be parted at each end.
         seen += batch.rows.tolist()
@@ -109,11 +112,13 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one_though_members_t
         **BRIEF,
         "hyperparameters.buffer_size": 40,
         "hyperparameters.learning_rate_schedule": "constant",
+        "network_settings.memory": {"memory_size": 8, "sequence_length": 4},
     }
-    settings["network_settings.memory"] = {"memory_size": 8, "sequence_length": 4}
-    assert len(train({**settings, "max_steps": 40}, turns).trainers["agent"].carried)
+    stopped = train({**settings, "max_steps": 40}, turns)
+    assert len(stopped.trainers["agent"].carried)
     resumed = train({**settings, "max_steps": 120}, turns, resume=True)
-    assert torch.equal(weights(resumed), weights(train({**settings, "max_steps": 120}, turns)))
+    unbroken = train({**settings, "max_steps": 120}, turns)
+    assert torch.equal(weights(resumed), weights(unbroken))
 
 
 @pytest.mark.parametrize(
@@ -128,26 +133,25 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one_though_members_t
 def test_every_part_of_the_critic_learns_on_every_kind_of_input(train, toy, network):
     environment = {"type": "gymnasium", "id": f"sparring.testing:{toy}"}
     settings = {**BRIEF, **{f"network_settings.{key}": value for key, value in network.items()}}
-    still, moved = (
-        train({**settings, "hyperparameters.learning_rate": rate}, environment)
-        .trainers["agent"]
-        .critic
-        for rate in (0, 0.01)
-    )
+
+    def critic(learning_rate):
+        run = train({**settings, "hyperparameters.learning_rate": learning_rate}, environment)
+        return run.trainers["agent"].critic
+
+    still = critic(learning_rate=0)
+    moved = critic(learning_rate=0.01)
     for part in ("body", "seeing", "readout", "head"):  # A group of one has no use for the others.
-        pairs = zip(
-            getattr(still, part).parameters(), getattr(moved, part).parameters(), strict=True
-        )
-        assert all(
-            after.isfinite().all() and not torch.equal(before, after) for before, after in pairs
-        )
+        still_weights = getattr(still, part).parameters()
+        moved_weights = getattr(moved, part).parameters()
+        for before, after in zip(still_weights, moved_weights, strict=True):
+            assert after.isfinite().all()
+            assert not torch.equal(before, after)
 
 
 def test_other_reward_signals_and_cloning_learn_beside_the_groups_reward(train, tmp_path):
     demo = tmp_path / "stay.safetensors"
-    sparring.save_demonstration(
-        demo, [sparring.DemoEpisode(np.eye(5, dtype=np.float32), discrete=np.zeros((5, 1), int))]
-    )
+    episode = sparring.DemoEpisode(np.eye(5, dtype=np.float32), discrete=np.zeros((5, 1), int))
+    sparring.save_demonstration(demo, [episode])
     extras = {
         "reward_signals": {"extrinsic": {}, "curiosity": {}},
         "behavioral_cloning": {"demo_path": str(demo)},

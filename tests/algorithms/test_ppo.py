@@ -17,9 +17,8 @@ def train(tmp_path):
             "environment": {"type": "gymnasium", "id": f"sparring.testing:{toy}"},
             "behaviors": {"a": behavior},
         }
-        overrides = {f"behaviors.a.{key}": value for key, value in changes.items()} | {
-            "stats_writers": []
-        }
+        overrides = {f"behaviors.a.{key}": value for key, value in changes.items()}
+        overrides["stats_writers"] = []
         return sparring.train(config, results_dir=tmp_path, seed=0, force=True, overrides=overrides)
 
     return train
@@ -33,9 +32,11 @@ def weights(run):
 def test_the_update_sees_the_probabilities_that_acting_recorded(train, toy):
     trainer = train(toy).trainers["a"]
     trainer.steps = 0
-    rollout = Collector(trainer.context.make_env(16), seed=0).collect(trainer.plan()).rollouts["a"]
+    collector = Collector(trainer.context.make_env(16), seed=0)
+    rollout = collector.collect(trainer.plan()).rollouts["a"]
     batch = Batch(rollout, rollout.transitions, trainer.device)
-    log_prob = trainer.policy(batch.obs, batch.mask)[0].log_prob(batch.continuous, batch.discrete)
+    distribution, _ = trainer.policy(batch.obs, batch.mask)
+    log_prob = distribution.log_prob(batch.continuous, batch.discrete)
     assert torch.allclose(log_prob, batch.take(rollout.log_prob), atol=1e-5)
 
 
@@ -46,19 +47,18 @@ def test_the_critic_learns_what_is_left_to_win(train, shared):
         "reward_signals.extrinsic": {"gamma": 0, "strength": 8},
     }
     run = train(max_steps=4000, summary_freq=500, **settings)
-    assert run.metrics["a"]["Environment/Cumulative Reward"] > 0.95
-    assert run.metrics["a"]["Policy/Extrinsic Value Estimate"] == pytest.approx(
-        8 / 4, abs=0.15
-    )  # 4 steps share 1.
+    metrics = run.metrics["a"]
+    assert metrics["Environment/Cumulative Reward"] > 0.95
+    # Four steps share a reward of 1, and the strength is 8.
+    assert metrics["Policy/Extrinsic Value Estimate"] == pytest.approx(8 / 4, abs=0.15)
     assert (run.trainers["a"].critic.body is None) == shared
 
 
 def test_linear_schedules_are_read_where_a_rollout_began(train):
     schedules = {"hyperparameters.beta": 0.3, "hyperparameters.beta_final": 0.1}
     last = train(summary_freq=1, **schedules).metrics["a"]  # The second of two updates.
-    assert [last[f"Policy/{tag}"] for tag in ("Learning Rate", "Beta", "Epsilon")] == pytest.approx(
-        [0.005, 0.2, 0.15]
-    )
+    values = [last[f"Policy/{tag}"] for tag in ("Learning Rate", "Beta", "Epsilon")]
+    assert values == pytest.approx([0.005, 0.2, 0.15])
 
 
 @pytest.mark.parametrize(

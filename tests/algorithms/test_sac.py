@@ -28,21 +28,22 @@ def train(tmp_path):
             "max_steps": 64,
         }
         environment = environment or {"type": "gymnasium", "id": f"sparring.testing:{toy}"}
-        return sparring.train(
-            {
-                "environment": {"copies": 4, **environment},
-                "behaviors": {"toy": behavior},
-                "stats_writers": [],
-            },
+        config = {
+            "environment": {"copies": 4, **environment},
+            "behaviors": {"toy": behavior},
+            "stats_writers": [],
+        }
+        dotted = {key.replace("__", "."): value for key, value in keys.items()}
+        run = sparring.train(
+            config,
             results_dir=tmp_path,
             run_id=run_id,
             seed=1,
             resume=resume,
             initialize_from=initialize_from,
-            overrides={
-                f"behaviors.toy.{key.replace('__', '.')}": value for key, value in keys.items()
-            },
-        ).trainers["toy"]
+            overrides={f"behaviors.toy.{key}": value for key, value in dotted.items()},
+        )
+        return run.trainers["toy"]
 
     return train
 
@@ -52,9 +53,8 @@ def gradient_steps(optimizer):
 
 
 def same(module, other):
-    return all(
-        torch.equal(value, other.state_dict()[key]) for key, value in module.state_dict().items()
-    )
+    theirs = other.state_dict()
+    return all(torch.equal(value, theirs[key]) for key, value in module.state_dict().items())
 
 
 def everything(trainer):
@@ -68,10 +68,8 @@ def everything(trainer):
         ({"steps_per_update": 20}, 64 // 20),  # The remainder is carried from round to round.
         ({"steps_per_update": 0.5, "buffer_init_steps": 60}, 4 * 2),
         ({"buffer_init_steps": 24}, 40 // 8),
-        (
-            {"batch_size": 40},
-            32 // 8,
-        ),  # The two rounds before a batch was there are not made up for.
+        # The two rounds before a batch was there are not made up for.
+        ({"batch_size": 40}, 32 // 8),
     ],
 )
 def test_gradient_steps_follow_the_steps(train, keys, expected):
@@ -96,9 +94,11 @@ def test_a_target_is_the_reward_plus_the_discounted_next_value_unless_the_episod
         }
     )
     batch = everything(trainer)
-    targets = trainer.td_targets(
-        batch, lambda rows: dict.fromkeys(trainer.signals, torch.full((len(rows),), 8.0))
-    )
+
+    def always_eight(rows):
+        return dict.fromkeys(trainer.signals, torch.full((len(rows),), 8.0))
+
+    targets = trainer.td_targets(batch, always_eight)
     reward = batch.take(batch.rollout.reward)
     ended = batch.take(batch.rollout.terminated)
     assert ended.sum() == 16
@@ -111,10 +111,18 @@ def test_a_time_limit_bootstraps_from_the_last_observation(train):
         environment={"type": "gymnasium", "id": "Pendulum-v1", "args": {"max_episode_steps": 1}}
     )
     batch = everything(trainer)
-    speed = trainer.td_targets(batch, lambda rows: {"extrinsic": rows.obs[0][:, 2]})["extrinsic"]
+
+    def speed_as_value(rows):
+        return {"extrinsic": rows.obs[0][:, 2]}
+
+    targets = trainer.td_targets(batch, speed_as_value)["extrinsic"]
+
     # Pendulum's own equation of motion, for a torque of twice the action.
-    after = batch.obs[0][:, 2] + 0.05 * (15 * batch.obs[0][:, 1] + 3 * 2 * batch.continuous[:, 0])
-    assert torch.allclose(speed, batch.take(batch.rollout.reward) + 0.99 * after, atol=1e-5)
+    _, sine, speed = batch.obs[0].unbind(1)
+    torque = 2 * batch.continuous[:, 0]
+    next_speed = speed + 0.05 * (15 * sine + 3 * torque)
+    reward = batch.take(batch.rollout.reward)
+    assert torch.allclose(targets, reward + 0.99 * next_speed, atol=1e-5)
 
 
 def test_with_memory_the_next_value_has_seen_the_whole_sequence(train):
@@ -139,15 +147,14 @@ def test_a_soft_value_is_the_lesser_twin_plus_the_worth_of_the_entropy(train):
         for head, value in zip(trainer.critics.heads, (7, 3), strict=True):
             head.layer.bias.fill_(value)
     values, _ = trainer.soft_values(trainer.critics, everything(trainer))
-    assert values["extrinsic"].tolist() == pytest.approx(
-        [3 + 0.5 * math.log(3)] * 64
-    )  # One of four is masked.
+    entropy = math.log(3)  # One of the four choices is masked.
+    assert values["extrinsic"].tolist() == pytest.approx([3 + 0.5 * entropy] * 64)
 
 
 def test_both_parts_of_a_hybrid_action_earn_from_their_entropy():
-    assert Temperatures(ActionSpec(2, [3]), 0.5)(
-        torch.tensor([[1.0, 4.0]])
-    ).item() == pytest.approx(2.5)
+    temperatures = Temperatures(ActionSpec(2, [3]), 0.5)
+    entropies = torch.tensor([[1.0, 4.0]])
+    assert temperatures(entropies).item() == pytest.approx(2.5)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +162,9 @@ def test_both_parts_of_a_hybrid_action_earn_from_their_entropy():
 )
 def test_a_temperature_follows_the_gap_to_an_entropy_that_can_be_reached(mask, allowed):
     temperatures = Temperatures(ActionSpec(2, [3]), 1.0)
-    temperatures.loss(torch.tensor([[0.0, 1.0]]), mask and torch.tensor([mask])).sum().backward()
+    entropies = torch.tensor([[0.0, 1.0]])
+    masks = None if mask is None else torch.tensor([mask])
+    temperatures.loss(entropies, masks).sum().backward()
     assert temperatures.logarithms.grad.tolist() == pytest.approx([-0.2 * math.log(allowed), 1 + 2])
 
 
@@ -164,14 +173,15 @@ def test_targets_trail_by_tau_and_share_the_normalisers_moments(train):
     one_step = {"steps_per_update": 64, "tau": 0.25}
     trainer = train(hyperparameters=one_step, network_settings__normalize=True)
     for start, now, target in zip(
-        *(each.parameters() for each in (first.critics, trainer.critics, trainer.target_critics)),
+        first.critics.parameters(),
+        trainer.critics.parameters(),
+        trainer.target_critics.parameters(),
         strict=True,
     ):
         assert torch.allclose(target, start + 0.25 * (now - start), atol=1e-6)
     assert not torch.equal(start, now)
-    assert [
-        each.body.inputs[0].normalizer.count for each in (trainer.critics, trainer.target_critics)
-    ] == [64, 64]
+    for critics in (trainer.critics, trainer.target_critics):
+        assert critics.body.inputs[0].normalizer.count == 64
 
 
 @pytest.mark.parametrize(
@@ -192,10 +202,10 @@ def test_targets_trail_by_tau_and_share_the_normalisers_moments(train):
 def test_with_a_saved_replay_a_resumed_run_ends_as_an_unbroken_one(train, keys):
     keys = {**keys, "hyperparameters__save_replay_buffer": True, "time_horizon": 20}
     unbroken = train(run_id="unbroken", max_steps=192, **keys)
-    assert (
-        100 <= train(max_steps=100, **keys).steps < 128
-    )  # The ring has wrapped, and episodes are under way.
-    assert same(train(resume=True, max_steps=192, **keys).network, unbroken.network)
+    stopped = train(max_steps=100, **keys)
+    assert 100 <= stopped.steps < 128  # The ring has wrapped, and episodes are under way.
+    resumed = train(resume=True, max_steps=192, **keys)
+    assert same(resumed.network, unbroken.network)
 
 
 def test_without_it_a_resume_says_so_and_takes_no_burst_of_steps(train, caplog):
@@ -204,10 +214,8 @@ def test_without_it_a_resume_says_so_and_takes_no_burst_of_steps(train, caplog):
     with caplog.at_level(logging.INFO, "sparring"):
         after = train(resume=True, max_steps=128, **keys)
     assert caplog.text.count("the replay was not saved") == 1
-    assert (gradient_steps(before.critic_optimizer), gradient_steps(after.critic_optimizer)) == (
-        4,
-        8,
-    )
+    assert gradient_steps(before.critic_optimizer) == 4
+    assert gradient_steps(after.critic_optimizer) == 8
 
 
 def test_the_temperatures_and_targets_are_saved(train, tmp_path):
@@ -222,11 +230,8 @@ def test_the_temperatures_and_targets_are_saved(train, tmp_path):
     ("saved", "keys", "rows"),
     [
         (True, {"buffer_size": 20}, 20),
-        (
-            True,
-            {"buffer_size": 500, "steps_per_update": 1},
-            80 + 20,
-        ),  # Steps, and last observations.
+        # The replay holds the steps, and each episode's last observation.
+        (True, {"buffer_size": 500, "steps_per_update": 1}, 80 + 20),
         (False, {"save_replay_buffer": True}, 16 + 4),
     ],
 )
@@ -239,10 +244,8 @@ def test_the_replays_keys_may_change_on_resume(train, saved, keys, rows):
 
 def test_a_warm_start_reaches_the_targets(train):
     source = train(run_id="source", hyperparameters__learning_rate=0.1)
-    assert same(
-        train(initialize_from="source", hyperparameters__buffer_init_steps=999).target_critics,
-        source.critics,
-    )
+    started = train(initialize_from="source", hyperparameters__buffer_init_steps=999)
+    assert same(started.target_critics, source.critics)
 
 
 def test_deterministic_acts_by_the_mean_in_training_too(train):
@@ -250,7 +253,8 @@ def test_deterministic_acts_by_the_mean_in_training_too(train):
         "Continuous", network_settings__deterministic=True, hyperparameters__learning_rate=0
     )
     batch = everything(trainer)
-    assert torch.allclose(batch.continuous, trainer.policy(batch.obs)[0].mean.tanh(), atol=1e-6)
+    distribution, _ = trainer.policy(batch.obs)
+    assert torch.allclose(batch.continuous, distribution.mean.tanh(), atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -273,14 +277,13 @@ def test_every_weight_of_every_kind_of_network_gets_a_gradient(train, toy, netwo
 def test_an_agent_loaded_from_the_run_acts_within_the_envs_bounds(train, tmp_path):
     trainer = train(environment={"type": "gymnasium", "id": "Pendulum-v1"})
     observation, _ = gymnasium.make("Pendulum-v1").reset(seed=0)
-    mean = trainer.policy([torch.from_numpy(observation[None])])[0].mean.item()
-    assert sparring.load_agent(tmp_path / "run").predict(observation) == pytest.approx(
-        [2 * np.tanh(mean)], abs=1e-6
-    )
+    distribution, _ = trainer.policy([torch.from_numpy(observation[None])])
+    torque = 2 * np.tanh(distribution.mean.item())
+    agent = sparring.load_agent(tmp_path / "run")
+    assert agent.predict(observation) == pytest.approx([torque], abs=1e-6)
 
 
 def test_a_replay_smaller_than_a_batch_is_refused(train):
-    with pytest.raises(
-        sparring.TrainerConfigError, match=r"buffer_size \(8\) must be at least batch_size \(16\)"
-    ):
+    message = r"buffer_size \(8\) must be at least batch_size \(16\)"
+    with pytest.raises(sparring.TrainerConfigError, match=message):
         train(hyperparameters__buffer_size=8)

@@ -34,37 +34,42 @@ def train(config):
 
     def train(run_id="run", changes=None, seed=1, overrides=None, **options):
         own = {f"behaviors.pole.{key}": value for key, value in (changes or {}).items()}
-        return sparring.train(
-            config, run_id=run_id, seed=seed, overrides={**own, **(overrides or {})}, **options
-        )
+        overrides = own | (overrides or {})
+        return sparring.train(config, run_id=run_id, seed=seed, overrides=overrides, **options)
 
     return train
 
 
 @pytest.fixture
 def weights():
+    """Give a behavior's weights as lists, so that `==` compares them."""
+
     def weights(run, name="pole"):
-        return {
-            key: tensor.tolist() for key, tensor in run.trainers[name].network.state_dict().items()
-        }
+        state = run.trainers[name].network.state_dict()
+        return {key: tensor.tolist() for key, tensor in state.items()}
 
     return weights
 
 
 @pytest.fixture
 def logged():
+    """Give the rows of a run's metrics.jsonl, less the timings, which differ from run to run."""
+
+    def without_timings(row):
+        return {tag: value for tag, value in row.items() if not tag.startswith("Time/")}
+
     def logged(run):
-        rows = map(json.loads, Path(run, "metrics.jsonl").read_text().splitlines())
-        return [
-            {tag: value for tag, value in row.items() if not tag.startswith("Time/")}
-            for row in rows
-        ]
+        lines = Path(run, "metrics.jsonl").read_text().splitlines()
+        return [without_timings(json.loads(line)) for line in lines]
 
     return logged
 
 
 @pytest.fixture
 def files():
-    return lambda folder: {
-        path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()
-    }
+    """Give the contents of every file under a folder, by path."""
+
+    def files(folder):
+        return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+    return files

@@ -1,6 +1,7 @@
-"""Starts ranks for test_learners.py as torchrun does, but by forking, so that torch is imported once for all tests.
+"""Starts the ranks of test_distributed.py.
 
-Each line of standard input is a job. The answer is a line with each rank's exit status.
+It does as torchrun does, but by forking, so that torch is imported once for all tests. Each line of
+standard input is a job. The answer is a line with each rank's exit status.
 """
 
 import hashlib
@@ -19,15 +20,15 @@ LIMIT = 120  # Seconds, after which a rank that hangs is killed.
 
 
 def digest(state):
-    """Of all tensors in a tree."""
-    if isinstance(state, dict | list):
-        parts = map(digest, state.values() if isinstance(state, dict) else state)
-        return hashlib.sha256("".join(parts).encode()).hexdigest()
-    return (
-        hashlib.sha256(state.detach().numpy().tobytes()).hexdigest()
-        if hasattr(state, "detach")
-        else ""
-    )
+    """Hash all tensors in a tree of dicts and lists."""
+    if isinstance(state, dict):
+        state = list(state.values())
+    if isinstance(state, list):
+        parts = "".join(digest(part) for part in state)
+        return hashlib.sha256(parts.encode()).hexdigest()
+    if hasattr(state, "detach"):
+        return hashlib.sha256(state.detach().numpy().tobytes()).hexdigest()
+    return ""
 
 
 def watch(rank, job):
@@ -51,7 +52,8 @@ def watch(rank, job):
             os.kill(os.getpid(), fault["signal"])
         step(self, *arguments)
 
-    distributed.learn = loop.learn = noted_learn
+    distributed.learn = noted_learn
+    loop.learn = noted_learn
     Optimizer.step = noted_step
     return notes
 
@@ -70,7 +72,9 @@ def run_rank(rank, job):
 
 
 def start(rank, job):
-    if pid := os.fork():
+    """Fork a process for one rank, and give its id."""
+    pid = os.fork()
+    if pid:
         return pid
     status = 99
     try:
@@ -83,9 +87,14 @@ def start(rank, job):
         os._exit(status)
 
 
+def wait_for(pid):
+    """Give a process's exit status, or minus the number of the signal that killed it."""
+    _, wait_status = os.waitpid(pid, 0)
+    return os.waitstatus_to_exitcode(wait_status)
+
+
 for line in sys.stdin:
     job = json.loads(line)
     pids = [start(rank, job) for rank in range(len(job["folders"]))]
-    print(
-        json.dumps([os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in pids]), flush=True
-    )
+    statuses = [wait_for(pid) for pid in pids]
+    print(json.dumps(statuses), flush=True)

@@ -5,12 +5,12 @@ import sparring
 
 def test_lessons_reach_the_env_show_in_the_progress_lines_and_survive_a_resume(capsys):
     def lesson(prize):
-        # Random play earns a third of the prize, so each lesson is passed as soon as it has its 32 episodes.
+        # Random play earns a third of the prize, so a lesson is passed once it has 32 episodes.
         criteria = {"behavior": "a", "threshold": prize / 10, "min_lesson_length": 32}
         return {"name": f"pays {prize}", "value": prize, "completion_criteria": criteria}
 
     def train(max_steps, **options):
-        """The lesson and the mean reward on each progress line. A line follows every 16 episodes."""
+        """Give the lessons and mean rewards of the progress lines, one for every 16 episodes."""
         behavior = {"hyperparameters": {"batch_size": 64, "buffer_size": 64}, "summary_freq": 64}
         config = {
             "environment": {"type": "gymnasium", "id": "sparring.testing:Discrete", "copies": 4},
@@ -22,7 +22,9 @@ def test_lessons_reach_the_env_show_in_the_progress_lines_and_survive_a_resume(c
         }
         sparring.train(config, seed=1, **options)
         lines = re.findall(r"reward +([\d.]+) +prize lesson (\d)", capsys.readouterr().out)
-        return [int(number) for _, number in lines], [float(reward) for reward, _ in lines]
+        lessons = [int(number) for _, number in lines]
+        rewards = [float(reward) for reward, _ in lines]
+        return lessons, rewards
 
     lessons, rewards = train(3 * 64)
     assert lessons == [0, 1, 1]

@@ -39,11 +39,10 @@ class Count(sparring.Trainer):
 @pytest.fixture(autouse=True)
 def installed(tmp_path, monkeypatch):
     """Installs the trainer type `count`, as pip would."""
-    (tmp_path / "count-1.dist-info").mkdir()
-    (tmp_path / "count-1.dist-info/METADATA").write_text("Name: count\nVersion: 1\n")
-    (tmp_path / "count-1.dist-info/entry_points.txt").write_text(
-        "[sparring]\ncount = count_plugin\n"
-    )
+    dist_info = tmp_path / "count-1.dist-info"
+    dist_info.mkdir()
+    (dist_info / "METADATA").write_text("Name: count\nVersion: 1\n")
+    (dist_info / "entry_points.txt").write_text("[sparring]\ncount = count_plugin\n")
     (tmp_path / "data.txt").write_text("first")
     monkeypatch.setitem(sys.modules, "count_plugin", sys.modules[__name__])
     monkeypatch.syspath_prepend(tmp_path)
@@ -120,7 +119,8 @@ def test_a_command_that_plays_says_why_it_cannot(command, capsys):
     train()
     assert main(command.split()) == 2
     (message,) = capsys.readouterr().err.splitlines()
-    assert "environment" in message and "Unity" not in message
+    assert "environment" in message
+    assert "Unity" not in message
 
 
 def test_a_changed_network_or_data_set_is_refused_on_resume(capsys):
@@ -147,10 +147,8 @@ def test_a_resume_names_the_plugin_that_is_gone(capsys):
         assert named in capsys.readouterr().err
     with pytest.raises(TrainerConfigError, match=named):
         train(resume=True)
-    for flags in (
-        ["--force"],
-        ["--resume", "--run-id", "other"],
-    ):  # No checkpoint is asked for, or there is none.
+    # In the first case no checkpoint is asked for, and in the second there is none.
+    for flags in (["--force"], ["--resume", "--run-id", "other"]):
         assert main(["train", "again.yaml", *flags]) == 2
         assert "again.yaml:1" in capsys.readouterr().err
 
@@ -169,6 +167,7 @@ def test_it_trains_beside_a_trainer_that_plays():
     player = {"max_steps": 32, "hyperparameters": {"buffer_size": 32, "batch_size": 32}}
     behaviors = {"A": {"trainer_type": "count", "max_steps": 5}, "B": player}
     run = train(sections={"environment": environment, "behaviors": behaviors})
-    assert run.trainers["A"].steps == 5 and run.trainers["B"].steps >= 32
+    assert run.trainers["A"].steps == 5
+    assert run.trainers["B"].steps >= 32
     (file,) = (run.path / "A").glob("A-*.safetensors")
     assert sparring.load_trainer(file.rename("alone.safetensors")).steps == 5

@@ -27,26 +27,34 @@ pytestmark = pytest.mark.skipif(
 
 
 class Outcome(NamedTuple):
+    """What a launch left behind. Each list has one entry for each rank.
+
+    Attributes:
+        statuses: The exit statuses.
+        logs: What the ranks printed.
+        states: After each update, the trainer's name, its steps and a hash of all its tensors.
+    """
+
     statuses: list[int]
     logs: list[str]
-    states: list[
-        list
-    ]  # By rank: the trainer, its steps and a hash of all its tensors, after each update.
+    states: list[list]
 
 
 @pytest.fixture(scope="module")
 def launcher():
     command = [sys.executable, Path(__file__).with_name("launcher.py")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(
-        command, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}, **pipes
-    ) as process:
+    variables = os.environ | {"OMP_NUM_THREADS": "1"}
+    with subprocess.Popen(command, text=True, env=variables, **pipes) as process:
         yield process
 
 
 @pytest.fixture
 def meeting():
-    """Makes a store as torchrun's, which would listen on every interface, and gives the variables that lead to it."""
+    """Make a store for the ranks to meet at, and give the variables that lead to it.
+
+    It listens on loopback alone, where torchrun's own would listen on every interface.
+    """
     stores = []
 
     def meeting():
@@ -65,7 +73,7 @@ def meeting():
 
 @pytest.fixture
 def launch(launcher, meeting, tmp_path_factory):
-    """Run `sparring train` once for each text of flags. Every rank but 0 works in a folder of its own."""
+    """Run `sparring train` once for each text of flags. Each rank works in a folder of its own."""
 
     def launch(config, *flags, ranks=2, fault=None, their_files=None):
         logs = tmp_path_factory.mktemp("logs")
@@ -87,14 +95,13 @@ def launch(launcher, meeting, tmp_path_factory):
         }
         print(json.dumps(job), file=launcher.stdin, flush=True)
         statuses = json.loads(launcher.stdout.readline())
-        assert {path for folder in folders[1:] for path in folder.iterdir()} == set(
-            given
-        )  # Only rank 0 writes.
+        found = {path for folder in folders[1:] for path in folder.iterdir()}
+        assert found == set(given)  # Only rank 0 writes.
+
         texts = [(logs / f"{rank}.log").read_text() for rank in range(ranks)]
         print(*texts, sep="\n---\n")
-        return Outcome(
-            statuses, texts, [json.loads(path.read_text()) for path in sorted(logs.glob("*.json"))]
-        )
+        states = [json.loads(path.read_text()) for path in sorted(logs.glob("*.json"))]
+        return Outcome(statuses, texts, states)
 
     return launch
 
@@ -155,13 +162,18 @@ def saved_files(run):
     return {path.relative_to(run): path.read_bytes() for path in Path(run).glob("*/A*.safetensors")}
 
 
+def flattened(tensors):
+    return torch.cat([tensor.flatten().float() for tensor in tensors])
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_two_ranks_hold_identical_weights_normalizers_and_moments_after_every_update(launch, case):
     outcome = launch(CASES[case](), "")  # Without a seed, so that each rank would draw its own.
     assert outcome.statuses == [0, 0]
     assert outcome.states[0] == outcome.states[1]
     assert len({state for _, _, state in outcome.states[0]}) > 1
-    assert "on 2 cpu ranks" in outcome.logs[0] and not outcome.logs[1]
+    assert "on 2 cpu ranks" in outcome.logs[0]
+    assert not outcome.logs[1]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +193,8 @@ def test_one_step_on_a_split_batch_equals_the_step_of_one_process(
 ):
     config = CASES[case]()
     behavior = config["behaviors"]["A"]
-    behavior["hyperparameters"]["batch_size"] = behavior["max_steps"] = batch_size
+    behavior["hyperparameters"]["batch_size"] = batch_size
+    behavior["max_steps"] = batch_size
     if "environment" in config:
         behavior["hyperparameters"] |= {"buffer_size": batch_size, "num_epoch": 1}
     assert launch(config, "--run-id split --seed 1", ranks=ranks).statuses == [0] * ranks
@@ -189,25 +202,27 @@ def test_one_step_on_a_split_batch_equals_the_step_of_one_process(
         config, run_id="alone", seed=1, overrides={"torch_settings.device": "cpu"}
     )
 
-    split, whole = (find_checkpoint(run).state for run in ("results/split", alone.path))
-    assert split["steps"] == whole["steps"] and float(whole["optimizer"]["steps"][0]) == 1
-    # Adam's first moment is now a tenth of the gradient. The weights alone would hide a gradient of the wrong scale.
-    gradients = [
-        torch.cat([part.flatten() for part in state["optimizer"]["means"]])
-        for state in (split, whole)
-    ]
-    assert (gradients[0] - gradients[1]).norm() < 1e-5 * gradients[1].norm()
-    # Where a gradient is nothing but rounding, Adam still moves the weight by a part of the learning rate.
-    weights = [
-        torch.cat([part.flatten().float() for part in state["network"].values()])
-        for state in (split, whole)
-    ]
-    assert (weights[0] - weights[1]).abs().quantile(0.99) < 1e-6
-    ((row,)) = logged("results/split")
-    ((expected,)) = logged(alone)
-    assert row.pop("trainer") == expected.pop("trainer") and row == pytest.approx(
-        expected, rel=1e-4, abs=1e-6
-    )
+    split = find_checkpoint("results/split").state
+    whole = find_checkpoint(alone.path).state
+    assert split["steps"] == whole["steps"]
+    assert float(whole["optimizer"]["steps"][0]) == 1
+
+    # Adam's first moment is now a tenth of the gradient. The weights alone would hide a gradient of
+    # the wrong scale.
+    split_moment = flattened(split["optimizer"]["means"])
+    whole_moment = flattened(whole["optimizer"]["means"])
+    assert (split_moment - whole_moment).norm() < 1e-5 * whole_moment.norm()
+
+    # Where a gradient is nothing but rounding, Adam still moves the weight by a part of the
+    # learning rate.
+    split_weights = flattened(split["network"].values())
+    whole_weights = flattened(whole["network"].values())
+    assert (split_weights - whole_weights).abs().quantile(0.99) < 1e-6
+
+    (row,) = logged("results/split")
+    (expected,) = logged(alone)
+    assert row.pop("trainer") == expected.pop("trainer")
+    assert row == pytest.approx(expected, rel=1e-4, abs=1e-6)
 
 
 @pytest.mark.parametrize(("count", "total"), [(2, 5), (3, 3), (4, 30)])
@@ -218,9 +233,8 @@ def test_shares_cover_the_rows_once_and_their_weights_restore_the_mean(count, to
         ranks.rank = rank
         ranks.count = count
     assert np.concatenate([ranks.share(rows) for ranks in everyone]).tolist() == rows.tolist()
-    assert np.mean(
-        [ranks.share(rows).mean() * ranks.weight(total) for ranks in everyone]
-    ) == pytest.approx(rows.mean())
+    weighted_means = [ranks.share(rows).mean() * ranks.weight(total) for ranks in everyone]
+    assert np.mean(weighted_means) == pytest.approx(rows.mean())
 
 
 @pytest.mark.parametrize(
@@ -231,9 +245,8 @@ def test_a_signal_to_one_rank_stops_all_and_the_resumed_run_ends_as_an_unbroken_
     launch, logged, case, rank, number
 ):
     config = CASES[case]()
-    stopped = launch(
-        config, "--run-id broken --seed 1", fault={"rank": rank, "step": 2, "signal": number}
-    )
+    fault = {"rank": rank, "step": 2, "signal": number}
+    stopped = launch(config, "--run-id broken --seed 1", fault=fault)
     assert stopped.statuses == [128 + number] * 2
     assert 0 < find_checkpoint("results/broken", "A").steps < config["behaviors"]["A"]["max_steps"]
     assert launch(config, "--run-id whole --seed 1", "--run-id broken --resume").statuses == [0, 0]
@@ -249,7 +262,10 @@ def test_a_rank_that_fails_in_an_update_ends_the_others_and_the_last_save_holds(
 ):
     config = toy(checkpoint_interval=50)
     outcome = launch(config, "--seed 1", ranks=3, fault={"rank": rank, "step": 6, "signal": number})
-    assert outcome.statuses == [-number if number and each == rank else 1 for each in range(3)]
+    expected = [1, 1, 1]
+    if number:  # The rank is killed. Without a signal, it raises an error.
+        expected[rank] = -number
+    assert outcome.statuses == expected
     for each, log in enumerate(outcome.logs):
         assert ("another rank has failed" in log) == (each != rank)
         assert ("the planned fault" in log) == (each == rank and not number)
@@ -260,7 +276,8 @@ def test_a_rank_that_fails_in_an_update_ends_the_others_and_the_last_save_holds(
 def test_a_run_of_one_process_goes_on_with_several(launch):
     sparring.train(toy(max_steps=100), seed=1)
     outcome = launch(toy(), "--resume")
-    assert outcome.statuses == [0, 0] and outcome.states[0] == outcome.states[1]
+    assert outcome.statuses == [0, 0]
+    assert outcome.states[0] == outcome.states[1]
     assert [steps for _, steps, _ in outcome.states[1]] == [150, 200]
 
 
@@ -273,7 +290,8 @@ def test_a_run_of_one_process_goes_on_with_several(launch):
 )
 def test_a_refusal_by_rank_0_ends_all_and_leaves_no_run(launch, config, flags, message):
     outcome = launch(config, flags)
-    assert outcome.statuses == [2, 1] and message in outcome.logs[0]
+    assert outcome.statuses == [2, 1]
+    assert message in outcome.logs[0]
     assert not Path("results/ppo").exists()
 
 
@@ -283,7 +301,8 @@ def test_a_rank_with_other_data_is_refused_before_a_file_is_touched(launch, caps
     puzzles = capsys.readouterr().out.splitlines()
     Path("puzzles.txt").write_text("\n".join(puzzles[:2]))
     outcome = launch(config, "", their_files={"puzzles.txt": "\n".join(puzzles[1:])})
-    assert outcome.statuses == [1, 2] and "rank 1 has other data than rank 0" in outcome.logs[1]
+    assert outcome.statuses == [1, 2]
+    assert "rank 1 has other data than rank 0" in outcome.logs[1]
     assert not Path("results/ppo").exists()
 
 
@@ -299,12 +318,8 @@ def test_a_rank_with_other_data_is_refused_before_a_file_is_touched(launch, caps
 def test_what_ranks_cannot_do_is_refused_before_they_meet(
     flags, status, message, monkeypatch, capsys
 ):
-    for name, value in {
-        "WORLD_SIZE": "100",
-        "RANK": "99",
-        "LOCAL_RANK": "99",
-        "MASTER_ADDR": "",
-    }.items():
+    variables = {"WORLD_SIZE": "100", "RANK": "99", "LOCAL_RANK": "99", "MASTER_ADDR": ""}
+    for name, value in variables.items():
         monkeypatch.setenv(name, value)
     Path("toy.yaml").write_text(yaml.safe_dump(toy()))
     assert main(["train", "toy.yaml", *flags.split()]) == status
@@ -313,7 +328,7 @@ def test_what_ranks_cannot_do_is_refused_before_they_meet(
 
 def test_torchrun_starts_the_command(meeting):
     Path("toy.yaml").write_text(yaml.safe_dump(toy()))
-    # These options, and `env`, only keep torchrun from opening a store of its own on every interface.
+    # These options and `env` only keep torchrun from opening its own store on every interface.
     options = [
         "--rdzv-backend=c10d",
         "--rdzv-conf=store_type=file",
@@ -329,5 +344,6 @@ def test_torchrun_starts_the_command(meeting):
     command = [*torchrun, sys.executable, "-m", "sparring", "train", "toy.yaml"]
     variables = os.environ | {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", "OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0 and done.stderr.count("on 2 cpu ranks") == 1, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("on 2 cpu ranks") == 1, done.stderr
     assert find_checkpoint("results/ppo").steps == 200

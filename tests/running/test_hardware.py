@@ -21,13 +21,14 @@ def test_twice_the_threads_need_four_times_the_work(batch_size, cores, threads):
 
 
 def test_a_dense_policy_acts_on_one_thread_and_learns_on_all(train, monkeypatch):
-
     seen = set()
 
     def noting(method):
-        return lambda *arguments: (
-            seen.add((method.__name__, torch.get_num_threads())) or method(*arguments)
-        )
+        def noted(*arguments):
+            seen.add((method.__name__, torch.get_num_threads()))
+            return method(*arguments)
+
+        return noted
 
     monkeypatch.setattr(Collector, "collect", noting(Collector.collect))
     monkeypatch.setattr(PPOTrainer, "update", noting(PPOTrainer.update))

@@ -13,7 +13,6 @@ CASES = [f"{name}_short" for name in ("ppo_memory", "sac_replay", "poca", "leagu
 def test_killed_and_resumed_runs_end_as_unbroken_ones():
     printed = subprocess.check_output([sys.executable, SCRIPT, *CASES, "--seeds", "0"], text=True)
     results = [json.loads(line) for line in printed.splitlines()]
-    assert [(result["case"], result["identical"]) for result in results] == [
-        (case, True) for case in CASES
-    ]
+    verdicts = [(result["case"], result["identical"]) for result in results]
+    assert verdicts == [(case, True) for case in CASES]
     assert all(result["kills"] for result in results)

@@ -19,16 +19,14 @@ from sparring.storage import find_checkpoint
 
 
 class Meddler(gymnasium.Wrapper):
-    """CartPole, until the copies have taken 200 steps in all. Then `meddle` changes one step's reward."""
+    """CartPole, except that `meddle` gives the reward of the 200th step, over all copies."""
 
     def step(self, action):
         observation, reward, *rest = self.env.step(action)
         self.shared["steps"] += 1
-        return (
-            observation,
-            self.shared["meddle"]() if self.shared["steps"] == 200 else reward,
-            *rest,
-        )
+        if self.shared["steps"] == 200:
+            reward = self.shared["meddle"]()
+        return observation, reward, *rest
 
 
 @pytest.fixture
@@ -44,25 +42,36 @@ def meddle(config, monkeypatch):
     return install
 
 
+def sending(number):
+    """Make a function for `meddle` that raises a signal, and leaves CartPole's reward as it is."""
+
+    def send():
+        signal.raise_signal(number)
+        return 1.0
+
+    return send
+
+
 def test_the_same_seed_gives_the_same_weights_and_another_seed_others(train, weights):
     first = weights(train("a"))
-    torch.manual_seed(99), np.random.seed(99)
+    torch.manual_seed(99)
+    np.random.seed(99)
     assert weights(train("b")) == first
     assert weights(train("c", seed=2)) != first
 
 
 def test_a_run_leaves_the_callers_torch_as_it_was(train):
-    before = torch.get_rng_state(), torch.get_num_threads()
+    rng_state = torch.get_rng_state()
+    threads = torch.get_num_threads()
     train(overrides={"torch_settings.threads": 2}, changes={"max_steps": 1})
-    assert torch.equal(torch.get_rng_state(), before[0])
-    assert torch.get_num_threads() == before[1]
+    assert torch.equal(torch.get_rng_state(), rng_state)
+    assert torch.get_num_threads() == threads
 
 
 def test_the_stored_configuration_repeats_a_run_whose_seed_was_drawn(train, weights):
     first = train(seed=None)
-    assert weights(sparring.train(first.path / "configuration.yaml", run_id="again")) == weights(
-        first
-    )
+    again = sparring.train(first.path / "configuration.yaml", run_id="again")
+    assert weights(again) == weights(first)
 
 
 def test_an_existing_run_is_overwritten_only_by_force(train, files):
@@ -93,14 +102,15 @@ def test_a_longer_max_steps_goes_on_as_an_unbroken_run(train, weights, logged):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_first_and_the_run_resumes_exactly(number, meddle, train, weights, logged):
-    meddle(lambda: signal.raise_signal(number) or 1.0)
+    meddle(sending(number))
     with pytest.raises(KeyboardInterrupt, match="--resume") as stop:
         train()
     assert stop.value.exit_status == 128 + number
     assert 200 - 64 < find_checkpoint("results/run").steps < 320
     resumed = train(resume=True)
     whole = train("whole")
-    assert (weights(resumed), logged(resumed)) == (weights(whole), logged(whole))
+    assert weights(resumed) == weights(whole)
+    assert logged(resumed) == logged(whole)
 
 
 def test_a_nan_reward_stops_the_run_and_leaves_sound_checkpoints(meddle, train):
@@ -120,9 +130,8 @@ def test_a_loss_that_overflows_stops_the_run_and_spares_the_last_checkpoint(medd
 
 def test_a_new_learning_rate_takes_effect_on_resume(train):
     before = [weight.tolist() for weight in train().trainers["pole"].network.parameters()]
-    after = train(
-        resume=True, changes={"max_steps": 400, "hyperparameters.learning_rate": 0}
-    ).trainers["pole"]
+    changes = {"max_steps": 400, "hyperparameters.learning_rate": 0}
+    after = train(resume=True, changes=changes).trainers["pole"]
     assert after.steps >= 400
     assert [weight.tolist() for weight in after.network.parameters()] == before
 
@@ -168,7 +177,8 @@ def test_a_damaged_newest_checkpoint_costs_nothing_but_time(train, weights, logg
     newest.write_bytes(newest.read_bytes()[:-10])
     resumed = train(resume=True)
     assert "Falling back" in caplog.text
-    assert (weights(resumed), logged(resumed)) == (weights(whole), rows)
+    assert weights(resumed) == weights(whole)
+    assert logged(resumed) == rows
 
 
 def test_a_run_that_died_before_its_first_checkpoint_starts_again_with_its_seed(
@@ -179,7 +189,8 @@ def test_a_run_that_died_before_its_first_checkpoint_starts_again_with_its_seed(
     for path in first.path.rglob("*.safetensors"):
         path.unlink()
     again = train(seed=None, resume=True)
-    assert (weights(again), logged(again)) == (weights(first), rows)
+    assert weights(again) == weights(first)
+    assert logged(again) == rows
 
 
 def test_an_env_that_ignores_its_seed_restarts_its_episodes_and_says_so(
@@ -207,20 +218,17 @@ def test_a_run_folder_can_be_moved(train, weights):
 
 
 def test_keep_checkpoints_prunes(train):
-    assert (
-        len(list(train(changes={"keep_checkpoints": 2}).path.glob("pole/pole-*.safetensors"))) == 2
-    )
+    run = train(changes={"keep_checkpoints": 2})
+    checkpoints = list(run.path.glob("pole/pole-*.safetensors"))
+    assert len(checkpoints) == 2
 
 
 def test_initialize_from_takes_the_weights_and_counts_from_zero(train):
     source = train("source").trainers["pole"]
-    started = train(
-        initialize_from="source", changes={"max_steps": 10, "hyperparameters.learning_rate": 0}
-    )
-    assert started.trainers["pole"].steps < 20
-    assert all(
-        map(torch.equal, started.trainers["pole"].network.parameters(), source.network.parameters())
-    )
+    changes = {"max_steps": 10, "hyperparameters.learning_rate": 0}
+    started = train(initialize_from="source", changes=changes).trainers["pole"]
+    assert started.steps < 20
+    assert all(map(torch.equal, started.network.parameters(), source.network.parameters()))
 
 
 def test_a_warm_start_that_does_not_fit_is_refused_unless_a_part_is_asked_for(train, caplog):
@@ -229,9 +237,8 @@ def test_a_warm_start_that_does_not_fit_is_refused_unless_a_part_is_asked_for(tr
     with pytest.raises(CheckpointError, match="--initialize-partial"):
         train(initialize_from="source", changes=deeper)
     partial = {"checkpoint_settings.initialize_partial": True}
-    started = (
-        train(initialize_from="source", changes=deeper, overrides=partial).trainers["pole"].policy
-    )
+    run = train(initialize_from="source", changes=deeper, overrides=partial)
+    started = run.trainers["pole"].policy
     assert torch.equal(next(started.parameters()), next(source.parameters()))
     assert "policy.body.dense.4.weight is not in the checkpoint" in caplog.text
 
@@ -240,7 +247,7 @@ def test_inference_plays_until_a_signal_and_writes_nothing(meddle, train, files,
     meddle(lambda: 1.0)
     trained = train()
     before = files(trained)
-    meddle(lambda: signal.raise_signal(signal.SIGINT) or 1.0)
+    meddle(sending(signal.SIGINT))
     played = train(resume=True, overrides={"checkpoint_settings.inference": True})
     assert weights(played) == weights(trained)
     assert played.metrics["pole"]["Environment/Cumulative Reward"] > 8  # No pole falls sooner.
@@ -262,7 +269,8 @@ def test_periodic_evaluation_keeps_the_best_checkpoint_and_does_not_disturb_trai
         if "Evaluation/Mean Reward" in row
     }
     assert len(scores) == 3
-    assert scores[find_checkpoint(run.path / "pole/best.safetensors").steps] == max(scores.values())
+    best = find_checkpoint(run.path / "pole/best.safetensors")
+    assert scores[best.steps] == max(scores.values())
     assert weights(run) == weights(train("plain", {"hyperparameters.learning_rate": 0.01}))
 
 
@@ -270,17 +278,15 @@ def test_average_last_gives_a_checkpoint_that_evaluates_and_warm_starts(train, c
     run = train(changes={"average_last": 2})
     average = run.path / "pole/average.safetensors"
     key = "policy.head.layer.weight"
-    last_two = [
-        find_checkpoint(path).state["network"][key]
-        for path in sorted(run.path.glob("pole/pole-*"))[-2:]
-    ]
-    assert torch.allclose(find_checkpoint(average).state["network"][key], sum(last_two) / 2)
+    last_two = sorted(run.path.glob("pole/pole-*"))[-2:]
+    mean = sum(find_checkpoint(path).state["network"][key] for path in last_two) / 2
+    assert torch.allclose(find_checkpoint(average).state["network"][key], mean)
     assert main(["evaluate", str(average), "--episodes", "2", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["pole"]["episodes"] == 2
     started = train(
         "next", {"init_path": str(average), "max_steps": 1, "hyperparameters.learning_rate": 0}
     )
-    assert torch.allclose(started.trainers["pole"].network.state_dict()[key], sum(last_two) / 2)
+    assert torch.allclose(started.trainers["pole"].network.state_dict()[key], mean)
 
 
 def test_several_behaviors_train_in_one_run_each_with_its_own_seed_and_length(config, train):
@@ -317,7 +323,8 @@ def test_a_device_that_is_not_there_is_a_fault_in_the_input(config, capsys):
 def test_a_run_can_train_outside_the_main_thread(train):
     runs = []
     thread = threading.Thread(target=lambda: runs.append(train(changes={"max_steps": 64})))
-    thread.start(), thread.join()
+    thread.start()
+    thread.join()
     assert runs[0].trainers["pole"].steps >= 64
 
 
@@ -326,18 +333,14 @@ def test_the_factory_resumes_freezes_and_warm_starts(config, train):
     settings = load_config(config, discover())
 
     def generate(**options):
-        return sparring.TrainerFactory(settings, "results/run", **options).generate(
-            "pole", trained.spec
-        )
+        factory = sparring.TrainerFactory(settings, "results/run", **options)
+        return factory.generate("pole", trained.spec)
 
     def first_weight(trainer):
         return next(trainer.network.parameters())
 
-    assert (
-        generate(load_model=True).steps
-        == sparring.load_trainer("results/run").steps
-        == trained.steps
-    )
+    assert generate(load_model=True).steps == trained.steps
+    assert sparring.load_trainer("results/run").steps == trained.steps
     assert not first_weight(generate(train_model=False)).requires_grad
     assert torch.equal(first_weight(generate(init_path="results/run")), first_weight(trained))
     assert not torch.equal(first_weight(generate(seed=1)), first_weight(generate(seed=2)))
@@ -352,9 +355,8 @@ def test_the_factorys_parameters_reach_the_envs_that_it_makes(config):
 
 def test_an_error_in_a_trainers_constructor_is_not_taken_for_an_unknown_type(config):
     registry = discover()
-    registry.trainer(
-        "faulty", None, "operator:neg"
-    )  # It raises TypeError when it is called with a context.
+    # `neg` raises TypeError when it is called with a context.
+    registry.trainer("faulty", None, "operator:neg")
     settings = load_config({**config, "behaviors": {"pole": {"trainer_type": "faulty"}}}, registry)
     with pytest.raises(TypeError, match="bad operand"):
         sparring.TrainerFactory(settings, "out", registry=registry).generate("pole")

@@ -1,4 +1,7 @@
-"""Every later version must open `stored_run/`, a finished self-play run on the toy Duel. Never regenerate it."""
+"""Every later version must open `stored_run/`, so never regenerate it.
+
+It is a finished self-play run on the toy Duel.
+"""
 
 import json
 import logging
@@ -22,13 +25,17 @@ def run():
 def test_its_policies_still_beat_a_random_player(run, source, capsys):
     assert main(["evaluate", str(run / source), "--episodes", "20", "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)["player"]
-    assert scores["steps"] == STEPS and scores["losses"] == 0 and scores["wins"] >= 18
+    assert scores["steps"] == STEPS
+    assert scores["losses"] == 0
+    assert scores["wins"] >= 18
 
 
 def test_it_is_reported_on(run):
     assert main(["report", str(run), "--output", "report.html"]) == 0
     page = Path("report.html").read_text()
-    assert "sparring.testing:Duel" in page and "Self-play/ELO" in page and "<svg" in page
+    assert "sparring.testing:Duel" in page
+    assert "Self-play/ELO" in page
+    assert "<svg" in page
 
 
 def test_it_is_resumed_with_its_league_and_its_logs(run, logged, caplog):
@@ -38,8 +45,10 @@ def test_it_is_resumed_with_its_league_and_its_logs(run, logged, caplog):
         run / "configuration.yaml", resume=True, overrides={"behaviors.player.max_steps": 5000}
     )
     assert f"from step {STEPS:,}" in caplog.text
-    assert "start again" not in caplog.text and "WARNING" not in caplog.text
+    assert "start again" not in caplog.text
+    assert "WARNING" not in caplog.text
     *kept, new = logged(run)
-    assert kept == before[:4] and new["step"] == resumed.trainers["player"].steps >= 5000
+    assert kept == before[:4]
+    assert new["step"] == resumed.trainers["player"].steps >= 5000
     assert new["Self-play/ELO"] > 1400  # It began at 1,200 and was saved at 1,486.
     assert resumed.trainers["player"].window[0] == f"player@{STEPS}"

@@ -4,6 +4,7 @@ import pytest
 import sparring
 from sparring.envs import DECIDING, TERMINATED
 from sparring.experience import Rollout
+from sparring.running import evaluate_run
 
 
 @pytest.fixture
@@ -52,11 +53,10 @@ def hybrid_demo():
 
 @pytest.fixture
 def score(registry):
-    def score(run):
-        from sparring.running import evaluate_run
+    """Give the mean reward of a run's behavior `a`, when it plays greedily."""
 
-        return evaluate_run(run.path, registry, name="a", episodes=32, seed=0, deterministic=True)[
-            "a"
-        ]["mean_reward"]
+    def score(run):
+        scores = evaluate_run(run.path, registry, name="a", episodes=32, seed=0, deterministic=True)
+        return scores["a"]["mean_reward"]
 
     return score

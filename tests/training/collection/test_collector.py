@@ -31,12 +31,11 @@ class Scripted:
         self.moves = list(moves)
 
     def act(self, obs, mask, memory, rng):
-        discrete = np.array([[self.moves.pop(0)]]) if self.moves else mask.argmax(1)[:, None]
-        return (
-            Actions(np.zeros((len(memory), 0), np.float32), discrete),
-            np.zeros(len(memory), np.float32),
-            memory,
-        )
+        first_allowed = mask.argmax(1)[:, None]
+        discrete = np.array([[self.moves.pop(0)]]) if self.moves else first_allowed
+        continuous = np.zeros((len(memory), 0), np.float32)
+        log_prob = np.zeros(len(memory), np.float32)
+        return Actions(continuous, discrete), log_prob, memory
 
 
 class Countdown(gymnasium.Env):
@@ -59,22 +58,22 @@ class Countdown(gymnasium.Env):
 
 @pytest.fixture
 def countdowns(monkeypatch):
+    """Make an env with one Countdown of each length, and a plan that plays it at random."""
+
     def make(*lengths):
         left = list(lengths)
         spec = gymnasium.envs.registration.EnvSpec("Countdown-v0", lambda: Countdown(left.pop(0)))
         monkeypatch.setitem(gymnasium.registry, spec.id, spec)
         env = make_env(type="gymnasium", id=spec.id, copies=len(lengths))
-        return env, Plan(
-            actors={"agent": RandomActor(env.specs["agent"])}, seats={"agent": "agent"}
-        )
+        actor = RandomActor(env.specs["agent"])
+        return env, Plan(actors={"agent": actor}, seats={"agent": "agent"})
 
     return make
 
 
 def test_the_losers_reward_reaches_its_last_move():
-    plan = Plan(
-        actors={"both": Scripted([0, 3, 1, 4, 2])}, seats={"player": "both"}, rows={"both": 5}
-    )
+    script = Scripted([0, 3, 1, 4, 2])
+    plan = Plan(actors={"both": script}, seats={"player": "both"}, rows={"both": 5})
     rollout = Collector(tic_tac_toe(), seed=0).collect(plan).rollouts["both"]
     rows = rollout.transitions
     assert rollout.discrete[rows, 0].tolist() == [0, 1, 2, 3, 4]
@@ -93,9 +92,9 @@ def test_only_learners_are_recorded_and_the_game_is_reported_once():
     harvest = Collector(tic_tac_toe(), seed=0).collect(plan)
     assert list(harvest.rollouts) == ["learner"]
     assert harvest.decisions == {"learner": 2, "frozen": 3}
-    assert [(game.seats, game.scores) for game in harvest.games] == [
-        ({FIRST: "frozen", SECOND: "learner"}, {0: 1, 1: -1})
-    ]
+    (game,) = harvest.games
+    assert game.seats == {FIRST: "frozen", SECOND: "learner"}
+    assert game.scores == {0: 1, 1: -1}
     assert harvest.episodes["learner"].length.tolist() == [2]
 
 
@@ -108,10 +107,8 @@ def test_an_opponent_stays_until_its_game_ends():
         return collector.collect(plan, steps)
 
     assert against("old", 1).seated == {"learner", "old"}  # Before the opponent has even moved.
-    assert [game.seats[SECOND] for game in against("new", 13).games] == [
-        "old",
-        "new",
-    ]  # Each game takes 7 moves.
+    games = against("new", 13).games  # Each game takes 7 moves.
+    assert [game.seats[SECOND] for game in games] == ["old", "new"]
 
 
 def test_a_plan_may_not_drop_a_seated_actor():
@@ -129,9 +126,8 @@ def test_matchups_are_drawn_by_weight():
         matchups=matchups,
     )
     games = Collector(tic_tac_toe(copies=64), seed=0).collect(plan).games
-    assert np.mean([game.seats[SECOND] == "often" for game in games]) == pytest.approx(
-        0.75, abs=0.04
-    )
+    share = np.mean([game.seats[SECOND] == "often" for game in games])
+    assert share == pytest.approx(0.75, abs=0.04)
 
 
 def test_opening_moves_are_random_and_not_learned_from():
@@ -140,16 +136,14 @@ def test_opening_moves_are_random_and_not_learned_from():
     rollout = Collector(tic_tac_toe(copies=8), seed=0).collect(plan).rollouts["a"]
     rows = rollout.transitions
     assert (rollout.discrete[rows, 0] == rollout.mask[rows].argmax(1)).all()
-    assert (
-        len(np.unique(rollout.mask[rows], axis=0)) > 7
-    )  # Without openings, the script sees 7 positions.
+    positions = np.unique(rollout.mask[rows], axis=0)
+    assert len(positions) > 7  # Without openings, the script sees 7 positions.
 
 
 def test_no_filler_step_is_stored_at_a_reset(countdowns):
     env, plan = countdowns(2)
-    harvest = Collector(env, seed=0).collect(
-        Plan(actors=plan.actors, seats=plan.seats, rows={"agent": 4})
-    )
+    plan = Plan(actors=plan.actors, seats=plan.seats, rows={"agent": 4})
+    harvest = Collector(env, seed=0).collect(plan)
     rollout = harvest.rollouts["agent"]
     assert rollout.reward[rollout.transitions].tolist() == [1, 1, 1, 1]
     assert harvest.episodes["agent"].length.tolist() == [2, 2]
@@ -157,11 +151,8 @@ def test_no_filler_step_is_stored_at_a_reset(countdowns):
 
 def test_minibatches_use_every_transition_and_none_is_tiny(countdowns):
     env, plan = countdowns(None)
-    rollout = (
-        Collector(env, 0)
-        .collect(Plan(actors=plan.actors, seats=plan.seats, rows={"agent": 65}))
-        .rollouts["agent"]
-    )
+    plan = Plan(actors=plan.actors, seats=plan.seats, rows={"agent": 65})
+    rollout = Collector(env, seed=0).collect(plan).rollouts["agent"]
     network = from_plain({}, NetworkSettings, REGISTRY, "test")
     rng = np.random.default_rng(0)
     batches = list(minibatches(rollout, 32, network, rng, torch.device("cpu")))
@@ -170,12 +161,15 @@ def test_minibatches_use_every_transition_and_none_is_tiny(countdowns):
 
 
 def test_play_does_not_favour_short_episodes(countdowns):
-    lengths = play(*countdowns(1, 9), episodes=10, seed=0).episodes["agent"].length
-    assert (len(lengths), lengths.mean()) == (10, 5)
+    env, plan = countdowns(1, 9)
+    lengths = play(env, plan, episodes=10, seed=0).episodes["agent"].length
+    assert len(lengths) == 10
+    assert lengths.mean() == 5
 
 
 def test_play_cuts_an_endless_episode_and_says_so(countdowns, caplog):
-    harvest = play(*countdowns(3, None), episodes=2, seed=0, max_steps=20)
+    env, plan = countdowns(3, None)
+    harvest = play(env, plan, episodes=2, seed=0, max_steps=20)
     assert sorted(harvest.episodes["agent"].length) == [3, 20]
     assert len(harvest.games) == 1
     assert "had not ended after 20 steps" in caplog.text
@@ -184,7 +178,7 @@ def test_play_cuts_an_endless_episode_and_says_so(countdowns, caplog):
 def test_random_tic_tac_toe_has_its_known_odds():
     env = tic_tac_toe(copies=200)
     plan = Plan(actors={"random": RandomActor(env.specs["player"])}, seats={"player": "random"})
-    firsts = np.array([game.scores[0] for game in play(env, plan, episodes=4000, seed=0).games])
-    assert [(firsts == score).mean() for score in (1, 0, -1)] == pytest.approx(
-        [0.5849, 0.1270, 0.2881], abs=0.025
-    )
+    games = play(env, plan, episodes=4000, seed=0).games
+    first_scores = np.array([game.scores[0] for game in games])
+    odds = [(first_scores == score).mean() for score in (1, 0, -1)]
+    assert odds == pytest.approx([0.5849, 0.1270, 0.2881], abs=0.025)

@@ -15,12 +15,12 @@ UNPAID = {"extrinsic": {"strength": 0}}
 def test_the_loss_is_the_masked_cross_entropy_plus_the_squared_error():
     mask = torch.tensor([[True, True, False]])
     certain = torch.full((1, 2), -30.0)
-    actions = ActionDistribution(
-        ActionSpec(2, [3]), torch.zeros(1, 2), certain, torch.zeros(1, 3), mask
-    )
-    loss = cloning_loss(
-        actions, torch.tensor([[1.0, 0.0]]), torch.tensor([[1]]), np.random.default_rng(0)
-    )
+    mean = torch.zeros(1, 2)
+    logits = torch.zeros(1, 3)
+    actions = ActionDistribution(ActionSpec(2, [3]), mean, certain, logits, mask)
+    continuous = torch.tensor([[1.0, 0.0]])
+    discrete = torch.tensor([[1]])
+    loss = cloning_loss(actions, continuous, discrete, np.random.default_rng(0))
     assert loss.item() == pytest.approx(math.log(2) + (1 + 0) / 2)
 
 
@@ -32,9 +32,8 @@ def rates(build, monkeypatch):
     def rates(at=0, **keys):
         hyper = {"batch_size": 10, "learning_rate": 0.1}
         seen = []
-        cloning = build(
-            hyperparameters=hyper, behavioral_cloning={"demo_path": "play", **keys}
-        ).cloning
+        trainer = build(hyperparameters=hyper, behavioral_cloning={"demo_path": "play", **keys})
+        cloning = trainer.cloning
         monkeypatch.setattr(cloning.optimizer, "step", lambda loss, rate: seen.append(rate))
         cloning.update(at)
         return seen
@@ -105,9 +104,8 @@ def test_a_sequence_starts_with_the_memory_that_the_one_before_ended_on(build):
     seen = np.arange(10, dtype=np.float32).reshape(5, 2)
     save_demonstration("play", [DemoEpisode(seen, discrete=[0] * 5)])
     network = {"memory": {"memory_size": 4, "sequence_length": 3}}
-    trainer = build(
-        network_settings=network, behavioral_cloning={"demo_path": "play", "num_epoch": 1}
-    )
+    cloning = {"demo_path": "play", "num_epoch": 1}
+    trainer = build(network_settings=network, behavioral_cloning=cloning)
     _, after_three = trainer.policy([torch.from_numpy(seen[:3])], None, torch.zeros(1, 4))
     trainer.cloning.update(0)
     first, second = trainer.cloning.state_dict()["memory"].tolist()
@@ -117,9 +115,9 @@ def test_a_sequence_starts_with_the_memory_that_the_one_before_ended_on(build):
 
 def test_a_resumed_run_may_take_up_cloning_and_give_it_up(train_toy, hybrid_demo):
     train_toy("Hybrid")
-    cloned = train_toy(
-        "Hybrid", resume=True, max_steps=128, behavioral_cloning={"demo_path": hybrid_demo}
-    )
+    cloning = {"demo_path": hybrid_demo}
+    cloned = train_toy("Hybrid", resume=True, max_steps=128, behavioral_cloning=cloning)
     assert "Losses/Pretraining Loss" in cloned.metrics["a"]
     plain = train_toy("Hybrid", resume=True, max_steps=192).trainers["a"]
-    assert (plain.cloning, plain.steps) == (None, 192)
+    assert plain.cloning is None
+    assert plain.steps == 192

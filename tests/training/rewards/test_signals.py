@@ -34,7 +34,8 @@ def signal(build):
 
     def signal(name, observations=None, **keys):
         keys = {"learning_rate": 0.01, "network_settings": {"hidden_units": 16}, **keys}
-        keys = {"demo_path": "play", **keys} if name == "gail" else keys
+        if name == "gail":
+            keys.setdefault("demo_path", "play")
         return build(observations, reward_signals={name: keys}).signals[name]
 
     return signal
@@ -49,25 +50,25 @@ def taught(signal, rollout, steps=40):
 @pytest.mark.parametrize("name", ["curiosity", "rnd"])
 def test_the_familiar_pays_less_than_the_new(signal, rollout, name):
     bonus = taught(signal(name, strength=1e-3, learning_rate=0.003), rollout(HERE), 80)
-    assert (
-        10 * bonus.rewards(whole(rollout(HERE))).max()
-        < bonus.rewards(whole(rollout(3 * THERE))).min()
-    )
+    familiar = bonus.rewards(whole(rollout(HERE)))
+    new = bonus.rewards(whole(rollout(3 * THERE)))
+    assert 10 * familiar.max() < new.min()
 
 
 def test_curiosity_pays_nothing_until_trained_and_never_more_than_1(signal, rollout):
     curiosity = signal("curiosity", strength=4)
     wild = rollout(100 * THERE)
     assert curiosity.rewards(whole(wild)).tolist() == [0] * 8
-    assert taught(curiosity, rollout(HERE), 1).rewards(whole(wild)).tolist() == [1 / 4] * 8
+    taught(curiosity, rollout(HERE), steps=1)
+    assert curiosity.rewards(whole(wild)).tolist() == [1 / 4] * 8
 
 
 def test_rnd_never_trains_its_target(signal, rollout):
     rnd = signal("rnd")
     before = [weights.tolist() for weights in rnd.target.parameters()]
-    assert [
-        weights.tolist() for weights in taught(rnd, rollout(HERE), 2).target.parameters()
-    ] == before
+    taught(rnd, rollout(HERE), steps=2)
+    after = [weights.tolist() for weights in rnd.target.parameters()]
+    assert after == before
 
 
 def test_gail_pays_minus_the_log_of_1_minus_d(signal, rollout):
@@ -80,16 +81,20 @@ def test_gail_pays_minus_the_log_of_1_minus_d(signal, rollout):
 @pytest.mark.parametrize("use_vail", [False, True])
 def test_gail_pays_more_for_what_the_demonstration_shows(signal, rollout, use_vail):
     gail = taught(signal("gail", use_vail=use_vail), rollout(HERE))
-    assert (
-        gail.rewards(whole(rollout(HERE))).max() + 0.2 < gail.rewards(whole(rollout(THERE))).min()
-    )
+    other = gail.rewards(whole(rollout(HERE)))
+    shown = gail.rewards(whole(rollout(THERE)))
+    assert other.max() + 0.2 < shown.min()
 
 
 @pytest.mark.parametrize("use_actions", [False, True])
 def test_gail_sees_actions_only_when_asked(signal, rollout, use_actions):
     gail = taught(signal("gail", use_actions=use_actions), rollout(THERE, discrete=0))
-    other, shown = (gail.rewards(whole(rollout(THERE, discrete=choice)))[0] for choice in (0, 1))
-    assert shown > other + 0.2 if use_actions else shown == other
+    other = gail.rewards(whole(rollout(THERE, discrete=0)))[0]
+    shown = gail.rewards(whole(rollout(THERE, discrete=1)))[0]
+    if use_actions:
+        assert shown > other + 0.2
+    else:
+        assert shown == other
 
 
 def test_the_price_of_information_follows_its_excess(signal, rollout):
@@ -123,24 +128,25 @@ def test_a_normaliser_sees_each_transition_once(signal, rollout, name):
     bonus = taught(signal(name, **SMALL), rollout(HERE), 2)
     bonus.rewards(whole(rollout(HERE)))
     bonus.observe(rollout(HERE))
-    assert {
-        int(value) for key, value in bonus.network.state_dict().items() if key.endswith("count")
-    } == {8}
+    state = bonus.network.state_dict()
+    counts = {int(value) for key, value in state.items() if key.endswith("count")}
+    assert counts == {8}
 
 
 def test_an_episodes_pay_is_summed_across_rollouts_and_a_resume(build, rollout):
-    first, second = (
-        build(reward_signals={"extrinsic": {"strength": 10}}).signals for _ in range(2)
-    )
-    assert first.episode_rewards(rollout(HERE[:3], reward=[1, 2, 0], status=DECIDING)) == {}
+    reward_signals = {"extrinsic": {"strength": 10}}
+    first = build(reward_signals=reward_signals).signals
+    second = build(reward_signals=reward_signals).signals
+    beginning = rollout(HERE[:3], reward=[1, 2, 0], status=DECIDING)
+    assert first.episode_rewards(beginning) == {}
+
     second.load_state_dict(first.state_dict())
-    assert second.episode_rewards(rollout(HERE[:2], reward=[4, 0], tick=2)) == {
-        "Policy/Extrinsic Reward": 70
-    }
+    ending = rollout(HERE[:2], reward=[4, 0], tick=2)
+    assert second.episode_rewards(ending) == {"Policy/Extrinsic Reward": 70}
+
     # An episode that does not go on from where the last one stood starts from nothing.
-    assert first.episode_rewards(rollout(HERE[:2], reward=[4, 0], tick=3)) == {
-        "Policy/Extrinsic Reward": 40
-    }
+    unrelated = rollout(HERE[:2], reward=[4, 0], tick=3)
+    assert first.episode_rewards(unrelated) == {"Policy/Extrinsic Reward": 40}
 
 
 def test_a_network_without_layers_is_refused(signal):
@@ -158,9 +164,8 @@ def test_gail_alone_teaches_where_lasting_longer_cannot_pay(train_toy, hybrid_de
     }
     hyper = {"batch_size": 64, "buffer_size": 256}
     keys = {"environment": {"copies": 32}, "hyperparameters": hyper, "max_steps": 3072}
-    assert (
-        score(train_toy("Hybrid", reward_signals={"gail": gail}, **keys)) > 0.85
-    )  # Chance is 0.35.
+    run = train_toy("Hybrid", reward_signals={"gail": gail}, **keys)
+    assert score(run) > 0.85  # Chance is 0.35.
 
 
 def test_gail_alone_learns_the_same_whatever_the_env_pays(train_toy, hybrid_demo):
@@ -179,15 +184,19 @@ OFF_POLICY = {
     "hyperparameters": {"steps_per_update": 32, "save_replay_buffer": True},
 }
 TAGS = {
-    *(f"Policy/{name} Reward" for name in ("Extrinsic", "Curiosity", "Rnd", "Gail")),
-    *(
-        f"Policy/GAIL {name}"
-        for name in ("Policy Estimate", "Expert Estimate", "Grad Mag Loss", "Beta")
-    ),
-    *(
-        f"Losses/{name} Loss"
-        for name in ("Curiosity Forward", "Curiosity Inverse", "RND", "GAIL", "GAIL KL")
-    ),
+    "Policy/Extrinsic Reward",
+    "Policy/Curiosity Reward",
+    "Policy/Rnd Reward",
+    "Policy/Gail Reward",
+    "Policy/GAIL Policy Estimate",
+    "Policy/GAIL Expert Estimate",
+    "Policy/GAIL Grad Mag Loss",
+    "Policy/GAIL Beta",
+    "Losses/Curiosity Forward Loss",
+    "Losses/Curiosity Inverse Loss",
+    "Losses/RND Loss",
+    "Losses/GAIL Loss",
+    "Losses/GAIL KL Loss",
     "Losses/Pretraining Loss",
 }
 
