@@ -6,7 +6,7 @@ Every `sparring` command imports this module, so it must not import torch.
 from typing import Literal
 
 import attrs
-from attrs.validators import ge, gt, le, optional
+from attrs.validators import ge, gt, le, lt, optional
 
 import sparring
 from sparring.config import OffPolicySettings
@@ -37,6 +37,17 @@ class ClippedSettings:
         beta_final: Where a linear `beta` ends.
         normalize_advantages: Whether advantages are standardised over the buffer.
         max_grad_norm: The limit on the gradient's norm, if there is one.
+        normalize_returns: Whether the critic counts in units of the returns' running size. Unset,
+            it is on in a new run that has `normalize_advantages`, and a run that goes on from a
+            checkpoint keeps that checkpoint's.
+        value_coef: The weight of the critic's loss.
+        value_clip: How far a value may move in one update, in the critic's units. None is no limit.
+        target_kl: An update skips its remaining epochs once the policy has moved by this KL
+            divergence. None never does.
+        init_std: The first standard deviation of continuous actions, which range from -1 to 1.
+            None is 1/3.
+        noise_correlation: The correlation of one step's exploration noise with the next's. With 0
+            they are independent.
     """
 
     batch_size: int = attrs.field(default=1024, validator=ge(1))
@@ -52,6 +63,19 @@ class ClippedSettings:
     beta_final: float = attrs.field(default=1e-5, validator=ge(0))
     normalize_advantages: bool = True
     max_grad_norm: float | None = attrs.field(default=None, validator=optional(gt(0)))
+    normalize_returns: bool | None = attrs.field(
+        metadata={"fixed": True, "new_runs": True, "earlier_runs": False}
+    )
+    value_coef: float = attrs.field(default=0.5, validator=ge(0))
+    value_clip: float | None = attrs.field(default=None, validator=optional(gt(0)))
+    target_kl: float | None = attrs.field(default=None, validator=optional(gt(0)))
+    init_std: float | None = attrs.field(default=None, validator=optional(gt(0)))
+    noise_correlation: float = attrs.field(default=0.0, validator=[ge(0), lt(1)])
+
+    @normalize_returns.default
+    def _default_normalize_returns(self) -> bool | None:
+        # Without standardised advantages `beta` is in the rewards' units, and must stay in them.
+        return None if self.normalize_advantages else False
 
     @beta_schedule.default
     def _default_beta_schedule(self) -> Schedule:
@@ -81,12 +105,14 @@ class MMDSettings(PPOSettings):
     Attributes:
         normalize_advantages: Off by default, so that `beta` and `kl_weight` are in the units of the
             game's rewards.
+        normalize_returns: Off by default. With it, they are in units of the returns' running size.
         kl_weight: The weight of the policy's KL divergence from the magnet.
         magnet_rate: How far the magnet's weights move toward the policy's after each update.
         barrier_ratio: The weight of a log barrier on the allowed choices, as a share of `beta`.
     """
 
     normalize_advantages: bool = False
+    normalize_returns: bool = attrs.field(default=False, metadata={"fixed": True})
     kl_weight: float = attrs.field(default=0.3, validator=ge(0))
     magnet_rate: float = attrs.field(default=0.05, validator=[ge(0), le(1)])
     barrier_ratio: float = attrs.field(default=0.0, validator=ge(0))
@@ -102,10 +128,22 @@ class SACSettings(OffPolicySettings):
     """The hyperparameters of `trainer_type: sac`.
 
     Attributes:
-        init_entcoef: The first value of the temperatures, which weigh the entropy bonus.
+        init_entcoef: The first value of the temperatures, which weigh the entropy bonus. It is in
+            the critics' units.
+        target_entropy: The entropy that the continuous actions are held to together. None is minus
+            their number.
+        normalize_returns: Whether the critics count in units of the returns' running size, instead
+            of in the rewards' own.
+        n_step: How many steps' rewards a target sums before it adds the critics' value.
+        noise_correlation: The correlation of one step's exploration noise with the next's. With 0
+            they are independent.
     """
 
     init_entcoef: float = attrs.field(default=1.0, validator=gt(0))
+    target_entropy: float | None = None
+    normalize_returns: bool = attrs.field(default=False, metadata={"fixed": True})
+    n_step: int = attrs.field(default=1, validator=[ge(1), le(100)])
+    noise_correlation: float = attrs.field(default=0.0, validator=[ge(0), lt(1)])
 
 
 @sparring.hookimpl

@@ -11,6 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sparring.algorithms.clipped import (
+    clipped_value_loss,
+    epochs,
+    policy_change,
+    set_initial_deviation,
+)
+from sparring.algorithms.exploration import with_correlated_noise
 from sparring.algorithms.plugin import FINAL_EPSILON, FINAL_LEARNING_RATE, POCASettings
 from sparring.algorithms.poca_critic import GroupCritic
 from sparring.experience import Groups
@@ -19,16 +26,17 @@ from sparring.training import (
     Metrics,
     OnPolicyTrainer,
     Optimizer,
+    Plan,
     TrainerContext,
     averaged,
     clipped_policy_loss,
+    explained_variance,
     minibatches,
     standardized,
     value_loss,
 )
 
-VALUE_LOSS_WEIGHT = 0.5
-BASELINE_LOSS_WEIGHT = 0.25
+BASELINE_SHARE = 0.5  # The weight of the baseline's loss, as a share of the value's.
 PIECE_ROWS = 1024  # About how many rows the critic takes at once, outside gradient steps.
 
 # One array `[rows]` for the whole rollout, by the name of each reward signal.
@@ -59,7 +67,18 @@ class POCATrainer(OnPolicyTrainer):
         self.optimizer = Optimizer(
             self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks
         )
+        set_initial_deviation(self)
+        if self.hyper.normalize_returns:
+            self.signals.normalize_returns()
         self.carried: np.ndarray | None = None
+
+    def plan(self) -> Plan:
+        """Say who plays in the next round.
+
+        Returns:
+            The base class's plan, in which the policy explores as `noise_correlation` says.
+        """
+        return with_correlated_noise(super().plan(), self)
 
     def update(self) -> Metrics:
         """Learn from the latest rollout.
@@ -86,6 +105,7 @@ class POCATrainer(OnPolicyTrainer):
         if "extrinsic" in self.signals:
             returns["extrinsic"] = self._group_returns(groups, old_values["extrinsic"])
         advantages = self._advantages(returns, old_baselines)
+        explained = explained_variance(old_values, returns, rollout.transitions)
         if hyper.normalize_advantages:
             advantages = standardized(advantages, rollout.transitions)
 
@@ -100,34 +120,47 @@ class POCATrainer(OnPolicyTrainer):
 
             policy_loss = batch.mean(surrogate)
             entropy = batch.mean(distribution.entropy())
-            critic_loss = batch.mean(value_loss(values, targets))
+            errors = clipped_value_loss(values, targets, old_values, batch, hyper.value_clip)
+            critic_loss = batch.mean(errors)
             baseline_loss = batch.mean(value_loss(baselines, targets))
-            loss = (
-                policy_loss
-                + VALUE_LOSS_WEIGHT * critic_loss
-                + BASELINE_LOSS_WEIGHT * baseline_loss
-                - beta * entropy
-            )
-            self.optimizer.step(loss, learning_rate)
+            fitting_loss = critic_loss + BASELINE_SHARE * baseline_loss
+            loss = policy_loss + hyper.value_coef * fitting_loss - beta * entropy
+            gradient_norm = self.optimizer.step(loss, learning_rate)
             signal_metrics = self.signals.update(batch)  # Some reward signals learn too.
             return {
                 "Losses/Policy Loss": policy_loss,
                 "Losses/Value Loss": critic_loss,
                 "Losses/Baseline Loss": baseline_loss,
+                "Losses/Gradient Norm": gradient_norm,
                 "Policy/Entropy": entropy,
                 **signal_metrics,
             }
 
-        losses = averaged([gradient_step(batch) for batch in self._minibatches(groups)])
+        def one_pass() -> Iterator[Batch]:
+            # Mates that decided together stay together, so that the critic encodes few rows twice.
+            return minibatches(
+                rollout,
+                hyper.batch_size,
+                self.settings.network_settings,
+                self.rng,
+                self.device,
+                together=groups.moment,
+                ranks=self.ranks,
+            )
+
+        losses = averaged([gradient_step(batch) for batch in epochs(self, rollout, one_pass)])
+        change = policy_change(self, rollout, epsilon)
         final_metrics = self.finish_update(rollout)
 
         baseline_estimates = {}
         for name, baseline in old_baselines.items():
-            mean_baseline = baseline[rollout.transitions].mean()
+            mean_baseline = self.signals.return_scale * baseline[rollout.transitions].mean()
             baseline_estimates[f"Policy/{name.capitalize()} Baseline Estimate"] = mean_baseline
         return {
             **losses,
             **estimates,
+            **change,
+            "Policy/Explained Variance": explained,
             "Policy/Learning Rate": learning_rate,
             "Policy/Beta": beta,
             "Policy/Epsilon": epsilon,
@@ -161,7 +194,7 @@ class POCATrainer(OnPolicyTrainer):
     def _group_returns(self, groups: Groups, values: np.ndarray) -> np.ndarray:
         """The lambda returns `[rows]` of all that the env paid each row's group."""
         signal = self.signals["extrinsic"]
-        reward = signal.strength * groups.reward
+        reward = signal.strength * groups.reward / self.signals.return_scale
         horizon = self.settings.time_horizon
         return groups.returns(reward, values, signal.gamma, self.hyper.lambd, horizon)
 
@@ -173,19 +206,3 @@ class POCATrainer(OnPolicyTrainer):
             # A signal of strength 0 pays nothing, so its advantages are only its critic's errors.
             signal_advantages.append(advantage * bool(signal.strength))
         return np.mean(signal_advantages, axis=0)
-
-    def _minibatches(self, groups: Groups) -> Iterator[Batch]:
-        """Go through the rollout `num_epoch` times, each time in a new order.
-
-        Mates that decided together stay together, so that the critic encodes few rows twice.
-        """
-        for _ in range(self.hyper.num_epoch):
-            yield from minibatches(
-                groups.rollout,
-                self.hyper.batch_size,
-                self.settings.network_settings,
-                self.rng,
-                self.device,
-                together=groups.moment,
-                ranks=self.ranks,
-            )

@@ -8,23 +8,28 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
+from sparring.algorithms.clipped import (
+    clipped_value_loss,
+    epochs,
+    policy_change,
+    set_initial_deviation,
+)
+from sparring.algorithms.exploration import with_correlated_noise
 from sparring.algorithms.plugin import FINAL_EPSILON, FINAL_LEARNING_RATE, PPOSettings
-from sparring.experience import Rollout
 from sparring.nn import ActionDistribution, Critic
 from sparring.training import (
     Batch,
     Metrics,
     OnPolicyTrainer,
     Optimizer,
+    Plan,
     TrainerContext,
     clipped_policy_loss,
+    explained_variance,
     for_all_rows,
     minibatches,
     standardized,
-    value_loss,
 )
-
-VALUE_LOSS_WEIGHT = 0.5
 
 
 class PPOTrainer(OnPolicyTrainer):
@@ -55,6 +60,17 @@ class PPOTrainer(OnPolicyTrainer):
         self.optimizer = Optimizer(
             self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks
         )
+        set_initial_deviation(self)
+        if self.hyper.normalize_returns:
+            self.signals.normalize_returns()
+
+    def plan(self) -> Plan:
+        """Say who plays in the next round.
+
+        Returns:
+            The base class's plan, in which the policy explores as `noise_correlation` says.
+        """
+        return with_correlated_noise(super().plan(), self)
 
     def update(self) -> Metrics:
         """Learn from the latest rollout.
@@ -77,6 +93,7 @@ class PPOTrainer(OnPolicyTrainer):
         network_settings = self.settings.network_settings
         old_values = for_all_rows(self._values, rollout, network_settings, self.device, self.ranks)
         advantages, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
+        explained = explained_variance(old_values, returns, rollout.transitions)
         if hyper.normalize_advantages:
             advantages = standardized(advantages, rollout.transitions)
 
@@ -91,24 +108,34 @@ class PPOTrainer(OnPolicyTrainer):
             policy_loss = batch.mean(self.regularized(surrogate, distribution, batch, beta))
 
             targets = {name: batch.take(column) for name, column in returns.items()}
-            critic_loss = batch.mean(value_loss(values, targets))
+            errors = clipped_value_loss(values, targets, old_values, batch, hyper.value_clip)
+            critic_loss = batch.mean(errors)
             entropy = batch.mean(distribution.entropy())
 
-            loss = policy_loss + VALUE_LOSS_WEIGHT * critic_loss - beta * entropy
-            self.optimizer.step(loss, learning_rate)
+            loss = policy_loss + hyper.value_coef * critic_loss - beta * entropy
+            gradient_norm = self.optimizer.step(loss, learning_rate)
             signal_metrics = self.signals.update(batch)  # Some reward signals learn too.
             return {
                 "Losses/Policy Loss": policy_loss,
                 "Losses/Value Loss": critic_loss,
+                "Losses/Gradient Norm": gradient_norm,
                 "Policy/Entropy": entropy,
                 **signal_metrics,
             }
 
-        losses = self.gradient_steps(gradient_step, self._minibatches(rollout))
+        def one_pass() -> Iterator[Batch]:
+            return minibatches(
+                rollout, hyper.batch_size, network_settings, self.rng, self.device, ranks=self.ranks
+            )
+
+        losses = self.gradient_steps(gradient_step, epochs(self, rollout, one_pass))
+        change = policy_change(self, rollout, epsilon)
         final_metrics = self.finish_update(rollout)
         return {
             **losses,
             **estimates,
+            **change,
+            "Policy/Explained Variance": explained,
             "Policy/Learning Rate": learning_rate,
             "Policy/Beta": beta,
             "Policy/Epsilon": epsilon,
@@ -133,15 +160,3 @@ class PPOTrainer(OnPolicyTrainer):
 
     def _values(self, batch: Batch) -> dict[str, Tensor]:
         return self.critic(batch.obs, batch.memory)
-
-    def _minibatches(self, rollout: Rollout) -> Iterator[Batch]:
-        """Go through the rollout `num_epoch` times, each time in a new order."""
-        for _ in range(self.hyper.num_epoch):
-            yield from minibatches(
-                rollout,
-                self.hyper.batch_size,
-                self.settings.network_settings,
-                self.rng,
-                self.device,
-                ranks=self.ranks,
-            )

@@ -8,16 +8,19 @@ paper's alpha. With continuous actions alone there is one part, and this is the 
 import torch
 from torch import Tensor
 
+from sparring.algorithms.exploration import with_correlated_noise
 from sparring.algorithms.plugin import SACSettings
 from sparring.algorithms.sac_networks import Temperatures, TwinCritics
 from sparring.config import TrainerSettings
 from sparring.envs import BehaviorSpec
+from sparring.errors import TrainerConfigError
 from sparring.nn import Policy
 from sparring.training import (
     Batch,
     Metrics,
     OffPolicyTrainer,
     Optimizer,
+    Plan,
     TrainerContext,
     value_loss,
 )
@@ -44,8 +47,18 @@ class SACTrainer(OffPolicyTrainer):
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
+        if self.hyper.target_entropy is not None and not self.spec.actions.continuous:
+            raise TrainerConfigError(
+                f"behaviors.{context.behavior}.hyperparameters.target_entropy: it is for "
+                "continuous actions, and this behavior has none. Remove it."
+            )
+        if self.hyper.normalize_returns:
+            self.signals.normalize_returns()
+
         self.critics = TwinCritics(self.spec, self.settings.network_settings, list(self.signals))
-        self.temperatures = Temperatures(self.spec.actions, self.hyper.init_entcoef)
+        self.temperatures = Temperatures(
+            self.spec.actions, self.hyper.init_entcoef, self.hyper.target_entropy
+        )
         self.network.add_module("critics", self.critics.to(self.device))
         self.network.add_module("temperatures", self.temperatures.to(self.device))
         self.target_critics = self.make_target(self.critics)
@@ -66,6 +79,14 @@ class SACTrainer(OffPolicyTrainer):
             A policy with fresh weights.
         """
         return Policy(spec, settings.network_settings, squash=True)
+
+    def plan(self) -> Plan:
+        """Say who plays in the next round.
+
+        Returns:
+            The base class's plan, in which the policy explores as `noise_correlation` says.
+        """
+        return with_correlated_noise(super().plan(), self)
 
     def update(self) -> Metrics:
         """Take the gradient steps that are due for the latest round of play.
@@ -88,11 +109,11 @@ class SACTrainer(OffPolicyTrainer):
             The step's metrics, as scalar tensors by tag.
         """
         # Both critics are fitted to the reward plus the discounted soft value of the next row.
-        targets = self.td_targets(batch, self._target_soft_values)
+        targets = self.td_targets(batch, self._target_soft_values, self.hyper.n_step)
         q1, q2 = self.critics(batch, batch.continuous, self.one_hot(batch))
         q1_loss = batch.mean(value_loss(q1, targets))
         q2_loss = batch.mean(value_loss(q2, targets))
-        self.critic_optimizer.step(q1_loss + q2_loss, self.learning_rate)
+        gradient_norm = self.critic_optimizer.step(q1_loss + q2_loss, self.learning_rate)
 
         # The policy maximises the soft value, averaged over the reward signals. This leaves the
         # critics as they are, since an optimizer differentiates only its own parameters.
@@ -109,9 +130,10 @@ class SACTrainer(OffPolicyTrainer):
             "Losses/Q1 Loss": q1_loss,
             "Losses/Q2 Loss": q2_loss,
             "Losses/Policy Loss": policy_loss,
+            "Losses/Gradient Norm": gradient_norm,
         }
         for name, value in mean_values.items():
-            metrics[f"Policy/{name.capitalize()} Value"] = value
+            metrics[f"Policy/{name.capitalize()} Value"] = self.signals.return_scale * value
         metrics["Policy/Entropy"] = batch.mean(entropies.detach().sum(1))
         return metrics
 

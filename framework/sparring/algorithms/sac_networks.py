@@ -123,6 +123,7 @@ class Temperatures(nn.Module):
     Args:
         actions: The behavior's action spec.
         initial: The first value of every temperature.
+        continuous_target: The target of the continuous part. None is minus the number of actions.
 
     Attributes:
         targets: `[parts]`. The entropy that each part is held to, where all choices are allowed.
@@ -131,12 +132,16 @@ class Temperatures(nn.Module):
 
     targets: Tensor
 
-    def __init__(self, actions: ActionSpec, initial: float) -> None:
+    def __init__(
+        self, actions: ActionSpec, initial: float, continuous_target: float | None = None
+    ) -> None:
         super().__init__()
         self.actions = actions
         targets = [BRANCH_ENTROPY_SHARE * math.log(size) for size in actions.branches]
+        if continuous_target is None:
+            continuous_target = -float(actions.continuous)
         if actions.continuous:
-            targets.append(-float(actions.continuous))
+            targets.append(continuous_target)
         self.register_buffer("targets", torch.tensor(targets), persistent=False)
         self.logarithms = nn.Parameter(torch.full((len(targets),), math.log(initial)))
 

@@ -7,6 +7,7 @@ turns those features into outputs. `Policy` and `Critic` are each a body with a 
 
 from sparring.nn.attention import MultiHeadAttention, SimpleTransformer
 from sparring.nn.body import Body, Features
+from sparring.nn.correlated_noise import CorrelatedNoise
 from sparring.nn.critic import Critic
 from sparring.nn.distributions import ActionDistribution
 from sparring.nn.encoders import EncoderShape
@@ -19,6 +20,7 @@ __all__ = [
     "MLP",
     "ActionDistribution",
     "Body",
+    "CorrelatedNoise",
     "Critic",
     "EncoderShape",
     "Features",

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.config import NetworkSettings
+from sparring.config.settings.network import EARLIER_EPSILON
 from sparring.errors import TrainerConfigError
 from sparring.nn.encoders import EncoderShape
 from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork
@@ -145,6 +146,7 @@ class Body(nn.Module):
         """Add an input and an encoder for each observation, and return their total width."""
         total_size = 0
         context_size = 0
+        epsilon = settings.normalize_epsilon or EARLIER_EPSILON
         # Entity lists come last, since they are read in the context of all the rest.
         lists_last = sorted(enumerate(observations), key=lambda item: item[1].kind == "entities")
         for index, spec in lists_last:
@@ -160,7 +162,7 @@ class Body(nn.Module):
                 self.goals.append(len(self.encoders))
                 self.goal_size += encoder.output_size
             normalize = settings.normalize and key == "vector_encoder"
-            self.inputs.append(ObservationInput(spec, index, normalize))
+            self.inputs.append(ObservationInput(spec, index, normalize, epsilon))
             self.encoders.append(encoder)
         return total_size
 

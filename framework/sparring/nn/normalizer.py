@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.config.settings.network import EARLIER_EPSILON
 from sparring.specs import ObservationSpec
 
 CLIP = 5.0  # In standard deviations.
@@ -28,8 +29,9 @@ class Normalizer(nn.Module):
     shift: Tensor
     factor: Tensor
 
-    def __init__(self, shape: Sequence[int]) -> None:
+    def __init__(self, shape: Sequence[int], epsilon: float = EARLIER_EPSILON) -> None:
         super().__init__()
+        self.epsilon = epsilon
         self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
         self.register_buffer("count", torch.tensor(0))
@@ -57,7 +59,7 @@ class Normalizer(nn.Module):
 
     def _refresh(self, *_: object) -> None:
         self.shift.copy_(self.mean)
-        self.factor.copy_((self.variance + 1e-8).rsqrt())
+        self.factor.copy_((self.variance + self.epsilon).rsqrt())
 
 
 class ObservationInput(nn.Module):
@@ -67,13 +69,16 @@ class ObservationInput(nn.Module):
         spec: The observation.
         index: Its position among the agent's observations.
         normalize: Whether to standardise it after scaling it.
+        epsilon: What the normaliser adds to each variance.
     """
 
-    def __init__(self, spec: ObservationSpec, index: int, normalize: bool) -> None:
+    def __init__(
+        self, spec: ObservationSpec, index: int, normalize: bool, epsilon: float = EARLIER_EPSILON
+    ) -> None:
         super().__init__()
         self.index = index
         self.scale = spec.scale
-        self.normalizer = Normalizer(spec.shape) if normalize else None
+        self.normalizer = Normalizer(spec.shape, epsilon) if normalize else None
 
     def forward(self, obs: Sequence[Tensor]) -> Tensor:
         """Pick this observation from all of them, and return it as float32 `[rows, *shape]`."""

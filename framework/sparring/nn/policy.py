@@ -130,13 +130,13 @@ class Policy(nn.Module):
                 `[agents, memory_size]`.
         """
         with torch.inference_mode():
-            distribution, memory = self._forward_arrays(obs, mask, memory)
+            distribution, memory = forward_arrays(self, obs, mask, memory)
             if self.deterministic:
                 continuous, discrete = distribution.mode()
             else:
                 continuous, discrete = distribution.sample(rng)
             log_prob = distribution.log_prob(continuous, discrete)
-        return Actions(_to_array(continuous), _to_array(discrete)), _to_array(log_prob), memory
+        return Actions(to_array(continuous), to_array(discrete)), to_array(log_prob), memory
 
     def probabilities(
         self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray | None = None
@@ -154,8 +154,8 @@ class Policy(nn.Module):
         if memory is None:
             memory = np.zeros((len(obs[0]), self.memory_size), np.float32)
         with torch.inference_mode():
-            distribution, _ = self._forward_arrays(obs, mask, memory)
-            return _to_array(torch.cat(distribution.branches, dim=-1).exp())
+            distribution, _ = forward_arrays(self, obs, mask, memory)
+            return to_array(torch.cat(distribution.branches, dim=-1).exp())
 
     def frozen(self) -> Self:
         """Take a snapshot of the policy.
@@ -175,21 +175,35 @@ class Policy(nn.Module):
         snapshot.deterministic = True
         return snapshot
 
-    def _forward_arrays(
-        self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray
-    ) -> tuple[ActionDistribution, np.ndarray]:
-        """Run `forward` on arrays, and return the distribution and the next memory."""
-        device = self._nothing.device
-        distribution, features = self(
-            [torch.from_numpy(part).to(device) for part in obs],
-            None if mask is None else torch.from_numpy(mask).to(device),
-            torch.from_numpy(memory).to(device) if self.memory_size else None,
-        )
-        if features.memory is not None:
-            memory = _to_array(features.memory)
-        return distribution, memory
+    def set_deviation(self, deviation: float) -> None:
+        """Set the standard deviation of all continuous actions. Training goes on to change it.
+
+        Args:
+            deviation: In the units of the actions, which range from -1 to 1.
+
+        Raises:
+            ValueError: The policy has no `log_std`.
+        """
+        if self.log_std is None:
+            raise ValueError("This policy has no deviation that is the same in all states.")
+        nn.init.constant_(self.log_std, math.log(deviation / CLIPPED_SCALE))
 
 
-def _to_array(tensor: Tensor) -> np.ndarray:
+def forward_arrays(
+    policy: Policy, obs: Observations, mask: np.ndarray | None, memory: np.ndarray
+) -> tuple[ActionDistribution, np.ndarray]:
+    """Run a policy on arrays, and return the distribution and the next memory."""
+    device = policy._nothing.device
+    distribution, features = policy(
+        [torch.from_numpy(part).to(device) for part in obs],
+        None if mask is None else torch.from_numpy(mask).to(device),
+        torch.from_numpy(memory).to(device) if policy.memory_size else None,
+    )
+    if features.memory is not None:
+        memory = to_array(features.memory)
+    return distribution, memory
+
+
+def to_array(tensor: Tensor) -> np.ndarray:
     # The time that acting takes is mostly the overhead of calls, so `cpu()` is worth skipping.
     return tensor.numpy() if tensor.is_cpu else tensor.cpu().numpy()

@@ -9,6 +9,7 @@ import torch
 
 from sparring import fastpath
 from sparring.config import RunConfig, TrainerSettings, check_behavior_name, to_plain
+from sparring.config.settling import settle
 from sparring.discovery import discover
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import TrainerConfigError
@@ -17,7 +18,7 @@ from sparring.registry import Registry
 from sparring.running.environment import open_env
 from sparring.running.hardware import pick_device
 from sparring.running.resume_checks import refuse_changed_trainer
-from sparring.running.warm_start import warm_start, weights_source
+from sparring.running.warm_start import read_source, warm_start, weights_source
 from sparring.seeds import derive_seed
 from sparring.selfplay import GhostController, GhostTrainer
 from sparring.specs import BehaviorSpec
@@ -182,6 +183,11 @@ class TrainerFactory:
             )
         trainer_class = self._trainer_class(behavior, settings)
         saved = self._checkpoint_to_resume(name)
+        source = None if saved else weights_source(settings.init_path, self.init_path, behavior)
+        origin = saved
+        if source is not None:
+            origin = read_source(source, behavior, only_behavior=len(self.config.behaviors) <= 1)
+        settings = settle(settings, origin.settings if origin else None)
         if saved is not None and self.train_model:
             refuse_changed_trainer(saved, restore_settings(saved, self.registry), settings, spec)
 
@@ -199,11 +205,12 @@ class TrainerFactory:
         )
         trainer = self._construct(trainer_class, context)
 
-        if saved is None:
-            if spec is not None and name == behavior:
-                for notice in network_notices(spec.observations, settings.network_settings):
-                    logger.warning("behaviors.%s.network_settings.%s", name, notice)
-            self._warm_start(trainer)
+        if saved is None and spec is not None and name == behavior:
+            for notice in network_notices(spec.observations, settings.network_settings):
+                logger.warning("behaviors.%s.network_settings.%s", name, notice)
+        if source is not None and origin is not None:
+            partial = self.config.checkpoint_settings.initialize_partial
+            warm_start(trainer, origin, source, partial=partial)
         if settings.self_play is not None:
             trainer = GhostTrainer(cast(OnlineTrainer, trainer), self.ghost_controller)
         if saved is not None:
@@ -253,14 +260,6 @@ class TrainerFactory:
         if isinstance(self.load_model, Mapping):
             return self.load_model.get(name)
         return find_checkpoint(self.output_path, name) if self.load_model else None
-
-    def _warm_start(self, trainer: Trainer) -> None:
-        behavior = trainer.context.behavior
-        source = weights_source(trainer.settings.init_path, self.init_path, behavior)
-        if source is not None:
-            only_behavior = len(self.config.behaviors) <= 1
-            partial = self.config.checkpoint_settings.initialize_partial
-            warm_start(trainer, source, only_behavior=only_behavior, partial=partial)
 
 
 def _resume(trainer: Trainer, saved: Checkpoint) -> None:

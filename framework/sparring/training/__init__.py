@@ -20,6 +20,7 @@ from sparring.training.imitation.cloning import Cloning
 from sparring.training.losses import (
     averaged,
     clipped_policy_loss,
+    explained_variance,
     move_toward,
     standardized,
     value_loss,
@@ -59,6 +60,7 @@ __all__ = [
     "TrainerContext",
     "averaged",
     "clipped_policy_loss",
+    "explained_variance",
     "for_all_rows",
     "minibatches",
     "move_toward",

@@ -73,6 +73,27 @@ def standardized(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return (values - counted.mean()) / (counted.std() + 1e-8)
 
 
+def explained_variance(
+    values: Mapping[str, np.ndarray], returns: Mapping[str, np.ndarray], rows: np.ndarray
+) -> float:
+    """Compute how much of the returns' variance a critic foresaw, `1 - Var(error) / Var(return)`.
+
+    Args:
+        values: The critic's values `[rows]`, by the name of each signal.
+        returns: Its targets, by the same names. Both are summed over the signals.
+        rows: The indices that count, usually `rollout.transitions`.
+
+    Returns:
+        1 for a perfect critic, 0 for one that is no better than a constant, and at least -1. It is
+            0 if the returns do not vary.
+    """
+    value = np.sum([values[name][rows] for name in returns], axis=0, dtype=np.float64)
+    target = np.sum([returns[name][rows] for name in returns], axis=0, dtype=np.float64)
+    if not target.var():
+        return 0.0
+    return max(-1.0, float(1 - (target - value).var() / target.var()))
+
+
 def averaged(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
     """Average the metrics of several gradient steps.
 

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,6 +21,7 @@ from sparring.training.losses import averaged, move_toward
 from sparring.training.optimizer import scheduled
 from sparring.training.rewards.signals import RewardSignals
 from sparring.training.tape import GradientStep, Tape
+from sparring.training.td_targets import td_targets
 from sparring.training.trainer import Metrics, OnlineTrainer
 
 logger = logging.getLogger("sparring")
@@ -211,33 +211,26 @@ class OffPolicyTrainer(OnlineTrainer):
 
     @torch.no_grad()
     def td_targets(
-        self, batch: Batch, values: Callable[[Batch], Mapping[str, Tensor]]
+        self, batch: Batch, values: Callable[[Batch], Mapping[str, Tensor]], n_step: int = 1
     ) -> dict[str, Tensor]:
-        """Compute the one-step targets `reward + gamma * next value`, without gradients.
+        """Compute the targets `reward + gamma * next value`, without gradients.
 
         The rewards are what the signals pay at present, not what they paid when the step was
         played. After a termination the next value is 0, unless the signal is not `episodic`. A
-        time limit is always bootstrapped from.
+        time limit is always bootstrapped from. After `signals.normalize_returns()`, values and
+        targets are in units of `signals.return_scale`.
 
         Args:
             batch: One of `batches`.
             values: Takes a batch, and returns its values `[rows]` by the name of each signal. It
                 usually calls a target network.
+            n_step: How many steps' rewards to sum before the value is added. The sum stops early
+                at the end of an episode, of what has been played, or with memory of a sequence.
 
         Returns:
             The targets `[rows]`, by the name of each signal.
         """
-        next_values = self._next_values(batch, values)
-        rewards = self.signals.rewards(batch)
-        terminated = batch.take(batch.rollout.terminated)
-
-        targets = {}
-        for name, signal in self.signals.items():
-            next_value = next_values[name]
-            if signal.episodic:
-                next_value = next_value.masked_fill(terminated, 0)
-            targets[name] = rewards[name] + signal.gamma * next_value
-        return targets
+        return td_targets(batch, values, self.signals, n_step)
 
     def finish_update(self) -> Metrics:
         """Let the reward signals learn from batches of their own, and then let cloning learn.
@@ -296,18 +289,3 @@ class OffPolicyTrainer(OnlineTrainer):
         for _ in range(int(count)):
             rows = self.replay.sample(self.hyper.batch_size, self.rng)
             yield Batch(self.replay.rollout, rows, self.device)
-
-    def _next_values(
-        self, batch: Batch, values: Callable[[Batch], Mapping[str, Tensor]]
-    ) -> Mapping[str, Tensor]:
-        """Each signal's values `[rows]` of the rows that followed those of `batch`."""
-        if batch.table.ndim == 1:
-            return values(batch.next)
-
-        # With memory, a target network must see the same history as its source. So each sequence
-        # is extended by one row, and the value of its first row is then dropped.
-        table = np.column_stack([batch.table[:, 0], batch.next.table])
-        extended = values(Batch(batch.rollout, table, self.device))
-        return {
-            name: value.reshape(table.shape)[:, 1:].flatten() for name, value in extended.items()
-        }

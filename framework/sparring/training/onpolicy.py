@@ -120,6 +120,9 @@ class OnPolicyTrainer(OnlineTrainer):
         Each reward signal pays its own rewards, and has its own discount and values. Call this once
         for every rollout, since it also adds up what each running episode has been paid.
 
+        After `signals.normalize_returns()`, the values, advantages and returns are all in units of
+        `signals.return_scale`. The metrics stay in the units of the rewards.
+
         Args:
             rollout: The experience.
             values: The critic's values `[rows]` of the whole rollout, by the name of each signal.
@@ -135,6 +138,7 @@ class OnPolicyTrainer(OnlineTrainer):
         network_settings = self.settings.network_settings
         rewards = for_all_rows(self.signals.rewards, rollout, network_settings, self.device)
         metrics = self.signals.episode_rewards(rollout, rewards)
+        scale = self.signals.return_scale
 
         returns = {}
         signal_advantages = []
@@ -142,7 +146,7 @@ class OnPolicyTrainer(OnlineTrainer):
             value = values[name]
             advantage = advantages(
                 rollout,
-                rewards[name],
+                rewards[name] / scale,
                 value,
                 signal.gamma,
                 lambd,
@@ -153,7 +157,7 @@ class OnPolicyTrainer(OnlineTrainer):
             # A signal of strength 0 pays nothing, so its advantages are only its critic's errors.
             signal_advantages.append(advantage * bool(signal.strength))
             mean_value = value[rollout.transitions].mean()
-            metrics[f"Policy/{name.capitalize()} Value Estimate"] = mean_value
+            metrics[f"Policy/{name.capitalize()} Value Estimate"] = scale * mean_value
         return np.mean(signal_advantages, axis=0), returns, metrics
 
     def gradient_steps(self, step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:

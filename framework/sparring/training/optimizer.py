@@ -86,7 +86,7 @@ class Optimizer:
         fast_path = fastpath.load()
         self._adam_step = fast_path.adam_step if fast_path else adam_step
 
-    def step(self, loss: Tensor | Iterable[Tensor], learning_rate: float) -> None:
+    def step(self, loss: Tensor | Iterable[Tensor], learning_rate: float) -> Tensor:
         """Take one step down the gradient of `loss`.
 
         Only this optimizer's parameters are differentiated, and no `.grad` is touched.
@@ -95,11 +95,16 @@ class Optimizer:
             loss: A scalar, or several to be summed. Where a generator gives them, each is
                 differentiated before the next is computed, which saves memory.
             learning_rate: The length of this step.
+
+        Returns:
+            The norm of the gradient of all weights together, before any clipping, as a scalar.
         """
         gradients = self._gradients([loss] if isinstance(loss, Tensor) else loss)
         self.ranks.average(gradients)
+        norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
         if self.max_grad_norm is not None:
-            gradients = _clipped(gradients, self.max_grad_norm)
+            shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
+            gradients = [gradient * shrink for gradient in gradients]
         with torch.no_grad():
             step = self._state["steps"][0].add_(1)
             self._adam_step(
@@ -112,6 +117,7 @@ class Optimizer:
                 betas=(self.momentum, SQUARES_DECAY),
                 epsilon=EPSILON,
             )
+        return norm
 
     def state_dict(self) -> State:
         """The moving averages and the step count, for a checkpoint."""
@@ -138,9 +144,3 @@ class Optimizer:
             # The fused step reads a gradient in the order of its memory.
             total = [gradient.contiguous() for gradient in gradients]
         return total
-
-
-def _clipped(gradients: list[Tensor], max_norm: float) -> list[Tensor]:
-    norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
-    shrink = (max_norm / (norm + 1e-6)).clamp(max=1)
-    return [gradient * shrink for gradient in gradients]

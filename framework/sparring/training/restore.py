@@ -9,6 +9,7 @@ import attrs
 import torch
 
 from sparring.config import Choice, TrainerSettings, from_plain
+from sparring.config.settling import settle
 from sparring.errors import CheckpointError, TrainerConfigError
 from sparring.installing import PROVIDERS, plugin_advice
 from sparring.nn import Policy
@@ -45,7 +46,8 @@ def restore_settings(checkpoint: Checkpoint, registry: Registry) -> TrainerSetti
     """Read the settings that the checkpoint's trainer had."""
     require_plugins(checkpoint, registry)
     where = f"the checkpoint of {checkpoint.name}"
-    return from_plain(checkpoint.settings, TrainerSettings, registry, where)
+    settings = from_plain(checkpoint.settings, TrainerSettings, registry, where)
+    return settle(settings, checkpoint.settings)
 
 
 def plugins_of(settings: TrainerSettings, registry: Registry) -> tuple[tuple[str, str, str], ...]:

@@ -14,6 +14,7 @@ from sparring.training import (
     Optimizer,
     TrainerContext,
     averaged,
+    explained_variance,
     for_all_rows,
     minibatches,
     standardized,
@@ -50,6 +51,8 @@ class A2CTrainer(OnPolicyTrainer):
         )
         self.network.add_module("critic", self.critic.to(self.device))
         self.optimizer = Optimizer(self.network.parameters())
+        if self.hyper.normalize_returns:
+            self.signals.normalize_returns()
 
     def update(self) -> Metrics:
         """Learn from the latest rollout, in one pass.
@@ -71,6 +74,7 @@ class A2CTrainer(OnPolicyTrainer):
         network_settings = self.settings.network_settings
         old_values = for_all_rows(self._values, rollout, network_settings, self.device)
         advantages, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
+        explained = explained_variance(old_values, returns, rollout.transitions)
         advantages = standardized(advantages, rollout.transitions)
 
         def gradient_step(batch: Batch) -> dict[str, Tensor]:
@@ -86,11 +90,12 @@ class A2CTrainer(OnPolicyTrainer):
             entropy = batch.mean(distribution.entropy())
 
             loss = policy_loss + _VALUE_LOSS_WEIGHT * critic_loss - beta * entropy
-            self.optimizer.step(loss, learning_rate)
+            gradient_norm = self.optimizer.step(loss, learning_rate)
             signal_metrics = self.signals.update(batch)  # Some reward signals learn too.
             return {
                 "Losses/Policy Loss": policy_loss,
                 "Losses/Value Loss": critic_loss,
+                "Losses/Gradient Norm": gradient_norm,
                 "Policy/Entropy": entropy,
                 **signal_metrics,
             }
@@ -102,6 +107,7 @@ class A2CTrainer(OnPolicyTrainer):
         return {
             **losses,
             **estimates,
+            "Policy/Explained Variance": explained,
             "Policy/Learning Rate": learning_rate,
             "Policy/Beta": beta,
             **final_metrics,

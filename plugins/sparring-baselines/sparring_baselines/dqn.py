@@ -55,6 +55,8 @@ class DQNTrainer(OffPolicyTrainer):
         super().__init__(context)
         self.target = self.make_target(self.policy)
         self.optimizer = Optimizer(self.policy.parameters())
+        if self.hyper.normalize_returns:
+            self.signals.normalize_returns()
 
         branch_sizes = self.spec.actions.branches
         branch_starts = np.cumsum([0, *branch_sizes[:-1]])
@@ -156,15 +158,16 @@ class DQNTrainer(OffPolicyTrainer):
         return {name: q.gather(1, columns).sum(1) for name, q in q_values.items()}
 
     def _gradient_step(self, batch: Batch) -> dict[str, Tensor]:
-        """Fit the played actions' values to their one-step targets, and return the metrics."""
-        targets = self.td_targets(batch, self.best_values)
+        """Fit the played actions' values to their targets, and return the metrics."""
+        targets = self.td_targets(batch, self.best_values, self.hyper.n_step)
         values = self.values(self.policy, batch, batch.discrete)
         loss = batch.mean(value_loss(values, targets))
-        self.optimizer.step(loss, self.learning_rate)
+        gradient_norm = self.optimizer.step(loss, self.learning_rate)
 
-        metrics = {"Losses/Value Loss": loss.detach()}
+        metrics = {"Losses/Value Loss": loss.detach(), "Losses/Gradient Norm": gradient_norm}
         for name, value in values.items():
-            metrics[f"Policy/{name.capitalize()} Value"] = batch.mean(value.detach())
+            mean_value = self.signals.return_scale * batch.mean(value.detach())
+            metrics[f"Policy/{name.capitalize()} Value"] = mean_value
         return metrics
 
 

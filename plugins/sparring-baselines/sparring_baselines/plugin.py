@@ -13,6 +13,10 @@ from sparring.config import OffPolicySettings
 
 Schedule = Literal["linear", "constant"]
 
+# The key gives the weights their units. So it cannot change on resume, and the runs that are older
+# than the key go on without it.
+_ON_IN_NEW_RUNS = {"fixed": True, "new_runs": True, "earlier_runs": False}
+
 
 @attrs.frozen(kw_only=True)
 class A2CSettings:
@@ -29,6 +33,8 @@ class A2CSettings:
         num_epoch: Passes over the buffer in each update. It must be 1.
         shared_critic: Whether the critic uses the policy's network up to the head, instead of one
             of its own.
+        normalize_returns: Whether values are counted in units of the returns' running size. Unset,
+            it is on in a new run, and a run that goes on from a checkpoint keeps that checkpoint's.
 
     Raises:
         ValueError: A value is out of its range, or `num_epoch` is not 1.
@@ -43,6 +49,7 @@ class A2CSettings:
     lambd: float = attrs.field(default=0.95, validator=[ge(0), le(1)])
     num_epoch: int = 1
     shared_critic: bool = False
+    normalize_returns: bool | None = attrs.field(default=None, metadata=_ON_IN_NEW_RUNS)
 
     def __attrs_post_init__(self) -> None:
         """Refuse a second epoch. Sparring reports the `ValueError` as a fault in the config."""
@@ -62,6 +69,9 @@ class DQNSettings(OffPolicySettings):
         exploration_initial_eps: The share of random actions at which the schedule starts.
         exploration_final_eps: The share at which a linear schedule ends.
         exploration_steps: The step at which a linear schedule ends.
+        normalize_returns: Whether values are counted in units of the returns' running size. Unset,
+            it is on in a new run, and a run that goes on from a checkpoint keeps that checkpoint's.
+        n_step: How many steps' rewards a target sums before it adds the target network's value.
         gamma: Has no effect. Each reward signal has its own discount.
         target_update_interval: Has no effect. The target network follows by `tau`.
     """
@@ -70,6 +80,8 @@ class DQNSettings(OffPolicySettings):
     exploration_initial_eps: float = attrs.field(default=0.1, validator=[ge(0), le(1)])
     exploration_final_eps: float = attrs.field(default=0.05, validator=[ge(0), le(1)])
     exploration_steps: int = attrs.field(default=20000, validator=ge(1))
+    normalize_returns: bool | None = attrs.field(default=None, metadata=_ON_IN_NEW_RUNS)
+    n_step: int = attrs.field(default=1, validator=[ge(1), le(100)])
     # ML-Agents accepts these two and never reads them. A `notice` is shown to whoever changes one.
     gamma: float = attrs.field(
         default=0.99, metadata={"notice": "has no effect. Set reward_signals.extrinsic.gamma"}

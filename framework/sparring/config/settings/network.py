@@ -3,12 +3,15 @@
 from typing import Literal
 
 import attrs
-from attrs.validators import ge
+from attrs.validators import ge, gt, optional
 
 from sparring.config.settings.choice import Choice, choice_field
 
 Activation = Literal["swish", "relu", "leaky_relu", "tanh", "elu", "gelu"]
 Initialization = Literal["kaiming", "orthogonal", "xavier", "uniform"]
+
+# This one flattens observations that vary by less than 1e-4. Stored policies depend on it.
+EARLIER_EPSILON = 1e-8
 
 
 @attrs.frozen(kw_only=True)
@@ -41,6 +44,8 @@ class NetworkSettings:
 
     Attributes:
         normalize: Whether vector observations are standardised by their running mean and deviation.
+        normalize_epsilon: What is added to each variance before that. Unset, it is 1e-16 in a new
+            run, and a run that goes on from a checkpoint keeps that checkpoint's.
         hidden_units: The width of the dense layers, and the size of an encoded image.
         num_layers: How many dense layers there are.
         vis_encode_type: The encoder for images.
@@ -58,6 +63,11 @@ class NetworkSettings:
     """
 
     normalize: bool = False
+    normalize_epsilon: float | None = attrs.field(
+        default=None,
+        validator=optional(gt(0)),
+        metadata={"new_runs": 1e-16, "earlier_runs": EARLIER_EPSILON},
+    )
     hidden_units: int = attrs.field(default=128, validator=ge(1))
     num_layers: int = attrs.field(default=2, validator=ge(0))
     vis_encode_type: Choice = choice_field("encoder", "simple")

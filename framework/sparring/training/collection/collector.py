@@ -199,8 +199,13 @@ class Collector:
         self._actors = [quickest_form(actor, self._fast_path) for actor in plan.actors.values()]
         self._actor_index = {name: index for index, name in enumerate(plan.actors)}
         # A `NativeActor` has no memory.
-        self._memory_sizes = [getattr(actor, "memory_size", 0) for actor in self._actors]
-        self.slots.set_actors(list(plan.actors), max(self._memory_sizes, default=0))
+        memory_sizes = [getattr(actor, "memory_size", 0) for actor in self._actors]
+        self.slots.set_actors(list(plan.actors), max(memory_sizes, default=0))
+        # An exploring actor may keep more than its policy's memory, and only that is learned from.
+        self._recorded_sizes = [
+            getattr(actor, "recorded_memory_size", size)
+            for actor, size in zip(self._actors, memory_sizes, strict=True)
+        ]
         self.seating.set_plan(plan, self.env.sides, self.env.reports_results, self.tick)
 
         self._decisions: Counter[str] = Counter()
@@ -306,6 +311,7 @@ class Collector:
             if name not in self.recorders:
                 self.recorders[name] = Recorder(self.env.specs[behavior])
             decision = (actions, log_prob)
+            memory = memory[:, : self._recorded_sizes[index]]
             self.recorders[name].add(agents, slots.recorded[slot], self.tick, memory, decision)
         slots.recorded[slot] = is_learner
         return actions
@@ -334,7 +340,7 @@ class Collector:
         name = slots.names[index]
         is_learner = name in self._plan.rows
         if is_learner and name in self.recorders:
-            memory = slots.memory[slot, : self._memory_sizes[index]]
+            memory = slots.memory[slot, : self._recorded_sizes[index]]
             self.recorders[name].add(agents, slots.recorded[slot], self.tick, memory)
         self._episodes[name].append(slots.vacate(slot))
         if is_learner and not self.env.reports_results:

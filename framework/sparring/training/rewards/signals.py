@@ -14,8 +14,11 @@ from sparring.specs import State
 from sparring.training.batch import Batch, for_all_rows
 from sparring.training.checkpointed import Checkpointed
 from sparring.training.context import TrainerContext
+from sparring.training.rewards.return_scale import ReturnScale, row_keys
 
-RUNNING_EPISODES = "(running episodes)"  # A key of the saved state, beside the signals' names.
+# Keys of the saved state, beside the signals' names.
+RUNNING_EPISODES = "(running episodes)"
+RETURN_SCALE = "(return scale)"
 
 # The slot and the tick of a row, which identify it from one rollout to the next.
 RowKey = tuple[int, int]
@@ -120,6 +123,7 @@ class RewardSignals(Mapping[str, RewardSignal]):
         self._device = context.device
         # What each signal has paid in the episodes that are running, by the row where they go on.
         self._running: dict[RowKey, list[float]] = {}
+        self._return_scale: ReturnScale | None = None
 
     def __getitem__(self, name: str) -> RewardSignal:
         return self._signals[name]
@@ -129,6 +133,21 @@ class RewardSignals(Mapping[str, RewardSignal]):
 
     def __len__(self) -> int:
         return len(self._signals)
+
+    def normalize_returns(self) -> None:
+        """Have the trainer's critic count in units that make its returns about 1 in size.
+
+        Call it in the trainer's constructor. From then on, `estimate` and `td_targets` divide all
+        rewards by `return_scale`. All signals share that scale, so their strengths keep their
+        proportions.
+        """
+        gamma = max(signal.gamma for signal in self._signals.values())
+        self._return_scale = ReturnScale(gamma)
+
+    @property
+    def return_scale(self) -> float:
+        """What one unit of the critic's values is worth. It is 1 without `normalize_returns`."""
+        return 1.0 if self._return_scale is None else self._return_scale.value
 
     def rewards(self, batch: Batch) -> dict[str, Tensor]:
         """Ask every signal for its rewards, without gradients.
@@ -151,6 +170,7 @@ class RewardSignals(Mapping[str, RewardSignal]):
         """Add up what each signal pays for whole episodes, for the statistics.
 
         An episode may span several rollouts, so call this once for every rollout, in their order.
+        It also brings `return_scale` up to date.
 
         Args:
             rollout: The newest experience.
@@ -167,13 +187,15 @@ class RewardSignals(Mapping[str, RewardSignal]):
         last_rows = np.flatnonzero(~is_transition)
 
         paid = np.stack([rewards[name] for name in self], axis=1) * is_transition[:, None]
+        if self._return_scale is not None:
+            self._return_scale.observe(rollout, paid.sum(1))
         totals = np.add.reduceat(paid, first_rows, dtype=np.float64)  # [segments, signals]
-        for segment, key in enumerate(_row_keys(rollout, first_rows)):
+        for segment, key in enumerate(row_keys(rollout, first_rows)):
             if key in self._running:
                 totals[segment] += self._running[key]
 
         goes_on = rollout.status[last_rows] == DECIDING
-        running_keys = _row_keys(rollout, last_rows[goes_on])
+        running_keys = row_keys(rollout, last_rows[goes_on])
         self._running = dict(zip(running_keys, totals[goes_on].tolist(), strict=True))
         if goes_on.all():
             return {}
@@ -210,13 +232,16 @@ class RewardSignals(Mapping[str, RewardSignal]):
         """Gather the state for a checkpoint.
 
         Returns:
-            Each signal's state by its name, and what the running episodes have been paid so far.
+            Each signal's state by its name, what the running episodes have been paid so far, and
+                the statistics behind `return_scale`.
         """
         running = []
         for key, totals in self._running.items():
             totals_by_name = dict(zip(self, totals, strict=True))
             running.append((key, totals_by_name))
         states = {name: signal.state_dict() for name, signal in self._signals.items()}
+        if self._return_scale is not None:
+            states[RETURN_SCALE] = self._return_scale.state_dict()
         return {**states, RUNNING_EPISODES: running}
 
     def load_state_dict(self, state: State) -> None:
@@ -227,10 +252,14 @@ class RewardSignals(Mapping[str, RewardSignal]):
         """
         for name, signal in self._signals.items():
             signal.load_state_dict(state[name])
+        if self._return_scale is not None:
+            self._return_scale.load_state_dict(state[RETURN_SCALE])
         self._running = {}
         for key, totals_by_name in state.get(RUNNING_EPISODES, ()):
             self._running[key] = [totals_by_name[name] for name in self]
 
 
-def _row_keys(rollout: Rollout, rows: np.ndarray) -> Iterator[RowKey]:
-    return zip(rollout.slot[rows].tolist(), rollout.tick[rows].tolist(), strict=True)
+def adopt_return_scale(signals: RewardSignals, state: State) -> None:
+    """Take the scale from the `state` of another run's signals, whose episodes do not go on."""
+    if signals._return_scale is not None and RETURN_SCALE in state:
+        signals._return_scale.load_state_dict({**state[RETURN_SCALE], "running": []})
