@@ -33,6 +33,9 @@ def make_policy(actions=None, squash=False, **settings):
         {"activation": "tanh", "deterministic": True},
         {"num_layers": 0},
         {"hidden_units": 64},
+        {"hidden_layers": [24, 8, 12]},
+        {"hidden_layers": [24, 8], "layer_norm": True},
+        {"actions": ActionSpec(2, ()), "activation": "relu", "layer_norm": True},
         {"actions": ActionSpec(2, ())},
         {"actions": ActionSpec(2, ()), "deterministic": True},
         {"actions": ActionSpec(2, ()), "squash": True, "normalize": True},
@@ -48,6 +51,10 @@ def test_the_shortcut_acts_as_the_policy_does(settings):
     with torch.no_grad():
         for weight in policy.head.parameters():
             weight.normal_(std=0.03 if policy.squash else 0.3)
+        for module in policy.modules():
+            if isinstance(module, torch.nn.LayerNorm):
+                module.weight.uniform_(0.5, 1.5)
+                module.bias.uniform_(-0.5, 0.5)
     mask = mask if policy.spec.actions.branches else None
 
     assert type(quickest_form(policy, fastpath.load())) is Shortcut

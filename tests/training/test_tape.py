@@ -50,6 +50,7 @@ def train(tmp_path):
         ("Discrete", {"activation": "relu"}),
         ("Continuous", {"activation": "tanh"}),
         ("Hybrid", {}),
+        ("Hybrid", {"hidden_layers": [12, 8], "critic_layers": [20], "layer_norm": True}),
         ("Goals", {"value_head": "hyper"}),
         ("Vision", {"activation": "gelu", "vis_encode_type": {"type": "board", "channels": 2}}),
     ],

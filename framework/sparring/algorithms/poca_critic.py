@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sparring.algorithms.critic_widths import critic_widths
 from sparring.config import NetworkSettings
 from sparring.nn import MLP, Body, HeadShape, Policy, linear_layer
 from sparring.training import Batch
@@ -46,14 +47,23 @@ class GroupCritic(nn.Module):
         super().__init__()
         self.actions = policy.spec.actions
         action_size = self.actions.continuous + self.actions.choices
-        width = ATTENTION_HEADS * math.ceil(settings.hidden_units / ATTENTION_HEADS)
+        widths = critic_widths(settings)
+        last_width = widths[-1] if widths else settings.hidden_units
+        width = ATTENTION_HEADS * math.ceil(last_width / ATTENTION_HEADS)
         token_size = 2 * width
 
         def dense_layer(input_size: int) -> MLP:
-            return MLP(input_size, 1, width, settings.activation, settings.initialization)
+            return MLP(
+                input_size,
+                1,
+                width,
+                settings.activation,
+                settings.initialization,
+                settings.layer_norm,
+            )
 
-        without_memory = attrs.evolve(settings, memory=None)
-        self.body = Body(policy.spec.observations, without_memory, policy.memory_size)
+        body_settings = attrs.evolve(settings, hidden_layers=widths, memory=None)
+        self.body = Body(policy.spec.observations, body_settings, policy.memory_size)
         encoding_size = self.body.output_size
         # The gain is small, so that attention starts out even.
         self.query = linear_layer(encoding_size, width, gain=0.25)

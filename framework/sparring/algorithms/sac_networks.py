@@ -7,6 +7,7 @@ import attrs
 import torch
 from torch import Tensor, nn
 
+from sparring.algorithms.critic_widths import critic_widths
 from sparring.config import NetworkSettings
 from sparring.envs import ActionSpec, BehaviorSpec
 from sparring.nn import MLP, Body, HeadShape
@@ -14,6 +15,28 @@ from sparring.training import Batch
 
 # The entropy that a branch is held to, as a share of the most that its allowed choices can have.
 BRANCH_ENTROPY_SHARE = 0.2
+NORM_EPSILON = 1e-5  # That of torch's LayerNorm.
+
+
+class TwinNorm(nn.Module):
+    """Layer normalisation, with a gain and a bias for each critic.
+
+    Args:
+        width: The width of each critic's layer.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(2, 1, width))
+        self.bias = nn.Parameter(torch.zeros(2, 1, width))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Normalise each row of `[2, rows, width]`."""
+        # torch's own kernel takes only one gain, and without any its gradient cannot be replayed.
+        centred = inputs - inputs.mean(-1, keepdim=True)
+        variance = centred.square().mean(-1, keepdim=True)
+        standardized = centred * (variance + NORM_EPSILON).rsqrt()
+        return torch.addcmul(self.bias, standardized, self.weight)
 
 
 class TwinLayer(nn.Module):
@@ -21,23 +44,25 @@ class TwinLayer(nn.Module):
 
     Args:
         input_size: The width of each critic's input.
-        settings: They give the layer's width, activation and initialization.
+        width: The width of each critic's output.
+        settings: They give the layer's activation and initialization, and `layer_norm`.
     """
 
-    def __init__(self, input_size: int, settings: NetworkSettings) -> None:
+    def __init__(self, input_size: int, width: int, settings: NetworkSettings) -> None:
         super().__init__()
-        width = settings.hidden_units
         # Two ordinary layers are built, and their first weights and activation are taken over.
         first = MLP(input_size, 1, width, settings.activation, settings.initialization)
         second = MLP(input_size, 1, width, settings.activation, settings.initialization)
         weights = [layer.get_parameter("0.weight").T for layer in (first, second)]
         self.weight = nn.Parameter(torch.stack(weights))
         self.bias = nn.Parameter(torch.zeros(2, 1, width))
+        self.norm = TwinNorm(width) if settings.layer_norm else nn.Identity()
         self.activation = first[1]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """Map `[2, rows, input_size]` to `[2, rows, hidden_units]`."""
-        return self.activation(torch.baddbmm(self.bias, inputs, self.weight))
+        """Map `[2, rows, input_size]` to `[2, rows, width]`."""
+        outputs = torch.baddbmm(self.bias, inputs, self.weight)
+        return self.activation(self.norm(outputs))
 
 
 class TwinCritics(nn.Module):
@@ -65,19 +90,20 @@ class TwinCritics(nn.Module):
         # critics share those layers and get one more each. Otherwise they share only the encoders.
         has_goal = any(part.goal for part in spec.observations)
         is_goal_conditioned = has_goal and settings.goal_conditioning_type == "hyper"
+        widths = critic_widths(settings)
         if settings.memory or is_goal_conditioned:
-            body_settings = settings
-            own_layers = 1
+            shared_widths = widths
+            own_widths = widths[-1:] or (settings.hidden_units,)
         else:
-            body_settings = attrs.evolve(settings, num_layers=0)
-            own_layers = settings.num_layers
-        self.body = Body(spec.observations, body_settings)
+            shared_widths = ()
+            own_widths = widths
+        self.body = Body(spec.observations, attrs.evolve(settings, hidden_layers=shared_widths))
 
         self.layers = nn.Sequential()
         size = self.body.output_size + spec.actions.continuous
-        for _ in range(own_layers):
-            self.layers.append(TwinLayer(size, settings))
-            size = settings.hidden_units
+        for width in own_widths:
+            self.layers.append(TwinLayer(size, width, settings))
+            size = width
 
         outputs = max(1, spec.actions.choices)
         head_shape = HeadShape(stream_names, size, outputs, self.body.goal_size)

@@ -24,7 +24,12 @@ class RewardModelSettings(RewardSignalSettings):
     encoding_size: int | None = None
 
     def __attrs_post_init__(self) -> None:
-        if not self.network_settings.num_layers:
+        network = self.network_settings
+        if network.hidden_layers is not None and not network.hidden_layers:
+            raise ValueError(
+                "network_settings.hidden_layers needs at least one width in a signal that learns"
+            )
+        if network.hidden_layers is None and not network.num_layers:
             raise ValueError(
                 "network_settings.num_layers must be at least 1 in a signal that learns"
             )

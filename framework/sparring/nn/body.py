@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.config import NetworkSettings
-from sparring.config.settings.network import EARLIER_EPSILON
+from sparring.config.settings.network import EARLIER_EPSILON, dense_widths
 from sparring.errors import TrainerConfigError
 from sparring.nn.encoders import EncoderShape
 from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork
@@ -23,6 +23,8 @@ ENCODER_KEYS = {
     "image": "vis_encode_type",
     "entities": "entity_encoder",
 }
+# The encoders that take no size from `hidden_units`.
+UNSIZED_ENCODERS = {"flat", "attention"}
 
 
 class Features(NamedTuple):
@@ -49,7 +51,8 @@ class Body(nn.Module):
 
     Args:
         observations: What the agent sees.
-        settings: The behavior's `network_settings`.
+        settings: The behavior's `network_settings`. A body does not read `critic_layers`, so a
+            critic gives its own widths as `hidden_layers`.
         extra_size: How many further inputs, such as a critic's actions, join the encoded
             observations before the dense layers.
 
@@ -77,19 +80,24 @@ class Body(nn.Module):
         self.first_list = sum(spec.kind != "entities" for spec in observations)
         size = self._add_encoders(observations, settings) + extra_size
 
-        width = settings.hidden_units
+        widths = dense_widths(settings)
         initialization = settings.initialization
-        is_conditioned = _wants_conditioning(observations, settings) and settings.num_layers > 0
-        plain_layers = settings.num_layers - 1 if is_conditioned else settings.num_layers
-        self.dense = MLP(size, plain_layers, width, settings.activation, initialization)
+        is_conditioned = _wants_conditioning(observations, settings) and bool(widths)
+        plain = widths[:-1] if is_conditioned else widths
+        self.dense = MLP(
+            size, len(plain), plain, settings.activation, initialization, settings.layer_norm
+        )
         size = self.dense.output_size
 
         self.conditioned: HyperNetwork | None = None
+        self.conditioned_norm: nn.Module = nn.Identity()
         if is_conditioned:
             self.conditioned = HyperNetwork(
-                size, width, self.goal_size, gain=HIDDEN_GAIN, initialization=initialization
+                size, widths[-1], self.goal_size, gain=HIDDEN_GAIN, initialization=initialization
             )
-            size = width
+            size = widths[-1]
+            if settings.layer_norm:
+                self.conditioned_norm = nn.LayerNorm(size)
         self.activation = ACTIVATIONS[settings.activation]()
 
         self.memory_size = settings.memory.memory_size if settings.memory else 0
@@ -130,7 +138,8 @@ class Body(nn.Module):
 
         hidden = self.dense(_join(encoded))
         if self.conditioned is not None:
-            hidden = self.activation(self.conditioned(hidden, goal))
+            hidden = self.conditioned(hidden, goal)
+            hidden = self.activation(self.conditioned_norm(hidden))
         if self.memory is not None:
             if memory is None:
                 raise ValueError(
@@ -181,12 +190,33 @@ def network_notices(
             "normalize: has no effect, as it is for vectors. "
             "Images and entity lists take a `scale`."
         )
-    if _wants_conditioning(observations, settings) and settings.num_layers == 0:
+
+    if not dense_widths(settings) and not settings.critic_layers:
+        cause = "num_layers is 0" if settings.hidden_layers is None else "hidden_layers is empty"
+        if _wants_conditioning(observations, settings):
+            notices.append(
+                f"goal_conditioning_type: has no effect, as {cause} and leaves no layer to "
+                "generate."
+            )
+        if settings.layer_norm:
+            notices.append(f"layer_norm: has no effect on the policy, as {cause}.")
+
+    used_encoders = {getattr(settings, key).type for key in used_keys}
+    if _overrules_hidden_units(settings) and used_encoders <= UNSIZED_ENCODERS:
         notices.append(
-            "goal_conditioning_type: has no effect, as num_layers is 0 and leaves no layer to "
-            "generate."
+            "hidden_units: has no effect, as hidden_layers gives the widths "
+            "and no encoder in use takes a size from it."
         )
     return notices
+
+
+def _overrules_hidden_units(settings: NetworkSettings) -> bool:
+    """Whether `hidden_units` was changed, and `hidden_layers` gives other widths."""
+    # A critic without dense layers may size its other parts by `hidden_units`.
+    if not settings.hidden_layers or settings.critic_layers == ():
+        return False
+    is_default = settings.hidden_units == attrs.fields(NetworkSettings).hidden_units.default
+    return not is_default and set(settings.hidden_layers) != {settings.hidden_units}
 
 
 def _wants_conditioning(observations: Sequence[ObservationSpec], settings: NetworkSettings) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import attrs
 from torch import Tensor, nn
 
 from sparring.config import NetworkSettings
@@ -18,7 +19,8 @@ class Critic(nn.Module):
 
     Args:
         policy: The policy whose observations the critic sees.
-        settings: The behavior's `network_settings`. Its `value_head` chooses the head.
+        settings: The behavior's `network_settings`. Its `value_head` chooses the head, and its
+            `critic_layers`, if set, are the dense layers of the critic's own body.
         stream_names: The names of the reward streams, such as `"extrinsic"`.
         shared: Whether to use the policy's body, instead of one of its own. The critic's
             parameters are then those of its head alone.
@@ -39,6 +41,8 @@ class Critic(nn.Module):
         shared: bool = False,
     ) -> None:
         super().__init__()
+        if settings.critic_layers is not None:
+            settings = attrs.evolve(settings, hidden_layers=settings.critic_layers)
         self.body = None if shared else Body(policy.spec.observations, settings)
         body = policy.body if self.body is None else self.body
         shape = HeadShape(stream_names, body.output_size, goal_size=body.goal_size)

@@ -1,6 +1,7 @@
 """Dense layers: plain, stacked, and generated from a goal."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -88,31 +89,41 @@ class MLP(nn.Sequential):
     Args:
         input_size: The width of the input.
         num_layers: How many layers there are. With none, the input is passed on as it is.
-        hidden_size: The width of each layer.
+        hidden_size: The width of all layers, or one width for each.
         activation: `swish`, `relu`, `leaky_relu`, `tanh`, `elu` or `gelu`.
         initialization: How the weights are drawn: `kaiming`, `orthogonal`, `xavier` or `uniform`.
+        layer_norm: Whether a `LayerNorm` stands between each layer and its activation.
 
     Attributes:
-        output_size: `hidden_size`, or `input_size` if there are no layers.
+        output_size: The last layer's width, or `input_size` if there are no layers.
 
     Raises:
-        ValueError: The activation or the initialization is unknown.
+        ValueError: The activation or the initialization is unknown, or the number of widths is not
+            `num_layers`.
     """
 
     def __init__(
         self,
         input_size: int,
         num_layers: int,
-        hidden_size: int,
+        hidden_size: int | Sequence[int],
         activation: Activation = "swish",
         initialization: Initialization = "kaiming",
+        layer_norm: bool = False,
     ) -> None:
         super().__init__()
         if activation not in ACTIVATIONS:
             raise ValueError(f"No activation {activation!r}. Use one of {', '.join(ACTIVATIONS)}.")
-        sizes = [input_size] + [hidden_size] * num_layers
+        if not isinstance(hidden_size, Sequence):
+            hidden_size = [hidden_size] * num_layers
+        elif len(hidden_size) != num_layers:
+            raise ValueError(f"{num_layers} layers need as many widths, not {list(hidden_size)}.")
+
+        sizes = [input_size, *hidden_size]
         for size_in, size_out in pairwise(sizes):
             self.append(linear_layer(size_in, size_out, initialization, HIDDEN_GAIN))
+            if layer_norm:
+                self.append(nn.LayerNorm(size_out))
             self.append(ACTIVATIONS[activation]())
         self.output_size = sizes[-1]
 

@@ -69,6 +69,19 @@ class Scaling(NamedTuple):
     factor: np.ndarray
 
 
+class LayerNorm(NamedTuple):
+    gain: np.ndarray
+    bias: np.ndarray
+    epsilon: float
+
+    def apply(self, rows: np.ndarray) -> np.ndarray:
+        # `mean` has several times the overhead of `sum`.
+        width = len(self.gain)
+        centred = rows - rows.sum(1, keepdims=True) / width
+        variance = np.square(centred).sum(1, keepdims=True) / width
+        return centred / np.sqrt(variance + self.epsilon) * self.gain + self.bias
+
+
 class Shortcut:
     """Does what `policy.act` does, with the same random draws.
 
@@ -82,6 +95,9 @@ class Shortcut:
         modules = (*policy.body.dense, policy.head.layer)
         linear = [module for module in modules if isinstance(module, nn.Linear)]
         self.layers = [(_view(layer.weight).T, _view(layer.bias)) for layer in linear]
+        # Either every dense layer has one, or none has.
+        norms = [module for module in modules if isinstance(module, nn.LayerNorm)]
+        self.norms = [LayerNorm(_view(norm.weight), _view(norm.bias), norm.eps) for norm in norms]
         self.activation = ACTIVATIONS[type(policy.body.activation)]
         self.scalings = [_scaling(each.normalizer) for each in policy.body.inputs]
 
@@ -104,8 +120,11 @@ class Shortcut:
             return self.policy.act(obs, mask, memory, rng)
 
         rows = self._inputs(obs, count)
-        for weight, bias in self.layers[:-1]:
-            rows = self.activation(_dense(rows, weight, bias))
+        for index, (weight, bias) in enumerate(self.layers[:-1]):
+            rows = _dense(rows, weight, bias)
+            if self.norms:
+                rows = self.norms[index].apply(rows)
+            rows = self.activation(rows)
         outputs = _dense(rows, *self.layers[-1])
 
         if self.policy.spec.actions.continuous:

@@ -172,7 +172,7 @@ class DQNTrainer(OffPolicyTrainer):
 
 
 def _refuse_unsupported(context: TrainerContext) -> None:
-    """Raise `TrainerConfigError` if the behavior has actions or a head that DQN cannot use."""
+    """Raise `TrainerConfigError` if the behavior has actions or a network that DQN cannot use."""
     where = f"behaviors.{context.behavior}"
     spec = context.spec
     if spec is not None and spec.actions.continuous:
@@ -183,4 +183,8 @@ def _refuse_unsupported(context: TrainerContext) -> None:
     if context.settings.network_settings.policy_head.type != "linear":
         raise TrainerConfigError(
             f"{where}.network_settings.policy_head: dqn has no such head. Set value_head."
+        )
+    if context.settings.network_settings.critic_layers is not None:
+        raise TrainerConfigError(
+            f"{where}.network_settings.critic_layers: dqn has only one network. Set hidden_layers."
         )

@@ -176,6 +176,11 @@ def test_dqn_refuses_a_policy_head(train):
         train("dqn", network_settings={"policy_head": "dueling"})
 
 
+def test_dqn_refuses_critic_layers(train):
+    with pytest.raises(sparring.TrainerConfigError, match=r"critic_layers.*Set hidden_layers"):
+        train("dqn", network_settings={"critic_layers": [8]})
+
+
 @pytest.mark.parametrize("trainer_type", ["a2c", "dqn"])
 def test_cloning_alone_teaches_the_recorded_choices(train, tmp_path, trainer_type):
     train(

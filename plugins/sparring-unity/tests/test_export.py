@@ -106,6 +106,11 @@ def test_names_shapes_and_constants_are_unitys(tmp_path):
     assert outputs["discrete_action_output_shape"].tolist() == [[3, 2]]
 
 
+def test_layer_norm_needs_no_later_opset(tmp_path):
+    _, model, _ = exported(tmp_path, [VECTOR], HYBRID, layer_norm=True)
+    assert model.opset_import[0].version == 9
+
+
 @pytest.mark.skipif(not OFFICIAL.is_file(), reason="needs the signatures of ML-Agents' own models")
 def test_signatures_equal_those_of_the_official_models(tmp_path):
     kind_by_rank = {2: "vector", 3: "entities", 4: "image"}
@@ -130,6 +135,8 @@ def test_signatures_equal_those_of_the_official_models(tmp_path):
         ([GOAL, VECTOR], {"normalize": True, "memory": {"memory_size": 8}}),
         ([CAMERA], {"vis_encode_type": "resnet"}),
         ([VECTOR], {"squash": True, "activation": "gelu"}),
+        ([GOAL, VECTOR], {"hidden_layers": [12, 8], "layer_norm": True}),
+        ([LIST, VECTOR], {"layer_norm": True}),
         ([LIST, VECTOR], {}),
         ([LIST], {"deterministic": True}),
     ],

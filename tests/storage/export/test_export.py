@@ -134,6 +134,8 @@ def test_onnxruntime_and_torch_choose_the_same_actions_on_1000_real_observations
         ("Branches", {"activation": "gelu", "vector_encoder": "mlp"}),
         ("Hybrid", {"num_layers": 0}),
         ("Hybrid", {"squash": True}),
+        ("Hybrid", {"hidden_layers": [12, 8], "layer_norm": True}),
+        ("Goals", {"hidden_layers": [12, 8], "layer_norm": True}),
         ("Goals", {"policy_head": "hyper"}),
         ("Vision", {"vis_encode_type": "simple"}),
         ("Vision", {"vis_encode_type": "nature_cnn"}),

@@ -183,9 +183,28 @@ class ConfigStructurer(Structurer):
         entries["trainer_type"] = name.with_value(component.name)
         hints = {"hyperparameters": component.settings}
         settings = self.build_attrs(node.with_value(entries), TrainerSettings, hints)
-        if not settings.needs_environment:
+        if settings.needs_environment:
+            self._warn_of_num_layers(node.get("network_settings"), settings.network_settings)
+            self._warn_of_shared_critic(node, settings)
+        else:
             self._check_dataset_trainer(node, settings)
         return settings
+
+    def _warn_of_num_layers(self, node: Node, network: NetworkSettings) -> None:
+        """The default passes, since a run's stored config spells it out."""
+        if network.hidden_layers is None:
+            return
+        count = len(network.hidden_layers)
+        default = attrs.fields(NetworkSettings).num_layers.default
+        if network.num_layers not in (count, default):
+            notice = f"has no effect, as hidden_layers gives the layers, and lists {count}."
+            self.warn(node.get("num_layers"), notice)
+
+    def _warn_of_shared_critic(self, node: Node, settings: TrainerSettings) -> None:
+        is_shared = getattr(settings.hyperparameters, "shared_critic", False)
+        if is_shared and settings.network_settings.critic_layers is not None:
+            notice = "has no effect, as with shared_critic the critic uses the policy's layers."
+            self.warn(node.get("network_settings").get("critic_layers"), notice)
 
     def _check_dataset_trainer(self, node: Node, settings: TrainerSettings) -> None:
         """Refuse or warn of the keys that concern play.
@@ -220,8 +239,11 @@ class ConfigStructurer(Structurer):
         has_no_network = cls is RewardSignalSettings
         if has_no_network and settings.network_settings != self._default_network(network):
             self.warn(network, "has no effect, as this signal has no network.")
-        elif settings.network_settings.memory:
-            self.warn(network.get("memory"), "has no effect in a reward signal.")
+        else:
+            self._warn_of_num_layers(network, settings.network_settings)
+            for key in ("memory", "critic_layers"):
+                if getattr(settings.network_settings, key) is not None:
+                    self.warn(network.get(key), "has no effect in a reward signal.")
         return self._apply_encoding_size(node, settings)
 
     def _default_network(self, node: Node) -> NetworkSettings:

@@ -1,6 +1,6 @@
 """The `network_settings` section."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 from attrs.validators import ge, gt, optional
@@ -35,6 +35,14 @@ class MemorySettings:
             )
 
 
+def _check_widths(_: Any, field: Any, widths: tuple[int, ...] | None) -> None:
+    if widths and min(widths) < 1:
+        raise ValueError(
+            f"'{field.name}' must list a width of at least 1 for each layer, as in [64, 64], "
+            f"not {min(widths)}"
+        )
+
+
 @attrs.frozen(kw_only=True)
 class NetworkSettings:
     """The shape of a network.
@@ -48,6 +56,11 @@ class NetworkSettings:
             run, and a run that goes on from a checkpoint keeps that checkpoint's.
         hidden_units: The width of the dense layers, and the size of an encoded image.
         num_layers: How many dense layers there are.
+        hidden_layers: The width of each dense layer, in place of `num_layers` layers of
+            `hidden_units`. The encoders still take their size from `hidden_units`.
+        critic_layers: The width of each dense layer of a critic. None follows the policy.
+        layer_norm: Whether each dense layer's output is normalised before its activation. The
+            layers of encoders and heads are not.
         vis_encode_type: The encoder for images.
         memory: The LSTM's `memory_size` and `sequence_length`. None is no LSTM.
         goal_conditioning_type: With `hyper`, a goal also generates the weights of the last dense
@@ -70,6 +83,9 @@ class NetworkSettings:
     )
     hidden_units: int = attrs.field(default=128, validator=ge(1))
     num_layers: int = attrs.field(default=2, validator=ge(0))
+    hidden_layers: tuple[int, ...] | None = attrs.field(default=None, validator=_check_widths)
+    critic_layers: tuple[int, ...] | None = attrs.field(default=None, validator=_check_widths)
+    layer_norm: bool = False
     vis_encode_type: Choice = choice_field("encoder", "simple")
     memory: MemorySettings | None = None
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
@@ -80,3 +96,17 @@ class NetworkSettings:
     entity_encoder: Choice = choice_field("encoder", "attention")
     value_head: Choice = choice_field("head", "linear")
     policy_head: Choice = choice_field("head", "linear")
+
+    def __attrs_post_init__(self) -> None:
+        widths = (*dense_widths(self), *(self.critic_layers or ()))
+        if self.layer_norm and 1 in widths:
+            raise ValueError(
+                "layer_norm would make a layer of width 1 give a constant. Widen that layer"
+            )
+
+
+def dense_widths(settings: NetworkSettings) -> tuple[int, ...]:
+    """The width of each dense layer of a body, whichever keys give them."""
+    if settings.hidden_layers is not None:
+        return settings.hidden_layers
+    return (settings.hidden_units,) * settings.num_layers
