@@ -6,6 +6,7 @@ A config passes these modules in order:
 - `overrides` lays `--set` and the flags over that tree.
 - `structure` builds any attrs class from a tree, by the types of its fields.
 - `sections` adds the rules of our own schema, such as how `default_settings` is inherited.
+- `foreign_keys` has the hints that `sections` gives on the keys of Stable-Baselines3.
 
 Start with `nodes`. This package imports `sparring.config.settings`, and never the reverse.
 """

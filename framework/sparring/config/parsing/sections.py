@@ -1,10 +1,12 @@
 """The rules of ML-Agents' schema that types alone do not express."""
 
+from collections.abc import Collection
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import attrs
 
+from sparring.config.parsing.foreign_keys import TRAINER_TYPES, hint_on_key, hint_on_value
 from sparring.config.parsing.nodes import Node, overlay, suggest
 from sparring.config.parsing.structure import Refused, Structurer
 from sparring.config.settings.behavior import (
@@ -33,6 +35,7 @@ class ConfigStructurer(Structurer):
 
     def __init__(self, registry: Registry) -> None:
         super().__init__(registry)
+        self._trainer_type: str | None = None  # That of the behavior which is being built.
         for_class = self.converter.register_structure_hook
         for_class(RunConfig, self.build_run)
         for_class(TrainerSettings, self.build_behavior)
@@ -41,6 +44,18 @@ class ConfigStructurer(Structurer):
         for_class(Sampler, self.build_sampler)
         for_predicate = self.converter.register_structure_hook_func
         for_predicate(lambda hint: hint == Curriculum, self.build_curriculum)
+
+    def refuse(self, node: Node, text: str) -> NoReturn:
+        super().refuse(node, text + hint_on_value(node))
+
+    def advice_on_key(self, node: Node, key: str, known: Collection[str]) -> str:
+        # The hints know nothing of a plugin's own keys, so there a near miss is the better guess.
+        is_hyperparameter = node.keys[-1:] == ("hyperparameters",)
+        is_other_trainer = self._trainer_type not in TRAINER_TYPES
+        if is_hyperparameter and is_other_trainer and (near_miss := suggest(key, known)):
+            return near_miss
+        hint = hint_on_key(key, node.get(key), self._trainer_type)
+        return hint or super().advice_on_key(node, key, known)
 
     def suggest_section(self, node: Node, key: str) -> str:
         section = self._section_with(key)
@@ -182,7 +197,12 @@ class ConfigStructurer(Structurer):
 
         entries["trainer_type"] = name.with_value(component.name)
         hints = {"hyperparameters": component.settings}
-        settings = self.build_attrs(node.with_value(entries), TrainerSettings, hints)
+        self._trainer_type = component.name
+        try:
+            settings = self.build_attrs(node.with_value(entries), TrainerSettings, hints)
+        finally:
+            self._trainer_type = None
+
         if settings.needs_environment:
             self._warn_of_num_layers(node.get("network_settings"), settings.network_settings)
             self._warn_of_shared_critic(node, settings)

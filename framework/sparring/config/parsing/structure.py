@@ -385,7 +385,7 @@ class Structurer:
         is_lenient = bool(node.keys) and node.keys[-1] in LENIENT_SECTIONS
 
         for key in unknown:
-            advice = self._advice_on_key(node, key, known)
+            advice = self.advice_on_key(node, key, known)
             if is_lenient:
                 self.warn(node.get(key), f"unknown key, ignored.{advice}")
             else:
@@ -393,7 +393,8 @@ class Structurer:
         if unknown and not is_lenient:
             raise Refused
 
-    def _advice_on_key(self, node: Node, key: str, known: Collection[str]) -> str:
+    def advice_on_key(self, node: Node, key: str, known: Collection[str]) -> str:
+        """What to append to the message on a key that the mapping `node` does not take."""
         if suggestion := self.suggest_section(node, key) or suggest(key, known):
             return suggestion
         if known:
