@@ -3,7 +3,7 @@
 Start reading at `loop.py`, which is one round of training. `launch.py` is what comes before and
 after the loop, `session.py` holds the run's live parts, and `factory.py` builds its trainers.
 `replicas.py` and `distributed.py` are the two sides of a run under `torchrun`. `trained/` opens
-and scores what a run has stored.
+and scores what a run has stored, and `watching/` says when a run is not learning.
 """
 
 from sparring.running.factory import TrainerFactory

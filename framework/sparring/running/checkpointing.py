@@ -7,6 +7,7 @@ import math
 from sparring.errors import SparringError
 from sparring.running.scoring import MOST_COPIES, score
 from sparring.running.session import Session
+from sparring.running.watching.watcher import LearningWatcher
 from sparring.seeds import derive_seed
 from sparring.specs import Actor, State
 from sparring.storage import RunFolder, average_checkpoints
@@ -19,9 +20,12 @@ logger = logging.getLogger("sparring")
 class Checkpointer:
     """Evaluates and saves whenever a trainer's steps cross a multiple of one of its intervals."""
 
-    def __init__(self, session: Session, folder: RunFolder, run_state: State | None) -> None:
+    def __init__(
+        self, session: Session, folder: RunFolder, watcher: LearningWatcher, run_state: State | None
+    ) -> None:
         self.session = session
         self.folder = folder
+        self.watcher = watcher
         self.best_scores: dict[str, float] = dict(run_state["best"]) if run_state else {}
         self._steps_before_round = self._present_steps()
 
@@ -54,7 +58,11 @@ class Checkpointer:
         trainers = self.session.trainers
         with self.session.timed("saving"):
             checkpoints = [self.session.factory.checkpoint(each) for each in trainers.values()]
-            run_state = {**self.session.state_dict(with_env), "best": self.best_scores}
+            run_state = {
+                **self.session.state_dict(with_env),
+                "best": self.best_scores,
+                "learning": self.watcher.state_dict(),
+            }
             keep = {name: trainer.settings.keep_checkpoints for name, trainer in trainers.items()}
             self.folder.save(checkpoints, run_state, keep)
 

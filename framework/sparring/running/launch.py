@@ -23,6 +23,7 @@ from sparring.running.interrupts import Interrupted, StopRequest
 from sparring.running.loop import loop
 from sparring.running.resume_checks import refuse_changed_env
 from sparring.running.session import Session
+from sparring.running.watching.watcher import LearningWatcher
 from sparring.specs import State
 from sparring.storage import Checkpoint, RunFolder, read_run_state
 from sparring.storage.layout import CONFIGURATION
@@ -158,7 +159,9 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
             folder.discard_later()
             session.reporter.load_state_dict(run_state["stats"] if run_state else None)
         _announce(session, resumed=run_state is not None)
-        _train_and_save(session, Checkpointer(session, folder, run_state), stop)
+        watcher = LearningWatcher(session, run_state.get("learning") if run_state else None)
+        checkpointer = Checkpointer(session, folder, watcher, run_state)
+        _train_and_save(session, checkpointer, watcher, stop)
 
     if not session.finished:
         session.replicas.dismiss(stop.signal_number)
@@ -168,9 +171,11 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
     return _run_of(session)
 
 
-def _train_and_save(session: Session, checkpointer: Checkpointer, stop: StopRequest) -> None:
+def _train_and_save(
+    session: Session, checkpointer: Checkpointer, watcher: LearningWatcher, stop: StopRequest
+) -> None:
     try:
-        loop(session, checkpointer, stop)
+        loop(session, checkpointer, watcher, stop)
     except (EnvError, TrainerConfigError):
         # The second comes when a behavior appears late that the config lacks. Either way the
         # trainers are sound, and the first fault is the one to report.
@@ -182,6 +187,11 @@ def _train_and_save(session: Session, checkpointer: Checkpointer, stop: StopRequ
 
     checkpointer.save()
     if session.finished:
+        has_warned = watcher.conclude(stop)
+        if has_warned:
+            # This save only keeps a resumed run from repeating the warning, so it may fail.
+            with contextlib.suppress(SparringError):
+                checkpointer.save()
         # After the save, so that a longer run resumed from here logs as an unbroken one.
         session.reporter.finish()
         checkpointer.average()

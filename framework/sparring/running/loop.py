@@ -3,20 +3,25 @@
 from sparring.running.checkpointing import Checkpointer
 from sparring.running.interrupts import StopRequest
 from sparring.running.session import Session
+from sparring.running.watching.watcher import LearningWatcher
 from sparring.training import Harvest, Metrics, OnlineTrainer, Plan, Trainer
 
 
-def loop(session: Session, checkpointer: Checkpointer, stop: StopRequest) -> None:
+def loop(
+    session: Session, checkpointer: Checkpointer, watcher: LearningWatcher, stop: StopRequest
+) -> None:
     """Run rounds until every trainer has its steps, or a signal has come."""
     while not (session.finished or stop.signal_number):
         plan = Plan.merge(trainer.plan() for trainer in session.online)
         harvest = session.collect(plan)
+        watcher.see_play(harvest)
 
         with session.timed("learning"):
             session.replicas.begin_round(harvest)
             for trainer in session.trainers.values():
                 metrics = learn(trainer, harvest)
                 session.log_metrics(trainer, metrics)
+                watcher.see_update(trainer, metrics)
             session.replicas.end_round(stop)
 
         session.advance_lessons(harvest)
