@@ -134,18 +134,17 @@ class Evidence:
 
     def final_rise(self) -> tuple[Moments, Moments] | None:
         """The returns of the last two fifths of the run, if the score is still rising."""
-        *earlier, before, last = self.scores.parts(5)
+        *_, before, last = self.scores.parts(5)
         if min(before.count, last.count) < FEWEST_EPISODES or not clearly_above(last, before):
-            return None
-        # To climb out of a dip is no sign that there is more to gain.
-        if not all(clearly_above(last, part) for part in earlier if part.count > 1):
             return None
         whole_gain = last.mean - self.scores.opening.mean
         if last.mean - before.mean < RISING_SHARE * whole_gain:
             return None
-        # A score that reached its ceiling early in the last fifth has stopped.
-        *_, ninth, tenth = self.scores.parts(10)
-        return (before, last) if clearly_above(tenth, ninth, standard_errors=1) else None
+        # Neither a late plateau nor a climb out of a dip is a sign that there is more to gain.
+        *earlier, tenth = self.scores.parts(10)
+        comparable = [part for part in earlier if part.count > 1]
+        is_record = all(clearly_above(tenth, part, standard_errors=1) for part in comparable)
+        return (before, last) if is_record else None
 
     def state_dict(self) -> State:
         return {**attrs.asdict(self, recurse=False), "scores": self.scores.state_dict()}
