@@ -61,6 +61,7 @@ nav:
       - how-to/imitation.md
       - how-to/self-play.md
       - how-to/runs.md
+      - how-to/not-learning.md
       - how-to/report.md
       - how-to/export.md
       - how-to/sweeps.md
