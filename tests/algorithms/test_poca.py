@@ -175,9 +175,15 @@ def test_other_reward_signals_and_cloning_learn_beside_the_groups_reward(train, 
         ("hyperparameters.normalize_advantages", False),
         ("hyperparameters.max_grad_norm", 0.001),
         ("reward_signals.extrinsic.gamma", 0.5),
-        ("reward_signals.extrinsic.strength", 0.5),
+        ("hyperparameters.normalize_returns", False),
         ("time_horizon", 1),
     ],
 )
 def test_each_setting_changes_what_is_learned(train, key, value):
     assert not torch.equal(weights(train({**BRIEF, key: value})), weights(train()))
+
+
+def test_strength_changes_what_is_learned_where_returns_are_not_normalized(train):
+    unscaled = {**BRIEF, "hyperparameters.normalize_returns": False}
+    weaker = {**unscaled, "reward_signals.extrinsic.strength": 0.5}
+    assert not torch.equal(weights(train(weaker)), weights(train(unscaled)))

@@ -152,6 +152,6 @@ def test_the_memory_task_is_solved_with_memory_and_not_without(tmp_path, memory,
 def test_both_parts_of_a_hybrid_action_are_learned_from_memory(tmp_path, monkeypatch):
     env_spec = gymnasium.envs.registration.EnvSpec("Blind-v0", BlindHybrid)
     monkeypatch.setitem(gymnasium.registry, "Blind-v0", env_spec)
-    agent = trained(tmp_path, "Blind-v0", NETWORK["memory"], 8000)
+    agent = trained(tmp_path, "Blind-v0", NETWORK["memory"], 12000)
     # With either part guessed, (1 + 1 / 2) / 2 is the most to be had.
     assert mean_return(agent, BlindHybrid(), 2) > 0.85

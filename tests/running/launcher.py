@@ -50,7 +50,7 @@ def watch(rank, job):
             if not fault["signal"]:
                 raise MemoryError("the planned fault")
             os.kill(os.getpid(), fault["signal"])
-        step(self, *arguments)
+        return step(self, *arguments)
 
     distributed.learn = noted_learn
     loop.learn = noted_learn

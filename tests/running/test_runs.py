@@ -124,7 +124,7 @@ def test_a_nan_reward_stops_the_run_and_leaves_sound_checkpoints(meddle, train):
 def test_a_loss_that_overflows_stops_the_run_and_spares_the_last_checkpoint(meddle, train):
     meddle(lambda: 1e30)
     with pytest.raises(SparringError, match=r"Loss became (inf|nan)"):
-        train()
+        train(changes={"hyperparameters.normalize_returns": False})
     assert 100 <= find_checkpoint("results/run").steps < 200
 
 

@@ -99,7 +99,7 @@ def test_a_dqn_with_a_dueling_head_learns_the_discounted_return(train, tmp_path)
     # Without memory the last of three steps is a guess, worth 1/2.
     episode = torch.tensor([[1.0, 0, 0], [0, 0, 0], [0, 0, 1]])
     features = trainer.policy.body([episode])
-    q_values = trainer.policy.q_values(features)["extrinsic"]
+    q_values = trainer.signals.return_scale * trainer.policy.q_values(features)["extrinsic"]
     assert q_values.mean(1).tolist() == pytest.approx([1 / 8, 1 / 4, 1 / 2], abs=0.06)
 
 
