@@ -64,7 +64,13 @@ class ClippedSettings:
     normalize_advantages: bool = True
     max_grad_norm: float | None = attrs.field(default=None, validator=optional(gt(0)))
     normalize_returns: bool | None = attrs.field(
-        metadata={"fixed": True, "new_runs": True, "earlier_runs": False}
+        default=None,
+        metadata={
+            "fixed": True,
+            # Without standardised advantages `beta` is in the rewards' units, and must stay so.
+            "new_runs": lambda settings: settings.normalize_advantages,
+            "earlier_runs": False,
+        },
     )
     value_coef: float = attrs.field(default=0.5, validator=ge(0))
     value_clip: float | None = attrs.field(default=None, validator=optional(gt(0)))
@@ -72,10 +78,9 @@ class ClippedSettings:
     init_std: float | None = attrs.field(default=None, validator=optional(gt(0)))
     noise_correlation: float = attrs.field(default=0.0, validator=[ge(0), lt(1)])
 
-    @normalize_returns.default
-    def _default_normalize_returns(self) -> bool | None:
-        # Without standardised advantages `beta` is in the rewards' units, and must stay in them.
-        return None if self.normalize_advantages else False
+    def __attrs_post_init__(self) -> None:
+        if self.target_kl is not None and self.num_epoch == 1:
+            raise ValueError("target_kl skips later epochs, so it needs a num_epoch of at least 2")
 
     @beta_schedule.default
     def _default_beta_schedule(self) -> Schedule:

@@ -8,8 +8,8 @@ sets it, and its field says what that stands for:
         default=None, metadata={"new_runs": True, "earlier_runs": False}
     )
 
-A fresh trainer gets the value of `new_runs`. One that goes on from a checkpoint gets that
-checkpoint's value, or `earlier_runs` if the checkpoint is older than the key.
+A fresh trainer gets the value of `new_runs`, which may also be a function of the key's section. One
+that goes on from a checkpoint gets that checkpoint's value, or `earlier_runs` if it has none.
 """
 
 from collections.abc import Mapping
@@ -27,17 +27,22 @@ Section = TypeVar("Section")
 Stored = Mapping[str, Any] | None
 
 
-def settle(settings: TrainerSettings, stored: Stored) -> TrainerSettings:
-    """Give a value to each such key that is unset. `stored` holds a checkpoint's settings."""
-    # Another algorithm's checkpoint lends its policy, but says nothing of these hyperparameters.
-    is_same_type = stored is not None and stored["trainer_type"] == settings.trainer_type
-    stored_hyperparameters = _child(stored, "hyperparameters") if is_same_type else None
+def settle(settings: TrainerSettings, stored: Stored, partial: bool = False) -> TrainerSettings:
+    """Give a value to each such key that is unset.
+
+    `stored` holds the settings of the checkpoint that the weights come from. With `partial`, only
+    some of its weights may fit.
+    """
+    stored_hyperparameters = _child(stored, "hyperparameters")
+    if partial and stored is not None and stored["trainer_type"] != settings.trainer_type:
+        stored_hyperparameters = None  # Another algorithm lends its policy, but seldom its critic.
     stored_signals = _child(stored, "reward_signals")
 
     signals = {}
     for name, choice in settings.reward_signals.items():
         signals[name] = _settle_signal(choice, _child(stored_signals, name))
     network = settings.network_settings
+    # A dataset trainer's settings would be read back with a warning about a key that it ignores.
     if settings.needs_environment:
         network = _settle_network(network, stored)
     return attrs.evolve(
@@ -50,24 +55,35 @@ def settle(settings: TrainerSettings, stored: Stored) -> TrainerSettings:
 
 def _settle_signal(choice: Choice, stored: Stored) -> Choice:
     network = _settle_network(choice.settings.network_settings, stored)
+    if network is choice.settings.network_settings:
+        return choice
     return attrs.evolve(choice, settings=attrs.evolve(choice.settings, network_settings=network))
 
 
 def _settle_network(network: NetworkSettings, stored_owner: Stored) -> NetworkSettings:
     if not network.normalize:
         return network  # Its only such key is the normaliser's.
-    return _settle_keys(network, _child(stored_owner, "network_settings"))
+    stored = _child(stored_owner, "network_settings")
+    has_normalizer = stored is not None and stored.get("normalize")
+    return _settle_keys(network, stored if has_normalizer else None)
 
 
 def _settle_keys(section: Section, stored: Stored) -> Section:
     keys: Any = section
     values = {}
     for field in attrs.fields(type(keys)):
-        if "new_runs" not in field.metadata or getattr(keys, field.name) is not None:
-            continue
-        value = None if stored is None else stored.get(field.alias, field.metadata["earlier_runs"])
-        values[field.alias] = field.metadata["new_runs"] if value is None else value
+        if "new_runs" in field.metadata and getattr(keys, field.name) is None:
+            values[field.alias] = _value_of(field, section, stored)
     return attrs.evolve(keys, **values) if values else section
+
+
+def _value_of(field: attrs.Attribute, section: Any, stored: Stored) -> Any:
+    if stored is None:
+        value = field.metadata["new_runs"]
+        return value(section) if callable(value) else value
+    # A trainer that was built with the key unset behaved as those from before the key did.
+    value = stored.get(field.alias or field.name)
+    return field.metadata["earlier_runs"] if value is None else value
 
 
 def _child(stored: Stored, key: str) -> Stored:

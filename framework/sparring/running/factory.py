@@ -187,7 +187,8 @@ class TrainerFactory:
         origin = saved
         if source is not None:
             origin = read_source(source, behavior, only_behavior=len(self.config.behaviors) <= 1)
-        settings = settle(settings, origin.settings if origin else None)
+        partial = source is not None and self.config.checkpoint_settings.initialize_partial
+        settings = settle(settings, origin.settings if origin else None, partial)
         if saved is not None and self.train_model:
             refuse_changed_trainer(saved, restore_settings(saved, self.registry), settings, spec)
 
@@ -209,7 +210,6 @@ class TrainerFactory:
             for notice in network_notices(spec.observations, settings.network_settings):
                 logger.warning("behaviors.%s.network_settings.%s", name, notice)
         if source is not None and origin is not None:
-            partial = self.config.checkpoint_settings.initialize_partial
             warm_start(trainer, origin, source, partial=partial)
         if settings.self_play is not None:
             trainer = GhostTrainer(cast(OnlineTrainer, trainer), self.ghost_controller)

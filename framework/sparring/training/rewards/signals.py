@@ -252,7 +252,7 @@ class RewardSignals(Mapping[str, RewardSignal]):
         """
         for name, signal in self._signals.items():
             signal.load_state_dict(state[name])
-        if self._return_scale is not None:
+        if self._return_scale is not None and RETURN_SCALE in state:
             self._return_scale.load_state_dict(state[RETURN_SCALE])
         self._running = {}
         for key, totals_by_name in state.get(RUNNING_EPISODES, ()):
