@@ -11,6 +11,8 @@ from sparring.errors import TrainerConfigError
 from sparring.experience import Rollout
 from sparring.training import Batch, OnPolicyTrainer, for_all_rows, value_loss
 
+LARGEST_LOG_RATIO = 50.0  # So that the statistics of a policy that has jumped stay finite.
+
 
 def set_initial_deviation(trainer: OnPolicyTrainer) -> None:
     """Apply `init_std` to the trainer's fresh policy."""
@@ -78,7 +80,7 @@ def _log_ratios(trainer: OnPolicyTrainer, rollout: Rollout) -> np.ndarray:
     network_settings = trainer.settings.network_settings
     present = for_all_rows(log_prob, rollout, network_settings, trainer.device, trainer.ranks)
     log_ratios = present["log_prob"] - rollout.log_prob
-    return log_ratios[rollout.transitions].astype(np.float64)
+    return np.minimum(log_ratios[rollout.transitions], LARGEST_LOG_RATIO, dtype=np.float64)
 
 
 def _approximate_kl(log_ratios: np.ndarray) -> float:

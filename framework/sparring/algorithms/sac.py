@@ -5,6 +5,8 @@ actions together are another. Every part has its own entropy and its own tempera
 paper's alpha. With continuous actions alone there is one part, and this is the paper's algorithm.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -47,11 +49,7 @@ class SACTrainer(OffPolicyTrainer):
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
-        if self.hyper.target_entropy is not None and not self.spec.actions.continuous:
-            raise TrainerConfigError(
-                f"behaviors.{context.behavior}.hyperparameters.target_entropy: it is for "
-                "continuous actions, and this behavior has none. Remove it."
-            )
+        _check_target_entropy(self.hyper.target_entropy, self.spec, context.behavior)
         if self.hyper.normalize_returns:
             self.signals.normalize_returns()
 
@@ -188,3 +186,20 @@ class SACTrainer(OffPolicyTrainer):
     def _target_soft_values(self, batch: Batch) -> dict[str, Tensor]:
         values, _ = self.soft_values(self.target_critics, batch)
         return values
+
+
+def _check_target_entropy(target: float | None, spec: BehaviorSpec, behavior: str) -> None:
+    """Refuse a target that no policy can meet, since the temperature would rise without end."""
+    if target is None:
+        return
+    key = f"behaviors.{behavior}.hyperparameters.target_entropy"
+    if not spec.actions.continuous:
+        raise TrainerConfigError(
+            f"{key}: it is for continuous actions, and this behavior has none. Remove it."
+        )
+    uniform_entropy = spec.actions.continuous * math.log(2)  # Each action ranges from -1 to 1.
+    if target >= uniform_entropy:
+        raise TrainerConfigError(
+            f"{key}: {target} is out of reach, since even uniformly random actions have an "
+            f"entropy of only {uniform_entropy:.3f}. Lower it."
+        )

@@ -30,6 +30,12 @@ class CorrelatedNoise:
     Args:
         policy: The policy to draw from.
         correlation: That of one step's noise with the next's, from 0 to below 1.
+
+    Attributes:
+        policy: The policy to draw from.
+        correlation: That of one step's noise with the next's.
+        memory_size: The width of an agent's memory, which holds the policy's and then the noise.
+        recorded_memory_size: The width of the policy's part. A rollout records only that.
     """
 
     def __init__(self, policy: Policy, correlation: float) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import torch
 
 from sparring.errors import TrainerConfigError
+from sparring.nn import CorrelatedNoise
 from sparring.nn.shortcut import is_dense_policy
 from sparring.training import Trainer
 
@@ -51,7 +52,8 @@ def acting_threads(actors: Iterable[object]) -> Iterator[None]:
     Further threads would spin between the small products, and slow the env.
     """
     threads = torch.get_num_threads()
-    networks = [actor for actor in actors if isinstance(actor, torch.nn.Module)]
+    players = [actor.policy if isinstance(actor, CorrelatedNoise) else actor for actor in actors]
+    networks = [player for player in players if isinstance(player, torch.nn.Module)]
     if threads == 1 or not all(map(is_dense_policy, networks)):
         yield
         return
