@@ -146,10 +146,12 @@ CURIOUS = {
     "extrinsic": {},
     "curiosity": {"network_settings": {"hidden_units": 8, "normalize": True}},
 }
+EARLY_STOP = {"batch_size": 25, "buffer_size": 50, "target_kl": 1e-5, "value_clip": 0.1}
 CASES = {
     "ppo": toy,
     "memory": lambda: toy("Memory", network_settings=MEMORY),
     "curiosity": lambda: toy(reward_signals=CURIOUS),
+    "early_stop": lambda: toy(hyperparameters=EARLY_STOP),
     "mmd": lambda: toy("Discrete", trainer_type="mmd"),
     "poca": lambda: toy("Teams", "pettingzoo", trainer_type="poca"),
     "league": league,

@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from sparring.training import clipped_policy_loss, move_toward, standardized, value_loss
+from sparring.training import (
+    clipped_policy_loss,
+    explained_variance,
+    move_toward,
+    standardized,
+    value_loss,
+)
 
 
 def test_clipping_limits_gains_but_not_losses():
@@ -30,3 +36,19 @@ def test_a_target_moves_by_its_rate():
     torch.nn.init.constant_(source.weight, 5)
     move_toward(target.parameters(), source.parameters(), 0.25)
     assert target.weight.item() == 2
+
+
+@pytest.mark.parametrize(
+    ("values", "returns", "explained"),
+    [
+        ([5, 9], [0, 4], 1),  # An offset does not count.
+        ([1, 3], [0, 4], 1 - 1 / 4),
+        ([7, 7], [0, 4], 0),
+        ([4, 0], [0, 4], -1),  # It would be -3.
+        ([1, 3], [2, 2], 0),
+    ],
+)
+def test_explained_variance_compares_the_errors_with_the_returns(values, returns, explained):
+    values = {"a": np.array([*values, 100])}
+    returns = {"a": np.array([*returns, -100])}
+    assert explained_variance(values, returns, rows=np.arange(2)) == explained

@@ -33,3 +33,11 @@ def test_a_loaded_optimizer_uses_the_new_learning_rate():
     second.load_state_dict(first.state_dict())
     second.step(weight.sum(), 0.001)
     assert weight.item() == pytest.approx(-0.101)
+
+
+@pytest.mark.parametrize("max_grad_norm", [None, 1])
+def test_a_step_returns_the_norm_of_the_gradient_before_clipping(max_grad_norm):
+    first = torch.zeros(1, requires_grad=True)
+    second = torch.zeros(1, requires_grad=True)
+    optimizer = Optimizer([first, second], max_grad_norm)
+    assert optimizer.step((3 * first + 4 * second).sum(), 0.1).item() == 5

@@ -20,7 +20,7 @@ def train(tmp_path):
     def train(trainer_type, toy, **keys):
         behavior = {
             "trainer_type": trainer_type,
-            "hyperparameters": HYPERPARAMETERS[trainer_type],
+            "hyperparameters": {**HYPERPARAMETERS[trainer_type], **keys.pop("hyper", {})},
             "network_settings": {
                 "hidden_units": 16,
                 "normalize": toy != "Vision",
@@ -64,6 +64,22 @@ def test_a_run_ends_the_same_with_and_without_replays(
     none, plain = train(trainer_type, toy, network=network)
     assert replays > 10
     assert none == 0
+    assert replayed == plain
+
+
+@pytest.mark.parametrize(
+    ("trainer_type", "hyper"),
+    [
+        ("ppo", {"value_clip": 0.01}),
+        ("ppo", {"target_kl": 1e-3, "num_epoch": 8, "learning_rate": 1e-3}),
+        ("sac", {"n_step": 3, "normalize_returns": True, "noise_correlation": 0.5}),
+    ],
+)
+def test_replays_serve_the_keys_that_change_a_step(train, monkeypatch, trainer_type, hyper):
+    replays, replayed = train(trainer_type, "Hybrid", hyper=hyper)
+    monkeypatch.setattr(Tape, "usable", False)
+    _, plain = train(trainer_type, "Hybrid", hyper=hyper)
+    assert replays > 10
     assert replayed == plain
 
 
