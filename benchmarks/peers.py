@@ -19,7 +19,7 @@ from statistics import median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-PEERS = ["stable-baselines3==2.9.*", "sbx-rl==0.28.*", "box2d", "pygame-ce"]
+PEERS = ["stable-baselines3==2.9.*", "sbx-rl==0.28.*", "box2d", "pygame-ce", "minigrid"]
 
 # A workload names an `algorithm`, an `env`, its `copies`, and under `peers` the peers' settings.
 #

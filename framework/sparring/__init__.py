@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sparring.errors import TrainerConfigError
     from sparring.hooks import hookimpl
     from sparring.registry import Registry
-    from sparring.running import TrainerFactory, load_agent, load_trainer, train
+    from sparring.running import TrainerFactory, load_agent, load_trainer, starter_config, train
     from sparring.selfplay import GhostController, GhostTrainer
     from sparring.storage import (
         DemoEpisode,
@@ -44,6 +44,7 @@ __all__ = [
     "load_demonstration",
     "load_trainer",
     "save_demonstration",
+    "starter_config",
     "train",
 ]
 
@@ -66,6 +67,7 @@ _MODULES = {
     "load_demonstration": "storage",
     "load_trainer": "running",
     "save_demonstration": "storage",
+    "starter_config": "running",
     "train": "running",
 }
 

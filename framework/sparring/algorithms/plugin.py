@@ -17,6 +17,10 @@ Schedule = Literal["linear", "constant"]
 FINAL_LEARNING_RATE = 1e-10
 FINAL_EPSILON = 0.1
 
+# For the first weights of a critic's head, with `normalize_returns`. At full size its random values
+# would be as large as the returns, and the policy would follow them until rewards drown them out.
+SMALL_VALUE_GAIN = 0.01
+
 
 @attrs.frozen(kw_only=True)
 class ClippedSettings:

@@ -18,7 +18,12 @@ from sparring.algorithms.clipped import (
     set_initial_deviation,
 )
 from sparring.algorithms.exploration import with_correlated_noise
-from sparring.algorithms.plugin import FINAL_EPSILON, FINAL_LEARNING_RATE, POCASettings
+from sparring.algorithms.plugin import (
+    FINAL_EPSILON,
+    FINAL_LEARNING_RATE,
+    SMALL_VALUE_GAIN,
+    POCASettings,
+)
 from sparring.algorithms.poca_critic import GroupCritic
 from sparring.experience import Groups
 from sparring.training import (
@@ -62,7 +67,10 @@ class POCATrainer(OnPolicyTrainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.hyper: POCASettings = self.settings.hyperparameters
-        self.critic = GroupCritic(self.policy, self.settings.network_settings, list(self.signals))
+        gain = SMALL_VALUE_GAIN if self.hyper.normalize_returns else 1.0
+        self.critic = GroupCritic(
+            self.policy, self.settings.network_settings, list(self.signals), gain
+        )
         self.network.add_module("critic", self.critic.to(self.device))
         self.optimizer = Optimizer(
             self.network.parameters(), self.hyper.max_grad_norm, ranks=self.ranks

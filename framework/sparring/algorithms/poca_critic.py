@@ -31,6 +31,7 @@ class GroupCritic(nn.Module):
         policy: The policy, whose spec and memory size give the sizes of the inputs.
         settings: The behavior's `network_settings`.
         stream_names: The names of the reward signals.
+        gain: What the first weights of a head are multiplied by.
 
     Attributes:
         body: Encodes one member's observations and memory.
@@ -42,7 +43,11 @@ class GroupCritic(nn.Module):
     """
 
     def __init__(
-        self, policy: Policy, settings: NetworkSettings, stream_names: Sequence[str]
+        self,
+        policy: Policy,
+        settings: NetworkSettings,
+        stream_names: Sequence[str],
+        gain: float = 1.0,
     ) -> None:
         super().__init__()
         self.actions = policy.spec.actions
@@ -72,7 +77,7 @@ class GroupCritic(nn.Module):
             dense_layer(encoding_size + action_size), linear_layer(width, token_size)
         )
         self.readout = dense_layer(encoding_size + width + 1)
-        head_shape = HeadShape(stream_names, width, goal_size=self.body.goal_size)
+        head_shape = HeadShape(stream_names, width, goal_size=self.body.goal_size, gain=gain)
         self.head = settings.value_head.build(head_shape)
 
     def forward(

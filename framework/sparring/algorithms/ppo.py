@@ -15,7 +15,12 @@ from sparring.algorithms.clipped import (
     set_initial_deviation,
 )
 from sparring.algorithms.exploration import with_correlated_noise
-from sparring.algorithms.plugin import FINAL_EPSILON, FINAL_LEARNING_RATE, PPOSettings
+from sparring.algorithms.plugin import (
+    FINAL_EPSILON,
+    FINAL_LEARNING_RATE,
+    SMALL_VALUE_GAIN,
+    PPOSettings,
+)
 from sparring.nn import ActionDistribution, Critic
 from sparring.training import (
     Batch,
@@ -55,6 +60,7 @@ class PPOTrainer(OnPolicyTrainer):
             self.settings.network_settings,
             list(self.signals),
             self.hyper.shared_critic,
+            gain=SMALL_VALUE_GAIN if self.hyper.normalize_returns else 1.0,
         )
         self.network.add_module("critic", self.critic.to(self.device))
         self.optimizer = Optimizer(

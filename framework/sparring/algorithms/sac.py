@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from sparring.algorithms.exploration import with_correlated_noise
-from sparring.algorithms.plugin import SACSettings
+from sparring.algorithms.plugin import SMALL_VALUE_GAIN, SACSettings
 from sparring.algorithms.sac_networks import Temperatures, TwinCritics
 from sparring.config import TrainerSettings
 from sparring.envs import BehaviorSpec
@@ -53,7 +53,10 @@ class SACTrainer(OffPolicyTrainer):
         if self.hyper.normalize_returns:
             self.signals.normalize_returns()
 
-        self.critics = TwinCritics(self.spec, self.settings.network_settings, list(self.signals))
+        gain = SMALL_VALUE_GAIN if self.hyper.normalize_returns else 1.0
+        self.critics = TwinCritics(
+            self.spec, self.settings.network_settings, list(self.signals), gain
+        )
         self.temperatures = Temperatures(
             self.spec.actions, self.hyper.init_entcoef, self.hyper.target_entropy
         )

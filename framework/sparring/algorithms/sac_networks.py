@@ -75,6 +75,7 @@ class TwinCritics(nn.Module):
         spec: What the behavior's agents see and do.
         settings: The behavior's `network_settings`.
         stream_names: The names of the reward signals.
+        gain: What the first weights of a head are multiplied by.
 
     Attributes:
         body: The part that the critics share.
@@ -83,7 +84,11 @@ class TwinCritics(nn.Module):
     """
 
     def __init__(
-        self, spec: BehaviorSpec, settings: NetworkSettings, stream_names: Sequence[str]
+        self,
+        spec: BehaviorSpec,
+        settings: NetworkSettings,
+        stream_names: Sequence[str],
+        gain: float = 1.0,
     ) -> None:
         super().__init__()
         # In a body, memory and goal conditioning come after the dense layers. With either, the
@@ -106,7 +111,7 @@ class TwinCritics(nn.Module):
             size = width
 
         outputs = max(1, spec.actions.choices)
-        head_shape = HeadShape(stream_names, size, outputs, self.body.goal_size)
+        head_shape = HeadShape(stream_names, size, outputs, self.body.goal_size, gain)
         self.heads = nn.ModuleList(settings.value_head.build(head_shape) for _ in range(2))
 
     def forward(

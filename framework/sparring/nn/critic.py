@@ -24,6 +24,8 @@ class Critic(nn.Module):
         stream_names: The names of the reward streams, such as `"extrinsic"`.
         shared: Whether to use the policy's body, instead of one of its own. The critic's
             parameters are then those of its head alone.
+        gain: What the head's first weights are multiplied by. With normalised returns, a new
+            critic's random values would be as large as the true ones, and 0.01 learns better.
 
     Attributes:
         body: The critic's own body, or None if it is shared.
@@ -39,13 +41,14 @@ class Critic(nn.Module):
         settings: NetworkSettings,
         stream_names: Sequence[str],
         shared: bool = False,
+        gain: float = 1.0,
     ) -> None:
         super().__init__()
         if settings.critic_layers is not None:
             settings = attrs.evolve(settings, hidden_layers=settings.critic_layers)
         self.body = None if shared else Body(policy.spec.observations, settings)
         body = policy.body if self.body is None else self.body
-        shape = HeadShape(stream_names, body.output_size, goal_size=body.goal_size)
+        shape = HeadShape(stream_names, body.output_size, goal_size=body.goal_size, gain=gain)
         self.head = settings.value_head.build(shape)
         # The list hides the body from torch, so that its weights are not counted and saved twice.
         self._policy_body = [policy.body]

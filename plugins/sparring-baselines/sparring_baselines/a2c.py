@@ -20,7 +20,7 @@ from sparring.training import (
     standardized,
     value_loss,
 )
-from sparring_baselines.plugin import A2CSettings
+from sparring_baselines.plugin import SMALL_VALUE_GAIN, A2CSettings
 
 _VALUE_LOSS_WEIGHT = 0.5
 _SCHEDULE_END = 1e-10  # Where the learning rate and `beta` end, if their schedules are linear.
@@ -48,6 +48,7 @@ class A2CTrainer(OnPolicyTrainer):
             self.settings.network_settings,
             list(self.signals),
             self.hyper.shared_critic,
+            gain=SMALL_VALUE_GAIN if self.hyper.normalize_returns else 1.0,
         )
         self.network.add_module("critic", self.critic.to(self.device))
         self.optimizer = Optimizer(self.network.parameters())

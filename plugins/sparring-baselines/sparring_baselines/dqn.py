@@ -22,7 +22,7 @@ from sparring.training import (
     averaged,
     value_loss,
 )
-from sparring_baselines.plugin import DQNSettings
+from sparring_baselines.plugin import SMALL_VALUE_GAIN, DQNSettings
 from sparring_baselines.q_policy import Explorer, QPolicy
 
 
@@ -73,7 +73,8 @@ class DQNTrainer(OffPolicyTrainer):
         Returns:
             A policy with fresh weights, and one stream of Q-values for each reward signal.
         """
-        return QPolicy(spec, settings.network_settings, list(settings.reward_signals))
+        gain = SMALL_VALUE_GAIN if settings.hyperparameters.normalize_returns else 1.0
+        return QPolicy(spec, settings.network_settings, list(settings.reward_signals), gain)
 
     @property
     def epsilon(self) -> float:

@@ -17,6 +17,10 @@ Schedule = Literal["linear", "constant"]
 # than the key go on without it.
 _ON_IN_NEW_RUNS = {"fixed": True, "new_runs": True, "earlier_runs": False}
 
+# For the first weights of a value head, with that key. At full size its random values would be as
+# large as the returns, and the policy would follow them until rewards drown them out.
+SMALL_VALUE_GAIN = 0.01
+
 
 @attrs.frozen(kw_only=True)
 class A2CSettings:

@@ -23,13 +23,18 @@ class QPolicy(Policy):
         spec: What the agents see and do. The actions must be discrete.
         settings: The behavior's network settings. The head is built from `value_head`.
         stream_names: The names of the reward signals.
+        gain: What the head's first weights are multiplied by.
 
     Attributes:
         head: Turns the body's features into Q-values.
     """
 
     def __init__(
-        self, spec: BehaviorSpec, settings: NetworkSettings, stream_names: Sequence[str]
+        self,
+        spec: BehaviorSpec,
+        settings: NetworkSettings,
+        stream_names: Sequence[str],
+        gain: float = 1.0,
     ) -> None:
         super().__init__(spec, settings)
         shape = HeadShape(
@@ -37,6 +42,7 @@ class QPolicy(Policy):
             input_size=self.body.output_size,
             output_size=spec.actions.choices,
             goal_size=self.body.goal_size,
+            gain=gain,
         )
         self.head = settings.value_head.build(shape)
 

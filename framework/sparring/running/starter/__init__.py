@@ -1,7 +1,7 @@
 """Starters: configs that suit an env, written after a look at it. `sparring init` prints one.
 
 Start reading at `starter_config` in `compose.py`. `survey.py` plays the env at random and reports
-what it saw. From that, `recipes.py` chooses each behavior's settings, and `budget.py` the length of
-the run. `atari.py` has the one case that is known by its name. `notes.py` turns the choices and
-their reasons into YAML.
+what it saw, and `task.py` says what that means for one behavior. `recipes.py` then chooses its
+settings, with the help of `hyperparameters.py` and `budget.py`. `atari.py` has the one case that is
+known by its name. `notes.py` turns the choices and their reasons into YAML.
 """

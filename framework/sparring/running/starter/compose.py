@@ -1,0 +1,161 @@
+"""Putting a starter together: look at the env, choose the settings, and write them down."""
+
+import contextlib
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from sparring.config import Choice, RunConfig, check_behavior_name, load_config, to_plain
+from sparring.config.parsing.overrides import Overrides
+from sparring.discovery import discover
+from sparring.errors import TrainerConfigError
+from sparring.registry import Registry
+from sparring.running.starter import atari
+from sparring.running.starter.budget import worker_count
+from sparring.running.starter.notes import Noted, Section, comment_lines, section_lines
+from sparring.running.starter.recipes import behavior_section, copies_for
+from sparring.running.starter.survey import Survey, survey_env
+from sparring.running.starter.task import Task
+
+HEADER = (
+    "Train with `sparring train FILE`. `sparring validate FILE --json` shows every key.",
+    "These settings follow from seeded random play. Only `workers` and `max_steps` depend on the "
+    "speed of this machine, so they may differ when a starter is written again. Resume a run from "
+    "this file, or from the copy that it keeps as `configuration.yaml`.",
+)
+
+
+def starter_config(
+    environment: str, *, trainer: str | None = None, overrides: Mapping[str, Any] | None = None
+) -> str:
+    """Do what `sparring init` does: play an env at random, and write a config that suits it.
+
+    Example:
+        ```python
+        from pathlib import Path
+
+        import sparring
+
+        Path("acrobot.yaml").write_text(sparring.starter_config("gymnasium:Acrobot-v1"))
+        run = sparring.train("acrobot.yaml", run_id="acrobot")
+        ```
+
+    Args:
+        environment: `TYPE:ID`, such as `gymnasium:CartPole-v1` or `openspiel:tic_tac_toe`.
+        trainer: The trainer type to write settings for. By default it is chosen to suit the env.
+        overrides: Values by dotted key, all under `environment`, such as `environment.args.size`.
+
+    Returns:
+        The config as YAML, with the reason for each choice in a comment.
+
+    Raises:
+        TrainerConfigError: An argument is wrong, the env cannot be built, or the trainer type does
+            not learn from play.
+        EnvError: The env failed while it was played.
+    """
+    for key in overrides or {}:
+        require_environment_key(key, f"overrides: {key}")
+    return write_starter(environment, trainer, [overrides or {}], discover())
+
+
+def require_environment_key(key: str, where: str) -> None:
+    """Refuse to override any other part of a starter, since the reasons would no longer hold."""
+    if not key.startswith("environment."):
+        raise TrainerConfigError(
+            f"{where}: init takes only keys under `environment`. Edit the rest later."
+        )
+
+
+def write_starter(
+    environment: str, trainer: str | None, overrides: Overrides, registry: Registry
+) -> str:
+    """The starter's text, for overrides in any form that `load_config` takes."""
+    if trainer is not None:
+        trainer = _checked_trainer(trainer, registry)
+    request = ("init", {"environment": _environment_named(environment, registry)})
+    defaults = _environment_of(load_config(None, registry, [request]))
+    config = load_config(None, registry, [request, *overrides])
+    is_atari = atari.is_raw_atari(_environment_of(config))
+    if is_atari:
+        config = load_config(None, registry, [request, *overrides, atari.preprocessing()])
+
+    # What an env prints, such as pygame's greeting, must stay out of a config that is redirected.
+    with contextlib.redirect_stdout(sys.stderr):
+        survey = survey_env(config)
+
+    section = _changed_keys(_environment_of(config), defaults)
+    if is_atari:
+        reason = "Atari's usual preprocessing: every fourth frame, 84 x 84 and grey, four at once."
+        section["wrappers"] = Noted(section["wrappers"], reason)
+    workers = _add_copies_and_workers(section, _environment_of(config), survey, is_atari)
+
+    behaviors = {}
+    for name in survey.behaviors:
+        check_behavior_name(name)
+        task = Task(survey, name, is_atari=is_atari, workers=workers)
+        behaviors[name] = behavior_section(task, trainer)
+
+    lines = [line for paragraph in HEADER for line in comment_lines(paragraph)]
+    lines += section_lines({"environment": section, "behaviors": behaviors})
+    return "\n".join(lines) + "\n"
+
+
+def _checked_trainer(name: str, registry: Registry) -> str:
+    component = registry.get("trainer", name)
+    if not getattr(component.settings, "needs_environment", True):
+        raise TrainerConfigError(
+            f"The trainer type {name!r} learns from data, so it has no starter for an environment."
+        )
+    return component.name
+
+
+def _environment_named(environment: str, registry: Registry) -> dict[str, str]:
+    """The `environment` section that `TYPE:ID` stands for."""
+    env_type, _, env_id = environment.partition(":")
+    if not env_id:
+        types = ", ".join(registry.names("environment"))
+        raise TrainerConfigError(
+            f"expected TYPE:ID, as in gymnasium:CartPole-v1, not {env_type!r}. Types: {types}."
+        )
+    return {"type": env_type, "id": env_id}
+
+
+def _environment_of(config: RunConfig) -> Choice:
+    assert config.environment is not None
+    return config.environment
+
+
+def _changed_keys(environment: Choice, defaults: Choice) -> Section:
+    """The type, the id, and the keys that were overridden."""
+    default_values = to_plain(defaults)
+    section = {}
+    for key, value in to_plain(environment).items():
+        if key in ("type", "id") or value != default_values.get(key):
+            section[key] = value
+    return section
+
+
+def _add_copies_and_workers(
+    section: Section, environment: Choice, survey: Survey, is_atari: bool
+) -> int:
+    """Add the two keys if this type of env has them and the user has not set them.
+
+    Returns the number of workers that the run will have.
+    """
+    settings = environment.settings
+    if not (hasattr(settings, "copies") and hasattr(settings, "workers")):
+        return 0
+    copies = settings.copies
+    if "copies" not in section:
+        chosen = copies_for(survey, is_atari)
+        copies = max(chosen.value, settings.workers)
+        section["copies"] = Noted(copies, chosen.reason)
+    if "workers" in section or section.get("vectorized"):
+        return settings.workers
+
+    workers = worker_count(survey, copies)
+    if workers:
+        milliseconds = f"{1000 * survey.step_seconds:.2g} ms"
+        reason = f"Chosen by the clock: a step takes {milliseconds}. This changes no result."
+        section["workers"] = Noted(workers, reason)
+    return workers
