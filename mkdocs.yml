@@ -49,11 +49,14 @@ nav:
   - index.md
   - Tutorials:
       - tutorials/getting-started.md
+      - tutorials/own-env.md
       - tutorials/self-play.md
       - tutorials/plugin.md
       - tutorials/by-hand.md
   - How-to guides:
       - how-to/environments.md
+      - how-to/mujoco.md
+      - how-to/atari.md
       - how-to/curricula.md
       - how-to/unity.md
       - how-to/networks.md
@@ -98,6 +101,7 @@ nav:
           - reference/api/testing.md
           - reference/api/training.md
   - Explanation:
+      - explanation/starters.md
       - explanation/self-play.md
       - explanation/results.md
       - explanation/performance.md

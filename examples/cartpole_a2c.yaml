@@ -16,7 +16,5 @@ behaviors:
       hidden_units: 64
       activation: tanh
       normalize: true
-    reward_signals:
-      extrinsic: {gamma: 0.99, strength: 0.02}  # Small returns, which the critic learns in few gradient steps.
     max_steps: 150_000
     summary_freq: 25_000

@@ -16,8 +16,6 @@ behaviors:
     network_settings:
       hidden_units: 64
       normalize: true
-    reward_signals:
-      extrinsic: {strength: 0.1}
     max_steps: 50_000
     summary_freq: 5_000
 

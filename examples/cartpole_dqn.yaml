@@ -15,6 +15,7 @@ behaviors:
       learning_rate: 2e-3
       learning_rate_schedule: linear
       tau: 0.1
+      n_step: 3
       exploration_initial_eps: 1.0
       exploration_final_eps: 0.15
       exploration_steps: 30_000

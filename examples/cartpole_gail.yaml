@@ -20,7 +20,6 @@ behaviors:
     reward_signals:
       gail:
         demo_path: cartpole_demo.safetensors
-        strength: 0.05
         gamma: 0.995  # A drifting cart takes hundreds of steps to leave the track.
         use_actions: true
         network_settings: {hidden_units: 32}

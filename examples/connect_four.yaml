@@ -17,6 +17,7 @@ behaviors:
       beta_final: 0.02
       lambd: 0.6
       shared_critic: true
+      normalize_returns: false  # A win pays 1 already, and these settings were chosen in those units.
     network_settings:
       # Every line of four lies in some 4 x 4 window. The heads read the windows directly: dense layers in between
       # made threats much slower to learn.

@@ -18,7 +18,7 @@ behaviors:
       hidden_units: 64
       normalize: true
     reward_signals:
-      extrinsic: {gamma: 0.997, strength: 0.05}  # Returns of a few hundred would take the critic long to reach.
+      extrinsic: {gamma: 0.997}
     time_horizon: 1000
     max_steps: 500_000
     summary_freq: 50_000

@@ -18,6 +18,6 @@ behaviors:
       hidden_units: 64
       normalize: true
     reward_signals:
-      extrinsic: {gamma: 0.8, strength: 0.1}  # Small returns are quicker for the critic to learn.
+      extrinsic: {gamma: 0.8}
     max_steps: 200_000
     summary_freq: 20_000

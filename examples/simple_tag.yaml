@@ -17,7 +17,7 @@ default_settings:
     num_layers: 1
     activation: relu
   reward_signals:
-    extrinsic: {gamma: 0.95, strength: 0.1}
+    extrinsic: {gamma: 0.95}
 
 behaviors:
   adversary:  # Three agents share these steps, and they are paid only for a rare catch.

@@ -17,6 +17,9 @@ class Picture(gymnasium.Env):
         super().reset(seed=seed)
         return np.zeros(self.observation_space.shape, np.float32), {}
 
+    def step(self, action):
+        return np.zeros(self.observation_space.shape, np.float32), 0.0, False, False, {}
+
 
 @pytest.fixture
 def starter(tmp_path, capsys):
@@ -39,14 +42,14 @@ def test_measurements_are_normalized_and_codes_are_not(starter, name, normalize)
     assert settings.network_settings.normalize == normalize
 
 
-@pytest.mark.parametrize(("side", "encoder"), [(19, "fully_connected"), (20, "simple")])
-def test_the_encoder_fits_the_image_and_the_envs_own_output_stays_out(
-    starter, monkeypatch, side, encoder
+@pytest.mark.parametrize(("side", "width"), [(19, 128), (20, 256)])
+def test_a_board_is_told_from_a_picture_and_the_envs_own_output_stays_out(
+    starter, monkeypatch, side, width
 ):
     monkeypatch.setitem(gymnasium.registry, "Picture-v0", EnvSpec("Picture-v0", Picture))
     config = starter("gymnasium:Picture-v0", "--set", f"environment.args.side={side}")
     assert config.environment.settings.args == {"side": side}
-    assert config.behaviors["agent"].network_settings.vis_encode_type.type == encoder
+    assert config.behaviors["agent"].network_settings.hidden_units == width
 
 
 @pytest.mark.parametrize(
@@ -72,6 +75,7 @@ def test_each_behavior_gets_an_entry_with_self_play_if_it_has_rivals(
         (["gymnasum:CartPole-v1"], "Did you mean 'gymnasium'?"),
         (["gymnasium:Nothing-v0"], "Nothing"),
         (["gymnasium:CartPole-v1", "--set", "debug=true"], "only keys under `environment`"),
+        (["gymnasium:CartPole-v1", "--trainer", "pppo"], "Did you mean 'ppo'?"),
     ],
 )
 def test_a_wrong_request_prints_no_config(capsys, words, reason):

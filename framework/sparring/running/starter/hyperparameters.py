@@ -75,10 +75,13 @@ def _exploration(task: Task) -> Section:
 
 
 def _sac(task: Task) -> Section:
+    warm_up = Noted(2000, "Steps before learning begins.")
+    if task.needs_persistence:
+        warm_up = Noted(20_000, "Long, so that a goal is found before the agent learns to idle.")
     return {
         "batch_size": 128,
         "buffer_size": _replay_size(task, OFF_POLICY["sac"]),
-        "buffer_init_steps": 2000,
+        "buffer_init_steps": warm_up,
         "steps_per_update": Noted(4, "Lower learns from fewer steps, and takes longer."),
         "learning_rate": 1e-3,
         "tau": 0.02,
