@@ -8,10 +8,10 @@ behaviors:
   cartpole:
     trainer_type: ppo
     hyperparameters:
-      batch_size: 256
-      buffer_size: 2048
+      batch_size: 128
+      buffer_size: 1024
       num_epoch: 4
-      learning_rate: 2e-3
+      learning_rate: 1e-3
       beta: 1e-3
     network_settings:
       hidden_units: 64

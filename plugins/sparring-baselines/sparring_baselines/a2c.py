@@ -43,12 +43,15 @@ class A2CTrainer(OnPolicyTrainer):
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.hyper: A2CSettings = self.settings.hyperparameters
+        # A shared body learns through the critic's head, and would get next to nothing from a
+        # small one.
+        starts_small = self.hyper.normalize_returns and not self.hyper.shared_critic
         self.critic = Critic(
             self.policy,
             self.settings.network_settings,
             list(self.signals),
             self.hyper.shared_critic,
-            gain=SMALL_VALUE_GAIN if self.hyper.normalize_returns else 1.0,
+            gain=SMALL_VALUE_GAIN if starts_small else 1.0,
         )
         self.network.add_module("critic", self.critic.to(self.device))
         self.optimizer = Optimizer(self.network.parameters())
