@@ -8,13 +8,14 @@ behaviors:
   cartpole:
     trainer_type: a2c
     hyperparameters:
-      batch_size: 1024
-      buffer_size: 1024
-      learning_rate: 5e-3
-      beta: 0.1
+      batch_size: 256
+      buffer_size: 256
+      learning_rate: 3e-3
+      beta: 0.01
     network_settings:
       hidden_units: 64
-      activation: tanh
       normalize: true
-    max_steps: 150_000
+    reward_signals:
+      extrinsic: {gamma: 0.995}  # Far-sighted enough to mind a slow drift off the track.
+    max_steps: 250_000
     summary_freq: 25_000

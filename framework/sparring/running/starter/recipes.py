@@ -1,6 +1,6 @@
 """Each behavior's entry in a starter: its algorithm, its network, and the length of its run.
 
-The numbers here and in `hyperparameters.py` were chosen with `benchmarks/suite.py`.
+The numbers here and in `hyperparameters.py` were chosen on the tasks of `benchmarks/suite.py`.
 """
 
 from sparring.running.starter import atari

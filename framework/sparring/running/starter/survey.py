@@ -4,6 +4,7 @@ The steps are seeded and their number is fixed, so all but the timing is the sam
 """
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from itertools import compress
 
@@ -118,7 +119,7 @@ def _play(
 
 
 def _has_large_observations(spec: BehaviorSpec) -> bool:
-    return sum(np.prod(part.shape) for part in spec.observations) > LARGE_OBSERVATION
+    return sum(math.prod(part.shape) for part in spec.observations) > LARGE_OBSERVATION
 
 
 class _PersistentActor:
