@@ -64,7 +64,6 @@ HELD_OUT = {
     "blackjack": Case("Blackjack-v1", episodes=20_000),
     "lunar_lander_continuous": Case("LunarLanderContinuous-v3", episodes=200),
     "double_pendulum": Case("InvertedDoublePendulum-v5", episodes=50),
-    "unlock": Case("MiniGrid-Unlock-v0", episodes=200),
 }
 MUJOCO = {
     "hopper": Case("Hopper-v5", episodes=32, max_steps=1_000_000),

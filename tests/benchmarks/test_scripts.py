@@ -22,10 +22,11 @@ NEEDS = {
     "ppo": ["pyspiel"],
     "scaling": ["pyspiel", "ray", "sparring_ray"],
     "selfplay": ["pyspiel"],
+    "suite_sb3": ["stable_baselines3"],
     "sudoku": ["sparring_sudoku"],
     "unity": ["onnxruntime"],
 }
-WITHOUT_ARGUMENTS = {"command_line", "harness", "sweep_interval"}
+WITHOUT_ARGUMENTS = {"command_line", "harness", "rescaled", "suite_sb3", "sweep_interval"}
 TINY = {
     "environment": {"type": "gymnasium", "id": "CartPole-v1", "copies": 2},
     "behaviors": {"pole": {"max_steps": 8}},

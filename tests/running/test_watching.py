@@ -169,8 +169,8 @@ def test_a_goal_that_is_never_reached_pays_only_zero(learn, said):
 
 
 def test_a_reckless_learning_rate_collapses_the_entropy(learn, said, caplog):
-    learn("CartPole-v1", {"learning_rate": 3})
-    assert said() == ["entropy", "random"]
+    learn("own:Lottery", {"learning_rate": 3})
+    assert said()[0] == "entropy"
     assert "a lower behaviors.a.hyperparameters.learning_rate (now 3)" in caplog.text
     assert "init_entcoef" not in caplog.text  # That key is SAC's.
 

@@ -43,7 +43,9 @@ def _clipped(task: Task) -> Section:
         "learning_rate": _learning_rate(task),
         "beta": _beta(task),
     }
-    if task.has_many_joints:
+    if task.needs_persistence and task.is_continuous:
+        section["init_std"] = Noted(1.0, "Wide, so that the first pushes are at full strength.")
+    elif task.has_many_joints:
         section["init_std"] = Noted(0.5, "The first noise covers the actions' range, -1 to 1.")
     return {**section, **_exploration(task)}
 
