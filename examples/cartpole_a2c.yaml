@@ -11,11 +11,11 @@ behaviors:
       batch_size: 256
       buffer_size: 256
       learning_rate: 3e-3
-      beta: 0.01
+      beta: 0.1
     network_settings:
       hidden_units: 64
       normalize: true
     reward_signals:
       extrinsic: {gamma: 0.995}  # Far-sighted enough to mind a slow drift off the track.
-    max_steps: 250_000
+    max_steps: 150_000
     summary_freq: 25_000
