@@ -8,6 +8,7 @@ behaviors:
   player:
     trainer_type: ppo
     hyperparameters:
+      normalize_returns: false  # A win pays 1 already, and these settings were chosen in those units.
       batch_size: 256
       buffer_size: 1024
       learning_rate: 2e-3
