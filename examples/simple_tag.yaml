@@ -7,6 +7,7 @@ environment:
 default_settings:
   trainer_type: ppo
   hyperparameters:
+    normalize_returns: false  # These settings were chosen in the units that `strength` gives below.
     batch_size: 256
     buffer_size: 2048
     num_epoch: 6
@@ -17,7 +18,7 @@ default_settings:
     num_layers: 1
     activation: relu
   reward_signals:
-    extrinsic: {gamma: 0.95}
+    extrinsic: {gamma: 0.95, strength: 0.1}
 
 behaviors:
   adversary:  # Three agents share these steps, and they are paid only for a rare catch.

@@ -63,7 +63,7 @@ def _chosen_trainer(task: Task) -> Noted:
 
 def _max_steps(task: Task, trainer: str) -> Noted:
     if task.is_atari:
-        return Noted(atari.MAX_STEPS, "The usual 40 million frames. On a CPU this takes hours.")
+        return Noted(atari.MAX_STEPS, "The usual 40 million frames. On one core this takes a day.")
     if trainer in OFF_POLICY:
         steps = OFF_POLICY[trainer]
         return Noted(steps, "Few, since each is learned from often. A harder task needs more.")
