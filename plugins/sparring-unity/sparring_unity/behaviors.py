@@ -10,8 +10,9 @@ from itertools import accumulate
 import numpy as np
 
 from sparring.envs import ActionSpec, BehaviorSpec
+from sparring_unity.habits import ImageHabits
 from sparring_unity.messages import MalformedError, Message
-from sparring_unity.sensors import Sensor
+from sparring_unity.sensors import EMPTY_SHAPE, Sensor
 
 OLD_CONTINUOUS = 1  # A value of `Brain.old_space`.
 
@@ -24,19 +25,19 @@ class BehaviorDecoder:
     Args:
         brain: The description of the behavior, which gives its actions.
         first_info: The info of any of its agents, which gives its observations.
-        channels_last: The layout to assume for an image that does not tell its own.
+        habits: What to assume of an image, beyond what it says of itself.
 
     Attributes:
         spec: What the behavior's agents observe and do.
     """
 
-    def __init__(self, brain: Message, first_info: Message, channels_last: bool) -> None:
-        if not first_info.observations:
+    def __init__(self, brain: Message, first_info: Message, habits: ImageHabits) -> None:
+        self._sensors = [Sensor(first, habits) for first in first_info.observations]
+        observation_specs = tuple(sensor.spec for sensor in self._sensors)
+        if all(spec.shape == EMPTY_SHAPE for spec in observation_specs):
             raise MalformedError(
                 f"the behavior {brain.key!r} observes nothing. Give its agents a sensor"
             )
-        self._sensors = [Sensor(first, channels_last) for first in first_info.observations]
-        observation_specs = tuple(sensor.spec for sensor in self._sensors)
         self.spec = BehaviorSpec(observation_specs, _action_spec(brain))
         self._branch_starts = list(accumulate(self.spec.actions.branches, initial=0))[:-1]
 

@@ -9,6 +9,7 @@ import re
 from sparring.envs import BehaviorSpec
 from sparring.specs import Side
 from sparring_unity.behaviors import BehaviorDecoder
+from sparring_unity.habits import ImageHabits
 from sparring_unity.messages import MalformedError, Message
 
 
@@ -33,14 +34,14 @@ class BehaviorCatalog:
         """Keep a behavior's description until this player shows an agent of it."""
         self._waiting_brains[player, brain.key] = brain
 
-    def resolve(self, player: int, key: str, first_info: Message, channels_last: bool) -> Side:
+    def resolve(self, player: int, key: str, first_info: Message, habits: ImageHabits) -> Side:
         """Find the side that a key stands for, and learn its behavior if that is new.
 
         Args:
             player: The index of the player that has sent the key.
             key: Unity's key for the behavior and the team.
             first_info: The info of one of the key's agents.
-            channels_last: The layout to assume for an image that does not tell its own.
+            habits: What to assume of an image, beyond what it says of itself.
 
         Raises:
             MalformedError: The behavior was never described, its description is faulty, or it
@@ -50,7 +51,7 @@ class BehaviorCatalog:
         if brain is not None:
             side = _split_key(key)
             self._side_by_key[player, key] = side
-            self._add(side, BehaviorDecoder(brain, first_info, channels_last))
+            self._add(side, BehaviorDecoder(brain, first_info, habits))
         elif (player, key) not in self._side_by_key:
             raise MalformedError(f"the behavior {key!r} has agents, but was never described")
         return self._side_by_key[player, key]

@@ -4,7 +4,8 @@ Such a file is a row of messages, each after its length. A header comes first, i
 size. The description of the behavior follows, and then one record for each step.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from sparring.envs import ActionSpec
 from sparring.errors import InputError
 from sparring.storage import DemoEpisode
 from sparring_unity.behaviors import BehaviorDecoder
+from sparring_unity.demo_images import habits_of_file
 from sparring_unity.messages import Brain, DemoHeader, DemoRecord, MalformedError, Message, parse
 
 HEADER_SPACE = 33  # In bytes.
@@ -35,7 +37,7 @@ def read_demo(settings: object, path: Path) -> list[DemoEpisode]:
         InputError: The file is cut short, damaged, or of an unknown version.
     """
     try:
-        return list(_read_episodes(path.read_bytes()))
+        return _read_episodes(path)
     except (MalformedError, InputError) as error:
         cause = str(error).rstrip(".")
         raise InputError(
@@ -44,7 +46,24 @@ def read_demo(settings: object, path: Path) -> list[DemoEpisode]:
         ) from error
 
 
-def _read_episodes(data: bytes) -> Iterator[DemoEpisode]:
+def _read_episodes(path: Path) -> list[DemoEpisode]:
+    brain, records = _read_records(path.read_bytes())
+    infos = [record.info for record in records]
+    decoder = BehaviorDecoder(brain, infos[0], habits_of_file(path, brain, infos))
+    episodes = _split_episodes(records)
+
+    # Unity's recorder stores the action that led to a record's observation. The action that was
+    # chosen on seeing that observation is therefore in the next record.
+    chosen = slice(None, -1) if _is_converted(episodes) else slice(1, None)
+    return [
+        _as_episode(decoder, episode, action_records=episode[chosen])
+        for episode in episodes
+        if len(episode) > 1
+    ]
+
+
+def _read_records(data: bytes) -> tuple[Message, list[Message]]:
+    """Read the description of the behavior, and the records."""
     header, _ = _read_message(DemoHeader, data, 0)
     if header.version not in KNOWN_VERSIONS:
         raise MalformedError(f"its format has version {header.version}, and only 0 and 1 are known")
@@ -52,39 +71,55 @@ def _read_episodes(data: bytes) -> Iterator[DemoEpisode]:
         raise MalformedError("it holds no complete step")
 
     brain, position = _read_message(Brain, data, HEADER_SPACE)
-    first_record, _ = _read_message(DemoRecord, data, position)
-    decoder = _make_decoder(brain, first_record.info)
-
     # The records are counted, since a copy of the header follows the last one.
     records = []
-    for step in range(header.steps):
+    for _ in range(header.steps):
         record, position = _read_message(DemoRecord, data, position)
         records.append(record)
-        is_last = step == header.steps - 1
-        if record.info.done or is_last:
-            if len(records) > 1:
-                yield _as_episode(decoder, records)
-            records = []
+    return brain, records
 
 
-def _make_decoder(brain: Message, first_info: Message) -> BehaviorDecoder:
-    # A file that is too old to have dimension properties has its channels last.
-    is_old = not any(observation.dimension_properties for observation in first_info.observations)
-    return BehaviorDecoder(brain, first_info, channels_last=is_old)
+def _split_episodes(records: Sequence[Message]) -> list[list[Message]]:
+    episodes = [[records[0]]]
+    for previous, record in pairwise(records):
+        # ML-Agents 0.14.0 recorded no ends, but gave the agent a new id for each episode.
+        if previous.info.done or previous.info.id != record.info.id:
+            episodes.append([])
+        episodes[-1].append(record)
+    return episodes
 
 
-def _as_episode(decoder: BehaviorDecoder, records: Sequence[Message]) -> DemoEpisode:
-    # A record holds the action that led to its observation. The action that was chosen on seeing
-    # that observation is therefore in the next record, and so is the reward for it.
+def _is_converted(episodes: Sequence[Sequence[Message]]) -> bool:
+    """Whether each action stands beside the observation on which it was chosen.
+
+    ML-Agents converted its older files to this format with a script that moved every action one
+    record back, which left the last record without one. The recorder leaves no action out, except
+    before the agent's first decision.
+    """
+    ends = [episode[-1] for episode in episodes if len(episode) > 1]
+    ends.append(episodes[-1][-1])
+    others = [record for episode in episodes for record in episode[:-1]]
+    return all(map(_has_action, others)) and not all(map(_has_action, ends))
+
+
+def _has_action(record: Message) -> bool:
+    return bool(record.action.continuous or record.action.discrete or record.action.old_values)
+
+
+def _as_episode(
+    decoder: BehaviorDecoder, records: Sequence[Message], action_records: Sequence[Message]
+) -> DemoEpisode:
     infos = [record.info for record in records]
-    actions = [record.action for record in records[1:]]
+    actions = [record.action for record in action_records]
     continuous, discrete = _read_actions(actions, decoder.spec.actions)
+    # A sensor of size 0 is left out, so that the file also fits a scene that lacks it.
+    observations = tuple(part for part in decoder.observations(infos) if part.size)
     return DemoEpisode(
-        decoder.observations(infos),
+        observations,
         continuous=np.clip(continuous, -1, 1),  # A heuristic may give more, but a policy cannot.
         discrete=np.array(discrete),
         masks=decoder.mask(infos[:-1]),
-        rewards=decoder.rewards(infos[1:]).sum(0),
+        rewards=decoder.rewards(infos[1:]).sum(0),  # An action's reward is in the next record.
         terminated=infos[-1].done and not infos[-1].max_step_reached,
         branches=decoder.spec.actions.branches,
     )

@@ -212,7 +212,7 @@ class UnityEnv:
             if not infos:
                 continue
             key = entry.key
-            side = self._catalog.resolve(arena, key, infos[0], player.sends_channels_last)
+            side = self._catalog.resolve(arena, key, infos[0], player.image_habits)
             # Ends come first, since an id may stand twice: for its old episode and for its new one.
             asking = self._read_ends(arena, key, side, infos)
             if asking:

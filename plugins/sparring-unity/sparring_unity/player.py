@@ -13,6 +13,7 @@ from sparring.envs import Actions
 from sparring.errors import EnvError, TrainerConfigError
 from sparring_unity.channels import engine_records, parameter_record
 from sparring_unity.connection import PlayerConnection, PlayerLostError
+from sparring_unity.habits import ImageHabits, habits_of_package
 from sparring_unity.messages import RESET, STEP, Envelope, MalformedError, Message
 from sparring_unity.process import PlayerProcess, find_executable
 from sparring_unity.settings import EngineSection, EnvSection
@@ -42,8 +43,7 @@ class UnityPlayer:
 
     Attributes:
         name: What messages call this player.
-        sends_channels_last: The layout of its images that do not tell their own. It is known after
-            the handshake.
+        image_habits: How it writes images. This is known after the handshake.
 
     Raises:
         TrainerConfigError: The build is missing, or an engine setting is too large for Unity.
@@ -82,7 +82,7 @@ class UnityPlayer:
         self._process: PlayerProcess | None = None
 
         # `handshake` sets these.
-        self.sends_channels_last = False
+        self.image_habits = ImageHabits()
         self._takes_hybrid_actions = True
 
         self._is_responsive = False  # Whether it has answered the latest command.
@@ -133,8 +133,7 @@ class UnityPlayer:
                 f"and Sparring speaks {COMMUNICATION_VERSION}. "
                 "Use version 1.0 or later of Unity's package, with protocol 1.x."
             )
-        # Version 3.0 of Unity's package moved the channels of an image to the front.
-        self.sends_channels_last = hello.package_version.startswith(("0.", "1.", "2."))
+        self.image_habits = habits_of_package(hello.package_version)
         self._takes_hybrid_actions = hello.capabilities.hybrid_actions
 
         own_seed = seed + self.index + len(self._restart_times) * self._settings.num_envs

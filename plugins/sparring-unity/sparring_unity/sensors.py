@@ -4,19 +4,20 @@ They come as floats or as PNG files, and an image may have its channels first or
 images always have their channels first.
 """
 
-import io
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
 from sparring.envs import ObservationSpec
+from sparring_unity.habits import ImageHabits
 from sparring_unity.messages import MalformedError, Message
+from sparring_unity.png import PngDecoder
 
 # The values of `Observation.compression`.
 UNCOMPRESSED = 0
 PNG = 1
+COMPRESSION_NAMES = {UNCOMPRESSED: "None", PNG: "PNG"}  # As Unity's inspector shows them.
 
 GOAL = 1  # A value of `Observation.type`.
 
@@ -25,10 +26,8 @@ PLAIN = 1
 SPATIAL = 2
 VARIABLE_LENGTH = 4
 
-DROPPED = -1  # In `Observation.channel_mapping`, a channel of the PNGs that is not used.
-MAX_CHANNELS = 4096
-PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-PNG_CHUNK_OVERHEAD = 12  # A chunk's length, kind and checksum have four bytes each.
+EMPTY_SHAPE = (0,)  # That of a vector sensor whose size is 0.
+MAX_AXES = 16
 
 
 class Sensor:
@@ -38,81 +37,72 @@ class Sensor:
 
     Args:
         first: Any observation of this sensor, which gives its shape and its form.
-        channels_last: The layout to assume for an image that does not tell its own.
+        habits: What to assume of an image, beyond what it says of itself.
 
     Attributes:
         spec: The observation as Sparring sees it.
     """
 
-    def __init__(self, first: Message, channels_last: bool) -> None:
+    def __init__(self, first: Message, habits: ImageHabits) -> None:
         self._label = f"the observation {first.name!r}" if first.name else "an observation"
         self._sent_shape = tuple(first.shape)
-        self._is_png = first.compression == PNG
-        self._check_form(first.compression)
+        self._compression = first.compression
+        self._check_form()
 
-        self._channels_last = False
-        # For each channel of an image that comes as PNGs: which of their channels it averages.
-        self._sources: list[list[int]] = []
+        self._png: PngDecoder | None = None
+        self._is_by_pixel = False  # Whether its floats come as `[height, width, channels]`.
         if len(self._sent_shape) == 3:
-            self._channels_last = _has_channels_last(first, default=channels_last)
-            self.spec = self._set_up_image(first)
+            self.spec = self._set_up_image(first, habits)
         else:
             self.spec = _flat_spec(first)
 
     def read(self, observations: Sequence[Message]) -> np.ndarray:
         """Read one observation of each agent, as `[agents, *spec.shape]`."""
-        if self._is_png:
-            return np.stack([self._decode_image(observation.png) for observation in observations])
+        # Counting its values is check enough for a vector, and takes less time.
+        if len(self._sent_shape) > 1:
+            for observation in observations:
+                self._check_same_form(observation)
+        if self._png is not None:
+            return np.stack([self._png.decode(observation.png) for observation in observations])
 
         values = self._read_floats(observations)
-        if self._channels_last:
-            return np.ascontiguousarray(values.transpose(0, 3, 1, 2))
+        if not np.isfinite(values).all():
+            _agent, *place = np.argwhere(~np.isfinite(values))[0].tolist()
+            raise MalformedError(f"{self._label} holds NaN or infinity at {place}")
         return values
 
-    def _check_form(self, compression: int) -> None:
+    def _check_form(self) -> None:
         shape = self._sent_shape
-        has_values = len(shape) > 0 and min(shape) >= 1
-        is_readable = compression == UNCOMPRESSED or (compression == PNG and len(shape) == 3)
-        if not (has_values and is_readable):
+        is_sound = shape == EMPTY_SHAPE or (0 < len(shape) <= MAX_AXES and min(shape) >= 1)
+        is_png_image = self._compression == PNG and len(shape) == 3
+        if not (is_sound and (self._compression == UNCOMPRESSED or is_png_image)):
+            raise MalformedError(f"{self._label} has {_describe(shape, self._compression)}")
+
+    def _check_same_form(self, observation: Message) -> None:
+        shape = tuple(observation.shape)
+        if shape != self._sent_shape or observation.compression != self._compression:
             raise MalformedError(
-                f"{self._label} has the shape {list(shape)} and compression {compression}"
+                f"{self._label} has {_describe(shape, observation.compression)}, and at first it "
+                f"had {_describe(self._sent_shape, self._compression)}. "
+                "Set this sensor up alike on all agents of the behavior, and leave it so"
             )
 
-    def _set_up_image(self, first: Message) -> ObservationSpec:
-        if self._channels_last:
+    def _set_up_image(self, first: Message, habits: ImageHabits) -> ObservationSpec:
+        channels_last = _has_channels_last(first, default=habits.channels_last)
+        if channels_last:
             height, width, channels = self._sent_shape
         else:
             channels, height, width = self._sent_shape
         shape = (channels, height, width)
         is_goal = first.type == GOAL
 
-        if self._is_png:
-            self._sources = self._channel_sources(list(first.channel_mapping), channels)
-            # Where nothing is averaged, the pixels stay bytes, which take less room in buffers.
-            if all(len(sources) == 1 for sources in self._sources):
+        if self._compression == UNCOMPRESSED:
+            self._is_by_pixel = channels_last or habits.floats_by_pixel
+        else:
+            self._png = PngDecoder(first, shape, self._label, habits.grids_in_red)
+            if self._png.gives_bytes:
                 return ObservationSpec(first.name, shape, "image", "uint8", 1 / 255, is_goal)
         return ObservationSpec(first.name, shape, "image", goal=is_goal)
-
-    def _channel_sources(self, mapping: list[int], channels: int) -> list[list[int]]:
-        """Invert `mapping`, which says where each channel of the PNGs goes."""
-        if not mapping:
-            if channels > MAX_CHANNELS:
-                raise MalformedError(f"{self._label} has {channels} channels")
-            if channels == 1:
-                return [[0, 1, 2]]  # A grey image is the mean of red, green and blue.
-            return [[channel] for channel in range(channels)]
-
-        # The lengths are compared first, since a damaged `channels` may be huge.
-        targets = sorted(set(mapping) - {DROPPED})
-        if len(targets) != channels or targets != list(range(channels)):
-            raise MalformedError(
-                f"{self._label} has {channels} channels, and the channel mapping {mapping}"
-            )
-        sources: list[list[int]] = [[] for _ in range(channels)]
-        for source, target in enumerate(mapping):
-            if target != DROPPED:
-                sources[target].append(source)
-        return sources
 
     def _read_floats(self, observations: Sequence[Message]) -> np.ndarray:
         parts = [observation.floats.data for observation in observations]
@@ -124,45 +114,17 @@ class Sensor:
             )
 
         data = bytearray().join(parts)  # Unlike bytes, this gives an array that may be written to.
-        values = np.frombuffer(data, "<f4").reshape(-1, *self._sent_shape)
-        if not np.isfinite(values).all():
-            _agent, *place = np.argwhere(~np.isfinite(values))[0].tolist()
-            raise MalformedError(f"{self._label} holds NaN or infinity at {place}")
-        return values
+        values = np.frombuffer(data, "<f4")
+        if not self._is_by_pixel:
+            return values.reshape(len(parts), *self.spec.shape)
+        channels, height, width = self.spec.shape
+        by_pixel = values.reshape(len(parts), height, width, channels)
+        return np.ascontiguousarray(by_pixel.transpose(0, 3, 1, 2))
 
-    def _decode_image(self, data: bytes) -> np.ndarray:
-        """Decode one observation, which has a PNG file for every three channels."""
-        planes: list[np.ndarray] = []
-        for file in _split_pngs(data):
-            planes.extend(self._decode_png(file))
-        needed = max(map(max, self._sources)) + 1
-        if len(planes) < needed:
-            raise MalformedError(
-                f"{self._label} has PNG data for {len(planes)} channels, and needs {needed}"
-            )
 
-        if self.spec.dtype == "uint8":
-            return np.stack([planes[source] for (source,) in self._sources])
-        means = []
-        for sources in self._sources:
-            means.append(np.mean([planes[source] for source in sources], axis=0, dtype=np.float32))
-        return np.stack(means) / 255
-
-    def _decode_png(self, file: bytes) -> np.ndarray:
-        """Decode one PNG file to uint8 `[3, height, width]`."""
-        _, height, width = self.spec.shape
-        try:
-            image = Image.open(io.BytesIO(file), formats=["PNG"])
-            # The size is known before any pixel is unpacked.
-            if image.size != (width, height):
-                raise MalformedError(
-                    f"{self._label} is {image.width} x {image.height} pixels, "
-                    f"not {width} x {height}"
-                )
-            rgb = image if image.mode == "RGB" else image.convert("RGB")
-            return np.asarray(rgb).transpose(2, 0, 1)
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-            raise MalformedError(f"{self._label} is not a whole PNG") from error
+def _describe(shape: tuple[int, ...], compression: int) -> str:
+    name = COMPRESSION_NAMES.get(compression, compression)
+    return f"the shape {list(shape)} and the compression {name}"
 
 
 def _flat_spec(first: Message) -> ObservationSpec:
@@ -181,23 +143,3 @@ def _has_channels_last(image: Message, default: bool) -> bool:
     if properties == (PLAIN, SPATIAL, SPATIAL):
         return False
     return default
-
-
-def _split_pngs(data: bytes) -> list[bytes]:
-    """Cut apart PNG files that stand back to back.
-
-    This walks from chunk to chunk. Searching for the signature would not do, since pixel data may
-    spell it by chance.
-    """
-    files = []
-    file_start = 0
-    position = len(PNG_SIGNATURE)
-    while position < len(data):
-        content_length = int.from_bytes(data[position : position + 4], "big")
-        kind = data[position + 4 : position + 8]
-        position += PNG_CHUNK_OVERHEAD + content_length
-        if kind == b"IEND" or position >= len(data):
-            files.append(data[file_start:position])
-            file_start = position
-            position += len(PNG_SIGNATURE)
-    return files

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -70,6 +71,72 @@ def test_an_old_file_has_its_actions_in_the_first_field_and_its_channels_last(
     (episode,) = load(tmp_path, demo(records, version=0, old=True, **actions))
     assert episode.observations[0].shape == (2, 3, 2, 4)
     assert [*episode.continuous[0], *episode.discrete[0]] == [1]
+
+
+@pytest.mark.parametrize("lone_last_record", [False, True])
+def test_a_converted_file_has_each_action_beside_its_own_observation(
+    tmp_path, demo, lone_last_record
+):
+    records = [
+        ({"obs": [10]}, {"old": [1]}),
+        ({"obs": [11], "reward": 1}, {"old": [2]}),
+        ({"obs": [12], "reward": 2, "end": "final"}, {"old": [0]}),
+        *([] if lone_last_record else [({"obs": [20]}, {"old": [2]})]),
+        ({"obs": [21]}, {}),
+    ]
+    whole, *others = load(tmp_path, demo(records, old=True, branches=[3]))
+    assert whole.observations[0].tolist() == [[10], [11], [12]]
+    assert whole.discrete.tolist() == [[1], [2]]
+    assert whole.rewards.tolist() == [1, 2]
+    assert [other.discrete.tolist() for other in others] == ([] if lone_last_record else [[[2]]])
+
+
+def test_an_end_before_the_first_decision_does_not_mark_a_file_as_converted(tmp_path, demo):
+    records = [({"end": "final"}, {}), ({}, {"discrete": [0]}), ({}, {"discrete": [1]})]
+    (episode,) = load(tmp_path, demo(records))
+    assert episode.discrete.tolist() == [[1]]
+
+
+@pytest.mark.parametrize("gaps", [{1}, {1, 3}, {0, 3}])
+def test_an_action_that_is_missing_elsewhere_is_refused(tmp_path, demo, gaps):
+    records = [({}, {} if step in gaps else {"discrete": [1]}) for step in range(4)]
+    with pytest.raises(InputError, match="fewer actions"):
+        load(tmp_path, demo(records))
+
+
+def test_a_new_id_starts_an_episode(tmp_path, demo):
+    records = [({"id": step // 2, "obs": [step]}, {"discrete": [step]}) for step in range(4)]
+    episodes = load(tmp_path, demo(records, branches=[4]))
+    assert [episode.discrete.tolist() for episode in episodes] == [[[1]], [[3]]]
+
+
+def test_a_sensor_of_size_0_is_left_out(tmp_path, demo):
+    records = [({"sensors": [{}, {"values": [step]}]}, {"discrete": [0]}) for step in range(2)]
+    (episode,) = load(tmp_path, demo(records))
+    assert [part.tolist() for part in episode.observations] == [[[0], [1]]]
+    with pytest.raises(InputError, match="observes nothing"):
+        load(tmp_path, demo([({"sensors": [{}]}, {"discrete": [0]})] * 2))
+
+
+@pytest.mark.parametrize(
+    ("shape", "properties", "axes", "warning"),
+    [
+        ([3, 4, 5], [1, 2, 2], (1, 2, 0), "3.0.0-exp.1 to 4.0.0"),
+        ([3, 4, 5], [1, 2, 2], (0, 1, 2), "4.0.1 and later"),
+        ([4, 5, 3], [2, 2, 1], (1, 2, 0), ""),
+    ],
+)
+def test_the_pictures_tell_the_order_of_uncompressed_images(
+    tmp_path, demo, caplog, shape, properties, axes, warning
+):
+    image = np.zeros((3, 4, 5))
+    image[2, :2] = 1  # A blue sky,
+    image[1, 2:] = 0.5  # and a green field.
+    sensor = {"shape": shape, "properties": properties, "values": image.transpose(axes).ravel()}
+    (episode,) = load(tmp_path, demo([({"sensors": [sensor]}, {"discrete": [0]})] * 2))
+    assert episode.observations[0][0].tolist() == image.tolist()
+    assert warning in caplog.text
+    assert bool(warning) == bool(caplog.text)
 
 
 @pytest.mark.parametrize(
