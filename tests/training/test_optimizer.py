@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from sparring import fastpath
 from sparring.training import Optimizer, scheduled
 
 
@@ -41,3 +42,38 @@ def test_a_step_returns_the_norm_of_the_gradient_before_clipping(max_grad_norm):
     second = torch.zeros(1, requires_grad=True)
     optimizer = Optimizer([first, second], max_grad_norm)
     assert optimizer.step((3 * first + 4 * second).sum(), 0.1).item() == 5
+
+
+@pytest.mark.parametrize("size", [2, 1024])  # The gradients are joined only in the first.
+def test_the_norm_covers_every_weight(size):
+    weights = [torch.zeros(size, size, requires_grad=True), torch.zeros((), requires_grad=True)]
+    loss = 3 * weights[0].sum() + 4 * size * weights[1]
+    assert Optimizer(weights).step(loss, 0.1).item() == pytest.approx(5 * size)
+
+
+LAYOUTS = {
+    "channels last": lambda tensor: tensor.contiguous(memory_format=torch.channels_last),
+    "transposed": lambda tensor: tensor.mT.contiguous().mT,
+    "with gaps": lambda tensor: tensor.repeat_interleave(2, dim=-1)[..., ::2],
+}
+
+
+@pytest.mark.parametrize("fast_path", [True, False])
+@pytest.mark.parametrize("changed_later", [False, True])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_weight_moves_as_under_torchs_adam_in_any_memory_layout(layout, changed_later, fast_path):
+    start = torch.arange(120.0).reshape(2, 3, 4, 5).sin()
+    theirs = start.clone().requires_grad_()
+    reference = torch.optim.Adam([theirs], lr=0.1)
+    ours = LAYOUTS[layout](start).requires_grad_()
+    with fastpath.switched(fast_path):
+        optimizer = Optimizer([ours])
+
+    for _ in range(3):
+        optimizer.step(ours.square().sum(), 0.1)
+        reference.zero_grad()
+        theirs.square().sum().backward()
+        reference.step()
+        if changed_later:  # As `module.to(memory_format=...)` does it.
+            ours.data = ours.data.contiguous()
+    torch.testing.assert_close(ours, theirs)

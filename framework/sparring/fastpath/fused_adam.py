@@ -15,9 +15,14 @@ def adam_step(
     betas: tuple[float, float],
     epsilon: float,
 ) -> None:
-    """Take Adam's step number `step`, from 1, in place. The lists hold one tensor a parameter."""
+    """Take Adam's step number `step`, from 1, in place.
+
+    The lists hold one tensor a parameter, and all but the parameters themselves are contiguous.
+    """
+    # The kernel pairs its tensors' elements by their order in memory, whatever their strides.
+    contiguous = [parameter.contiguous() for parameter in parameters]
     torch._fused_adam_(
-        parameters,
+        contiguous,
         gradients,
         means,
         squares,
@@ -31,3 +36,6 @@ def adam_step(
         amsgrad=False,
         maximize=False,
     )
+    for parameter, stepped in zip(parameters, contiguous, strict=True):
+        if stepped is not parameter:
+            parameter.copy_(stepped)

@@ -12,6 +12,8 @@ from sparring.training.ranks import ALONE, Ranks
 
 SQUARES_DECAY = 0.999  # Adam's second beta.
 EPSILON = 1e-8
+# Up to this many weights, copying the gradients together costs less than a kernel for each.
+MOST_JOINED_WEIGHTS = 2**18
 
 
 def scheduled(schedule: str, start: float, end: float, progress: float) -> float:
@@ -61,7 +63,8 @@ class Optimizer:
     which takes two seconds.
 
     Args:
-        parameters: The weights to train. Those that need no gradient are left out.
+        parameters: The weights to train, in any memory layout. Those that need no gradient are
+            left out.
         max_grad_norm: The gradient of all weights together is scaled down to this norm.
         momentum: Adam's first beta.
         ranks: The processes over which gradients are averaged, under `torchrun`.
@@ -78,9 +81,11 @@ class Optimizer:
         self.max_grad_norm = max_grad_norm
         self.momentum = momentum
         self.ranks = ranks
+        self._weight_count = sum(parameter.numel() for parameter in self.parameters)
+        # Unlike `zeros_like`, this is contiguous for any parameter, as the fused step needs.
         self._state = {
-            "means": [torch.zeros_like(parameter) for parameter in self.parameters],
-            "squares": [torch.zeros_like(parameter) for parameter in self.parameters],
+            "means": [parameter.new_zeros(parameter.shape) for parameter in self.parameters],
+            "squares": [parameter.new_zeros(parameter.shape) for parameter in self.parameters],
             "steps": [torch.zeros((), device=self.parameters[0].device)],
         }
         fast_path = fastpath.load()
@@ -101,7 +106,7 @@ class Optimizer:
         """
         gradients = self._gradients([loss] if isinstance(loss, Tensor) else loss)
         self.ranks.average(gradients)
-        norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
+        norm = self._norm(gradients)
         if self.max_grad_norm is not None:
             shrink = (self.max_grad_norm / (norm + 1e-6)).clamp(max=1)
             gradients = [gradient * shrink for gradient in gradients]
@@ -132,6 +137,13 @@ class Optimizer:
         for name, tensors in self._state.items():
             for tensor, saved in zip(tensors, state[name], strict=True):
                 tensor.copy_(saved)
+
+    def _norm(self, gradients: list[Tensor]) -> Tensor:
+        # The two sums round differently. A clipped step depends on that, so it always takes the
+        # second, which is how torch's `clip_grad_norm_` sums.
+        if self.max_grad_norm is None and self._weight_count <= MOST_JOINED_WEIGHTS:
+            return torch.cat([gradient.view(-1) for gradient in gradients]).norm()
+        return torch.stack([gradient.norm() for gradient in gradients]).norm()
 
     def _gradients(self, losses: Iterable[Tensor]) -> list[Tensor]:
         total: list[Tensor] = []
