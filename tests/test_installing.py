@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from sparring.installing import plugin_advice
+from sparring.installing import pip_command, plugin_advice
 
 
 @pytest.fixture
@@ -56,3 +56,19 @@ def test_without_a_known_source_a_clone_is_needed(advice_after, origin):
     words, requirement = advice_after(origin)
     assert words == "In a clone of Sparring's repository, run"
     assert requirement == "./plugins/sparring-ray"
+
+
+@pytest.mark.parametrize(
+    ("platform", "python", "command"),
+    [
+        ("win32", r"C:\venv\python.exe", r"C:\venv\python.exe -m pip install sparring[onnx]"),
+        ("win32", r"C:\a b\python.exe", r'"C:\a b\python.exe" -m pip install sparring[onnx]'),
+        ("linux", "/a b/python", "'/a b/python' -m pip install 'sparring[onnx]'"),
+    ],
+)
+def test_a_command_is_quoted_for_the_shell_of_the_platform(monkeypatch, platform, python, command):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        patch.setattr(sys, "executable", python)
+        found = pip_command("sparring[onnx]")
+    assert found == command

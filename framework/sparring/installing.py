@@ -7,6 +7,7 @@ always lead back to where this Sparring came from.
 import importlib.metadata
 import json
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -31,7 +32,9 @@ def pip_command(requirement: str) -> str:
 
     Its pip takes `sparring[extra]` to mean the Sparring that is already installed.
     """
-    return shlex.join([sys.executable, "-m", "pip", "install", requirement])
+    words = [sys.executable, "-m", "pip", "install", requirement]
+    # cmd.exe takes single quotes for a part of the word.
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def plugin_advice(distribution: str) -> str:

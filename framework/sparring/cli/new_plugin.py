@@ -71,7 +71,7 @@ def new_plugin(arguments: argparse.Namespace) -> None:
     _write_files(folder, {"name": name, "module": module, "type": type_name})
     print(
         f"Wrote ./{name}, which adds the trainer type and the head type {type_name!r}. Next:\n"
-        f"  pip install -e './{name}[test]'\n"
+        f'  pip install -e "./{name}[test]"\n'
         f"  pytest {name}\n"
         f"  sparring train {name}/examples/cartpole.yaml --run-id {type_name}"
     )

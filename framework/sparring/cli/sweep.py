@@ -86,7 +86,7 @@ def add_parser(commands: Subparsers) -> None:
         default="local",
         metavar="TYPE",
         help=(
-            "where trials run: a name, or YAML such as '{type: ray, address: auto}' "
+            'where trials run: a name, or YAML such as "{type: ray, address: auto}" '
             "(default: local)"
         ),
     )
