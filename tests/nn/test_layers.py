@@ -97,3 +97,19 @@ def test_a_normalizer_changes_only_by_update_and_loads_from_its_moments():
     assert normalizer(torch.tensor([[7.0], [1000.0]])).tolist() == [[2], [5]]
     loaded.load_state_dict(normalizer.state_dict())
     assert (loaded(torch.tensor([[7.0]])).item(), loaded.count.item()) == (2, 2)
+
+
+def test_a_normalizer_leaves_its_float64_behind_when_it_is_moved():
+    # The meta device stands for MPS, which refuses float64.
+    network = torch.nn.Sequential(Normalizer((1,))).to("meta")
+    network[0].update(torch.tensor([[1.0], [5.0]]))
+    moved = {name: buffer.dtype for name, buffer in network.named_buffers() if buffer.is_meta}
+    assert moved == {"0.shift": torch.float32, "0.factor": torch.float32}
+    saved = {key: value.item() for key, value in network.state_dict().items()}
+    assert saved == {"0.mean": 3, "0.variance": 4, "0.count": 2}
+
+
+def test_a_normalizer_keeps_its_precision_in_a_network_that_is_made_float32():
+    normalizer = Normalizer((1,)).float()
+    normalizer.update(torch.tensor([[2.0**24], [2.0**24 + 2]]))
+    assert normalizer.mean.item() == 2**24 + 1  # No float32 has this value.

@@ -1,6 +1,7 @@
 """Scaling observations, and standardising them by their running mean and variance."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 import torch
@@ -14,6 +15,8 @@ CLIP = 5.0  # In standard deviations.
 
 class Normalizer(nn.Module):
     """Standardises values by all the data seen so far, and clips them. Only `update` changes it.
+
+    Apple's MPS has no float64, so the moments stay on the CPU wherever the module is moved.
 
     Attributes:
         mean: float64 `[*shape]`.
@@ -32,9 +35,9 @@ class Normalizer(nn.Module):
     def __init__(self, shape: Sequence[int], epsilon: float = EARLIER_EPSILON) -> None:
         super().__init__()
         self.epsilon = epsilon
-        self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64))
-        self.register_buffer("variance", torch.ones(shape, dtype=torch.float64))
-        self.register_buffer("count", torch.tensor(0))
+        self.register_buffer("mean", torch.zeros(shape, dtype=torch.float64, device="cpu"))
+        self.register_buffer("variance", torch.ones(shape, dtype=torch.float64, device="cpu"))
+        self.register_buffer("count", torch.tensor(0, device="cpu"))
         # These two follow from the others, so they are not saved, and are computed after loading.
         self.register_buffer("shift", torch.zeros(shape), persistent=False)
         self.register_buffer("factor", torch.ones(shape), persistent=False)
@@ -46,7 +49,7 @@ class Normalizer(nn.Module):
 
     def update(self, values: Tensor) -> None:
         """Merge the moments of `values`, which are `[rows, *shape]`, with those so far."""
-        values = values.detach().double()
+        values = values.detach().cpu().double()
         self.count += len(values)
         share = len(values) / self.count.double()  # Of the new rows among all.
         gap = values.mean(0) - self.mean
@@ -58,8 +61,15 @@ class Normalizer(nn.Module):
         self._refresh()
 
     def _refresh(self, *_: object) -> None:
-        self.shift.copy_(self.mean)
-        self.factor.copy_((self.variance + self.epsilon).rsqrt())
+        factor = (self.variance + self.epsilon).rsqrt()
+        self.shift.copy_(self.mean.to(self.shift.dtype))
+        self.factor.copy_(factor.to(self.factor.dtype))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Move or convert only what `forward` reads. `to`, `cuda` and `float` all come here."""
+        self.shift = fn(self.shift)
+        self.factor = fn(self.factor)
+        return self
 
 
 class ObservationInput(nn.Module):
@@ -106,5 +116,5 @@ def update_normalizers(network: nn.Module, obs: Sequence[np.ndarray | Tensor]) -
             continue
         rows = obs[module.index]
         if len(rows):
-            values = torch.as_tensor(rows, device=module.normalizer.mean.device)
+            values = torch.as_tensor(rows, device="cpu")
             module.normalizer.update(module.scaled(values))

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.config import NetworkSettings
+from sparring.errors import InputError
 from sparring.nn.body import Body, Features
 from sparring.nn.distributions import ActionDistribution
 from sparring.nn.heads import HeadShape
@@ -150,7 +151,12 @@ class Policy(nn.Module):
 
         Returns:
             The probabilities `[agents, choices]`, with the branches side by side.
+
+        Raises:
+            InputError: The actions are all continuous.
         """
+        if not self.spec.actions.branches:
+            raise InputError("This agent's actions are continuous, so they have no probabilities.")
         if memory is None:
             memory = np.zeros((len(obs[0]), self.memory_size), np.float32)
         with torch.inference_mode():

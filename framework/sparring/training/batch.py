@@ -97,10 +97,13 @@ class Batch:
             column: An array with one entry for each row of the whole rollout.
 
         Returns:
-            The entries of this batch's rows, as `[rows, ...]`.
+            The entries of this batch's rows, as `[rows, ...]`. On a device other than the CPU or
+                CUDA, float64 becomes float32.
         """
         # `fed` just calls the function. It also lets the fast path call it again for later batches.
         values = fed(lambda: column.take(self.rows, axis=0))
+        if values.dtype == np.float64 and torch.device(self.device).type not in ("cpu", "cuda"):
+            values = values.astype(np.float32)  # Apple's MPS has no float64.
         return torch.from_numpy(values).to(self.device)
 
     def mean(self, values: Tensor) -> Tensor:
