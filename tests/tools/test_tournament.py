@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pyspiel
 import pytest
 
 import sparring
+from sparring.cli import main
 from sparring.discovery import discover
 from sparring.envs import EnvContext
 from sparring.running.environment import open_env
@@ -18,13 +20,29 @@ def paper(view): return 1
 def scissors(view): return 2
 def lowest(state): return state.legal_actions()[0]
 def lowest_too(state): return state.legal_actions()[0]
+
+import random, signal, sys, numpy, torch
+def by_python(view): return random.randrange(3)
+def by_numpy(view): return numpy.random.randint(3)
+def by_torch(view): return int(torch.randint(3, ()))
+
+def failing(stop):
+    # It plays paper for its trial move and six games.
+    moves = iter(range(7))
+    return lambda view: 1 if next(moves, None) is not None else stop()
+then_raises = failing(lambda: 1 / 0)
+then_exits = failing(lambda: sys.exit(0))
+then_interrupts = failing(lambda: signal.raise_signal(signal.SIGINT))
+then_terminates = failing(lambda: signal.raise_signal(signal.SIGTERM))
 """
+RPS = ("--environment", "openspiel:matrix_rps")
 
 
 @pytest.fixture
 def tournament(command, monkeypatch):
     Path("contest_bots.py").write_text(BOTS)
     monkeypatch.syspath_prepend(Path.cwd())
+    sys.modules.pop("contest_bots", None)  # Some bots count their moves.
     return lambda *words: json.loads(command("tournament", *words, "--json"))
 
 
@@ -142,3 +160,57 @@ def test_what_cannot_be_played_is_refused_before_any_match(command, trained, wor
     error = command("tournament", *arguments, status=2)
     assert message in error
     assert "Match 1" not in error
+
+
+def test_no_game_depends_on_the_order_of_the_entrants(tournament):
+    def counts(*entrants):
+        results = tournament(*entrants, "--environment", "openspiel:tic_tac_toe", "--games", 20)
+        return [(row["name"], row["wins"], row["draws"]) for row in results["players"]]
+
+    entrants = ["random", "mcts:3", "contest_bots:lowest"]
+    assert counts(*entrants) == counts(*reversed(entrants))
+
+
+def test_a_match_is_listed_as_its_first_entrant_saw_it(tournament):
+    (match,) = tournament("contest_bots:rock", "contest_bots:paper", *RPS, "--games", 4)["matches"]
+    assert (match["player"], match["losses"]) == ("contest_bots:rock", 4)
+    assert [(seat["losses"], seat["margin"]) for seat in match["seats"]] == [(2, -2), (2, -2)]
+
+
+def test_entrants_that_learned_other_rules_are_pointed_out(trained, capsys):
+    assert main(["tournament", str(trained("four")), str(trained("mover")), "--games", "2"]) == 0
+    assert "mover was trained with another environment.args" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("bot", ["by_python", "by_numpy", "by_torch"])
+def test_the_seed_reaches_a_bot_that_draws_from_a_global_generator(tournament, bot):
+    words = [f"contest_bots:{bot}", "contest_bots:paper", *RPS, "--games", 200]
+    results = tournament(*words)
+    assert tournament(*words) == results
+    assert tournament(*words, "--seed", 1) != results
+    assert results["matches"][0]["draws"] == pytest.approx(200 / 3, abs=25)
+
+
+@pytest.mark.parametrize(
+    ("bot", "status"),
+    [("then_raises", 1), ("then_exits", 1), ("then_interrupts", 130), ("then_terminates", 143)],
+)
+def test_a_stopped_tournament_keeps_its_games_and_rates_the_whole_matches(
+    tournament, capsys, bot, status
+):
+    bots = [f"contest_bots:{name}" for name in ("rock", "scissors", bot)]
+    assert main(["tournament", *bots, *RPS, "--games", "4", "--json"]) == status
+    results = json.loads(capsys.readouterr().out)
+    found = [(each["wins"], each["losses"], each["finished"]) for each in results["matches"]]
+    assert found == [(4, 0, True), (0, 4, True), (2, 0, False)]
+    assert not results["finished"]
+    assert [row["games"] for row in results["players"]] == [4, 8, 4]
+
+
+def test_a_tournament_that_is_stopped_in_its_first_match_says_how_that_stood(tournament, capsys):
+    bots = ["contest_bots:then_raises", "contest_bots:rock"]
+    assert main(["tournament", *bots, *RPS, "--games", "12"]) == 1
+    printed = capsys.readouterr()
+    assert "stopped after 0 of 1 matches" in printed.out
+    assert "then_raises had won 6, drawn 0 and lost 0 against contest_bots:rock" in printed.out
+    assert "ZeroDivisionError" in printed.err

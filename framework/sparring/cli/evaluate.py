@@ -85,6 +85,8 @@ def _describe(name: str, scores: dict[str, Any]) -> str:
 
 
 def _describe_play(title: str, scores: dict[str, Any]) -> str:
+    from sparring.selfplay.measuring.table import count_text
+
     has_opponent = "opponent" in scores
     against = " against a random player" if has_opponent else ""
     reward = f"mean reward {scores['mean_reward']:.3f} (deviation {scores['std_reward']:.3f})"
@@ -95,5 +97,6 @@ def _describe_play(title: str, scores: dict[str, Any]) -> str:
     if has_opponent:
         lines.append(f"  a random player in the same seats gets {scores['random_mean_reward']:.3f}")
     if "wins" in scores:
-        lines.append("  {wins:,} wins, {draws:,} draws, {losses:,} losses".format(**scores))
+        counts = [f"{count_text(scores[key])} {key}" for key in ("wins", "draws", "losses")]
+        lines.append(f"  {', '.join(counts)}")
     return "\n".join(lines)

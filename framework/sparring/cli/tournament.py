@@ -4,16 +4,28 @@ import argparse
 import contextlib
 import json
 import logging
+import math
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sparring.errors import InputError
+from sparring.errors import InputError, SparringError
 from sparring.hooks import Subparsers
 
 logger = logging.getLogger("sparring")
 
 NAME_COLUMN = 1  # In both tables. The others hold numbers.
+STOP_SIGNALS = ("SIGTERM", "SIGHUP")  # Beside Ctrl-C. Windows lacks the second.
+
+
+class TournamentInterrupted(KeyboardInterrupt):
+    """A signal stopped the tournament. The command line exits with `exit_status`."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(f"Stopped by {signal.Signals(signal_number).name}.")
+        self.exit_status = 128 + signal_number
 
 
 def add_parser(commands: Subparsers) -> None:
@@ -73,8 +85,14 @@ def tournament(arguments: argparse.Namespace) -> None:
                 "seat, and the intervals come out too narrow. --opening-moves varies the games."
             )
 
+    output = sys.stdout
+
+    def show(results: dict[str, Any]) -> None:
+        text = json.dumps(results, indent=2) if arguments.json else _describe(results)
+        print(text, file=output, flush=True)
+
     # What an env or a bot prints must stay out of the results.
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(sys.stderr), _stops_as_exceptions():
         results = run_tournament(
             arguments.entrants,
             arguments.registry,
@@ -83,8 +101,29 @@ def tournament(arguments: argparse.Namespace) -> None:
             seed=arguments.seed,
             opening_moves=arguments.opening_moves,
             deterministic=arguments.deterministic,
+            on_stop=show,
         )
-    print(json.dumps(results, indent=2) if arguments.json else _describe(results))
+    show(results)
+
+
+@contextlib.contextmanager
+def _stops_as_exceptions() -> Iterator[None]:
+    """Let a signal interrupt as Ctrl-C does, and let no `sys.exit` pass for success."""
+
+    def interrupt(number: int, _: object) -> None:
+        raise TournamentInterrupted(number)
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # No other may handle signals.
+            for number in signal.Signals:
+                # Under `nohup`, SIGHUP is ignored and must stay so.
+                if number.name in STOP_SIGNALS and signal.getsignal(number) != signal.SIG_IGN:
+                    previous = signal.signal(number, interrupt)
+                    stack.callback(signal.signal, number, previous)
+        try:
+            yield
+        except SystemExit as stop:
+            raise SparringError(f"The game called sys.exit({stop.code!r}).") from stop
 
 
 def _check_arguments(arguments: argparse.Namespace) -> None:
@@ -102,11 +141,33 @@ def _check_arguments(arguments: argparse.Namespace) -> None:
 
 def _describe(results: dict[str, Any]) -> str:
     """The results as a title, a ranking, and a table of each entrant's score against each other."""
-    games = max(match["games"] for match in results["matches"])
-    title = f"{results['environment']}, {games:,} games for each pair, equally many from every seat"
-    ranking = _align(_ranking_rows(results))
-    head_to_head = _align(_head_to_head_rows(results))
-    return f"{title}\n\n{ranking}\n\n{head_to_head}"
+    finished = [match for match in results["matches"] if match["finished"]]
+    parts = []
+    if finished:
+        games = max(match["games"] for match in finished)
+        game = results["environment"]
+        parts.append(f"{game}, {games:,} games for each pair, equally many from every seat")
+        parts.append(_align(_ranking_rows(results)))
+        parts.append(_align(_head_to_head_rows(results)))
+    if not results["finished"]:
+        parts.append(_describe_stop(results, len(finished)))
+    return "\n\n".join(parts)
+
+
+def _describe_stop(results: dict[str, Any], finished: int) -> str:
+    """How far the tournament came, and the games of the match that was going on."""
+    from sparring.selfplay.measuring.table import count_text
+
+    pairs = math.comb(len(results["players"]), 2)
+    text = f"The tournament was stopped after {finished} of {pairs} matches."
+    last = results["matches"][-1]
+    if last["finished"]:
+        return text
+    wins, draws, losses = (count_text(last[key]) for key in ("wins", "draws", "losses"))
+    return (
+        f"{text}\n{last['player']} had won {wins}, drawn {draws} and lost {losses} against "
+        f"{last['opponent']}. That match is unfinished, so it is not rated."
+    )
 
 
 def _ranking_rows(results: dict[str, Any]) -> list[list[str]]:
@@ -129,7 +190,9 @@ def _rating_cells(player: dict[str, Any], anchor: str) -> list[str]:
 
 def _result_cells(player: dict[str, Any]) -> list[str]:
     """The score, the margin, and the games won, drawn and lost."""
-    counts = [f"{player[key]:.0f}" for key in ("wins", "draws", "losses")]
+    from sparring.selfplay.measuring.table import count_text
+
+    counts = [count_text(player[key]) for key in ("wins", "draws", "losses")]
     if not player["games"]:
         return ["-", "-", *counts]
     return [f"{player['score']:.1%}", f"{player['margin']:+.2f}", *counts]
@@ -138,7 +201,7 @@ def _result_cells(player: dict[str, Any]) -> list[str]:
 def _head_to_head_rows(results: dict[str, Any]) -> list[list[str]]:
     scores = {}
     for match in results["matches"]:
-        if match["games"]:
+        if match["finished"]:
             scores[match["player"], match["opponent"]] = f"{match['score']:.0%}"
             scores[match["opponent"], match["player"]] = f"{1 - match['score']:.0%}"
 

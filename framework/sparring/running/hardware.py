@@ -10,6 +10,7 @@ from sparring.errors import TrainerConfigError
 from sparring.nn import CorrelatedNoise
 from sparring.nn.shortcut import is_dense_policy
 from sparring.training import Trainer
+from sparring.training.global_generators import seeded_globals
 
 ONE_THREADS_WORK = 5_000_000  # Weights times batch size.
 USUAL_BATCH_SIZE = 256  # For a trainer whose hyperparameters name none.
@@ -66,10 +67,9 @@ def acting_threads(actors: Iterable[object]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def borrowed_torch(seed: int) -> Iterator[None]:
-    """Seed torch's global generator. Afterwards, it and the thread count are as they were."""
+    """Seed the global generators. Afterwards, they and the thread count are as they were."""
     threads = torch.get_num_threads()
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded_globals(seed):
         try:
             yield
         finally:

@@ -1,6 +1,5 @@
 """Scoring a policy by playing, both during a run and after it."""
 
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,8 +8,9 @@ import numpy as np
 from sparring.envs import Env
 from sparring.errors import InputError
 from sparring.seeds import derive_seed
+from sparring.selfplay import Tally
 from sparring.specs import Actor
-from sparring.training import Episodes, Game, Matchup, Plan, RandomActor, play
+from sparring.training import Episodes, Matchup, Plan, RandomActor, play
 
 MOST_COPIES = 32
 # An env without results gets this many steps for all of its teams to appear,
@@ -25,7 +25,8 @@ def score(
     """How the actor of `behavior` does over `episodes` games.
 
     `team` holds that actor and those of its teammates, by behavior. Where the env has several
-    teams, they play equally often for each that they can, against random players.
+    teams, they play equally often for each that they can, against random players. Wins, draws and
+    losses are counted as in a match.
     """
     _wait_for_sides(env, behavior, seed)
     if behavior not in env.specs:
@@ -36,9 +37,10 @@ def score(
     random_actors = {seat: RandomActor(env.specs[name]) for name, seat in random_seats.items()}
     actors = {**team, **random_actors}
     own_team_ids = sorted(team_id for name, team_id in env.sides if name == behavior)
+    has_winners = env.reports_results and len({team_id for _, team_id in env.sides}) > 1
 
     played: list[Episodes] = []
-    outcomes: Counter[str] = Counter()
+    tally = Tally()
     for index, own_id in enumerate(own_team_ids):
         own_names = [name for name, team_id in env.sides if team_id == own_id and name in team]
         matchup = Matchup({(name, own_id): name for name in own_names})
@@ -49,7 +51,10 @@ def score(
 
         if behavior in harvest.episodes:
             played.append(harvest.episodes[behavior])
-        outcomes.update(_outcome(game, own_id) for game in harvest.games if len(game.scores) > 1)
+        if has_winners:
+            results = [game.scores for game in harvest.games if len(game.scores) > 1]
+            games_cut = share - len(harvest.games)
+            tally += Tally.of(results, own_id) + Tally(draws=games_cut)
 
     joined = Episodes.join(played)
     returns = joined.reward + joined.group_reward
@@ -61,8 +66,9 @@ def score(
     }
     if len({team_id for _, team_id in env.sides}) > 1:
         scores["opponent"] = "random"
-    if outcomes:
-        scores |= {outcome: outcomes[outcome] for outcome in ("wins", "draws", "losses")}
+    if tally.games:
+        counts = {"wins": tally.wins, "draws": tally.draws, "losses": tally.losses}
+        scores |= {name: _int_if_whole(count) for name, count in counts.items()}
     return scores
 
 
@@ -71,7 +77,7 @@ def _wait_for_sides(env: Env, behavior: str, seed: int) -> None:
     step = env.reset(seed)
     if env.reports_results:
         return
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(derive_seed(seed, "waiting"))
     for waited in range(LONGEST_WAIT):
         if waited >= USUAL_WAIT and behavior in env.specs:
             return
@@ -83,9 +89,5 @@ def _wait_for_sides(env: Env, behavior: str, seed: int) -> None:
         step = env.step(actions)
 
 
-def _outcome(game: Game, team_id: int) -> str:
-    own = game.scores[team_id]
-    best_other = max(points for other, points in game.scores.items() if other != team_id)
-    if own > best_other:
-        return "wins"
-    return "draws" if own == best_other else "losses"
+def _int_if_whole(count: float) -> float:
+    return int(count) if count.is_integer() else count

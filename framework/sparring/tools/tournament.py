@@ -1,11 +1,10 @@
-"""A round robin among saved and fixed players."""
+"""A tournament among saved and fixed players: finding its game, and checking its entrants."""
 
 import contextlib
-import itertools
 import logging
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,16 +18,17 @@ from sparring.registry import Registry
 from sparring.running.environment import open_env
 from sparring.running.hardware import borrowed_torch
 from sparring.running.trained.loading import stored_config, stored_parameters
-from sparring.seeds import derive_seed
-from sparring.selfplay import Player, Rating, Table, Tally, fit_ratings, play_match
+from sparring.selfplay import Player
 from sparring.selfplay.measuring.match import copies_for
 from sparring.specs import NativeActor
 from sparring.tools.entrants import build_player, checkpoints_of, saved_paths
+from sparring.tools.round_robin import RoundRobin
 
 logger = logging.getLogger("sparring")
 
 RESULTS_VERSION = 1
 UNITY = {"type": "unity"}  # What a config without an `environment` section plays.
+RULE_KEYS = ("id", "args", "wrappers")  # The keys of `environment` that can change a game.
 
 
 def run_tournament(
@@ -40,6 +40,7 @@ def run_tournament(
     seed: int,
     opening_moves: int,
     deterministic: bool,
+    on_stop: Callable[[dict[str, Any]], None] | None = None,
 ) -> dict[str, Any]:
     """Let every pair of entrants play a match, and rate them all.
 
@@ -52,6 +53,8 @@ def run_tournament(
         seed: Picks the games.
         opening_moves: Up to this many random moves open each game.
         deterministic: Whether saved policies take their likeliest actions, instead of drawing.
+        on_stop: If an error or an interrupt ends the matches early, this gets the results of the
+            games that had ended, if any had. The exception then goes on.
 
     Returns:
         What `sparring tournament --json` prints.
@@ -77,6 +80,7 @@ def run_tournament(
         _refuse_game_without_winners(env, title)
         if environment is None:
             _refuse_entrants_of_other_games(entrants, title)
+            _warn_of_other_rules(entrants, game)
 
         players = {
             text: build_player(text, env, registry, deterministic=deterministic)
@@ -84,15 +88,17 @@ def run_tournament(
         }
         for player in players.values():
             _try_a_move(env, first_step, player)
-        table, matches = _play_round_robin(env, players, games, seed, opening_moves)
 
-    return {
-        "version": RESULTS_VERSION,
-        "environment": title,
-        "anchor": entrants[0],
-        "players": _ranking(table, entrants),
-        "matches": matches,
-    }
+        heading = {"version": RESULTS_VERSION, "environment": title, "anchor": entrants[0]}
+        round_robin = RoundRobin(env, players)
+        try:
+            round_robin.play(games, seed, opening_moves)
+        except BaseException:
+            results = round_robin.results()
+            if on_stop and results["matches"]:
+                on_stop(heading | results)
+            raise
+    return heading | round_robin.results()
 
 
 # Finding the game.
@@ -161,6 +167,23 @@ def _refuse_entrants_of_other_games(entrants: Sequence[str], title: str) -> None
                 )
 
 
+def _warn_of_other_rules(entrants: Sequence[str], game: Mapping[str, Any]) -> None:
+    """The first saved entrant picks the game, so where they differ, their order would matter."""
+    for text in entrants:
+        for checkpoint in checkpoints_of(saved_paths(text)).values():
+            trained_on = checkpoint.environment or UNITY
+            keys = [key for key in RULE_KEYS if trained_on.get(key) != game.get(key)]
+            if keys:
+                logger.warning(
+                    "%s was trained with another environment.%s than %s, whose game is played "
+                    "since it comes first. To choose the game, name it with --environment.",
+                    text,
+                    keys[0],
+                    _first_saved_path(entrants),
+                )
+                break
+
+
 def _try_a_move(env: Any, step: Step, player: Player) -> None:
     """Let a bot move once, since only then does it find out that it cannot play this game."""
     for behavior, agents in step.deciding.items():
@@ -169,64 +192,3 @@ def _try_a_move(env: Any, step: Step, player: Player) -> None:
             first_agent = agents[np.arange(1)]
             view = env.native_view(first_agent.slot[0])
             actor.choose([view], first_agent.mask, np.random.default_rng(0))
-
-
-# Playing, and the results as plain data.
-
-
-def _play_round_robin(
-    env: Env, players: Mapping[str, Player], games: int, seed: int, opening_moves: int
-) -> tuple[Table, list[dict[str, Any]]]:
-    """The table of all games, and an account of each match."""
-    table = Table()
-    matches = []
-    pairs = list(itertools.combinations(players, 2))
-    for number, (first, second) in enumerate(pairs, 1):
-        logger.info("Match %d of %d: %s against %s", number, len(pairs), first, second)
-        by_team = play_match(
-            env,
-            players[first],
-            players[second],
-            games=games,
-            seed=derive_seed(seed, "match", number),
-            opening_moves=opening_moves,
-        )
-        table.add(first, second, sum(by_team.values(), Tally()))
-        total = _tally_fields(table[first, second])
-        seats = [{"team": team, **_tally_fields(tally)} for team, tally in by_team.items()]
-        matches.append({"player": first, "opponent": second, **total, "seats": seats})
-    return table, matches
-
-
-def _ranking(table: Table, entrants: Sequence[str]) -> list[dict[str, Any]]:
-    """A row for each entrant, the strongest first. Those without a rating come last."""
-    ratings = fit_ratings(table, entrants[0])
-
-    def elo_of(name: str) -> float:
-        return ratings[name].elo if name in ratings else -math.inf
-
-    rows = []
-    for name in sorted(entrants, key=elo_of, reverse=True):
-        total = sum((table[name, other] for other in entrants), Tally())
-        rows.append({"name": name, **_rating_fields(ratings.get(name)), **_tally_fields(total)})
-    return rows
-
-
-def _rating_fields(rating: Rating | None) -> dict[str, float | None]:
-    if rating is None:
-        return {"rating": None, "rating_low": None, "rating_high": None}
-    return {"rating": rating.elo, "rating_low": rating.low, "rating_high": rating.high}
-
-
-def _tally_fields(tally: Tally) -> dict[str, Any]:
-    counts = {
-        "games": tally.games,
-        "wins": tally.wins,
-        "draws": tally.draws,
-        "losses": tally.losses,
-    }
-    low, high = tally.interval()
-    means = {"score": tally.score, "score_low": low, "score_high": high, "margin": tally.margin}
-    if not tally.games:
-        return counts | dict.fromkeys(means, None)
-    return counts | means

@@ -16,7 +16,7 @@ from sparring.nn import Policy
 from sparring.seeds import derive_seed
 from sparring.selfplay.measuring.diagnosis import clearly_ahead, diagnose
 from sparring.selfplay.measuring.exploitability import GameTree
-from sparring.selfplay.measuring.match import Player, copies_for, play_match
+from sparring.selfplay.measuring.match import Player, copies_for, play_match, seating_count
 from sparring.selfplay.measuring.standings import Measurement, Standings, most_crowded
 from sparring.selfplay.measuring.table import Tally
 from sparring.specs import Actor, NativeActor, Side, State
@@ -290,7 +290,7 @@ class Referee:
         table = self.standings.table
         players = {**self._anchors, **selves}
         teams = {team for _, team in self._sides}
-        copies = copies_for(math.ceil(games / len(teams)))
+        copies = copies_for(math.ceil(games / seating_count(len(teams))))
 
         results = []
         with closing(self._make_env(copies)) as env:

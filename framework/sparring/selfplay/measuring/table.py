@@ -194,3 +194,8 @@ class Table:
         """The names of all who have played, in the order in which they first appear in `rows`."""
         names = itertools.chain.from_iterable(self._tallies)
         return list(dict.fromkeys(names))
+
+
+def count_text(games: float) -> str:
+    """A count of wins, draws or losses. Among more than two teams it may be a fraction."""
+    return f"{games:,.2f}".rstrip("0").rstrip(".")

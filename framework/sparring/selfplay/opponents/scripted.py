@@ -10,6 +10,7 @@ from sparring.envs.base.importing import import_callable
 from sparring.envs.spaces.native import native_of
 from sparring.errors import SparringError
 from sparring.specs import Actions, BehaviorSpec, Observations
+from sparring.training.global_generators import seeded_globals
 
 
 class ScriptedActor:
@@ -35,6 +36,14 @@ class ScriptedActor:
         self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator
     ) -> Actions:
         """Call the function once for each view. `mask` is `[views, choices]`."""
+        # The function may call `random.choice`. Seeded from `rng`, that repeats after a resume too.
+        seed = np.random.default_rng(rng).integers(2**32)  # This also takes None for `rng`.
+        with seeded_globals(int(seed)):
+            return self._choose(views, mask, rng)
+
+    def _choose(
+        self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator
+    ) -> Actions:
         actions = self._spec.actions
         branch_sizes = np.array(actions.branches, np.int64)
         branch_starts = np.cumsum(branch_sizes) - branch_sizes  # As columns of the mask.
@@ -47,7 +56,7 @@ class ScriptedActor:
             wanted = {name: extras[name] for name in self._wanted_extras}
             try:
                 action = self._function(view, **wanted)
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 raise SparringError(
                     f"The opponent {self.text} raised {type(error).__name__}: {error}"
                 ) from error

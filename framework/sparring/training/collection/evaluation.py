@@ -50,9 +50,8 @@ def play(
     Raises:
         EnvError: No agent that could be counted asked for a decision within `max_steps`.
     """
-    waves = _Waves(env, plan, episodes, seed, counted)
-    while waves.games_to_start > 0:
-        waves.play_one(max_steps)
+    waves = Waves(env, plan, episodes, seed, counted)
+    waves.play_all(max_steps)
     if waves.games_cut:
         logger.warning(
             "%d episodes had not ended after %d steps, and count as they stood.",
@@ -67,13 +66,15 @@ def play(
     return Harvest(episodes=episodes_by_actor, games=waves.games)
 
 
-class _Waves:
+class Waves:
     """Plays the waves of `play`, and keeps the games and episodes that count.
 
     A game is known by its *key*. That is its arena, or in an env without results its agent's slot.
     """
 
-    def __init__(self, env: Env, plan: Plan, games: int, seed: int, counted: str | None) -> None:
+    def __init__(
+        self, env: Env, plan: Plan, games: int, seed: int, counted: str | None = None
+    ) -> None:
         self.games_to_start = games
         self.games_cut = 0
         self.games: list[Game] = []
@@ -85,7 +86,12 @@ class _Waves:
         self._key_column = "arena" if env.reports_results else "slot"
         self._seat_every_behavior()
 
-    def play_one(self, max_steps: int) -> None:
+    def play_all(self, max_steps: int) -> None:
+        """Play every game. If this is stopped, `games` holds those that had ended."""
+        while self.games_to_start > 0:
+            self._play_one(max_steps)
+
+    def _play_one(self, max_steps: int) -> None:
         """Play until the games that count in this wave have ended, and then reset the env."""
         seen: set[int] = set()  # The keys of all games that have begun in this wave.
         running: set[int] = set()  # The keys of those that count and have not ended.
