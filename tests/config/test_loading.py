@@ -51,3 +51,15 @@ def test_loading_a_config_imports_no_torch():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert result.stdout.strip() == "False"
+
+
+@pytest.mark.parametrize("behaviors", ["", "behaviors:", "behaviors: {}"])
+def test_default_settings_alone_train_every_behavior(load, behaviors):
+    config = load(f"default_settings: {{max_steps: 7}}\n{behaviors}")
+    assert config.settings_for("any").max_steps == 7
+
+
+@pytest.mark.parametrize("unset", ["null", "None"])
+def test_default_settings_that_are_unset_leave_default_ppo(load, unset):
+    config = load(f"environment: {{type: gymnasium, id: A}}\ndefault_settings: {unset}")
+    assert config.settings_for("any").trainer_type == "ppo"

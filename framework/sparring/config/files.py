@@ -16,7 +16,18 @@ def missing_files(settings: Any) -> Iterator[str]:
     for keys, path in _required_paths(settings, keys=(), must_exist=False):
         # `Path.exists` would raise on a name that is too long.
         if not os.path.exists(path):  # noqa: PTH110
-            yield f"{'.'.join(keys)}: there is no file or folder {str(path)!r}."
+            yield f"{'.'.join(keys)}: there is no file or folder {str(path)!r}.{_hint(path)}"
+
+
+def _hint(path: Path) -> str:
+    """Why a path that looks right may name nothing, to append to a message."""
+    if "\\" in path.as_posix():
+        return " Only Windows parts folders with a backslash. Write /, which works everywhere."
+    if any(character in path.name for character in "*?"):
+        return " Patterns are not expanded. Name the folder."
+    if any(part.startswith(("$", "%")) for part in path.parts):
+        return " Environment variables are not expanded."
+    return ""
 
 
 def require_files(settings: Any) -> None:

@@ -65,7 +65,7 @@ def load_config(
 
     lists_behaviors = source is not None and bool(root.get("behaviors").value)
     defaults = root.get("default_settings")
-    if not lists_behaviors and defaults.value is None:
+    if not lists_behaviors and defaults.value in (None, "None"):
         _require_something_to_train(root)
         root = root.with_child("default_settings", defaults.with_value({}))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from sparring.config.parsing.lookalikes import likely_meaning
 from sparring.config.parsing.nodes import Bare, read_scalar
 from sparring.config.settings.choice import Choice
 from sparring.config.settings.parameters import SAMPLER_PARAMETERS, Lesson, Sampler
@@ -90,7 +91,7 @@ def dump_yaml(data: Any) -> str:
     class Dumper(yaml.SafeDumper):
         def represent_text(self, text: str) -> yaml.ScalarNode:
             # PyYAML would leave text such as 1e-4 without quotes, and we would read a number.
-            needs_quotes = text == "None" or read_scalar(Bare(text)) != text
+            needs_quotes = likely_meaning(text) or read_scalar(Bare(text)) != text
             style = "'" if needs_quotes else None
             return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 

@@ -11,7 +11,7 @@ TEXT = "behaviors:\n  Größe:\n    max_steps: 7\n"
 
 
 @pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
 )
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_file_reads_the_same_however_it_was_saved(load, encoding, newline):
@@ -76,6 +76,12 @@ REFUSED = {
         "debug: !!python/name:os.getcwd ''\n",
         "c.yaml:1: the tag !!python/name:os.getcwd is not allowed",
     ),
+    "escape past Unicode": (
+        'debug: "\\U00110000"',
+        "the number after a \\U or a %YAML is too large",
+    ),
+    "escape past 31 bits": ('debug: "\\UFFFFFFFF"', "is too large"),
+    "long version": (f"%YAML 1.{'1' * 5000}\n---\n", "is too large"),
     "old format": ("default:\n  trainer: ppo\n  batch_size: 10\n", "old format"),
     "two documents": (f"{TEXT}---\n{TEXT}", "c.yaml:5: a second YAML document"),
     "list as key": ("? [a]\n: 1\n", "a key must be a name"),

@@ -4,7 +4,7 @@ The tree is built from the events of PyYAML's parser. That way the limits on siz
 every value keeps its line, and no tag is ever constructed.
 """
 
-import codecs
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,10 @@ PLAIN_TYPES = ("str", "int", "float", "bool", "null", "map", "seq")
 ALLOWED_TAGS = (None, "!", *(STANDARD_PREFIX + name for name in PLAIN_TYPES))
 TEXT_TAGS = ("!", STANDARD_PREFIX + "str")
 NULL_WORDS = ("", "~", "null", "Null", "NULL")
+BACKSLASH_PROBLEM = (
+    "between double quotes, a backslash starts an escape. "
+    "Put a Windows path in single quotes, or write it with /"
+)
 
 
 def read_file(path: Path) -> Node:
@@ -38,23 +42,13 @@ def read_file(path: Path) -> Node:
 def decode(data: bytes, path: Path) -> str:
     """Decode UTF-8, UTF-16 or UTF-32. Errors name `path`."""
     try:
-        return data.decode(_detect_encoding(data))
+        # YAML tells its encodings apart as JSON does.
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise TrainerConfigError(
             f"{path}:{line}: this is not UTF-8 or UTF-16 text. Save it as UTF-8."
         ) from error
-
-
-def _detect_encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    # Without a byte order mark, UTF-16 shows by the zero byte of its first, ASCII, character.
-    if 0 in data[:2]:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8-sig"
 
 
 def read_text(text: str, source: str, keys: Keys = (), folder: Path | None = None) -> Node:
@@ -85,12 +79,19 @@ def read_text(text: str, source: str, keys: Keys = (), folder: Path | None = Non
         raise TrainerConfigError(
             f"{composer.place(line)}: YAML does not allow the character U+{error.character:04X}."
         ) from error
+    except (ValueError, OverflowError) as error:
+        # PyYAML converts these numbers without checking them.
+        raise TrainerConfigError(
+            f"{source}: this is not valid YAML: the number after a \\U or a %YAML is too large."
+        ) from error
 
 
 def _explain_syntax(error: yaml.MarkedYAMLError, nearby_lines: list[str]) -> str:
     """Name what pasting leaves behind, which is hard to see. Otherwise give the parser's words."""
     if "'\\t'" in str(error.problem):
         return "found a tab, where YAML allows only spaces"
+    if "double-quoted" in str(error.context) and "escape" in str(error.problem):
+        return BACKSLASH_PROBLEM
     if any(line.startswith("```") for line in nearby_lines):
         return "found a Markdown fence. Delete the lines with ```"
     if any("\N{NO-BREAK SPACE}" in line for line in nearby_lines):

@@ -19,7 +19,9 @@ from typing import Any, Literal, NoReturn
 import attrs
 import cattrs
 
+from sparring.config.parsing.lookalikes import likely_meaning
 from sparring.config.parsing.nodes import Bare, Node, from_data, read_number, read_scalar, suggest
+from sparring.config.parsing.reader import BACKSLASH_PROBLEM
 from sparring.config.settings.choice import Choice
 from sparring.errors import TrainerConfigError
 from sparring.registry import Component, Registry
@@ -35,6 +37,7 @@ LENIENT_SECTIONS = (
 )
 TRUE_WORDS = ("true", "yes", "on", "1")
 FALSE_WORDS = ("false", "no", "off", "0")
+CONTROL_CHARACTER = re.compile(r"[\x01-\x1f]")  # As in "demos\new".
 
 
 class Refused(Exception):
@@ -151,6 +154,8 @@ class Structurer:
         text = self.build_text(node)
         if not text or "\0" in text:
             self.refuse(node, f"expected a path, not {node.describe()}.")
+        if CONTROL_CHARACTER.search(text):
+            self.warn(node, f"this path has a control character, since {BACKSLASH_PROBLEM}.")
 
         path = Path(text)
         # A name that is too long raises here. Whoever opens the path will report that.
@@ -183,10 +188,21 @@ class Structurer:
 
     def build_any(self, node: Node, _: Any = Any) -> Any:
         if isinstance(node.value, dict):
-            return {read_scalar(key): self.build_any(child) for key, child in node.value.items()}
+            built = {read_scalar(key): self.build_any(child) for key, child in node.value.items()}
+            self._check_no_key_is_lost(node, built)
+            return built
         if isinstance(node.value, list):
             return [self.build_any(child) for child in node.value]
-        return read_scalar(node.value)
+        return self._build_free_scalar(node)
+
+    def _build_free_scalar(self, node: Node) -> Any:
+        value = read_scalar(node.value)
+        is_unquoted_text = isinstance(node.value, Bare) and isinstance(value, str)
+        if is_unquoted_text and (meaning := likely_meaning(value)):
+            effect = ", which counts as true" if meaning == "false" else ""
+            advice = f"Write {meaning}, or put it in quotes if it is meant as text."
+            self.warn(node, f"{node.describe()} is read as text{effect}. {advice}")
+        return value
 
     def build_annotated(self, node: Node, hint: Any) -> Any:
         return self.build(node, hint.__origin__)
@@ -266,9 +282,12 @@ class Structurer:
         entries = self.entries(node)
         pairs = self.gather(partial(build_entry, key, child) for key, child in entries.items())
         built = dict(pairs)
-        if len(built) < len(entries):
-            self.refuse(node, "two of its keys mean the same. Keep one.")
+        self._check_no_key_is_lost(node, built)
         return built
+
+    def _check_no_key_is_lost(self, node: Node, built: dict[Any, Any]) -> None:
+        if len(built) < len(self.entries(node)):
+            self.refuse(node, "two of its keys mean the same. Keep one.")
 
     # Components.
 
