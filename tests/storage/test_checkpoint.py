@@ -3,7 +3,17 @@ import torch
 from torch import nn
 
 from sparring.errors import CheckpointError
-from sparring.storage import RunFolder, find_checkpoint, load_weights, run_of, trainer_names
+from sparring.storage import (
+    RunFolder,
+    find_checkpoint,
+    load_weights,
+    read_checkpoint,
+    read_state,
+    run_of,
+    trainer_names,
+    write_checkpoint,
+    write_state,
+)
 
 
 def test_the_newest_is_found_by_number_from_a_run_or_a_trainer_folder(run):
@@ -75,3 +85,14 @@ def test_a_partial_load_takes_no_count_without_its_moments():
     weights = {"normalizer.mean": torch.ones(3), "normalizer.count": torch.tensor(1000)}
     assert len(load_weights(network, weights, "old", partial=True)) == 2
     assert network.normalizer.count == 0
+
+
+@pytest.mark.parametrize(
+    "change", [{"unknown": 1}, {"steps": "many"}, {"settings": None}, {"state": {}}, {"sources": 1}]
+)
+def test_a_whole_file_without_the_parts_of_a_checkpoint_is_refused(tmp_path, checkpoint, change):
+    path = tmp_path / "file"
+    write_checkpoint(path, checkpoint(1))
+    write_state(path, read_state(path, "checkpoint") | change, "checkpoint")
+    with pytest.raises(CheckpointError, match="does not hold the parts of a checkpoint"):
+        read_checkpoint(path)

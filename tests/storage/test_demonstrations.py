@@ -7,7 +7,7 @@ from sparring import DemoEpisode, Registry, load_demonstration, save_demonstrati
 from sparring.errors import InputError
 from sparring.specs import ActionSpec, ObservationSpec
 from sparring.storage import read_state, write_state
-from sparring.storage.demonstrations import read_files
+from sparring.storage.demonstrations import describe, read_files
 
 SEEN = [[0, 1], [2, 3], [4, 5]]
 
@@ -44,6 +44,12 @@ def test_the_last_observation_may_be_left_out():
         ({"continuous": [0, -2]}, r"reach 2. Scale them to \[-1, 1\]"),
         ({"observations": [[0, 1], [np.nan, 1]]}, "finite numbers"),
         ({"observations": [[0, 1], [2]]}, "`observations` is not an array"),
+        ({"observations": [[0, 1], [1e39, 1]]}, "`observations` has a number too large"),
+        ({"rewards": [1e39, 0]}, "`rewards` has a number too large"),
+        ({"continuous": np.array([0, -128], np.int8)}, "reach 128"),
+        ({"discrete": np.zeros((2**40, 0)), "observations": np.zeros((2**40, 0))}, "needs obs"),
+        ({"terminated": np.array([False, True])}, "one switch for the episode"),
+        ({"branches": [np.inf]}, "`branches` must list whole numbers"),
         ({"observations": {"board": SEEN}}, "finite numbers"),
     ],
 )
@@ -107,6 +113,26 @@ def test_what_holds_no_demonstration_is_refused():
     }.items():
         with pytest.raises(InputError, match=complaint):
             load_demonstration(name)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"version": "one"}, "play is damaged: it holds no list of episodes"),
+        ({"episodes": None}, "play is damaged: it holds no list of episodes"),
+        ({"episodes": ["text"]}, "play is damaged in episode 1, which does not have"),
+        ({"episodes": [{"observations": SEEN}]}, "play is damaged in episode 1. .* needs"),
+    ],
+)
+def test_a_whole_file_that_holds_something_else_is_refused(change, complaint):
+    save_demonstration("play", [episode()])
+    write_state("play", read_state("play", "demonstration") | change, "demonstration")
+    with pytest.raises(InputError, match=complaint):
+        load_demonstration("play")
+
+
+def test_rewards_are_summed_beyond_float32():
+    assert describe([episode(rewards=[2.0**127] * 2)]).endswith(f"{2**128}.000")
 
 
 def test_the_examples_file_of_version_1_stays_readable():

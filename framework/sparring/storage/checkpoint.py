@@ -1,5 +1,6 @@
 """One trainer at one moment, and loading its weights into a network."""
 
+import numbers
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from torch import nn
 
 from sparring.errors import CheckpointError, SparringError
 from sparring.specs import State
-from sparring.storage.container import read_state, write_state
+from sparring.storage.container import DamagedFileError, read_state, write_state
 
 KIND = "checkpoint"
 _MISMATCHES_SHOWN = 3
@@ -66,7 +67,31 @@ def write_checkpoint(path: str | Path, checkpoint: Checkpoint) -> str:
 
 def read_checkpoint(path: str | Path) -> Checkpoint:
     """Load a file that `write_checkpoint` wrote, or raise a `CheckpointError`."""
-    return Checkpoint(**read_state(path, KIND))
+    fields = read_state(path, KIND)
+    problem = f"{path} is damaged: it does not hold the parts of a checkpoint."
+    try:
+        checkpoint = Checkpoint(**fields)
+    except TypeError as error:
+        raise DamagedFileError(problem) from error
+    if not _has_sound_parts(checkpoint):
+        raise DamagedFileError(problem)
+    return checkpoint
+
+
+def _has_sound_parts(checkpoint: Checkpoint) -> bool:
+    """A right checksum shows that a file is whole, but not that Sparring wrote it."""
+    return (
+        isinstance(checkpoint.name, str)
+        and isinstance(checkpoint.behavior, str)
+        and isinstance(checkpoint.steps, numbers.Real)
+        and isinstance(checkpoint.settings, dict)
+        and isinstance(checkpoint.spec, dict | None)
+        and isinstance(checkpoint.policy_prefix, str | None)
+        and isinstance(checkpoint.state, dict)
+        and isinstance(checkpoint.state.get("network"), dict)
+        and isinstance(checkpoint.plugins, tuple | list)
+        and isinstance(checkpoint.sources, tuple | list)
+    )
 
 
 def load_weights(

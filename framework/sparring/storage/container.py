@@ -27,7 +27,8 @@ _PARSE_ERRORS = (
     LookupError,
     TypeError,
     AttributeError,
-    RecursionError,
+    OverflowError,
+    RuntimeError,  # From torch, and from a tree that is nested too deep.
     safetensors.SafetensorError,
 )
 

@@ -1,7 +1,7 @@
 """One episode of recorded play, and the checks on the arrays that a user builds it from."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import attrs
@@ -72,18 +72,21 @@ class DemoEpisode:
         no_actions = np.zeros((steps, 0))
         continuous = tables.get("continuous", no_actions)
         discrete = tables.get("discrete", no_actions)
-        _check_actions(continuous, discrete)
+        # In a narrow dtype the checks themselves would overflow.
+        _check_actions(continuous.astype(np.float64), discrete.astype(np.float64))
         if rewards is not None and tables["rewards"].shape[1] != 1:
             raise InputError("The demonstration's `rewards` must be one number for each step.")
+        if isinstance(terminated, Sized) and np.size(terminated) != 1:
+            raise InputError("The demonstration's `terminated` must be one switch for the episode.")
 
         self.__attrs_init__(
             observations=tuple(_as_observation(part, steps) for part in inputs),
             continuous=continuous.astype(np.float32),
             discrete=discrete.astype(np.int32),
             masks=None if masks is None else tables["masks"].astype(bool),
-            rewards=None if rewards is None else tables["rewards"][:, 0].astype(np.float32),
+            rewards=None if rewards is None else _as_float32("rewards", tables["rewards"][:, 0]),
             terminated=bool(terminated),
-            branches=None if branches is None else tuple(int(size) for size in branches),
+            branches=None if branches is None else _as_sizes(branches),
         )
 
     def __len__(self) -> int:
@@ -112,18 +115,35 @@ def _as_table(name: str, values: Any) -> np.ndarray:
     return array.reshape(len(array), math.prod(array.shape[1:]))
 
 
+def _as_float32(name: str, array: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        narrowed = array.astype(np.float32)
+    if not np.isfinite(narrowed).all():
+        raise InputError(f"The demonstration's `{name}` has a number too large for float32.")
+    return narrowed
+
+
+def _as_sizes(branches: Iterable[int]) -> tuple[int, ...]:
+    try:
+        return tuple(int(size) for size in branches)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError("The demonstration's `branches` must list whole numbers.") from error
+
+
 def _as_observation(array: np.ndarray, steps: int) -> np.ndarray:
     """Convert to uint8 or float32 `[steps + 1, ...]`, repeating the last row if one is missing."""
     if array.ndim == 1:
         array = array[:, None]
     if array.dtype != np.uint8:
-        array = array.astype(np.float32)
+        array = _as_float32("observations", array)
     return array.take(np.arange(steps + 1), axis=0, mode="clip")
 
 
 def _count_steps(inputs: Sequence[np.ndarray], tables: Mapping[str, np.ndarray]) -> int:
     """Count the actions, and check that every array has as many rows."""
-    steps = max(len(tables.get("continuous", ())), len(tables.get("discrete", ())))
+    actions = [tables[name] for name in ("continuous", "discrete") if name in tables]
+    # Rows without columns take no memory, so there may be any number of them.
+    steps = max((len(table) for table in actions if table.size), default=0)
     if not steps or not inputs:
         raise InputError(
             "A demonstration's episode needs observations, and `continuous` or `discrete` actions."

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
@@ -87,13 +88,25 @@ def read_files(path: Path, registry: Registry) -> dict[Path, list[DemoEpisode]]:
 
 def read_own_format(settings: object, path: Path) -> list[DemoEpisode]:
     """The `safetensors` demonstration reader, for the files that `save_demonstration` writes."""
-    state = read_state(path, KIND)
-    if state["version"] > VERSION:
-        raise CheckpointError(
-            f"{path} is a demonstration of version {state['version']}, and this Sparring reads up "
-            f"to version {VERSION}. Upgrade Sparring to open it."
-        )
-    return [DemoEpisode(**episode) for episode in state["episodes"]]
+    match read_state(path, KIND):
+        case {"version": int(version)} if version > VERSION:
+            raise CheckpointError(
+                f"{path} is a demonstration of version {version}, and this Sparring reads up "
+                f"to version {VERSION}. Upgrade Sparring to open it."
+            )
+        case {"version": int(), "episodes": list(episodes)}:
+            return [_as_episode(fields, path, index) for index, fields in enumerate(episodes)]
+    raise CheckpointError(f"{path} is damaged: it holds no list of episodes.")
+
+
+def _as_episode(fields: Any, path: Path, index: int) -> DemoEpisode:
+    where = f"{path} is damaged in episode {index + 1}"
+    try:
+        return DemoEpisode(**fields)
+    except TypeError as error:
+        raise CheckpointError(f"{where}, which does not have an episode's parts.") from error
+    except InputError as error:
+        raise CheckpointError(f"{where}. {error}") from error
 
 
 def refuse_to_replace(path: Path, force: bool) -> None:
@@ -114,7 +127,8 @@ def describe(episodes: Sequence[DemoEpisode]) -> str:
     steps = sum(len(episode) for episode in episodes)
     summary = f"{len(episodes):,} {noun}, {steps:,} steps"
 
-    returns = [episode.rewards.sum() for episode in episodes if episode.rewards is not None]
+    recorded = [episode.rewards for episode in episodes if episode.rewards is not None]
+    returns = [rewards.sum(dtype=np.float64) for rewards in recorded]
     if returns:
         summary += f", mean reward {np.mean(returns):.3f}"
     return summary

@@ -10,6 +10,8 @@ other value is an object with one key, which says what it is:
 """
 
 import math
+import re
+import sys
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
@@ -25,6 +27,8 @@ _NUMPY_DTYPES = ("bool", *_INTEGER_DTYPES, "float16", "float32", "float64")
 _TORCH_DTYPES = (*_NUMPY_DTYPES, "bfloat16")
 # NumPy's codes for booleans, numbers and strings, whose bytes are all there is to them.
 _STORABLE_KINDS = "biufcSU"
+_STORABLE_DTYPE = re.compile(f"[<>|][{_STORABLE_KINDS}][0-9]+")  # As in "<f4".
+_QUANTIZED_PREFIXES = ("qint", "quint")
 
 
 class Encoder:
@@ -111,30 +115,51 @@ class Encoder:
 
 
 def decode(tree: Any, tensors: Mapping[str, torch.Tensor]) -> Any:
-    """Rebuild the value that an `Encoder` turned into this tree and these tensors."""
+    """Rebuild the value that an `Encoder` turned into this tree and these tensors.
+
+    A tree that no `Encoder` made raises one of Python's own errors, such as `ValueError`.
+    """
     if isinstance(tree, list):
         return [decode(item, tensors) for item in tree]
     if not isinstance(tree, dict):
         return tree
 
-    ((tag, content),) = tree.items()
-    if tag == "dict":
-        return {key: decode(item, tensors) for key, item in content}
-    if tag == "tuple":
-        return tuple(decode(content, tensors))
-    if tag == "float":
-        return float(content)
+    match list(tree.items()):
+        case [("dict", list(pairs))]:
+            return {key: decode(item, tensors) for key, item in pairs}
+        case [("tuple", list(items))]:
+            return tuple(decode(items, tensors))
+        case [("float", str(text))]:
+            return float(text)
+        case [("tensor", [name, dtype, list(shape)])]:
+            return _decode_tensor(tensors[name].flatten(), dtype, shape)
+        case [("array", [name, dtype, list(shape)])]:
+            return _decode_array(tensors[name].flatten(), dtype, shape)
+        case [("scalar", [name, dtype, []])]:
+            return _decode_array(tensors[name].flatten(), dtype, [])[()]
+    raise ValueError("The tree has an object of no known form.")
 
-    name, dtype, shape = content
-    flat = tensors[name].flatten()
-    is_empty = len(flat) == 0  # An empty tensor cannot always be viewed as another dtype.
-    if tag == "tensor":
-        dtype = getattr(torch, dtype)
-        tensor = flat.to(dtype) if is_empty else flat.view(dtype)
-        return tensor.reshape(shape)
-    array = np.empty(0, dtype) if is_empty else flat.numpy().view(dtype)
-    array = array.reshape(shape)
-    return array if tag == "array" else array[()]
+
+def _decode_tensor(flat: torch.Tensor, dtype_name: str, shape: list[int]) -> torch.Tensor:
+    dtype = vars(torch)[dtype_name]  # `getattr` would import the submodule of that name.
+    if not isinstance(dtype, torch.dtype) or dtype_name.startswith(_QUANTIZED_PREFIXES):
+        raise ValueError(f"{dtype_name} is not the dtype of a dense tensor.")
+    if len(flat) == 0:
+        # An empty tensor cannot always be viewed as another dtype, so one element stands in.
+        return torch.zeros(dtype.itemsize, dtype=torch.uint8).view(dtype)[:0].reshape(shape)
+    return flat.view(dtype).reshape(shape)
+
+
+def _decode_array(flat: torch.Tensor, dtype: str, shape: list[int]) -> np.ndarray:
+    # NumPy's own syntax also has objects and records.
+    if not _STORABLE_DTYPE.fullmatch(dtype):
+        raise ValueError(f"{dtype} is not the dtype of a plain array.")
+    array = flat.numpy().view(dtype) if len(flat) else np.empty(0, dtype)
+    if array.dtype.kind == "U":
+        code_points = array.view(f"{array.dtype.byteorder}u4")
+        if code_points.max(initial=0) > sys.maxunicode:
+            raise ValueError("An array of text holds a number that is no character.")
+    return array.reshape(shape)
 
 
 def is_dense(tensor: torch.Tensor) -> bool:
