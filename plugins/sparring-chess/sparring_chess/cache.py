@@ -18,7 +18,7 @@ from sparring_chess.pgn import read_games
 logger = logging.getLogger("sparring")
 
 CACHE_KIND = "chess cache"
-CACHE_VERSION = 1  # Raise this with any change to how games are read or encoded.
+CACHE_VERSION = 2  # Raise this with any change to how games are read or encoded.
 
 
 def load_or_encode(path: Path, move_filter: MoveFilter) -> EncodedGames:
