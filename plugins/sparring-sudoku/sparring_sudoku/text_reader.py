@@ -4,8 +4,8 @@ A line may hold a whole puzzle, perhaps with its solution and other columns. It 
 the nine rows of a grid, a title, a rule between rows, or a comment.
 """
 
-import codecs
 import io
+import json
 import re
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -34,6 +34,7 @@ TWENTY_CELLS = re.compile(r"[\d.]{20}")
 # A spreadsheet writes a number of some 81 digits with an exponent, or in groups of three.
 HUGE_NUMBER = re.compile(r"\d[.,]\d+[eE]\+?[4-8]\d(?!\w)|\d(?:[,' \xa0\u202f]\d{3}){20}")
 HUGE_EXPONENT = re.compile(r"\d[eE]\+?[4-8]\d(?!\w)")
+NUMBER_WITH_POINTS = re.compile(r"\d+\.0+|\d{1,3}(?:\.\d{3})+")
 SPREADSHEET_ADVICE = (
     "A spreadsheet may have taken it for a number: format the column as text, and import it again."
 )
@@ -92,8 +93,7 @@ class TextReader:
         Raises:
             InputError: A line is malformed. The message gives its number.
         """
-        is_utf16 = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        encoding = "utf-16" if is_utf16 else "utf-8-sig"
+        encoding = json.detect_encoding(stream.peek(4))
         with io.TextIOWrapper(stream, encoding, errors="replace") as file:
             while block := file.read(BLOCK_CHARACTERS) + file.readline():
                 self._read_block(block.removesuffix("\n"))
@@ -233,7 +233,7 @@ class TextReader:
         for grid in grids:
             self._check_characters(grid)
             if len(grid) != 81:
-                hint = f" {SPREADSHEET_ADVICE}" if _may_have_lost_leading_zeros(grid) else ""
+                hint = f" {SPREADSHEET_ADVICE}" if _may_have_been_a_number(grid) else ""
                 self._refuse(f"a puzzle has 81 cells, but this has {len(grid)}.{hint}", line)
 
         if not self._grids_per_puzzle:
@@ -286,5 +286,6 @@ def _is_title(cells: str) -> bool:
     return bool(WORDING.search(cells)) and not is_row_with_a_typo
 
 
-def _may_have_lost_leading_zeros(grid: str) -> bool:
-    return len(grid) < 81 and grid.isdecimal() and "0" in grid and not grid.startswith("0")
+def _may_have_been_a_number(grid: str) -> bool:
+    lost_leading_zeros = len(grid) < 81 and grid.isdecimal() and "0" in grid and grid[0] != "0"
+    return lost_leading_zeros or bool(NUMBER_WITH_POINTS.fullmatch(grid))

@@ -62,7 +62,14 @@ def read(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")]
+    ("encoding", "newline"),
+    [
+        ("utf-8", "\n"),
+        ("utf-8-sig", "\r\n"),
+        ("utf-16", "\r"),
+        ("utf-16-be", "\n"),
+        ("utf-32", "\n"),
+    ],
 )
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_puzzles(
@@ -106,7 +113,7 @@ def test_a_faulty_puzzle_is_named_by_line(read, quiz_lines, solution_lines, spoi
         read("\n".join(["quizzes,solutions", *lines]))
 
 
-@pytest.mark.parametrize("form", ["{:,}", "{:.5E}"])
+@pytest.mark.parametrize("form", ["{:,}", "{:.5E}", "{}.0"])
 def test_solutions_that_a_spreadsheet_made_numbers_are_not_dropped_in_silence(
     read, quiz_lines, solution_lines, form
 ):
