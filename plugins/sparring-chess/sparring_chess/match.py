@@ -6,6 +6,7 @@ import math
 import random
 import shlex
 import shutil
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -141,7 +142,7 @@ def _start_engine(command: str) -> chess.engine.SimpleEngine:
     try:
         # The path of a file is taken whole, so that it may have spaces in it.
         path = Path(command)
-        words = [str(path.absolute())] if path.is_file() else shlex.split(command)
+        words = [str(path.absolute())] if path.is_file() else _split_command(command)
         if not words or not shutil.which(words[0]):
             raise InputError(
                 f"--engine: {command!r} is not a program. Give the path of a UCI engine."
@@ -151,6 +152,16 @@ def _start_engine(command: str) -> chess.engine.SimpleEngine:
         raise InputError(
             f"--engine: {command!r} did not start as a UCI engine: {_cause(error)}."
         ) from error
+
+
+def _split_command(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if sys.platform == "win32":  # There, backslashes and apostrophes are parts of paths.
+        lexer.escape = ""
+        lexer.quotes = '"'
+    return list(lexer)
 
 
 def _cause(error: Exception) -> str:

@@ -10,7 +10,7 @@ import pytest
 from sparring.cli import main
 from sparring.selfplay import Tally
 from sparring_chess.commands import describe_match
-from sparring_chess.match import Player, play_games, summary
+from sparring_chess.match import Player, _split_command, play_games, summary
 
 FAKE = shlex.join([sys.executable, str(Path(__file__).with_name("fake_engine.py"))])
 WHITES_POINTS = {"1-0": 1, "0-1": 0, "1/2-1/2": 0.5}
@@ -116,3 +116,21 @@ def test_a_faulty_match_is_refused(run, tmp_path, monkeypatch, capsys, flags, me
     assert main(["chess", "match", str(run), *flags]) == 2
     assert message in capsys.readouterr().err
     assert not list(tmp_path.glob("*.pgn"))
+
+
+@pytest.mark.parametrize(
+    ("platform", "command", "words"),
+    [
+        (
+            "win32",
+            r"C:\chess\lc0.exe -w D:\O'Neil\#1",
+            [r"C:\chess\lc0.exe", "-w", r"D:\O'Neil\#1"],
+        ),
+        ("win32", r'"C:\My Games\sf.exe" uci', [r"C:\My Games\sf.exe", "uci"]),
+        ("win32", r'"\\server\share\sf.exe"', [r"\\server\share\sf.exe"]),
+        ("linux", r"my\ games/sf 'a b'", ["my games/sf", "a b"]),
+    ],
+)
+def test_an_engines_command_is_split_as_its_system_does(monkeypatch, platform, command, words):
+    monkeypatch.setattr(sys, "platform", platform)
+    assert _split_command(command) == words
