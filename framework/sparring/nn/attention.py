@@ -1,4 +1,7 @@
-"""Attention over sets of entities. In every mask here, a 1 hides a key."""
+"""Attention over sets of entities. In every mask here, a 1 hides a key.
+
+Masks are compared with `>` and `<=`, since Unity's ONNX opset 9 cannot test floats for equality.
+"""
 
 import math
 from collections.abc import Sequence
@@ -91,6 +94,8 @@ class MultiHeadAttention(nn.Module):
         Returns:
             The output `[batch, queries, output_size]`, as `forward` gives it.
         """
+        if torch.jit.is_tracing():  # Unity's ONNX opset 9 lacks the fused kernel.
+            return self(query, key, value, key_mask)[0]
         queries, keys, values, hidden = self._project(query, key, value, key_mask)
         bias = None
         if hidden is not None:
@@ -114,7 +119,7 @@ class MultiHeadAttention(nn.Module):
 
         # Hidden rows are zeroed on the way in, since even a weight of 0 would let a NaN through.
         # Values are zeroed again, since the fused kernel weights them evenly if all are hidden.
-        hidden = (key_mask != 0).unsqueeze(-1)  # [batch, keys, 1]
+        hidden = (key_mask > 0).unsqueeze(-1)  # [batch, keys, 1]
         keys = self.key(key.masked_fill(hidden, 0.0))
         values = self.value(value.masked_fill(hidden, 0.0)).masked_fill(hidden, 0.0)
         keys = _normalized(self._split_heads(keys))
@@ -123,7 +128,8 @@ class MultiHeadAttention(nn.Module):
 
     def _split_heads(self, rows: Tensor) -> Tensor:
         """From `[batch, rows, width]` to `[batch, heads, rows, embedding_size]`."""
-        return rows.unflatten(-1, (self.num_heads, self.embedding_size)).transpose(1, 2)
+        by_head = rows.reshape(*rows.shape[:2], self.num_heads, self.embedding_size)
+        return by_head.transpose(1, 2)
 
     def _merge_heads(self, heads: Tensor) -> Tensor:
         """From `[batch, heads, queries, embedding_size]` to `[batch, queries, output_size]`."""
@@ -192,7 +198,7 @@ class SimpleTransformer(nn.Module):
         tokens = [self.own(own)]
         masks = [torch.zeros_like(own[..., 0])]
         for embed, rows, mask in zip(self.embeddings, entities, key_masks, strict=True):
-            visible_rows = rows.masked_fill(mask.unsqueeze(-1) != 0, 0.0)
+            visible_rows = rows.masked_fill(mask.unsqueeze(-1) > 0, 0.0)
             tokens.append(embed(own, visible_rows))
             masks.append(mask.to(own.dtype))
         embedded = torch.cat(tokens, dim=1)  # [batch, 1 + entities, embedding_size]
@@ -200,7 +206,7 @@ class SimpleTransformer(nn.Module):
 
         mixed = embedded + self.attention.attend(embedded, embedded, embedded, hidden)
 
-        present = (hidden[:, 1:] == 0).to(mixed.dtype).unsqueeze(-1)  # [batch, entities, 1]
+        present = (hidden[:, 1:] <= 0).to(mixed.dtype).unsqueeze(-1)  # [batch, entities, 1]
         agent = mixed[:, 0]
         entity_sum = (mixed[:, 1:] * present).sum(1)
         entity_count = present.sum(1).clamp(min=1)
@@ -217,7 +223,7 @@ class SimpleTransformer(nn.Module):
             One tensor `[batch, length]` for each list, with a 1 for each row that is exactly zero
                 throughout and a 0 for the others.
         """
-        return [(rows.abs().sum(-1) == 0).to(rows.dtype) for rows in entities]
+        return [(rows.abs().sum(-1) <= 0).to(rows.dtype) for rows in entities]
 
 
 class _EntityEmbedding(nn.Module):

@@ -1,6 +1,7 @@
 """The exporter `unity`, which writes a policy with the tensors that Unity expects of a model."""
 
-import contextlib
+import functools
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,38 +9,20 @@ import torch
 from torch import Tensor, nn
 
 from sparring.errors import SparringError
-from sparring.nn import MultiHeadAttention, Policy
+from sparring.nn import Policy
 from sparring.storage import write_onnx
+from sparring_unity.engines import LATEST_OPSET, SENTIS_OPERATORS, USUAL_OPSET, barracuda_obstacles
+
+logger = logging.getLogger("sparring")
 
 MODEL_VERSION = 3
 EXAMPLE_BATCH_SIZE = 3
 
-# Sentis documents the opsets from 7 to 15. ML-Agents writes 9, which is therefore the best tried,
-# but some networks need a later one.
-USUAL_OPSET = 9
-LATEST_OPSET = 15
-
-# From "Supported ONNX operators" in the Sentis manual, without the few that it lists as deprecated.
-OPERATORS = frozenset(
-    """
-    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization
-    Bernoulli Cast CastLike Ceil Celu Clip Compress Concat Constant ConstantOfShape Conv
-    ConvTranspose Cos Cosh CumSum DepthToSpace Div Dropout Einsum Elu Equal Erf Exp Expand Flatten
-    Floor Gather GatherElements GatherND Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual
-    Hardmax HardSigmoid HardSwish Identity InstanceNormalization IsInf IsNaN LeakyRelu Less
-    LessOrEqual Log LogSoftmax LRN LSTM MatMul Max MaxPool Mean Min Mod Mul Multinomial Neg
-    NonMaxSuppression NonZero Not OneHot Or Pad Pow PRelu RandomNormal RandomNormalLike
-    RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp
-    ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize RoiAlign
-    Round ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax
-    Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile TopK
-    Transpose Trilu Unsqueeze Where Xor
-    """.split()  # noqa: SIM905
-)
-
 
 def export(settings: object, policy: Policy, path: Path) -> None:
     """Write a policy as an ONNX model for Unity, in the usual opset if that can express it.
+
+    It logs a warning if only Sentis can import the model, and Barracuda cannot.
 
     Args:
         settings: None, since this exporter has no settings.
@@ -55,14 +38,22 @@ def export(settings: object, policy: Policy, path: Path) -> None:
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         output_names = list(model.named_outputs(*inputs.values()))
 
-    # Attention needs the later opset. Trying the usual one anyway would be noisy, since torch
-    # prints the whole graph of an export that fails.
-    has_attention = any(isinstance(module, MultiHeadAttention) for module in policy.modules())
-    if not has_attention:
-        with contextlib.suppress(SparringError):
-            write_onnx(model, inputs, output_names, path, opset=USUAL_OPSET, operators=OPERATORS)
-            return
-    write_onnx(model, inputs, output_names, path, opset=LATEST_OPSET, operators=OPERATORS)
+    write = functools.partial(
+        write_onnx, model, inputs, output_names, path, operators=SENTIS_OPERATORS
+    )
+    try:
+        write(opset=USUAL_OPSET)
+    except SparringError:
+        write(opset=LATEST_OPSET)
+
+    if obstacles := barracuda_obstacles(path):
+        logger.warning(
+            "%s needs %s, which Barracuda cannot import. Use the model with version 3.0 or later "
+            "of Unity's package. For 2.x, train with built-in layers, and with another activation "
+            "than gelu.",
+            path,
+            " and ".join(obstacles),
+        )
 
 
 class UnityModel(nn.Module):

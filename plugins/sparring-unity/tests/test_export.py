@@ -13,6 +13,7 @@ from sparring.config import NetworkSettings, from_plain
 from sparring.discovery import discover
 from sparring.envs import ActionSpec, BehaviorSpec, ObservationSpec
 from sparring.nn import Policy
+from sparring_unity.engines import BARRACUDA_LACKS, SENTIS_OPERATORS
 from sparring_unity.export import export
 
 VECTOR = ObservationSpec("vector", [4])
@@ -20,6 +21,7 @@ GOAL = ObservationSpec("goal", [2], goal=True)
 CAMERA = ObservationSpec("camera", [3, 20, 24], "image", "uint8", 1 / 255)
 LIST = ObservationSpec("list", [4, 2], "entities")
 OFFICIAL = Path(__file__).parents[4] / "shared/mlagents/player/onnx-signatures.txt"
+BARRACUDA = OFFICIAL.parents[2] / "faults/unity-barracuda/barracuda_operators.txt"
 HYBRID = ActionSpec(2, [3, 2])
 
 
@@ -106,9 +108,42 @@ def test_names_shapes_and_constants_are_unitys(tmp_path):
     assert outputs["discrete_action_output_shape"].tolist() == [[3, 2]]
 
 
-def test_layer_norm_needs_no_later_opset(tmp_path):
-    _, model, _ = exported(tmp_path, [VECTOR], HYBRID, layer_norm=True)
+@pytest.mark.parametrize(
+    ("observations", "options"),
+    [
+        ([VECTOR, GOAL], {"layer_norm": True, "normalize": True, "memory": {"memory_size": 8}}),
+        ([LIST, VECTOR], {}),
+        ([LIST, LIST], {"normalize": True}),
+        ([CAMERA], {"vis_encode_type": "board"}),
+    ],
+)
+def test_built_in_layers_need_nothing_that_barracuda_lacks(tmp_path, caplog, observations, options):
+    _, model, _ = exported(tmp_path, observations, HYBRID, **options)
     assert model.opset_import[0].version == 9
+    assert not BARRACUDA_LACKS & {node.op_type for node in model.graph.node}
+    assert not caplog.text
+
+
+def test_an_operator_that_barracuda_lacks_is_named(tmp_path, caplog):
+    exported(tmp_path, [VECTOR], HYBRID, activation="gelu")
+    assert "model.onnx needs the operator Erf, which Barracuda cannot import" in caplog.text
+
+
+def test_a_layer_that_needs_a_later_opset_gets_it_with_a_warning(tmp_path, caplog):
+    class Rounding(torch.nn.Module):
+        def forward(self, observation, context):
+            return observation.round()  # ONNX has had it since opset 11.
+
+    policy, _, _ = exported(tmp_path, [VECTOR], HYBRID)
+    policy.body.encoders[0] = Rounding()
+    export(None, policy, tmp_path / "later.onnx")
+    assert onnx.load(tmp_path / "later.onnx").opset_import[0].version == 15
+    assert "later.onnx needs opset 15, which Barracuda cannot import" in caplog.text
+
+
+@pytest.mark.skipif(not BARRACUDA.is_file(), reason="needs the operators of Barracuda's importer")
+def test_the_lacking_operators_are_those_that_barracudas_importer_does_not_list():
+    assert SENTIS_OPERATORS - set(BARRACUDA.read_text().splitlines()) == BARRACUDA_LACKS
 
 
 @pytest.mark.skipif(not OFFICIAL.is_file(), reason="needs the signatures of ML-Agents' own models")
