@@ -12,7 +12,7 @@ A fresh trainer gets the value of `new_runs`, which may also be a function of th
 that goes on from a checkpoint gets that checkpoint's value, or `earlier_runs` if it has none.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import attrs
@@ -20,6 +20,8 @@ import attrs
 from sparring.config.settings.behavior import TrainerSettings
 from sparring.config.settings.choice import Choice
 from sparring.config.settings.network import NetworkSettings
+from sparring.config.settings.run import RunConfig
+from sparring.registry import Registry
 
 Section = TypeVar("Section")
 
@@ -51,6 +53,24 @@ def settle(settings: TrainerSettings, stored: Stored, partial: bool = False) -> 
         network_settings=network,
         reward_signals=signals,
     )
+
+
+def settle_environment(config: RunConfig, stored: Sequence[Any], registry: Registry) -> RunConfig:
+    """Give a value to each such key of the `environment` section that is unset.
+
+    `stored` holds that section of each checkpoint that the run goes on from, as plain data.
+    """
+    choice = config.environment
+    # A config without the section means Unity, whose keys must be stored like any others.
+    if choice is None and config.needs_environment and "unity" in registry.names("environment"):
+        unity = registry.get("environment", "unity")
+        choice = Choice(unity, unity.settings())
+    if choice is None or not attrs.has(type(choice.settings)):
+        return config
+
+    sections = [each if isinstance(each, Mapping) else {} for each in stored]
+    settings = _settle_keys(choice.settings, sections[0] if sections else None)
+    return attrs.evolve(config, environment=attrs.evolve(choice, settings=settings))
 
 
 def _settle_signal(choice: Choice, stored: Stored) -> Choice:

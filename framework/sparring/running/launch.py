@@ -12,6 +12,7 @@ import attrs
 from sparring import fastpath
 from sparring.config import RunConfig, dump_config, load_config, require_files
 from sparring.config.loading import resumed_run
+from sparring.config.settling import settle_environment
 from sparring.discovery import discover
 from sparring.errors import EnvError, SparringError, TrainerConfigError
 from sparring.registry import Registry
@@ -142,6 +143,8 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
         run_state = None
         if options.resume and (latest := folder.load_latest()):
             checkpoints, run_state = latest
+        environments = [checkpoint.environment for checkpoint in checkpoints.values()]
+        config = settle_environment(config, environments, registry)
         for checkpoint in checkpoints.values():
             refuse_changed_env(checkpoint, config.environment, registry)
 
@@ -211,6 +214,8 @@ def _run_inference(config: RunConfig, registry: Registry, path: Path) -> Run:
     options = config.checkpoint_settings
     config = _with_seed(config, earlier=None)
     checkpoints = newest_checkpoints(path) if options.resume else {}
+    environments = [checkpoint.environment for checkpoint in checkpoints.values()]
+    config = settle_environment(config, environments, registry)
     session = Session(config, registry, path, checkpoints)
     with borrowed_torch(config.env_settings.seed), contextlib.closing(session):
         session.open(read_run_state(path) if options.resume else None)

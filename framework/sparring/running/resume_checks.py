@@ -21,6 +21,8 @@ def refuse_changed_env(saved: Checkpoint, environment: Choice | None, registry: 
     """Compare the `environment` sections, apart from the keys that are marked as free."""
     # Read it again, so that keys which a later version added have their defaults on both sides.
     section = {"environment": saved.environment}
+    if saved.environment is None and environment and environment.type == "unity":
+        section = {"environment": "unity"}  # That is what a run without the section trained in.
     reread = from_plain(section, RunConfig, registry, f"the checkpoint of {saved.name}")
     old = to_plain(reread.environment)
     new = to_plain(environment)

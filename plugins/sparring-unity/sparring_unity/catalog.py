@@ -4,6 +4,7 @@ Unity identifies a behavior and a team together, by a key of the form `NAME?team
 such a pair a side. A scene may bring in a new key at any step.
 """
 
+import logging
 import re
 
 from sparring.envs import BehaviorSpec
@@ -11,10 +12,16 @@ from sparring.specs import Side
 from sparring_unity.behaviors import BehaviorDecoder
 from sparring_unity.habits import ImageHabits
 from sparring_unity.messages import MalformedError, Message
+from sparring_unity.png import GRID_NAME
+
+logger = logging.getLogger("sparring")
 
 
 class BehaviorCatalog:
     """Learns each behavior from its description and its first agent, as these arrive.
+
+    Args:
+        correct_images: Whether to undo the faults with which Unity sends some images.
 
     Attributes:
         specs: The spec of each behavior, by name.
@@ -22,7 +29,8 @@ class BehaviorCatalog:
         sides: Each behavior's name with each of its teams, in the order in which they appeared.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, correct_images: bool) -> None:
+        self._correct_images = correct_images
         self.specs: dict[str, BehaviorSpec] = {}
         self.decoders: dict[str, BehaviorDecoder] = {}
         self.sides: list[Side] = []
@@ -51,7 +59,12 @@ class BehaviorCatalog:
         if brain is not None:
             side = _split_key(key)
             self._side_by_key[player, key] = side
-            self._add(side, BehaviorDecoder(brain, first_info, habits))
+            used_habits = habits if self._correct_images else habits.uncorrected()
+            decoder = BehaviorDecoder(brain, first_info, used_habits)
+            name, _ = side
+            if not self._correct_images and name not in self.specs:
+                _warn_of_faulty_images(name, decoder.spec, habits)
+            self._add(side, decoder)
         elif (player, key) not in self._side_by_key:
             raise MalformedError(f"the behavior {key!r} has agents, but was never described")
         return self._side_by_key[player, key]
@@ -74,6 +87,21 @@ class BehaviorCatalog:
             )
         if side not in self.sides:
             self.sides.append(side)
+
+
+def _warn_of_faulty_images(name: str, spec: BehaviorSpec, habits: ImageHabits) -> None:
+    for observation in spec.observations:
+        if observation.kind != "image" or observation.dtype != "float32":
+            continue
+        may_be_scrambled = habits.floats_by_pixel and observation.shape[0] > 1
+        if may_be_scrambled or GRID_NAME.search(observation.name):
+            logger.warning(
+                "This run takes the image %r of %s as Unity sends it, which may not be what a "
+                "model is given in Unity. To train on that, write "
+                "`environment: {type: unity, correct_images: true}`.",
+                observation.name,
+                name,
+            )
 
 
 def _split_key(key: str) -> Side:

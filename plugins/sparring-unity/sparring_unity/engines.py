@@ -12,7 +12,7 @@ USUAL_OPSET = 9
 LATEST_OPSET = 15
 
 # From "Supported ONNX operators" in the Sentis manual, without the few that it lists as deprecated.
-SENTIS_OPERATORS = frozenset(
+OPERATORS = frozenset(
     """
     Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization
     Bernoulli Cast CastLike Ceil Celu Clip Compress Concat Constant ConstantOfShape Conv
@@ -29,8 +29,7 @@ SENTIS_OPERATORS = frozenset(
     """.split()  # noqa: SIM905
 )
 
-# Those of them for which the source of Barracuda 2.0.0 has no importer. That is the oldest one that
-# a version 2.x of the package comes with.
+# Those of them for which the source of Barracuda 2.0.0 has no importer. Later versions add a few.
 BARRACUDA_LACKS = frozenset(
     """
     Bernoulli CastLike Celu Compress CumSum Einsum Erf GatherElements GatherND GreaterOrEqual

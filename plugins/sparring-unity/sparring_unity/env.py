@@ -6,6 +6,7 @@ whatever number of agents its scene has.
 
 import contextlib
 import importlib
+import logging
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,8 @@ from sparring_unity.messages import MalformedError, Message
 from sparring_unity.player import UnityPlayer
 from sparring_unity.roster import AgentRow, Roster
 from sparring_unity.settings import UnitySettings
+
+logger = logging.getLogger("sparring")
 
 
 class UnityEnv:
@@ -51,7 +54,7 @@ class UnityEnv:
 
     def __init__(self, settings: UnitySettings, context: EnvContext) -> None:
         _check_context(context)
-        self._catalog = BehaviorCatalog()
+        self._catalog = BehaviorCatalog(correct_images=settings.correct_images is not False)
         # The catalog adds to these two as behaviors appear.
         self.specs = self._catalog.specs
         self.sides = self._catalog.sides
@@ -159,6 +162,14 @@ class UnityEnv:
                 player.handshake(seed)
             except PlayerLostError as loss:
                 raise player.error(str(loss)) from None
+
+        package_version = self._players[0].package_version
+        if self._is_training and package_version.startswith(("0.", "1.")):
+            logger.warning(
+                "The scene has version %s of Unity's package, whose Barracuda models have an older "
+                "layout. Training works, but the exported model needs version 2.0 or later.",
+                package_version,
+            )
 
     def _receive_all(self, may_restart: bool) -> tuple[dict[str, Agents], dict[str, Agents]]:
         """Wait for every player. Returns the agents that have ended, and those that decide."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from sparring.errors import SparringError
 from sparring.nn import Policy
 from sparring.storage import write_onnx
-from sparring_unity.engines import LATEST_OPSET, SENTIS_OPERATORS, USUAL_OPSET, barracuda_obstacles
+from sparring_unity.engines import LATEST_OPSET, OPERATORS, USUAL_OPSET, barracuda_obstacles
 
 logger = logging.getLogger("sparring")
 
@@ -38,9 +38,7 @@ def export(settings: object, policy: Policy, path: Path) -> None:
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         output_names = list(model.named_outputs(*inputs.values()))
 
-    write = functools.partial(
-        write_onnx, model, inputs, output_names, path, operators=SENTIS_OPERATORS
-    )
+    write = functools.partial(write_onnx, model, inputs, output_names, path, operators=OPERATORS)
     try:
         write(opset=USUAL_OPSET)
     except SparringError:

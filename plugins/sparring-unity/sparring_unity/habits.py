@@ -24,6 +24,10 @@ class ImageHabits:
     floats_by_pixel: bool = False
     grids_in_red: bool = True
 
+    def uncorrected(self) -> "ImageHabits":
+        """The habits that take every image as it declares itself, as ML-Agents' trainer does."""
+        return attrs.evolve(self, floats_by_pixel=False, grids_in_red=False)
+
 
 def habits_of_package(package_version: str) -> ImageHabits:
     """Look up a version such as `3.0.0-exp.1`. An unknown one counts as the latest."""

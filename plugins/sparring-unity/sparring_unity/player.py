@@ -43,7 +43,8 @@ class UnityPlayer:
 
     Attributes:
         name: What messages call this player.
-        image_habits: How it writes images. This is known after the handshake.
+        package_version: Its version of Unity's package, which is known after the handshake.
+        image_habits: How that version writes images.
 
     Raises:
         TrainerConfigError: The build is missing, or an engine setting is too large for Unity.
@@ -82,6 +83,7 @@ class UnityPlayer:
         self._process: PlayerProcess | None = None
 
         # `handshake` sets these.
+        self.package_version = ""
         self.image_habits = ImageHabits()
         self._takes_hybrid_actions = True
 
@@ -133,6 +135,7 @@ class UnityPlayer:
                 f"and Sparring speaks {COMMUNICATION_VERSION}. "
                 "Use version 1.0 or later of Unity's package, with protocol 1.x."
             )
+        self.package_version = hello.package_version
         self.image_habits = habits_of_package(hello.package_version)
         self._takes_hybrid_actions = hello.capabilities.hybrid_actions
 

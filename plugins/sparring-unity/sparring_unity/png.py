@@ -93,7 +93,7 @@ class PngDecoder:
         files = _split_pngs(data)[: self._plane_count]  # No further one can be needed.
         # Alpha is a channel only where the colours are too few, as for an image with depth.
         wants_alpha = 3 * len(files) < self._plane_count <= 4 * len(files)
-        planes = []
+        planes: list[np.ndarray] = []
         for file in files:
             planes.extend(self._decode_file(file, wants_alpha))
 

@@ -43,7 +43,7 @@ def find_executable(env_path: str, platform: str = sys.platform) -> Path:
 
 
 def _candidate_programs(given: Path, platform: str) -> list[Path]:
-    stem = given.with_suffix("") if given.suffix in BUILD_SUFFIXES else given
+    stem = given.with_suffix("") if given.suffix.lower() in BUILD_SUFFIXES else given
     if platform == "darwin":
         in_bundle = sorted(Path(f"{stem}.app/Contents/MacOS").glob("*"))
         return [*in_bundle, given]
@@ -165,7 +165,8 @@ def _start_with_guard(
 
 def _keep_as_previous(log: Path) -> None:
     """Rename an earlier launch's log. After a restart, it is the one that tells of the crash."""
-    with contextlib.suppress(FileNotFoundError):
+    # Windows refuses to rename a file that another program, such as a viewer, has open.
+    with contextlib.suppress(FileNotFoundError, PermissionError):
         log.replace(log.with_stem(f"{log.stem}-prev"))
 
 

@@ -19,9 +19,14 @@ class UnitySettings:
     Attributes:
         host: The IP address to listen on. The protocol has no authentication, so the default keeps
             other machines out.
+        correct_images: Whether to undo the faults with which Unity sends some images. If it is
+            unset, a new run does, and a stored run goes on as it began.
     """
 
     host: str = "127.0.0.1"
+    correct_images: bool | None = attrs.field(
+        default=None, metadata={"new_runs": True, "earlier_runs": False, "free": True}
+    )
 
     def __attrs_post_init__(self) -> None:
         try:

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -188,3 +189,15 @@ def test_cloning_and_gail_learn_the_recorded_play_without_the_scenes_reward(
     capsys.readouterr()
     assert main(["evaluate", str(build.run), "--episodes", "12", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["Echo"]["mean_reward"] == 4
+
+
+def test_a_scene_with_a_sensor_of_size_0_is_imitated_and_exported(build, demo, quick):
+    info = {"sensors": [{}, {"values": [1]}]}
+    path = build.folder / "empty.demo"
+    path.write_bytes(demo([(info, {"discrete": [1]})] * 4))
+    plan = {"script": [{"agents": {"A": [{"id": n, **info} for n in range(8)]}}]}
+    entry = quick(130, behavioral_cloning={"demo_path": str(path)})
+    assert build.train(plan, behaviors={"A": entry}) == 0
+    # Unity numbers a model's inputs by its sensors, the empty ones included.
+    inputs = onnx.load(build.run / "A.onnx").graph.input
+    assert [value.name for value in inputs] == ["obs_0", "obs_1", "action_masks"]

@@ -13,7 +13,7 @@ from sparring.config import NetworkSettings, from_plain
 from sparring.discovery import discover
 from sparring.envs import ActionSpec, BehaviorSpec, ObservationSpec
 from sparring.nn import Policy
-from sparring_unity.engines import BARRACUDA_LACKS, SENTIS_OPERATORS
+from sparring_unity.engines import BARRACUDA_LACKS, OPERATORS
 from sparring_unity.export import export
 
 VECTOR = ObservationSpec("vector", [4])
@@ -143,7 +143,7 @@ def test_a_layer_that_needs_a_later_opset_gets_it_with_a_warning(tmp_path, caplo
 
 @pytest.mark.skipif(not BARRACUDA.is_file(), reason="needs the operators of Barracuda's importer")
 def test_the_lacking_operators_are_those_that_barracudas_importer_does_not_list():
-    assert SENTIS_OPERATORS - set(BARRACUDA.read_text().splitlines()) == BARRACUDA_LACKS
+    assert OPERATORS - set(BARRACUDA.read_text().splitlines()) == BARRACUDA_LACKS
 
 
 @pytest.mark.skipif(not OFFICIAL.is_file(), reason="needs the signatures of ML-Agents' own models")

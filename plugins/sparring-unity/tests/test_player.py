@@ -59,6 +59,7 @@ def is_gone(pid):
         ("linux", "Game.exe", ["Game.x86_64", "Game"]),
         ("linux", "Game.v2", ["Game.v2"]),
         ("darwin", "Game", ["Game.app/Contents/MacOS/Other Name"]),
+        ("win32", "My Game.EXE", ["My Game.exe"]),
         ("win32", "Game", ["Game/Zoo.exe", "Game/UnityCrashHandler64.exe"]),
     ],
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 import attrs
 
 from sparring.config import RunConfig, from_plain, load_config
+from sparring.config.settling import settle_environment
 from sparring.discovery import discover
 from sparring.envs import EnvironmentParameterManager
 from sparring.errors import TrainerConfigError
@@ -53,6 +54,11 @@ def load_trainer(source: str | Path, name: str | None = None, device: str = "cpu
 
 def stored_config(source: str | Path, registry: Registry) -> RunConfig:
     """The config of the run that is, or that holds, `source`."""
+    # A key of the env's that is unset here did not exist when the run was stored.
+    return settle_environment(_config_as_stored(source, registry), [{}], registry)
+
+
+def _config_as_stored(source: str | Path, registry: Registry) -> RunConfig:
     run = run_of(source)
     if run is not None and (run / CONFIGURATION).is_file():
         try:

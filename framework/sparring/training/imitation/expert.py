@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+import attrs
 import numpy as np
 
 from sparring.envs import DECIDING, TERMINATED, TRUNCATED
@@ -25,7 +26,8 @@ def expert_rollout(
         InputError: An episode does not fit `spec`.
     """
     episodes = []
-    for file, file_episodes in read_files(path, registry).items():
+    for file, recorded in read_files(path, registry).items():
+        file_episodes = [_with_empty_inputs(episode, spec) for episode in recorded]
         for episode in file_episodes:
             mismatch = _find_mismatch(episode, spec)
             if mismatch:
@@ -35,6 +37,17 @@ def expert_rollout(
         episodes += file_episodes
     logger.info("Imitating %s: %s.", path, describe(episodes))
     return _as_rollout(episodes, spec, memory_size)
+
+
+def _with_empty_inputs(episode: DemoEpisode, spec: BehaviorSpec) -> DemoEpisode:
+    """Add the behavior's observations of size 0, which a reader may leave out."""
+    parts = list(episode.observations)
+    if len(parts) >= len(spec.observations):
+        return episode
+    for index, wanted in enumerate(spec.observations):
+        if 0 in wanted.shape:
+            parts.insert(index, np.zeros((len(episode) + 1, *wanted.shape), wanted.dtype))
+    return attrs.evolve(episode, observations=tuple(parts))
 
 
 def _find_mismatch(episode: DemoEpisode, spec: BehaviorSpec) -> str | None:
