@@ -91,9 +91,12 @@ class WrappedSettings(GameSettings):
 
     Attributes:
         wrappers: What to wrap each env in, innermost first.
+        scores: Whether scores count the env's `own` rewards, or the `wrapped` ones that agents
+            learn from. None means `own`, except in a resumed run, which keeps what it began with.
     """
 
     wrappers: tuple[str | WrapperSettings, ...] = ()
+    scores: Literal["own", "wrapped"] | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -1,8 +1,8 @@
 """Environments behind one batched interface.
 
 Start with `protocol`, which defines `Env` and the `Step` that it returns. `curriculum` moves the
-environment parameters through their lessons. Each subpackage imports only from those listed
-after it:
+environment parameters through their lessons, and `notices` has the log. Each subpackage imports
+only from those listed after it:
 
 - `gymnasium`, `pettingzoo` and `openspiel` are the adapters. They do not import each other, and
   each loads, with its library, on first use.

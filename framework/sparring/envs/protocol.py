@@ -38,6 +38,8 @@ class Agents:
         reward: `[agents]` float32. The sum of the agent's rewards since its previous decision.
         group_reward: `[agents]` float32. The same for the rewards of its group.
         status: `[agents]` int8. `DECIDING`, `TERMINATED` or `TRUNCATED`.
+        own_reward: `[agents]` float32. What `reward` was before a wrapper changed it. Scores count
+            this, and agents learn from `reward`. None means that both are the same.
     """
 
     slot: np.ndarray
@@ -49,6 +51,7 @@ class Agents:
     reward: np.ndarray
     group_reward: np.ndarray
     status: np.ndarray
+    own_reward: np.ndarray | None = None
 
     def __len__(self) -> int:
         """Return the number of agents."""
@@ -73,6 +76,7 @@ class Agents:
             self.reward[rows],
             self.group_reward[rows],
             self.status[rows],
+            None if self.own_reward is None else self.own_reward[rows],
         )
 
 
@@ -82,7 +86,8 @@ class Result:
 
     Attributes:
         arena: The copy of the game in which it was played.
-        scores: The score of each team. Of two teams, the one with the higher score won.
+        scores: The score of each team, in the env's own units. Of two teams, the one with the
+            higher score won.
     """
 
     arena: int

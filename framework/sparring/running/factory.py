@@ -15,6 +15,7 @@ from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import TrainerConfigError
 from sparring.nn.body import network_notices
 from sparring.registry import Registry
+from sparring.running.env_settling import with_stored_scales
 from sparring.running.environment import open_env
 from sparring.running.hardware import pick_device
 from sparring.running.resume_checks import refuse_changed_trainer
@@ -189,6 +190,8 @@ class TrainerFactory:
             origin = read_source(source, behavior, only_behavior=len(self.config.behaviors) <= 1)
         partial = source is not None and self.config.checkpoint_settings.initialize_partial
         settings = settle(settings, origin.settings if origin else None, partial)
+        if spec is not None and origin is not None and origin.spec is not None:
+            spec = with_stored_scales(spec, origin.spec, self.config.environment)
         if saved is not None and self.train_model:
             refuse_changed_trainer(saved, restore_settings(saved, self.registry), settings, spec)
 

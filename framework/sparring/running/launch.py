@@ -14,10 +14,12 @@ from sparring.config import RunConfig, dump_config, load_config, require_files
 from sparring.config.loading import resumed_run
 from sparring.config.settling import settle_environment
 from sparring.discovery import discover
+from sparring.envs.notices import notices_once
 from sparring.errors import EnvError, SparringError, TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.checkpointing import Checkpointer
 from sparring.running.distributed import run_replica
+from sparring.running.env_settling import with_stored_scores
 from sparring.running.hardware import borrowed_torch
 from sparring.running.inference import newest_checkpoints, play_until_stopped
 from sparring.running.interrupts import Interrupted, StopRequest
@@ -145,11 +147,13 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
             checkpoints, run_state = latest
         environments = [checkpoint.environment for checkpoint in checkpoints.values()]
         config = settle_environment(config, environments, registry)
+        config = with_stored_scores(config, checkpoints.values())
         for checkpoint in checkpoints.values():
             refuse_changed_env(checkpoint, config.environment, registry)
 
         config = _with_seed(config, _earlier_seed(config, registry, path, run_state))
         stack.enter_context(borrowed_torch(config.env_settings.seed))
+        stack.enter_context(notices_once())
         session = Session(config, registry, path, checkpoints, ranks)
         stack.callback(session.close)
         session.open(run_state)

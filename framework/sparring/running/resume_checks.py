@@ -6,9 +6,11 @@ from typing import Any
 
 import attrs
 
+from sparring.builtin.environments import WrappedSettings
 from sparring.config import Choice, RunConfig, TrainerSettings, from_plain, to_plain
 from sparring.errors import CheckpointError
 from sparring.registry import Registry
+from sparring.running.env_settling import stored_scores, with_corrected_bounds
 from sparring.specs import BehaviorSpec, State
 from sparring.storage import Checkpoint
 
@@ -27,6 +29,9 @@ def refuse_changed_env(saved: Checkpoint, environment: Choice | None, registry: 
     old = to_plain(reread.environment)
     new = to_plain(environment)
     if environment and isinstance(old, dict):
+        if isinstance(environment.settings, WrappedSettings):
+            old["scores"] = stored_scores(saved) or "own"
+            new["scores"] = new["scores"] or "own"
         for field in attrs.fields(type(environment.settings)):
             if "free" in field.metadata:
                 old[field.alias] = new[field.alias]
@@ -48,7 +53,7 @@ def refuse_changed_trainer(
         _refuse(saved, [f"self_play.exploiters was {count}, and their snapshots are in the league"])
 
     if spec is not None and saved.spec is not None:
-        old_spec = _as_stored(BehaviorSpec.from_dict(saved.spec))
+        old_spec = _as_stored(with_corrected_bounds(BehaviorSpec.from_dict(saved.spec), spec))
         _refuse(saved, _differences("the environment's spec", old_spec, _as_stored(spec)))
 
 

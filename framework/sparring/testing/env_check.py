@@ -250,6 +250,8 @@ def _check_columns(name: str, agents: Agents, spec: BehaviorSpec) -> None:
 
     for column, dtype in _COLUMN_DTYPES.items():
         _check_array(f"{name}: {column}", getattr(agents, column), (count,), dtype)
+    if agents.own_reward is not None:
+        _check_array(f"{name}: own_reward", agents.own_reward, (count,), "float32")
     for observation, array in zip(spec.observations, agents.obs, strict=True):
         what = f"{name}: the observation {observation.name!r}"
         _check_array(what, array, (count, *observation.shape), observation.dtype)

@@ -5,12 +5,14 @@ import logging
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 
 from sparring import fastpath
 from sparring.envs import Env, EnvContext
+from sparring.envs.base.unwrapped_pay import UnwrappedPay
 from sparring.errors import InputError
 from sparring.experience import Rollout
 from sparring.registry import Registry
@@ -88,7 +90,8 @@ def record(
     Raises:
         InputError: The env has no such behavior.
     """
-    collector = Collector(env, seed)
+    # Nothing learns from a demonstration's rewards. They are its score.
+    collector = Collector(cast(Env, UnwrappedPay(env)), seed)
     ended = 0
     enough_begun_at = None  # The tick by which as many episodes had begun as are wanted.
     while True:

@@ -107,7 +107,8 @@ def test_cartpole_keeps_its_time_limit_and_takes_vector_wrappers(make, play):
     assert type(env.envs[0].unwrapped).__name__ == "CartPoleVectorEnv"
     last = play(env, 3)[-1]
     assert last.ended["agent"].status.tolist() == [TRUNCATED, TRUNCATED]
-    assert [result.scores for result in last.results] == [{0: 1.5}, {0: 1.5}]
+    assert last.ended["agent"].reward.tolist() == [0.5, 0.5]
+    assert [result.scores for result in last.results] == [{0: 3}, {0: 3}]
 
 
 def test_it_says_when_it_cannot_resume(make, play, monkeypatch):

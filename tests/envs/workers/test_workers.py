@@ -270,3 +270,11 @@ def test_a_script_saves_on_ctrl_c_and_resumes_with_fewer_workers_as_if_unbroken(
         printed = trainer.stdout.read()
     assert re.search(r'^\["Stopped by SIGINT.* is saved.*", true\]$', printed, re.MULTILINE)
     assert not any(map(running, workers))
+
+
+def test_a_closed_pool_says_so_when_it_is_stepped(make, act):
+    env = make("gymnasium", "CartPole-v1", 2, workers=1)
+    env.reset(0)
+    env.close()
+    with pytest.raises(EnvError, match="workers have stopped"):
+        act(env, 0, 0)

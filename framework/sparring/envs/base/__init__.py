@@ -2,7 +2,8 @@
 
 Start with `arenas`. Its `ArenaEnv` plays copies of a game, and needs only two methods from an
 adapter. It builds on `journaled`, which saves and resumes episodes. `wrapped` extends it for
-libraries that have one env object for each copy. The other modules are their parts.
+libraries that have one env object for each copy. The other modules are their parts. Among them,
+`answers` and `rows` check what an env returns, and `meter` measures rewards beneath its wrappers.
 
 To add an adapter, copy one of the folders beside this one. Each has the same three files:
 

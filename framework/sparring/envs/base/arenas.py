@@ -7,9 +7,11 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
+from sparring.envs.base.answers import AnswerReader
 from sparring.envs.base.guards import guarded
 from sparring.envs.base.journal import Moves, episode_moves
 from sparring.envs.base.journaled import JournaledEnv
+from sparring.envs.base.own_rewards import OwnRewards
 from sparring.envs.base.roles import Role
 from sparring.envs.base.rows import AgentRows, NativeRows
 from sparring.envs.base.saved_agents import same_agents
@@ -28,10 +30,12 @@ class Shard:
         arenas: The arenas of this process. Each keeps the number, seeds and slots that it has in
             the whole env.
         copies: How many arenas the whole env has.
+        training_seed: The seed with which the run first resets its env.
     """
 
     arenas: range
     copies: int
+    training_seed: int
 
 
 class ArenaEnv(JournaledEnv):
@@ -62,8 +66,10 @@ class ArenaEnv(JournaledEnv):
     def __init__(
         self, roles: Sequence[Role], specs: Mapping[str, BehaviorSpec], shard: Shard
     ) -> None:
-        super().__init__(roles, specs, shard.copies)
+        super().__init__(roles, specs, shard.copies, shard.training_seed)
         self.shard = shard
+        self._read = AnswerReader(self._slots)
+        self._own_rewards: OwnRewards | None = None  # Set where wrappers may change the rewards.
         self.after_replayed_step: Callable[[], None] | None = None
         self._before_restart: Callable[[int], None] | None = None
 
@@ -121,6 +127,8 @@ class ArenaEnv(JournaledEnv):
             reward = self._pending_rewards[slot]
             self._ended_rows[behavior].add(slot, observation, None, reward, status)
             self._playing[slot] = False
+            if self._own_rewards:
+                self._own_rewards.end_agent(slot)
         self._pending_rewards[slot] = 0.0
 
     def _end_game(self, arena: int) -> None:
@@ -128,6 +136,8 @@ class ArenaEnv(JournaledEnv):
         size = self._agents_per_arena
         slots = slice(arena * size, (arena + 1) * size)
         returns = self._returns[slots]
+        if self._own_rewards:
+            returns = self._own_rewards.end_game(slots, returns)
         scores = {}
         for team, members in self._team_members.items():
             scores[team] = sum([returns[index] for index in members]) / len(members)
@@ -176,6 +186,8 @@ class ArenaEnv(JournaledEnv):
         self._returns = [0.0] * slot_count
         for rows in (*self._deciding_rows.values(), *self._ended_rows.values()):
             rows.clear()
+        if self._own_rewards:
+            self._own_rewards.clear()
 
     def _start_episode(self, arena: int) -> None:
         self._next_episode(arena)
@@ -185,6 +197,9 @@ class ArenaEnv(JournaledEnv):
         """Hand over everything that the subclass has reported since the last call."""
         ended = {name: rows.take() for name, rows in self._ended_rows.items() if rows.count}
         deciding = {name: rows.take() for name, rows in self._deciding_rows.items() if rows.count}
+        if self._own_rewards:
+            ended = self._own_rewards.with_ended(ended)
+            deciding = self._own_rewards.with_deciding(deciding)
         self._deciding = dict(deciding)
         results = self._results
         self._results = []

@@ -5,6 +5,8 @@ from typing import Any
 
 from sparring.builtin.environments import WrappedSettings, WrapperSettings
 from sparring.envs.base.importing import import_callable
+from sparring.envs.base.meter import Metering
+from sparring.envs.base.wrappers import warn_of_lost_statistics
 from sparring.errors import SparringError, TrainerConfigError
 
 
@@ -19,6 +21,9 @@ class EnvBuilder:
         settings: The `environment` section.
         render_mode: A further argument for the factory, unless it is None.
         wrapper_module: Where a wrapper is looked up that is named without a module.
+
+    Attributes:
+        metering: How the rewards of what it builds are to be measured.
     """
 
     def __init__(
@@ -38,6 +43,7 @@ class EnvBuilder:
         for entry in settings.wrappers:
             wrapper = WrapperSettings(id=entry) if isinstance(entry, str) else entry
             self._wrappers.append((wrapper, _import_wrapper(wrapper.id, wrapper_module)))
+        self.metering = Metering(settings.scores, [wrap for _, wrap in self._wrappers])
 
     def build(self) -> Any:
         """Make one env, or raise TrainerConfigError."""
@@ -54,6 +60,7 @@ class EnvBuilder:
             raise TrainerConfigError(
                 f"environment.id: {self._id!r} must make a new environment each time it is called."
             )
+        warn_of_lost_statistics(envs[0])
         return envs
 
 

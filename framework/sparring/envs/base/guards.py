@@ -9,12 +9,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from sparring.envs.base.answers import OLD_RESET_ADVICE, OLD_STEP_ADVICE
 from sparring.envs.base.slots import SlotLayout
 from sparring.envs.protocol import Agents
 from sparring.errors import EnvError, SparringError
 from sparring.specs import Actions, BehaviorSpec
 
 T = TypeVar("T")
+
+# What Python says when an env of the older API is called, or is inside a wrapper, and the remedy.
+_SIGNS_OF_OLD_API = {
+    "(expected 5, got 4)": OLD_STEP_ADVICE,
+    "reset() got an unexpected keyword argument": OLD_RESET_ADVICE,
+}
 
 
 def all_finite(values: np.ndarray) -> bool:
@@ -86,7 +93,8 @@ def guarded(function: Callable[..., T], *arguments: Any) -> T:
         raise
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
+        advice = [f" {text}" for sign, text in _SIGNS_OF_OLD_API.items() if sign in str(error)]
         raise EnvError(
             f"The environment crashed with {type(error).__name__}: {error} "
-            f"({frame.filename}, line {frame.lineno})."
+            f"({frame.filename}, line {frame.lineno}).{''.join(advice)}"
         ) from error

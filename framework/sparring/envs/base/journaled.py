@@ -3,9 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from sparring.config import Sampler
+from sparring.envs.base.draws import draw_parameter
 from sparring.envs.base.guards import ActionChecker
 from sparring.envs.base.journal import Journal, Moves
 from sparring.envs.base.roles import Role
@@ -42,7 +41,11 @@ class JournaledEnv(ABC):
     _deciding: Mapping[str, Agents]  # The agents that the next actions are for.
 
     def __init__(
-        self, roles: Sequence[Role], specs: Mapping[str, BehaviorSpec], copies: int
+        self,
+        roles: Sequence[Role],
+        specs: Mapping[str, BehaviorSpec],
+        copies: int,
+        training_seed: int,
     ) -> None:
         self.roles = roles
         self.specs = specs
@@ -54,6 +57,8 @@ class JournaledEnv(ABC):
         self._slots = SlotLayout(roles, copies)
         self._checker = ActionChecker(specs, self._slots)
         self._samplers: Mapping[str, Sampler] = {}
+        self._training_seed = training_seed  # That of the run's first reset.
+        self._draws_follow_resets = True  # A run from a release in which they did not goes on so.
 
     @abstractmethod
     def reset(self, seed: int) -> Step:
@@ -88,6 +93,7 @@ class JournaledEnv(ABC):
             "seed": self._seed,
             "episodes": list(self._episodes),
             "parameters": list(self._parameters),
+            "draws_follow_resets": self._draws_follow_resets,
             "moves": self._journal.state_dict(),
             "deciding": {name: agents_to_state(agents) for name, agents in self._deciding.items()},
         }
@@ -103,6 +109,7 @@ class JournaledEnv(ABC):
         self._clear(state["seed"])
         self._episodes = list(state["episodes"])
         self._parameters = list(state["parameters"])
+        self._draws_follow_resets = state.get("draws_follow_resets", False)
         if not self._replay_all(state, saved):
             self._deciding = {}
             return None
@@ -131,7 +138,6 @@ class JournaledEnv(ABC):
 
     def _draw(self, name: str, arena: int) -> float:
         """One parameter's value for the arena's running episode."""
-        sampler = self._samplers[name]
-        base_seed = self._seed if sampler.seed == -1 else sampler.seed
-        seed = derive_seed(base_seed, name, arena, self._episodes[arena])
-        return float(sampler.draw(np.random.default_rng(seed)))
+        episode = (name, arena, self._episodes[arena])
+        follows_reset = self._draws_follow_resets and self._seed != self._training_seed
+        return draw_parameter(self._samplers[name], episode, self._seed, follows_reset)

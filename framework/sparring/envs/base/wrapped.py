@@ -1,14 +1,20 @@
 """What the Gymnasium and PettingZoo adapters share: one env object, with wrappers, per arena."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from sparring.config import Sampler
 from sparring.envs.base.arenas import ArenaEnv, Shard
 from sparring.envs.base.builder import EnvBuilder
+from sparring.envs.base.chance import SpaceSeeder
+from sparring.envs.base.guards import guarded
+from sparring.envs.base.meter import Metering, RewardMeter, Tap
+from sparring.envs.base.own_rewards import own_rewards_for
 from sparring.envs.base.parameters import ParameterSetter
 from sparring.envs.base.roles import Role
+from sparring.envs.spaces.observation_spaces import array_spaces
 from sparring.specs import BehaviorSpec
 
 
@@ -25,12 +31,30 @@ class WrappedEnv(ArenaEnv):
         roles: Sequence[Role],
         specs: Mapping[str, BehaviorSpec],
         shard: Shard,
+        metering: Metering,
     ) -> None:
         super().__init__(roles, specs, shard)
         self.envs: Sequence[Any] = [None] * shard.arenas.start + list(envs)
         self._setters = [ParameterSetter(env) for env in self.envs]
         # By slot: the latest observation, as the env gave it.
         self._native_views: list[Any] = [None] * (len(self.envs) * len(roles))
+
+        # By arena.
+        self._meters: dict[int, RewardMeter] = {}
+        self._space_seeders: dict[int, SpaceSeeder] = {}
+        for arena, env in zip(shard.arenas, envs, strict=True):
+            self._meters[arena] = RewardMeter(env, metering, self._make_tap)
+            self._space_seeders[arena] = SpaceSeeder(array_spaces(self._spaces_of(env)))
+        wrappers = [name for meter in self._meters.values() for name in meter.wrappers]
+        self._own_rewards = own_rewards_for(wrappers, len(self._native_views), metering.scores)
+
+    @abstractmethod
+    def _spaces_of(self, env: Any) -> Iterable[Any]:
+        """Return the spaces from which one env object and its wrappers might sample."""
+
+    @abstractmethod
+    def _make_tap(self, layer: Any) -> Tap | None:
+        """Return what measures the rewards of one layer of an env object, if that can be done."""
 
     def set_parameters(self, values: Mapping[str, Sampler]) -> None:
         # An unknown name is refused here, and not when the next episode starts.
@@ -52,7 +76,12 @@ class WrappedEnv(ArenaEnv):
     def _reset_env(self, arena: int) -> Any:
         """Reset one env object with its episode's parameters and seed, and return its answer."""
         self._setters[arena].set(self._parameters[arena])
-        return self.envs[arena].reset(seed=self._episode_seed(arena))
+        seed = self._episode_seed(arena)
+        self._space_seeders[arena].seed(seed)
+        answer = self.envs[arena].reset(seed=seed)
+        if self._own_rewards:
+            self._meters[arena].restart()
+        return answer
 
 
 def example_observation(
@@ -64,6 +93,6 @@ def example_observation(
     on the number of workers. So every later shard builds a spare env for it.
     """
     if shard.arenas.start == 0:
-        return reset_and_observe(first_env)
+        return guarded(reset_and_observe, first_env)
     with contextlib.closing(builder.build()) as spare:
-        return reset_and_observe(spare)
+        return guarded(reset_and_observe, spare)

@@ -19,11 +19,11 @@ def make_env(settings: GymnasiumSettings, context: EnvContext) -> Env:
     factory = find_factory(settings.id)
     builder = EnvBuilder(factory, settings, context.render_mode, "gymnasium.wrappers")
     build_shard = functools.partial(GymnasiumEnv, builder, settings)
-    return build_shards(build_shard, settings, context.copies)
+    return build_shards(build_shard, settings, context)
 
 
 def _make_vectorized_env(settings: GymnasiumSettings, context: EnvContext) -> Env:
     copies = context.copies or settings.copies
     factory = functools.partial(find_vector_factory(settings.id), num_envs=copies)
     builder = EnvBuilder(factory, settings, context.render_mode, "gymnasium.wrappers.vector")
-    return VectorizedEnv(builder.build(), settings, copies)
+    return VectorizedEnv(builder.build(), settings, copies, builder.metering)

@@ -6,12 +6,14 @@ from typing import Any
 import gymnasium
 
 from sparring.builtin.environments import GymnasiumSettings
+from sparring.envs.base.answers import reset_answer, step_answer
 from sparring.envs.base.arenas import Shard
 from sparring.envs.base.builder import EnvBuilder
-from sparring.envs.base.introspection import find_mask, find_mask_method
+from sparring.envs.base.introspection import find_mask, find_mask_method, layers
+from sparring.envs.base.meter import Tap
 from sparring.envs.base.roles import Role
 from sparring.envs.base.wrapped import WrappedEnv, example_observation
-from sparring.envs.protocol import DECIDING, TERMINATED, TRUNCATED
+from sparring.envs.protocol import DECIDING
 from sparring.envs.spaces.actions import Decoder
 from sparring.envs.spaces.describe import check_overrides, describe
 from sparring.errors import TrainerConfigError
@@ -31,14 +33,22 @@ class GymnasiumEnv(WrappedEnv):
         example = functools.partial(example_observation, _reset_and_observe, first, builder, shard)
         spec = describe(first.observation_space, first.action_space, settings.observations, example)
         check_overrides(settings.observations, [spec])
-        super().__init__(envs, [Role(BEHAVIOR, BEHAVIOR)], {BEHAVIOR: spec}, shard)
+        super().__init__(
+            envs, [Role(BEHAVIOR, BEHAVIOR)], {BEHAVIOR: spec}, shard, builder.metering
+        )
 
         if isinstance(first.action_space, gymnasium.spaces.Discrete):
             self._decoders[BEHAVIOR] = _numpy_int_decoder(first.action_space)
         self._mask_methods = [find_mask_method(env) for env in self.envs]
 
+    def _spaces_of(self, env: Any) -> list[Any]:
+        return spaces_of(env)
+
+    def _make_tap(self, layer: Any) -> Tap:
+        return Tap(layer)
+
     def _begin(self, arena: int) -> None:
-        observation, info = self._reset_env(arena)
+        observation, info = reset_answer(self._reset_env(arena))
         self._native_views[arena] = observation
         self._request_decision(arena, observation, self._mask(arena, observation, info))
 
@@ -49,25 +59,44 @@ class GymnasiumEnv(WrappedEnv):
         returns = self._returns
         views = self._native_views
         add_deciding = self._deciding_rows[BEHAVIOR].add
+        read = self._read
+        own_rewards = self._own_rewards
         # Whether a mask can come from anywhere but `info`.
         may_have_mask = self._mask_methods[-1] is not None or isinstance(views[slots[0]], dict)
 
         for arena, action in zip(slots, actions, strict=True):
-            observation, reward, terminated, truncated, info = envs[arena].step(action)
-            reward = float(reward)
+            answer = envs[arena].step(action)
+            if type(answer) is not tuple or len(answer) != 5:
+                answer = step_answer(answer)
+            observation, reward, terminated, truncated, info = answer
+            if type(reward) is not float:
+                reward = read.reward(arena, reward)
             returns[arena] += reward
-            if terminated or truncated:
-                self._pending_rewards[arena] = reward
-                self._end_agent(arena, observation, TERMINATED if terminated else TRUNCATED)
-                self._end_game(arena)
-            else:
+            if own_rewards:
+                own = self._meters[arena].take()
+                own_rewards.add(arena, reward if own is None else own.get(0, 0.0))
+
+            plays_on = terminated is False and truncated is False
+            status = DECIDING if plays_on else read.status(arena, terminated, truncated)
+            if status == DECIDING:
                 views[arena] = observation
-                mask = self._mask(arena, observation, info) if may_have_mask or info else None
+                has_news = may_have_mask or type(info) is not dict or info
+                mask = self._mask(arena, observation, info) if has_news else None
                 add_deciding(arena, observation, mask, reward, DECIDING)
+            else:
+                self._pending_rewards[arena] = reward
+                self._end_agent(arena, observation, status)
+                self._end_game(arena)
 
     def _mask(self, arena: int, observation: Any, info: Any) -> Any:
         method = self._mask_methods[arena]
-        return method() if method else find_mask(observation, info)
+        return method() if method else find_mask(observation, self._read.info(arena, info))
+
+
+def spaces_of(env: Any) -> list[Any]:
+    """Return the spaces of a Gymnasium env, single or vectorized, and those of its wrappers."""
+    names = ("observation_space", "action_space", "single_observation_space", "single_action_space")
+    return [getattr(layer, name, None) for layer in layers(env) for name in names]
 
 
 def _check_is_single_env(env: Any, env_id: str) -> None:
@@ -81,6 +110,10 @@ def _check_is_single_env(env: Any, env_id: str) -> None:
         hint = " Set environment.vectorized to true."
     elif hasattr(env, "possible_agents"):
         hint = " Set environment.type to pettingzoo."
+    elif type(getattr(env, "observation_space", None)).__module__.startswith("gym."):
+        hint = " Its spaces are of the older package gym. Convert it with Shimmy."
+    elif hasattr(env, "step"):
+        hint = " Its observation_space must be a Gymnasium space."
     raise TrainerConfigError(
         f"environment.id: {env_id!r} gives a {type(env).__name__}, "
         f"not a single Gymnasium env.{hint}"
@@ -88,7 +121,8 @@ def _check_is_single_env(env: Any, env_id: str) -> None:
 
 
 def _reset_and_observe(env: Any) -> Any:
-    return env.reset(seed=0)[0]
+    observation, _ = reset_answer(env.reset(seed=0))
+    return observation
 
 
 def _numpy_int_decoder(space: gymnasium.spaces.Discrete) -> Decoder:

@@ -11,27 +11,36 @@ Such an env restarts a finished copy in one of three ways, its autoreset mode:
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from sparring.builtin.environments import GymnasiumSettings, ObservationSettings
+from sparring.builtin.environments import GymnasiumSettings
 from sparring.config import Sampler
+from sparring.envs.base.answers import is_info, reset_answer, step_answer
+from sparring.envs.base.chance import SpaceSeeder
 from sparring.envs.base.guards import ActionChecker, guarded
-from sparring.envs.base.introspection import find_mask, find_mask_method, layers
+from sparring.envs.base.introspection import find_mask, find_mask_method
+from sparring.envs.base.meter import Metering
+from sparring.envs.base.own_rewards import own_rewards_for
 from sparring.envs.base.roles import Role
 from sparring.envs.base.rows import NativeRows
 from sparring.envs.base.saved_agents import agents_from_state, agents_to_state, same_agents
 from sparring.envs.base.slots import SlotLayout
+from sparring.envs.base.wrappers import warn_of_lost_statistics
 from sparring.envs.gymnasium.action_record import ActionRecord, actions_from_arrays
-from sparring.envs.gymnasium.env import BEHAVIOR
+from sparring.envs.gymnasium.env import BEHAVIOR, spaces_of
+from sparring.envs.gymnasium.vector_answers import flag_column, reward_column, row_of
+from sparring.envs.gymnasium.vector_meter import VectorMeter, local_copies
+from sparring.envs.gymnasium.vector_setup import autoreset_mode, check_is_vector_env, describe_env
 from sparring.envs.protocol import TERMINATED, TRUNCATED, Agents, Result, Step
-from sparring.envs.spaces.actions import batch_decoder_for, flat_mask
-from sparring.envs.spaces.describe import check_overrides, describe
+from sparring.envs.spaces.actions import batch_decoder_for
+from sparring.envs.spaces.masks import is_binary
 from sparring.envs.spaces.native import native_of
+from sparring.envs.spaces.numbers import shown
+from sparring.envs.spaces.observation_spaces import array_spaces
 from sparring.errors import EnvError, TrainerConfigError
 from sparring.seeds import derive_seed
-from sparring.specs import Actions, BehaviorSpec, State
+from sparring.specs import Actions, State
 
 _STATE_VERSION = 1
 
@@ -54,23 +63,32 @@ class VectorizedEnv:
     _actions: Actions  # The latest action of every copy.
     _observations: Any  # The latest batch, as the env gave it.
 
-    def __init__(self, env: Any, settings: GymnasiumSettings, copies: int) -> None:
+    def __init__(
+        self, env: Any, settings: GymnasiumSettings, copies: int, metering: Metering
+    ) -> None:
         self.envs = [env]
         self.copies = copies
         self._env = env
         try:
-            _check_is_vector_env(env, settings.id, copies)
-            self._mode = _autoreset_mode(env, settings.id)
-            spec = _describe_env(env, settings.observations)
+            check_is_vector_env(env, settings.id, copies)
+            self._mode = autoreset_mode(env, settings.id)
+            spec = describe_env(env, settings.observations)
+            self._meter = guarded(VectorMeter, env, metering)
         except BaseException:
             self.close()
             raise
 
         self.specs = {BEHAVIOR: spec}
         self._action_spec = spec.actions
-        self._action_node = native_of(spec)["action"]
-        self._decode = batch_decoder_for(self._action_node)
+        self._decode = batch_decoder_for(native_of(spec)["action"])
         self._mask_method = find_mask_method(env)
+        self._own_rewards = own_rewards_for(self._meter.wrappers, copies, metering.scores)
+
+        spaces = []
+        for each in (env, *local_copies(env)):
+            warn_of_lost_statistics(each)
+            spaces += spaces_of(each)
+        self._space_seeder = SpaceSeeder(array_spaces(spaces))
 
         self._slots = SlotLayout(self.roles, copies)
         self._checker = ActionChecker(self.specs, self._slots)
@@ -91,6 +109,8 @@ class VectorizedEnv:
             np.zeros((self.copies, spec.continuous), np.float32),
             np.zeros((self.copies, len(spec.branches)), np.int64),
         )
+        if self._own_rewards:
+            self._own_rewards.clear()
         return guarded(self._begin)
 
     def step(self, actions: Mapping[str, Actions]) -> Step:
@@ -119,7 +139,7 @@ class VectorizedEnv:
         self._before_restart = callback
 
     def native_view(self, slot: int) -> Any:
-        return _row(self._observations, slot)
+        return row_of(self._observations, slot)
 
     def render(self, arena: int) -> Any:
         frames = self._env.render()
@@ -175,26 +195,28 @@ class VectorizedEnv:
         return deciding
 
     def _begin(self) -> Step:
-        observations, info = self._env.reset(seed=derive_seed(self._seed, "vector"))
+        seed = derive_seed(self._seed, "vector")
+        self._space_seeder.seed(seed)
+        observations, info = reset_answer(self._env.reset(seed=seed))
+        self._meter.restart()
         masks = self._masks(observations, info, ignored=np.zeros(self.copies, bool))
         everyone = np.arange(self.copies)
         deciding = self._request_decisions(everyone, observations, masks, np.zeros(self.copies))
         return Step({}, deciding)
 
     def _play(self, acting: np.ndarray) -> Step:
-        native_actions = self._decode(self._actions)
-        observations, env_reward, terminated, truncated, info = self._env.step(native_actions)
+        observations, paid, terminated, truncated, info = self._step_env()
+        paid = reward_column(paid, self.copies)
+        terminated = flag_column("terminated", terminated, self.copies)
+        truncated = flag_column("truncated", truncated, self.copies)
 
         # What the env says about a copy that sat out does not count.
         reward = np.zeros(self.copies)
         done = np.zeros(self.copies, bool)
-        try:
-            reward[acting] = np.asarray(env_reward)[acting]
-            done[acting] = np.logical_or(terminated, truncated)[acting]
-        except (IndexError, ValueError):
-            raise EnvError(
-                f"A vectorized env must give {self.copies} rewards and flags, one for each copy."
-            ) from None
+        reward[acting] = paid[acting]
+        done[acting] = (terminated | truncated)[acting]
+        if self._own_rewards:
+            self._own_rewards.add(acting, self._meter.take(reward)[acting])
         self._returns += reward
 
         finished = done.nonzero()[0].tolist()
@@ -206,14 +228,25 @@ class VectorizedEnv:
         final_observations = self._final_observations(observations, info)
         results = self._end_games(finished, final_observations, reward, terminated)
         ended = {BEHAVIOR: self._ended_rows.take()}
+        if self._own_rewards:
+            ended = self._own_rewards.with_ended(ended)
         slot, observations, masks = self._restart(done, observations, info)
         return Step(ended, self._request_decisions(slot, observations, masks, reward), results)
+
+    def _step_env(self) -> tuple[Any, Any, Any, Any, Any]:
+        answer = step_answer(self._env.step(self._decode(self._actions)))
+        if not is_info(answer[-1]):
+            raise EnvError(
+                "The info of a vectorized env must be one dict for all copies, "
+                f"and is {shown(answer[-1])}."
+            )
+        return answer
 
     def _final_observations(self, observations: Any, info: Any) -> Any:
         """A batch whose rows for the finished copies are the last of their episodes."""
         if self._mode != AutoresetMode.SAME_STEP:
             return observations
-        if "final_obs" not in info:
+        if not info or "final_obs" not in info:
             raise EnvError(
                 "An env whose autoreset mode is SameStep "
                 'must give info["final_obs"] when a copy ends.'
@@ -227,9 +260,13 @@ class VectorizedEnv:
         results = []
         for arena in arenas:
             status = TERMINATED if terminated[arena] else TRUNCATED
-            observation = _row(observations, arena)
+            observation = row_of(observations, arena)
             self._ended_rows.add(arena, observation, None, float(reward[arena]), status)
-            results.append(Result(arena, {0: float(self._returns[arena])}))
+            score = float(self._returns[arena])
+            if self._own_rewards:
+                self._own_rewards.end_agent(arena)
+                (score,) = self._own_rewards.end_game(slice(arena, arena + 1), [score])
+            results.append(Result(arena, {0: score}))
 
             self._returns[arena] = 0.0
             reward[arena] = 0.0
@@ -250,11 +287,12 @@ class VectorizedEnv:
             if not done.all():
                 return everyone[~done], observations, self._masks(observations, info, ignored=done)
             # Nobody is left to decide, so the step that restarts them all is taken here.
-            observations, *_, info = self._env.step(self._decode(self._actions))
+            observations, *_, info = self._step_env()
+            self._meter.restart()
             return everyone, observations, self._masks(observations, info, ignored=nobody)
 
         running_masks = self._masks(observations, info, ignored=done)
-        observations, info = self._env.reset(options={"reset_mask": done.copy()})
+        observations, info = reset_answer(self._env.reset(options={"reset_mask": done.copy()}))
         restarted_masks = self._masks(observations, info, ignored=~done)
         return everyone, observations, _intersect_masks(running_masks, restarted_masks)
 
@@ -262,10 +300,12 @@ class VectorizedEnv:
         self, slot: np.ndarray, observations: Any, masks: np.ndarray | None, reward: np.ndarray
     ) -> dict[str, Agents]:
         """Return `Step.deciding` for the agents `slot`, from batches over all copies."""
-        reward = reward.astype(np.float32)
-        self._deciding = self._deciding_rows.take_batch(slot, observations, masks, reward)
+        deciding = {BEHAVIOR: self._deciding_rows.take_batch(slot, observations, masks, reward)}
+        if self._own_rewards:
+            deciding = self._own_rewards.with_deciding(deciding)
+        self._deciding = deciding[BEHAVIOR]
         self._observations = observations
-        return {BEHAVIOR: self._deciding}
+        return deciding
 
     def _masks(self, observations: Any, info: Any, ignored: np.ndarray) -> np.ndarray | None:
         """Return the masks `[copies, choices]`, or None if the env gives none.
@@ -279,27 +319,21 @@ class VectorizedEnv:
         if info and given is info.get("action_mask") and "_action_mask" in info:
             # Under "_key", a VectorEnv says which copies gave "key".
             ignored = ignored | ~info["_action_mask"]
-        if getattr(given, "shape", None) == (self.copies, spec.choices):
-            return np.asarray(given, bool) | ignored[:, None]
+        is_flat = isinstance(given, np.ndarray) and given.shape == (self.copies, spec.choices)
+        if is_flat and given.dtype.kind in "biuf" and is_binary(given):
+            return given.astype(bool) | ignored[:, None]
 
         masks = np.ones((self.copies, spec.choices), bool)
         for arena in np.flatnonzero(~ignored).tolist():
             try:
-                masks[arena] = flat_mask(_row(given, arena), spec, self._action_node)
-            except (ValueError, TypeError, IndexError) as error:
+                own_mask = row_of(given, arena)
+            except (TypeError, IndexError):
                 raise EnvError(
-                    f"The mask of {self._slots.name(arena)} does not fit its space: {error}."
-                ) from error
+                    f"A vectorized env must give {self.copies} action masks, one for each copy, "
+                    f"and it gave {shown(given)}."
+                ) from None
+            masks[arena] = self._deciding_rows.read_mask(arena, own_mask)
         return masks
-
-
-def _row(batch: Any, row: int) -> Any:
-    """One copy's part of a batch, which is nested as one copy's value is."""
-    if isinstance(batch, Mapping):
-        return {key: _row(part, row) for key, part in batch.items()}
-    if isinstance(batch, tuple):
-        return tuple(_row(part, row) for part in batch)
-    return batch[row]
 
 
 def _intersect_masks(one: np.ndarray | None, other: np.ndarray | None) -> np.ndarray | None:
@@ -309,46 +343,3 @@ def _intersect_masks(one: np.ndarray | None, other: np.ndarray | None) -> np.nda
     if other is None:
         return one
     return one & other
-
-
-def _check_is_vector_env(env: Any, env_id: str, copies: int) -> None:
-    if not isinstance(getattr(env, "single_observation_space", None), gymnasium.Space):
-        raise TrainerConfigError(
-            f"environment.vectorized: {env_id!r} gives a {type(env).__name__}, "
-            "not a Gymnasium VectorEnv. Remove the key."
-        )
-    if env.num_envs != copies:
-        raise TrainerConfigError(
-            f"environment.id: {env_id!r} was called with num_envs={copies}, "
-            f"and made {env.num_envs}."
-        )
-
-
-def _autoreset_mode(env: Any, env_id: str) -> AutoresetMode:
-    try:
-        # An instance's own attribute comes first. SyncVectorEnv also writes its mode into the
-        # metadata of the env's class, where another instance may change it.
-        for layer in layers(env):
-            mode = vars(layer).get("autoreset_mode")
-            if mode:
-                return AutoresetMode(mode)
-        return AutoresetMode(env.metadata["autoreset_mode"])
-    except (AttributeError, KeyError, ValueError):
-        raise TrainerConfigError(
-            f"environment.vectorized: {env_id!r} does not say how it restarts a finished copy. "
-            'Set its metadata["autoreset_mode"] to a gymnasium.vector.AutoresetMode.'
-        ) from None
-
-
-def _describe_env(env: Any, overrides: Mapping[str, ObservationSettings]) -> BehaviorSpec:
-    def example() -> Any:
-        observations = guarded(lambda: env.reset(seed=0))[0]
-        return _row(observations, 0)
-
-    spec = describe(env.single_observation_space, env.single_action_space, overrides, example)
-    check_overrides(overrides, [spec])
-    if any(leaf["type"] == "sequence" for leaf in native_of(spec)["observations"]):
-        raise TrainerConfigError(
-            "environment.vectorized: a Sequence cannot be read as a batch. Remove the key."
-        )
-    return spec

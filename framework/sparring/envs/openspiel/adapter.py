@@ -13,4 +13,4 @@ def make_env(settings: OpenSpielSettings, context: EnvContext) -> Env:
     """Build the copies of an OpenSpiel game, in this process or in workers."""
     factory = find_factory(settings.id)
     build_shard = functools.partial(OpenSpielEnv, factory, settings)
-    return build_shards(build_shard, settings, context.copies)
+    return build_shards(build_shard, settings, context)

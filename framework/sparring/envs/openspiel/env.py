@@ -10,8 +10,10 @@ from sparring.envs.base.arenas import ArenaEnv, Shard
 from sparring.envs.base.roles import assign_roles
 from sparring.envs.openspiel.lookup import load_game
 from sparring.envs.openspiel.rows import TensorRows
+from sparring.envs.openspiel.sampling import StateFactory
 from sparring.envs.openspiel.tensors import TensorReader, choose_tensor, describe_game
 from sparring.envs.protocol import DECIDING, TERMINATED
+from sparring.envs.spaces.numbers import shown
 from sparring.errors import EnvError, TrainerConfigError
 
 # What `current_player` gives in place of a player.
@@ -53,8 +55,11 @@ class OpenSpielEnv(ArenaEnv):
         roles = assign_roles(spaces, settings.agents, rivals=game_type.utility.name != "IDENTICAL")
         super().__init__(roles, {role.behavior: spec for role in roles}, shard)
 
+        self._sampled_states = StateFactory(self.game)
         self._has_early_rewards = game_type.reward_model.name != "TERMINAL"
         self._is_simultaneous = game_type.dynamics.name == "SIMULTANEOUS"
+        # OpenSpiel's own games are trusted, since checking a chance move costs as much as a draw.
+        self._checks_chance = type(self.game).__module__ != "pyspiel"
         self._states: list[Any] = [None] * self.copies
         # By arena: the state of its generator, or None until the episode's first chance move.
         self._generators: list[int | None] = [None] * self.copies
@@ -80,7 +85,10 @@ class OpenSpielEnv(ArenaEnv):
         self._states = [None] * self.copies
 
     def _begin(self, arena: int) -> None:
-        state = self.game.new_initial_state()
+        if self._sampled_states.needs_seed:
+            state = self._sampled_states.new_state(self._episode_seed(arena))
+        else:
+            state = self.game.new_initial_state()
         self._states[arena] = state
         self._generators[arena] = None
         self._advance(arena, state)
@@ -140,8 +148,7 @@ class OpenSpielEnv(ArenaEnv):
             player = state.current_player()
 
         if self._has_early_rewards or player == _TERMINAL:
-            for slot, total in enumerate(state.returns(), first_slot):
-                self._add_reward(slot, total - self._returns[slot])
+            self._pay_up_to(first_slot, state.returns())
 
         if player >= 0:
             reader.set_from(state, player)
@@ -153,6 +160,17 @@ class OpenSpielEnv(ArenaEnv):
             self._end_game(arena)
         else:
             self._request_simultaneous_moves(arena, state)
+
+    def _pay_up_to(self, first_slot: int, returns: Any) -> None:
+        if len(returns) != self._agents_per_arena:
+            raise EnvError(
+                f"The game's returns must be {self._agents_per_arena} numbers, "
+                f"one for each player, and are {shown(returns)}."
+            )
+        for slot, total in enumerate(returns, first_slot):
+            if type(total) is not float:
+                total = self._read.reward(slot, total)
+            self._add_reward(slot, total - self._returns[slot])
 
     def _request_simultaneous_moves(self, arena: int, state: Any) -> None:
         first_slot = arena * self._agents_per_arena
@@ -170,6 +188,8 @@ class OpenSpielEnv(ArenaEnv):
 
     def _draw_outcome(self, arena: int, outcomes: list[tuple[int, float]]) -> int:
         """Pick one action from pairs of an action and its probability."""
+        if self._checks_chance:
+            _check_probabilities(outcomes)
         generator = self._generators[arena]
         if generator is None:
             generator = self._episode_seed(arena)
@@ -185,3 +205,12 @@ class OpenSpielEnv(ArenaEnv):
         # Rounding has left the sum of the probabilities short of 1.
         likeliest, _ = max(outcomes, key=lambda outcome: outcome[1])
         return likeliest
+
+
+def _check_probabilities(outcomes: list[tuple[int, float]]) -> None:
+    chances = [probability for _, probability in outcomes]
+    if not (abs(sum(chances) - 1) < 0.001 and min(chances) >= 0):
+        raise EnvError(
+            "The probabilities of the game's chance_outcomes must add up to 1, "
+            f"and are {shown(chances)}."
+        )

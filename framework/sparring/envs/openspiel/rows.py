@@ -9,6 +9,7 @@ from sparring.envs.base.rows import AgentRows
 from sparring.envs.base.slots import SlotLayout
 from sparring.envs.spaces.native import native_of
 from sparring.envs.spaces.observations import convert_leaf
+from sparring.errors import EnvError
 from sparring.specs import BehaviorSpec, Observations
 
 
@@ -19,10 +20,16 @@ class TensorRows(AgentRows):
         super().__init__(spec, slots)
         self._leaf = native_of(spec)["observations"][0]
         self._one_hot_seats = np.eye(len(slots.roles), dtype=np.float32)
+        self._tensor_size = int(np.prod(self._leaf["shape"]))
         self._tensors = bytearray()
         self._legal_actions: list[list[int]] = []
 
     def add(self, slot: int, observation: Any, mask: Any, reward: float, status: int) -> None:
+        if observation.size != self._tensor_size:
+            raise EnvError(
+                f"The tensor of {self._slots.name(slot)} has {observation.size} numbers, "
+                f"and earlier ones had {self._tensor_size}."
+            )
         self._tensors += observation.tobytes()
         self._legal_actions.append(mask)
         self._scalars += (slot, reward, status)
@@ -44,7 +51,15 @@ class TensorRows(AgentRows):
         rows = np.arange(self.count).repeat(counts)
         all_actions = itertools.chain.from_iterable(self._legal_actions)
         columns = np.fromiter(all_actions, np.int64, len(rows))
-        mask = np.zeros((self.count, self._spec.actions.choices), bool)
+        choices = self._spec.actions.choices
+        is_stray = columns.view(np.uint64) >= choices  # Unsigned, a negative number is too large.
+        if np.count_nonzero(is_stray):
+            name = self._slots.name(slot[rows[is_stray][0]])
+            raise EnvError(
+                f"The legal actions of {name} must be from 0 to {choices - 1}, "
+                f"and hold {columns[is_stray][0]}."
+            )
+        mask = np.zeros((self.count, choices), bool)
         mask[rows, columns] = True
         return obs, mask
 

@@ -10,6 +10,7 @@ from sparring.envs.pettingzoo.aec import PettingZooAECEnv
 from sparring.envs.pettingzoo.env import PettingZooEnv
 from sparring.envs.pettingzoo.lookup import find_factory
 from sparring.envs.pettingzoo.parallel import PettingZooParallelEnv
+from sparring.envs.pettingzoo.pay import is_aec
 from sparring.envs.protocol import Env, EnvContext
 from sparring.envs.workers.sharding import build_shards
 from sparring.errors import TrainerConfigError
@@ -22,7 +23,7 @@ def make_env(settings: PettingZooSettings, context: EnvContext) -> Env:
     behaviors = getattr(context.config, "behaviors", {})
     self_play = any(behavior.self_play for behavior in behaviors.values())
     build_shard = functools.partial(_build_shard, builder, settings, self_play)
-    return build_shards(build_shard, settings, context.copies)
+    return build_shards(build_shard, settings, context)
 
 
 def _build_shard(
@@ -37,7 +38,7 @@ def _build_shard(
             "not a PettingZoo env that lists its possible_agents."
         )
 
-    api = "aec" if hasattr(type(first), "agent_iter") else "parallel"
+    api = "aec" if is_aec(first) else "parallel"
     if settings.api not in (None, api):
         raise TrainerConfigError(
             f"environment.api: {settings.id!r} gives a game with the {api} API. Remove the key."

@@ -1,21 +1,24 @@
 """Plays PettingZoo games of the Parallel API, in which all agents move at once."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
-from sparring.envs.pettingzoo.env import PettingZooEnv, no_agent_error
-from sparring.envs.protocol import TERMINATED, TRUNCATED
+from sparring.envs.base.answers import reset_answer, step_answer
+from sparring.envs.pettingzoo.env import PettingZooEnv, by_agent, no_agent_error
+from sparring.envs.protocol import DECIDING, TERMINATED
+from sparring.errors import EnvError
 
 
 class PettingZooParallelEnv(PettingZooEnv):
     """In each step, every agent that is in its game decides."""
 
     def _observe_after_reset(self, env: Any, agent: Any, reset_result: Any) -> Any:
-        observations = reset_result[0]
-        return observations[agent]
+        observations, _ = reset_answer(reset_result)
+        return by_agent(observations, "observations").get(agent)
 
     def _begin(self, arena: int) -> None:
-        observations, infos = self._reset_env(arena)
+        observations, infos = reset_answer(self._reset_env(arena))
         agents = self.envs[arena].agents
         if not agents:
             raise no_agent_error(arena)
@@ -25,34 +28,62 @@ class PettingZooParallelEnv(PettingZooEnv):
         size = self._agents_per_arena
         moves = zip(slots, actions, strict=True)
         for arena, arena_moves in itertools.groupby(moves, key=lambda move: move[0] // size):
-            env = self.envs[arena]
             chosen = {self._agents[slot % size]: action for slot, action in arena_moves}
-            acted = list(chosen)  # The env may change the dict.
-            observations, rewards, terminated, truncated, infos = env.step(chosen)
-            self._add_rewards(arena, rewards)
+            self._play_one(arena, chosen)
 
-            alive = []
-            for agent in env.agents:
-                if not (terminated.get(agent) or truncated.get(agent)):
-                    alive.append(agent)
+    def _play_one(self, arena: int, chosen: dict[Any, Any]) -> None:
+        env = self.envs[arena]
+        acted = list(chosen)  # The env may change the dict.
+        observations, rewards, terminated, truncated, infos = step_answer(env.step(chosen))
+        self._pay(arena, self._read_rewards(arena, rewards))
 
-            for agent in acted:
-                if agent in alive:
-                    continue
-                slot = arena * size + self._agent_index[agent]
-                observation = observations.get(agent, self._native_views[slot])
-                # An agent that is gone without either flag counts as terminated.
-                cut_short = not terminated.get(agent) and truncated.get(agent)
-                self._end_agent(slot, observation, TRUNCATED if cut_short else TERMINATED)
+        endings = self._read_endings(arena, terminated, truncated)
+        alive = [agent for agent in env.agents if agent not in endings]
+        if alive and "__all__" in endings:
+            raise EnvError(
+                f"Copy {arena} of the environment ends its game with the key '__all__', which "
+                "PettingZoo does not know. Set `terminated` or `truncated` for each agent."
+            )
 
-            if alive:
-                self._request_moves(arena, alive, observations, infos)
+        for agent in acted:
+            if agent in alive:
+                continue
+            slot = self._slot_of(arena, agent, "agents")
+            last_seen = self._native_views[slot]
+            observation = by_agent(observations, "observations").get(agent, last_seen)
+            # An agent that is gone without either flag counts as terminated.
+            self._end_agent(slot, observation, endings.get(agent, TERMINATED))
+
+        if alive:
+            self._request_moves(arena, alive, observations, infos)
+        else:
+            self._game_over(arena)
+
+    def _read_endings(self, arena: int, terminated: Any, truncated: Any) -> Mapping[Any, int]:
+        """The status of each agent for which the env has set a flag."""
+        terminated = by_agent(terminated, "terminations")
+        truncated = by_agent(truncated, "truncations")
+        endings = {}
+        for agent in {**terminated, **truncated}:
+            flags = (terminated.get(agent, False), truncated.get(agent, False))
+            if flags[0] is False and flags[1] is False:
+                continue
+            if agent == "__all__":  # RLlib's key, which some envs add.
+                status = TERMINATED if any(flags) else DECIDING
             else:
-                self._game_over(arena)
+                status = self._read.status(self._slot_of(arena, agent, "flags"), *flags)
+            if status != DECIDING:
+                endings[agent] = status
+        return endings
 
     def _request_moves(self, arena: int, agents: list[Any], observations: Any, infos: Any) -> None:
         """Ask the agents in the order of their slots, whatever order the env lists them in."""
-        first_slot = arena * self._agents_per_arena
-        for index in sorted(self._agent_index[agent] for agent in agents):
-            agent = self._agents[index]
-            self._request_move(first_slot + index, observations[agent], infos.get(agent))
+        observations = by_agent(observations, "observations")
+        infos = by_agent(infos, "infos")
+        for slot in sorted(self._slot_of(arena, agent, "agents") for agent in agents):
+            agent = self._agents[slot % self._agents_per_arena]
+            if agent not in observations:
+                raise EnvError(
+                    f"The observations lack {self._slots.name(slot)}, which is among its agents."
+                )
+            self._request_move(slot, observations[agent], infos.get(agent))

@@ -1,19 +1,19 @@
 """Reads a Gymnasium action space as continuous columns and discrete branches."""
 
-import logging
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
+from sparring.envs.notices import logger
 from sparring.envs.spaces.native import Node
 from sparring.errors import TrainerConfigError
 from sparring.specs import ActionSpec
 
-logger = logging.getLogger("sparring")
-
 # A bound beyond this counts as none, since some envs write the largest float for infinity.
 UNBOUNDED = 1e30
+# The same for integers, where Gymnasium itself writes the largest one.
+UNBOUNDED_INTEGER = 2**31 - 3
 
 
 def describe_actions(space: spaces.Space) -> tuple[ActionSpec, Node]:
@@ -81,8 +81,9 @@ def _finite_bounds(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
     """The flat bounds. A missing one lies 2 from the other, and with neither they are -1 and 1."""
     low = space.low.ravel().astype(float)
     high = space.high.ravel().astype(float)
-    no_low = low < -UNBOUNDED
-    no_high = high > UNBOUNDED
+    limit = UNBOUNDED if np.issubdtype(space.dtype, np.floating) else UNBOUNDED_INTEGER
+    no_low = (low < -limit) | ~space.bounded_below.ravel()
+    no_high = (high > limit) | ~space.bounded_above.ravel()
     if not (no_low.any() or no_high.any()):
         return low, high
 

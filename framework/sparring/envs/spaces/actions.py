@@ -1,15 +1,15 @@
-"""From batched `Actions` to actions as an env takes them, and from an env's masks to flat ones.
+"""From batched `Actions` to actions as an env takes them.
 
 A decoder is built once from a node of the action space (see `native`), and called at every step.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from sparring.envs.spaces.native import Node
-from sparring.specs import Actions, ActionSpec
+from sparring.specs import Actions
 
 # Gives a list with one native action for each row.
 Decoder: TypeAlias = Callable[[Actions], list[Any]]
@@ -84,52 +84,3 @@ def _container_batch_decoder(node: Node) -> BatchDecoder:
         return dict(zip(node["keys"], batches, strict=True))
 
     return decode
-
-
-def flat_mask(mask: Any, spec: ActionSpec, node: Node | None) -> np.ndarray:
-    """Return a mask `[choices]`, from one array or from masks nested as the action space is.
-
-    Raises:
-        ValueError: The mask does not hold one number for each choice.
-    """
-    if type(mask) is not np.ndarray or mask.ndim != 1:
-        # The empty array lets a mask without any pieces reach the check below.
-        mask = np.concatenate([np.zeros(0, bool), *_mask_pieces(mask, node)])
-    if len(mask) != spec.choices or mask.dtype.kind not in "biuf":
-        raise ValueError(
-            f"the action mask must be {spec.choices} zeros and ones, "
-            f"not {len(mask)} of {mask.dtype}"
-        )
-    return mask
-
-
-def _mask_pieces(mask: Any, node: Node | None) -> list[np.ndarray]:
-    """The flat arrays in a nested mask, in the order of the branches."""
-    if mask is None:  # The mask of a continuous part.
-        return []
-
-    pieces = []
-    if isinstance(mask, Mapping) and node is not None and node["type"] == "dict":
-        for key, part in zip(node["keys"], node["parts"], strict=True):
-            pieces += _mask_pieces(mask.get(key), part)
-        return pieces
-
-    if isinstance(mask, tuple | list) and not all(map(np.isscalar, mask)):
-        # The mask of a MultiDiscrete space is a tuple too, but its entries have no nodes.
-        parts: Sequence[Node | None] = [None] * len(mask)
-        if node is not None and node["type"] == "tuple":
-            parts = node["parts"]
-        for entry, entry_node in zip(mask, parts, strict=False):
-            pieces += _mask_pieces(entry, entry_node)
-        return pieces
-
-    return [np.ravel(mask)]
-
-
-def allows_no_action(mask: np.ndarray, spec: ActionSpec) -> np.ndarray:
-    """For each row of a mask `[agents, choices]`, say whether some branch allows nothing."""
-    if len(spec.branches) == 1:
-        return np.logical_not(mask.any(axis=1))
-    branch_starts = np.cumsum((0, *spec.branches[:-1]))
-    has_choice = np.logical_or.reduceat(mask, branch_starts, axis=1)  # [agents, branches]
-    return np.logical_not(has_choice.all(axis=1))

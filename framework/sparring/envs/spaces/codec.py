@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.spaces.actions import allows_no_action, decoder_for, flat_mask
+from sparring.envs.spaces.actions import decoder_for
+from sparring.envs.spaces.masks import allows_no_action, flat_mask
 from sparring.envs.spaces.native import NATIVE_VERSION, native_of
 from sparring.envs.spaces.observations import ObservationBuffer, follow_path
 from sparring.envs.spaces.openspiel_states import unpack_position

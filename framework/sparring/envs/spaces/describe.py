@@ -1,19 +1,17 @@
 """Describes a pair of Gymnasium spaces as a `BehaviorSpec`."""
 
-import logging
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from gymnasium import spaces
 
 from sparring.builtin.environments import ObservationSettings
+from sparring.envs.notices import logger
 from sparring.envs.spaces.action_spaces import describe_actions
 from sparring.envs.spaces.native import NATIVE_VERSION
 from sparring.envs.spaces.observation_spaces import describe_observation, is_text, name_of, walk
 from sparring.errors import TrainerConfigError
 from sparring.specs import BehaviorSpec
-
-logger = logging.getLogger("sparring")
 
 
 def describe(

@@ -1,6 +1,6 @@
 """Reads each part of a Gymnasium observation space as a vector, an image or a list of entities."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -8,16 +8,12 @@ from gymnasium import spaces
 
 from sparring.builtin.environments import ObservationSettings
 from sparring.envs.spaces.native import Leaf
-from sparring.envs.spaces.observations import follow_path, leaf_width
+from sparring.envs.spaces.observations import leaf_width
+from sparring.envs.spaces.pictures import holds_pixels, largest_value, picture_scale
 from sparring.errors import TrainerConfigError
 from sparring.specs import ObservationSpec
 
 DEFAULT_CAPACITY = 32
-
-# An array of bytes with a side this long is taken for pixels without a look at its values.
-_MIN_PICTURE_SIDE = 64
-# A smaller array whose values all lie below this holds codes, not pixels.
-_CODE_LIMIT = 32
 
 
 def walk(space: spaces.Space, path: Sequence[Any] = ()) -> Iterator[tuple[list[Any], spaces.Space]]:
@@ -30,6 +26,12 @@ def walk(space: spaces.Space, path: Sequence[Any] = ()) -> Iterator[tuple[list[A
             yield from walk(part, [*path, index])
     else:
         yield list(path), space
+
+
+def array_spaces(roots: Iterable[Any]) -> list[spaces.Space]:
+    """Return the innermost parts of some spaces, apart from text and those of other classes."""
+    kinds = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+    return [part for root in roots for _, part in walk(root) if isinstance(part, kinds)]
 
 
 def name_of(path: Sequence[Any]) -> str:
@@ -63,7 +65,10 @@ def describe_observation(
                 f"environment.observations.{name}.{key}: it needs {needs}, and this is {space}."
             )
 
-    holds_pixels = False
+    def peak() -> float | None:
+        return None if example is None else largest_value(example(), path)
+
+    has_pixels = False
     if isinstance(space, spaces.Sequence):
         kind = settings.kind or "entities"
         require(kind != "image", "kind", "a Box of 2 to 4 dimensions")
@@ -73,8 +78,8 @@ def describe_observation(
         require(settings.capacity is None, "capacity", "a Sequence")
         leaf = _array_leaf(name, path, space)
         shape = leaf["shape"] if leaf["type"] == "box" else [leaf_width(leaf)]
-        holds_pixels = settings.scale is None and _holds_pixels(space, path, example)
-        kind = settings.kind or _default_kind(shape, holds_pixels)
+        has_pixels = settings.scale is None and holds_pixels(space, peak)
+        kind = settings.kind or _default_kind(shape, has_pixels)
         require(kind != "image" or 2 <= len(shape) <= 4, "kind", "a Box of 2 to 4 dimensions")
         require(kind != "entities" or len(shape) == 2, "kind", "a Box of [entities, features]")
 
@@ -85,13 +90,15 @@ def describe_observation(
         shape = [shape[axis] for axis in leaf["axes"]]
 
     stays_bytes = kind == "image" and space.dtype in (np.uint8, np.bool_)
-    default_scale = 1 / 255 if holds_pixels else 1.0
+    scale = settings.scale
+    if scale is None:
+        scale = 1 / 255 if has_pixels else picture_scale(space, kind, peak)
     spec = ObservationSpec(
         name=name,
         shape=_input_shape(kind, shape),  # type: ignore[arg-type]
         kind=kind,
         dtype="uint8" if stays_bytes else "float32",
-        scale=settings.scale or default_scale,
+        scale=scale,
         goal="desired_goal" in path if settings.goal is None else settings.goal,
     )
     return spec, leaf
@@ -135,20 +142,8 @@ def _sequence_leaf(
     }
 
 
-def _holds_pixels(space: spaces.Space, path: list[Any], example: Callable[[], Any] | None) -> bool:
-    if not isinstance(space, spaces.Box) or space.dtype != np.uint8 or space.high.max() != 255:
-        return False
-    if example is None or max(space.shape, default=1) >= _MIN_PICTURE_SIDE:
-        return True
-
-    # MiniGrid declares 0 to 255 for a board of small codes, so the values must decide.
-    peak = np.max(follow_path(example(), path))
-    holds_codes = 0 < peak < _CODE_LIMIT
-    return not holds_codes
-
-
-def _default_kind(shape: list[int], holds_pixels: bool) -> Literal["image", "vector"]:
-    if len(shape) == 3 or (holds_pixels and len(shape) in (2, 4)):
+def _default_kind(shape: list[int], has_pixels: bool) -> Literal["image", "vector"]:
+    if len(shape) == 3 or (has_pixels and len(shape) in (2, 4)):
         return "image"
     return "vector"
 

@@ -18,9 +18,9 @@ BUSY = "busy"  # There is no content. It only restarts the timeout.
 # An error's type if it is one of Sparring's, its message, and a traceback.
 Failure: TypeAlias = tuple[type[Exception] | None, str, str]
 
-# The rows of a shared table that one worker has filled: the first, how many, and whether any of
-# them has a mask.
-Span: TypeAlias = tuple[int, int, bool]
+# The rows of a shared table that one worker has filled: the first, how many, whether any of
+# them has a mask, and whether they have an `own_reward`.
+Span: TypeAlias = tuple[int, int, bool, bool]
 
 # One worker's part of a Step: the spans of its ended and of its deciding agents, both by behavior,
 # and the arena and scores of each finished game.

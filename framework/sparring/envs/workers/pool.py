@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import attrs
+
 from sparring.config import Sampler
 from sparring.envs.base.arenas import ArenaEnv, Shard
 from sparring.envs.base.journal import Moves
@@ -38,18 +40,19 @@ class WorkerPool(JournaledEnv):
 
     Args:
         build_shard: Builds the adapter for some of the copies, in a worker.
-        copies: How many copies the whole env has.
+        whole: The shard that has all copies.
         workers: How many processes to start.
         timeout: Seconds after which a silent worker counts as hung.
     """
 
     def __init__(
-        self, build_shard: Callable[[Shard], ArenaEnv], copies: int, workers: int, timeout: float
+        self, build_shard: Callable[[Shard], ArenaEnv], whole: Shard, workers: int, timeout: float
     ) -> None:
         if os.name != "posix":
             raise TrainerConfigError(
                 "environment.workers: workers need Linux or macOS. Set it to 0, or use WSL."
             )
+        copies = whole.copies
         self._workers: list[WorkerProcess] = []
         # For each worker, by behavior: the row of the shared actions at which its own begin.
         self._first_action_rows: list[dict[str, int]] = []
@@ -57,7 +60,7 @@ class WorkerPool(JournaledEnv):
         self._timeout = max(timeout, START_SECONDS)
         try:
             with anonymous_file() as memory:
-                self._start_workers(copies, workers, memory.fileno())
+                self._start_workers(whole, workers, memory.fileno())
                 roles, specs = self._build_shards(build_shard)
                 self._tables = SharedTables(memory.fileno(), specs, copies * len(roles))
             self._call_all("attach")
@@ -70,7 +73,7 @@ class WorkerPool(JournaledEnv):
             raise
         self._timeout = timeout
 
-        super().__init__(roles, specs, copies)
+        super().__init__(roles, specs, copies, whole.training_seed)
         self._clear(seed=0)
 
     def reset(self, seed: int) -> Step:
@@ -80,6 +83,7 @@ class WorkerPool(JournaledEnv):
         return self._gather(self._call_all("reset", seed))
 
     def apply(self, moves: Moves) -> Step:
+        self._require_workers()
         for behavior, (slot, actions) in moves.items():
             shared = self._tables.actions[behavior]
             shared.continuous[: len(slot)] = actions.continuous
@@ -116,10 +120,10 @@ class WorkerPool(JournaledEnv):
             for worker in workers:
                 worker.stop(grace=max(deadline - time.monotonic(), 0))
 
-    def _start_workers(self, copies: int, count: int, memory_fd: int) -> None:
-        edges = [copies * number // count for number in range(count + 1)]
+    def _start_workers(self, whole: Shard, count: int, memory_fd: int) -> None:
+        edges = [whole.copies * number // count for number in range(count + 1)]
         for number, (first, end) in enumerate(itertools.pairwise(edges)):
-            shard = Shard(range(first, end), copies)
+            shard = attrs.evolve(whole, arenas=range(first, end))
             self._workers.append(WorkerProcess(number, shard, memory_fd))
 
     def _build_shards(
@@ -129,7 +133,7 @@ class WorkerPool(JournaledEnv):
         payload = pack(build_shard)
         arguments = [(payload, worker.shard) for worker in self._workers]
         first, *others = self._call(self._workers, "build", arguments)
-        if any(other != first for other in others):
+        if any(_without_scales(*other) != _without_scales(*first) for other in others):
             raise TrainerConfigError(
                 "environment.workers: the workers' environments differ in their agents or spaces. "
                 "Every copy must have the same."
@@ -149,6 +153,10 @@ class WorkerPool(JournaledEnv):
         (pickled,) = self._call(owners, method, [(argument,)] * len(owners))
         return pickle.loads(pickled)
 
+    def _require_workers(self) -> None:
+        if not self._workers:
+            raise EnvError("The environment's workers have stopped.")
+
     def _call_all(self, method: str, *arguments: Any) -> list[Any]:
         return self._call(self._workers, method, [arguments] * len(self._workers))
 
@@ -156,8 +164,7 @@ class WorkerPool(JournaledEnv):
         self, workers: Sequence[WorkerProcess], method: str, arguments: Sequence[tuple[Any, ...]]
     ) -> list[Any]:
         """Run a method in these workers at once, each with its own arguments."""
-        if not self._workers:
-            raise EnvError("The environment's workers have stopped.")
+        self._require_workers()
         try:
             for worker, own_arguments in zip(workers, arguments, strict=True):
                 worker.send(method, *own_arguments)
@@ -191,12 +198,21 @@ class WorkerPool(JournaledEnv):
         return agents
 
 
+def _without_scales(roles: Sequence[Role], specs: Mapping[str, BehaviorSpec]) -> object:
+    """What all workers must agree on. A scale may follow from one observation, which is random."""
+    unscaled = {}
+    for name, spec in specs.items():
+        observations = [attrs.evolve(part, scale=1.0) for part in spec.observations]
+        unscaled[name] = attrs.evolve(spec, observations=observations)
+    return roles, unscaled
+
+
 def _first_rows(spans_by_worker: Sequence[Mapping[str, Span]]) -> list[dict[str, int]]:
     """For each worker, by behavior: where its rows begin once all workers' rows are joined."""
     first_rows = []
     totals: Counter[str] = Counter()
     for spans in spans_by_worker:
         first_rows.append({behavior: totals[behavior] for behavior in spans})
-        for behavior, (_, count, _) in spans.items():
+        for behavior, (_, count, *_) in spans.items():
             totals[behavior] += count
     return first_rows

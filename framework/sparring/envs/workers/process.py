@@ -1,7 +1,6 @@
 """One worker as the trainer sees it: started, asked, waited for, and explained if it fails."""
 
 import contextlib
-import logging
 import math
 import os
 import pickle
@@ -15,11 +14,10 @@ from multiprocessing.connection import Pipe
 from typing import Any
 
 from sparring.envs.base.arenas import Shard
+from sparring.envs.notices import logger
 from sparring.envs.workers.messages import DONE, FAILED, LOG, Failure
 from sparring.envs.workers.shared_memory import anonymous_file
 from sparring.errors import EnvError
-
-logger = logging.getLogger("sparring")
 
 # How long a worker that has hung or is dying gets to write where it is.
 TRACE_SECONDS = 2

@@ -18,12 +18,14 @@ import cloudpickle
 
 from sparring.config import Sampler
 from sparring.envs.base.arenas import Shard, select_arenas
+from sparring.envs.base.chance import seed_global_generators
 from sparring.envs.base.roles import Role
 from sparring.envs.protocol import Agents, Step
 from sparring.envs.workers.messages import BUSY, DONE, FAILED, LOG, Failure, StepReport
 from sparring.envs.workers.pickling import unpack
 from sparring.envs.workers.shared_memory import SharedTables
 from sparring.errors import SparringError
+from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, State
 
 # During a replay, the least time between two messages that say that the worker is still busy.
@@ -77,6 +79,7 @@ class ShardServer:
         logger.setLevel(logging.INFO)
         logger.propagate = False
 
+        seed_global_generators(derive_seed(shard.training_seed, "build", shard.arenas.start))
         build_shard = unpack(payload)
         self._env = build_shard(shard)
         self._env.after_replayed_step = self._send_heartbeat
@@ -90,6 +93,7 @@ class ShardServer:
         self._tables = SharedTables(self._memory_fd, self._env.specs, slot_count)
 
     def reset(self, seed: int) -> StepReport:
+        seed_global_generators(derive_seed(seed, "worker", self._env.shard.arenas.start))
         return self._publish(self._env.reset(seed))
 
     def step(self, first_rows: Mapping[str, int]) -> StepReport:

@@ -35,6 +35,7 @@ class SharedTable(NamedTuple):
 
     slot: np.ndarray
     reward: np.ndarray
+    own_reward: np.ndarray
     status: np.ndarray
     mask: np.ndarray
     obs: tuple[np.ndarray, ...]
@@ -45,16 +46,18 @@ class SharedTable(NamedTuple):
         rows = slice(first, first + count)
         self.slot[rows] = agents.slot
         self.reward[rows] = agents.reward
+        self.own_reward[rows] = agents.reward if agents.own_reward is None else agents.own_reward
         self.status[rows] = agents.status
         self.mask[rows] = True if agents.mask is None else agents.mask
         for column, part in zip(self.obs, agents.obs, strict=True):
             column[rows] = part
-        return first, count, agents.mask is not None
+        return first, count, agents.mask is not None, agents.own_reward is not None
 
     def read(self, spans: Sequence[Span], slots: SlotLayout) -> Agents:
         """In the trainer, copy the spans out, one after the other."""
-        slices = [slice(first, first + count) for first, count, _ in spans]
-        has_mask = any(masked for _, _, masked in spans)
+        slices = [slice(first, first + count) for first, count, _, _ in spans]
+        has_mask = any(masked for _, _, masked, _ in spans)
+        has_own_reward = any(metered for _, _, _, metered in spans)
 
         def join(column: np.ndarray) -> np.ndarray:
             return np.concatenate([column[rows] for rows in slices])
@@ -65,7 +68,8 @@ class SharedTable(NamedTuple):
         reward = join(self.reward)
         group_reward = np.zeros(len(slot), np.float32)
         status = join(self.status)
-        return Agents(*slots.columns(slot), obs, mask, reward, group_reward, status)
+        own_reward = join(self.own_reward) if has_own_reward else None
+        return Agents(*slots.columns(slot), obs, mask, reward, group_reward, status, own_reward)
 
 
 class SharedTables:
@@ -115,6 +119,7 @@ class _ColumnAllocator:
             obs=tuple(self._column(part.dtype, *part.shape) for part in spec.observations),
             slot=self._column(np.int64),
             reward=self._column(np.float32),
+            own_reward=self._column(np.float32),
             status=self._column(np.int8),
             mask=self._column(bool, spec.actions.choices),
         )

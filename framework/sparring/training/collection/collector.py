@@ -15,7 +15,7 @@ from sparring.specs import Actions, BehaviorSpec, State
 from sparring.training.collection.actors import RandomActor
 from sparring.training.collection.plan import Episodes, Game, Harvest, Plan
 from sparring.training.collection.seating import Seating
-from sparring.training.collection.slots import VACANT, Slots
+from sparring.training.collection.slots import VACANT, Slots, scored_reward
 
 # Interrupts, progress and opponent swaps are handled between rounds, so a round must not be long.
 ROUND_STEPS = 128
@@ -225,8 +225,7 @@ class Collector:
         slots = self.slots
         slot = agents.slot
         actors = slots.actors_of(slot)
-        slots.reward[slot] += agents.reward
-        slots.group_reward[slot] += agents.group_reward
+        slots.add_rewards(agents)
         slots.length[slot] += 1
 
         present = set(actors.tolist())
@@ -266,7 +265,7 @@ class Collector:
         slots.began_at[slot] = self.tick
         # What was paid before an agent's first decision counts in its episode's total, though no
         # action of its own earned it.
-        slots.reward[slot] = agents.reward[rows]
+        slots.reward[slot] = scored_reward(agents)[rows]
         slots.group_reward[slot] = agents.group_reward[rows]
 
     def _act_in_parts(
@@ -334,8 +333,7 @@ class Collector:
         """Close the episodes of these agents, all of which the actor at `index` played."""
         slots = self.slots
         slot = agents.slot
-        slots.reward[slot] += agents.reward
-        slots.group_reward[slot] += agents.group_reward
+        slots.add_rewards(agents)
 
         name = slots.names[index]
         is_learner = name in self._plan.rows

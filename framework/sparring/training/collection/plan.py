@@ -93,7 +93,7 @@ class Episodes:
         slot: The number that identified the agent during its episode.
         arena: The copy of the env in which it played.
         grouped: bool. Whether it belonged to a group.
-        reward: The sum of its own rewards.
+        reward: The sum of its own rewards, as the env paid them before any wrapper.
         group_reward: The sum of the rewards that its group was paid.
         length: How many decisions it made.
     """

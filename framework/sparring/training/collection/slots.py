@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sparring.envs import Agents
 from sparring.specs import State
 from sparring.training.collection.plan import Episodes
 
@@ -22,6 +23,11 @@ COLUMNS = (
 )
 
 
+def scored_reward(agents: Agents) -> np.ndarray:
+    """The rewards `[agents]` that count in a score: those from beneath the env's wrappers."""
+    return agents.reward if agents.own_reward is None else agents.own_reward
+
+
 class Slots:
     """Columns with one entry for each slot, which is the number that the env gives an agent.
 
@@ -35,7 +41,7 @@ class Slots:
         began_at: The collector's tick at its first decision.
         recorded: Whether its latest decision was recorded for a learner.
         length: How many decisions it has made.
-        reward: The sum of its own rewards so far.
+        reward: The sum of its own rewards so far, in the env's own units.
         group_reward: The sum of its group's rewards so far.
         memory: `[slots, width]`, as wide as the widest actor's memory.
     """
@@ -80,6 +86,11 @@ class Slots:
         except IndexError:
             self._add_slots(slots.max() + 1)
             return self.actor[slots]
+
+    def add_rewards(self, agents: Agents) -> None:
+        """Add what these agents were paid to their sums."""
+        self.reward[agents.slot] += scored_reward(agents)
+        self.group_reward[agents.slot] += agents.group_reward
 
     def held_by(self, name: str) -> np.ndarray:
         """The slots whose agents this actor is playing."""
