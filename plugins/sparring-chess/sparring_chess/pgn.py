@@ -54,7 +54,11 @@ class PgnGame(chess.pgn.BaseVisitor["PgnGame"]):
     @classmethod
     def parse(cls, text: str) -> "PgnGame":
         """Read the text of one game. A broken game raises no error, but has its `fault` set."""
-        game = chess.pgn.read_game(io.StringIO(text), Visitor=cls) or cls()
+        game = cls()
+        try:
+            chess.pgn.read_game(io.StringIO(text), Visitor=lambda: game)
+        except ValueError as error:  # As for a `$` with thousands of digits.
+            game.handle_error(error)
         # What was passed over comes first, as it may be why a later move is illegal.
         game.fault = find_fault(text, game._understood) or game.fault
         if not game.moves:

@@ -22,7 +22,7 @@ TOKEN = re.compile(
     rf"""
     (?P<result> \*|1-0|0-1|1/2 )
     | (?P<number> [1-9][0-9]{{0,3}} ) (?![0-9/-]) [.\s]*
-    | (?P<mark> \$[0-9]+ | e\.?p\b\.? | N(?!\S) | (?!--)[.,{SIGNS}] )
+    | (?P<mark> \$[0-9]+ | e\.?p\b\.? | (?!--)[.,{SIGNS}] )
     | (?P<word> -- | \S{{1,12}}? ) (?= [!?+\#] | [.{SIGNS}]{{0,4}} (?:[\s$,*]|e\.?p\b|$) )
     | (?P<stray> \S+ )
     """,
@@ -108,7 +108,8 @@ def _without_variations(text: str) -> str | None:
 def _main_line_fault(main_line: str, understood: Understood) -> str:
     moves = understood.moves
     count = 0  # Of the moves that have been matched.
-    first_number = None  # What the text calls the first move. A FEN's own count is often off.
+    # A FEN's own count of moves is often off, so there the text's first number is believed.
+    first_number = None if "FEN" in understood.tags else 1
     for token in TOKEN.finditer(main_line):
         if token["result"] or (understood.gave_up and count == len(moves)):
             break

@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from sparring_chess.pgn import read_games
+from sparring_chess.pgn import PgnGame, read_games
 
 ANNOTATED_E5 = " {[%eval 0.1]\n[%clk\n1:30:00]} e5!? $1 (1... c5 2. Ke3 (2. c3)) "
 
@@ -56,7 +58,7 @@ def read(tmp_path, text):
         "1. d4 Nf6 2. c4 e6 3. Nc3 Bb4 {\n[%clk 0:01:00]} 1-0",
         "1. ♙d4 ♞f6 2. c4 e6 3. ♘c3 ♝b4 1\N{EN DASH}0",
         "1.d4 1…Nf6 2.\N{NO-BREAK SPACE}c4 2. ... e6 3 Nc3, Bb4 ½-½",
-        "1. d4! Nf6?! 2. c4$1 e6= 3. Nc3 +/- Bb4 N ± 1-0 White won on time",
+        "1. d4! Nf6?! 2. c4$1 e6= 3. Nc3 +/- Bb4 ± 1-0 White won on time",
         "1. d2-d4 Ng8-f6 2. c2c4 e7e6 3. b1c3 Bf8-b4",
         "1. d4 Nf6 (1... d5 2. Sf3 (2. c4)) 2. c4 e6 3. Nc3 Bb4 *",
         "d4 Nf6 c4 e6 Nc3 Bb4",
@@ -73,6 +75,9 @@ def test_a_game_gives_its_main_line_however_it_is_written(tmp_path, movetext):
         ("1. d4 Cf6 2. c4 e6 3. Cc3 Fb4 *", "'Cf6' is not a move"),
         ("1. d4 Pf6 *", "'Pf6' is not a move"),  # The Dutch knight, and no pawn.
         ("1. d4 Лf6 *", "'Лf6' is not a move"),
+        ("1. d4 ♞ f6 *", "'N' is not a move"),
+        ("2. c4 e6 3. Nc3 *", "move 2 stands where move 1 is due"),
+        pytest.param(f"1. d4 ${'9' * 5000} *", "Exceeds the limit", id="long glyph"),
         ("1. d4 nf6 *", "'nf6' is not a move"),
         ("1. d4 d5 2. Dd3 Lf5 3. Dxf5 *", "'Dd3' is not a move"),  # Not "illegal san: 'd3'".
         ("1. e4 e5 2. Nf3 Nf6 3. Be2 Be7 4. o-o o-o *", "'o-o' is not a move"),
@@ -110,3 +115,14 @@ def test_the_games_after_an_unclosed_comment_keep_their_lines(pgn):
     pgn.write_text(pgn.read_text().replace("2. Bc4", "{2. Bc4"))
     found = [(line, bool(game.fault)) for line, game in read_games(pgn)]
     assert found == [(1, True), (8, False), (15, False)]
+
+
+WORDS = ["1.", "d4", "Nf6", "2.", "c4", "e6", "3.", "Nc3", "Bb4", "*"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(st.sampled_from([2, 7, 8]), st.characters(categories=["L"], min_codepoint=ord("S")))
+def test_no_foreign_letter_for_a_piece_makes_it_a_pawn(index, letter):
+    words = list(WORDS)
+    words[index] = letter + words[index][1:]
+    assert PgnGame.parse(" ".join(words)).fault
