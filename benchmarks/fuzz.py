@@ -28,7 +28,7 @@ with (
     contextlib.redirect_stderr(io.StringIO()),
     atheris.instrument_imports(include=["sparring", "sparring_unity"]),
 ):
-    from fuzz_readers import READERS, Reader
+    from fuzzing import READERS, Reader
 
     from sparring.errors import InputError
 
