@@ -20,7 +20,7 @@ BRACKET = re.compile(r"([()])")
 SIGNS = r"!?+#=/~<>\-±∓⩲⩱∞□†‡→↑⇆⨀"
 TOKEN = re.compile(
     rf"""
-    (?P<result> \*|1-0|0-1|1/2 )
+    (?P<result> \* | 1\ ?-\ ?0 | 0\ ?-\ ?1 | 1/2 | \ufffd-\ufffd )  # The last is ½-½ in Latin-1.
     | (?P<number> [1-9][0-9]{{0,3}} ) (?![0-9/-]) [.\s]*
     | (?P<mark> \$[0-9]+ | e\.?p\b\.? | (?!--)[.,{SIGNS}] )
     | (?P<word> -- | \S{{1,12}}? ) (?= [!?+\#] | [.{SIGNS}]{{0,4}} (?:[\s$,*]|e\.?p\b|$) )
