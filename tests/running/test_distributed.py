@@ -259,7 +259,7 @@ def test_a_signal_to_one_rank_stops_all_and_the_resumed_run_ends_as_an_unbroken_
 @pytest.mark.parametrize(
     ("rank", "number"), [(0, 0), (2, 0), (0, signal.SIGKILL), (1, signal.SIGKILL)]
 )
-def test_a_rank_that_fails_in_an_update_ends_the_others_and_the_last_save_holds(
+def test_a_rank_that_fails_in_an_update_ends_the_others_and_rank_0_saves_if_it_can(
     launch, rank, number
 ):
     config = toy(checkpoint_interval=50)
@@ -271,7 +271,9 @@ def test_a_rank_that_fails_in_an_update_ends_the_others_and_the_last_save_holds(
     for each, log in enumerate(outcome.logs):
         assert ("another rank has failed" in log) == (each != rank)
         assert ("the planned fault" in log) == (each == rank and not number)
-    assert find_checkpoint("results/ppo").steps == 50  # Four steps make an update.
+    # Four gradient steps make an update, so the fault comes in the second.
+    is_rank_0_killed = rank == 0 and number
+    assert find_checkpoint("results/ppo").steps == (50 if is_rank_0_killed else 100)
     assert sparring.train(config, resume=True).trainers["A"].steps == 200
 
 

@@ -1,7 +1,10 @@
 import io
 import logging
+import os
 import re
 import sys
+
+import pytest
 
 VALUES = {
     "Environment/Cumulative Reward": 0.5,
@@ -53,3 +56,17 @@ def test_in_a_terminal_the_table_is_drawn_again_below_a_log_message(reporter, mo
     assert all("elo 1234  [wall] lesson 2" in part for part in (before, after))
     assert handler.stream is screen
     assert sys.stdout is screen
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a terminal")
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_a_terminal_that_has_closed_is_sent_nothing_more(term, reporter, monkeypatch):
+    screen, terminal = os.openpty()
+    with open(terminal, "w") as stream, monkeypatch.context() as patch:  # noqa: PTH123
+        patch.setenv("TERM", term)
+        patch.setattr(sys, "stdout", stream)
+        stats = reporter("progress")
+        os.close(screen)
+        stats.tick("a", 10, VALUES)
+        stats.close()
+        assert os.path.samestat(os.fstat(terminal), os.stat(os.devnull))  # noqa: PTH116

@@ -80,6 +80,15 @@ def test_force_spares_a_folder_that_is_not_a_run(tmp_path):
     assert names(tmp_path) == ["configuration.yaml"]
 
 
+@pytest.mark.parametrize("sign", ["sweep.json", ".lock"])
+def test_force_spares_a_sweep_inside_and_a_run_that_is_only_starting(run, sign):
+    (run / "inner").mkdir()
+    (run / "inner" / sign).touch()
+    with RunFolder.open(run, force=True) as folder:
+        folder.clear()
+    assert list(contents(run)) == [f"inner/{sign}"]
+
+
 def test_force_does_not_follow_links(run, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/mine").touch()
@@ -166,14 +175,51 @@ def test_a_trainer_file_without_its_state_file_does_not_count(run, checkpoint):
     write_checkpoint(run / "a/a-300.safetensors", checkpoint(300))
     assert resumed(run) == ({"a": 200}, {"round": 200})
     assert find_checkpoint(run).steps == 200
+    assert names(run / "set_aside") == ["a-300"]
 
 
-def test_a_run_that_died_in_its_first_save_starts_again(tmp_path, checkpoint):
-    with RunFolder.open(tmp_path) as folder:
-        folder.write_configuration("")
-    write_checkpoint(tmp_path / "a/a-5.safetensors", checkpoint(5))
+def test_a_run_that_died_in_its_first_save_shows_no_weights_and_starts_again(tmp_path, checkpoint):
+    with RunFolder.open(tmp_path) as folder, pytest.raises(SparringError, match="Cannot store"):
+        folder.save([checkpoint(5)], {"never stored": object()}, keep={})
+    assert list(tmp_path.glob("a/*.safetensors")) == []
     assert resumed(tmp_path) is None
     assert names(tmp_path / "a") == []
+
+
+def test_a_save_that_died_after_its_state_file_is_completed(run):
+    (run / "a/a-200.safetensors").rename(run / "a/.a-200.safetensors.staged")
+    assert resumed(run) == ({"a": 200}, {"round": 200})
+    assert names(run / "a") == ["a-10", "a-200", "a-9"]
+
+
+def test_a_damaged_autosave_falls_back_to_the_save_that_it_follows(run, checkpoint, flip):
+    with RunFolder.open(run, resume=True) as folder:
+        folder.load_latest()
+        folder.autosave([checkpoint(250)], {"round": 250})
+    assert resumed(run) == ({"a": 250}, {"round": 250})
+    assert read_run_state(run) == {"round": 200}
+    flip(run / "run_state/autosave-3.safetensors")
+    assert resumed(run) == ({"a": 200}, {"round": 200})
+    assert names(run / "set_aside") == ["autosave-3"]
+
+
+def test_an_autosave_mends_the_damaged_file_of_a_trainer_that_rests(run, checkpoint, flip):
+    with RunFolder.open(run, resume=True) as folder:
+        folder.load_latest()
+        folder.autosave([checkpoint(200)], {})
+        flip(run / "a/a-200.safetensors")
+        folder.load_latest()
+        folder.save([checkpoint(200)], {"round": 201}, keep={})
+    assert resumed(run) == ({"a": 200}, {"round": 201})
+
+
+def test_a_save_in_mid_round_keeps_the_autosave_before_it(run, checkpoint):
+    with RunFolder.open(run, resume=True) as folder:
+        folder.load_latest()
+        folder.autosave([checkpoint(250)], {})
+        folder.save([checkpoint(260)], {}, keep={"a": 1}, mid_round=True)
+    assert names(run / "run_state") == ["autosave-3", "state-3", "state-4"]
+    assert resumed(run) == ({"a": 260}, {})
 
 
 @pytest.mark.parametrize("file", ["a/a-200.safetensors", "run_state/state-3.safetensors"])

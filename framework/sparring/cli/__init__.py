@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Sequence
 
 from sparring.cli.process import tune_process
-from sparring.cli.streams import logging_to_stderr, silence_stdout, stdout_is_broken
+from sparring.cli.streams import logging_to_stderr, say, silence_stdout, stdout_is_broken
 from sparring.discovery import add_plugin_commands, discover
 from sparring.errors import InputError, SparringError
 from sparring.registry import Registry
@@ -68,7 +68,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return status
         except KeyboardInterrupt as stop:
             # A run that a signal stopped raises a subclass, with its own message and status.
-            print(str(stop) or "Interrupted.", file=sys.stderr)
+            lines = [str(stop) or "Interrupted.", *getattr(stop, "__notes__", ())]
+            say("\n".join(lines))
             return getattr(stop, "exit_status", INTERRUPTED)
         except Exception as error:
             return _report_failure(error)
@@ -100,10 +101,10 @@ def _report_failure(error: Exception) -> int:
     # Any other error is a bug, in Sparring or in an env, and its traceback is the message.
     is_foreseen = isinstance(error, SparringError | OSError)
     if not is_foreseen or log.isEnabledFor(logging.DEBUG):
-        traceback.print_exc()
+        say(traceback.format_exc().rstrip())
     if is_foreseen:
         aligned = str(error).replace("\n", "\n       ")
-        print(f"error: {aligned}", file=sys.stderr)
+        say(f"error: {aligned}")
     return BAD_INPUT if isinstance(error, InputError) else FAILED
 
 

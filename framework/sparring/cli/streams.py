@@ -13,8 +13,13 @@ class StderrHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno == logging.WARNING else ""
-        with contextlib.suppress(OSError):
-            print(prefix + self.format(record), file=sys.stderr)
+        say(prefix + self.format(record))
+
+
+def say(text: str) -> None:
+    """Print to stderr. Its terminal may have closed, which must not change the exit status."""
+    with contextlib.suppress(OSError):
+        print(text, file=sys.stderr)
 
 
 @contextlib.contextmanager

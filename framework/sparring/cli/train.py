@@ -3,6 +3,8 @@
 import argparse
 import logging
 import os
+import traceback
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -11,10 +13,12 @@ from sparring.cli.options import add_set_option
 from sparring.cli.train_flags import RUN_FLAGS, UNITY_FLAGS
 from sparring.config import RunConfig, TrainerSettings, load_config, require_files
 from sparring.config.loading import resumed_run
-from sparring.errors import TrainerConfigError
+from sparring.errors import SparringError, TrainerConfigError
 from sparring.hooks import Subparsers
 
 log = logging.getLogger("sparring")
+
+TRACEBACK = "traceback.txt"  # In the run's folder.
 
 
 def add_parser(commands: Subparsers) -> None:
@@ -59,8 +63,28 @@ def train(arguments: argparse.Namespace) -> None:
         log.setLevel(logging.DEBUG)
 
     from sparring.running import run_training
+    from sparring.running.faults import describe_fault, outcome_of
 
-    run_training(config, arguments.registry)
+    try:
+        run_training(config, arguments.registry)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as fault:
+        outcome = outcome_of(fault)
+        if outcome is None:
+            raise
+        options = config.checkpoint_settings
+        where = _keep_traceback(options.results_dir / options.run_id / TRACEBACK)
+        raise SparringError(f"{describe_fault(fault)}\n{outcome}\n{where}") from fault
+
+
+def _keep_traceback(path: Path) -> str:
+    """Write down the fault that is being handled, which may take hours to come again."""
+    try:
+        path.write_text(traceback.format_exc(), encoding="utf-8")
+    except OSError:
+        return "--debug shows the traceback."
+    return f"The traceback is in {path}."
 
 
 def read_arguments(arguments: argparse.Namespace) -> RunConfig:

@@ -9,8 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import attrs
+
 from sparring.config.parsing.nodes import Node, from_data
 from sparring.config.settings.run import CheckpointSettings, RunConfig
+from sparring.config.stored_place import place_run
 from sparring.discovery import discover
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
@@ -72,6 +75,10 @@ def load_config(
     config, warnings = structure(root, RunConfig, registry)
     for warning in warnings:
         logging.getLogger("sparring").warning("%s", warning)
+    if isinstance(source, str | Path):
+        section = root.get("checkpoint_settings")
+        placed = place_run(config.checkpoint_settings, section, Path(source))
+        config = attrs.evolve(config, checkpoint_settings=placed)
     return config
 
 
@@ -85,6 +92,8 @@ def resumed_run(
     try:
         section = _read_tree(source, overrides).get("checkpoint_settings")
         settings, _ = structure(section, CheckpointSettings, registry)
+        if isinstance(source, str | Path):
+            settings = place_run(settings, section, Path(source))
     except TrainerConfigError:
         return None
     return settings.results_dir / settings.run_id if settings.resume else None

@@ -2,9 +2,9 @@
 
 Start reading at `loop.py`, which is one round of training. `launch.py` is what comes before and
 after the loop, `session.py` holds the run's live parts, and `factory.py` builds its trainers.
-`replicas.py` and `distributed.py` are the two sides of a run under `torchrun`. `trained/` opens
-and scores what a run has stored, and `watching/` says when a run is not learning. `starter/`
-writes a config that suits an env.
+`ending.py` saves the run whatever ends it. `replicas.py` and `distributed.py` are the two sides of
+a run under `torchrun`. `trained/` opens and scores what a run has stored, and `watching/` says when
+a run is not learning. `starter/` writes a config that suits an env.
 """
 
 from sparring.running.factory import TrainerFactory

@@ -3,14 +3,17 @@
 import contextlib
 import logging
 import math
+import time
+from collections.abc import Sequence
 
 from sparring.errors import SparringError
+from sparring.running.faults import describe_fault
 from sparring.running.scoring import MOST_COPIES, score
 from sparring.running.session import Session
 from sparring.running.watching.watcher import LearningWatcher
 from sparring.seeds import derive_seed
 from sparring.specs import Actor, State
-from sparring.storage import RunFolder, average_checkpoints
+from sparring.storage import Checkpoint, RunFolder, average_checkpoints
 from sparring.storage.layout import checkpoint_files
 from sparring.training import Metrics, OnlineTrainer, Trainer
 
@@ -18,7 +21,10 @@ logger = logging.getLogger("sparring")
 
 
 class Checkpointer:
-    """Evaluates and saves whenever a trainer's steps cross a multiple of one of its intervals."""
+    """Evaluates and saves whenever a trainer's steps cross a multiple of one of its intervals.
+
+    Where saves are minutes apart, it makes autosaves in between.
+    """
 
     def __init__(
         self, session: Session, folder: RunFolder, watcher: LearningWatcher, run_state: State | None
@@ -28,6 +34,8 @@ class Checkpointer:
         self.watcher = watcher
         self.best_scores: dict[str, float] = dict(run_state["best"]) if run_state else {}
         self._steps_before_round = self._present_steps()
+        self._saved_at = time.monotonic()
+        self._has_tried_autosave = False
 
     def evaluate_when_due(self) -> None:
         """Score each trainer whose turn has come, and keep its checkpoint if it is the best."""
@@ -50,21 +58,26 @@ class Checkpointer:
         trainers = self.session.trainers.values()
         due = any(self._crossed(each, each.settings.checkpoint_interval) for each in trainers)
         self._steps_before_round = self._present_steps()
-        if due and not self.session.finished:
+        if self.session.finished:
+            return
+        if due:
             self.save()
+        elif self._autosave_is_due():
+            self._autosave()
 
-    def save(self, with_env: bool = True) -> None:
-        """Save all trainers and what they share. An env that has failed is left out."""
-        trainers = self.session.trainers
+    def save(self) -> None:
+        """Save all trainers and what they share, between two rounds."""
         with self.session.timed("saving"):
-            checkpoints = [self.session.factory.checkpoint(each) for each in trainers.values()]
-            run_state = {
-                **self.session.state_dict(with_env),
-                "best": self.best_scores,
-                "learning": self.watcher.state_dict(),
-            }
-            keep = {name: trainer.settings.keep_checkpoints for name, trainer in trainers.items()}
-            self.folder.save(checkpoints, run_state, keep)
+            checkpoints = self._checkpoints()
+            self.folder.save(checkpoints, self._run_state(self.session.state_dict()), self._keep())
+        self._saved_at = time.monotonic()
+
+    def save_mid_round(self, checkpoints: Sequence[Checkpoint], with_league: bool) -> None:
+        """Save these checkpoints after a fault, with what is left of the shared state."""
+        shared = self.session.state_after_fault()
+        if not with_league:
+            shared["league"] = None
+        self.folder.save(checkpoints, self._run_state(shared), self._keep(), mid_round=True)
 
     def average(self) -> None:
         """Write the mean of the last checkpoints of each trainer that has `average_last`."""
@@ -98,6 +111,36 @@ class Checkpointer:
                     f"--format {export_format} --output {path}"
                 ) from error
             logger.info("Exported %s.", path)
+
+    def _autosave_is_due(self) -> bool:
+        minutes = self.session.config.checkpoint_settings.autosave_minutes
+        if not minutes:
+            return False
+        # A folder that has a best checkpoint and no save could not be resumed after a kill.
+        lacks_first_save = bool(self.best_scores) and not self.folder.has_save
+        is_first_try = lacks_first_save and not self._has_tried_autosave
+        return is_first_try or time.monotonic() - self._saved_at >= 60 * minutes
+
+    def _autosave(self) -> None:
+        """The clock may not decide what a run learns, so a failure here does not end it."""
+        try:
+            with self.session.timed("saving"):
+                checkpoints = self._checkpoints()
+                self.folder.autosave(checkpoints, self._run_state(self.session.state_dict()))
+        except Exception as error:
+            logger.warning("The run goes on, but its autosave failed. %s", describe_fault(error))
+        self._has_tried_autosave = True
+        self._saved_at = time.monotonic()
+
+    def _checkpoints(self) -> list[Checkpoint]:
+        return [self.session.factory.checkpoint(each) for each in self.session.trainers.values()]
+
+    def _run_state(self, shared: State) -> State:
+        return {**shared, "best": self.best_scores, "learning": self.watcher.state_dict()}
+
+    def _keep(self) -> dict[str, int]:
+        trainers = self.session.trainers
+        return {name: trainer.settings.keep_checkpoints for name, trainer in trainers.items()}
 
     def _evaluate(self, trainer: Trainer, episodes: int) -> Metrics:
         if not isinstance(trainer, OnlineTrainer):

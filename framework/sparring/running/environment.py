@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
+from sparring.running.faults import hiding_later_faults
 from sparring.specs import Actions, BehaviorSpec, Side, State
 
 T = TypeVar("T")
@@ -44,7 +45,8 @@ def closed_on_error(env: Env) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        env.close()
+        with hiding_later_faults():
+            env.close()
         raise
 
 

@@ -18,11 +18,12 @@ from sparring.registry import Registry
 from sparring.running.env_settling import with_stored_scales
 from sparring.running.environment import open_env
 from sparring.running.hardware import pick_device
+from sparring.running.partial_state import completed_state
 from sparring.running.resume_checks import refuse_changed_trainer
 from sparring.running.warm_start import read_source, warm_start, weights_source
 from sparring.seeds import derive_seed
 from sparring.selfplay import GhostController, GhostTrainer
-from sparring.specs import BehaviorSpec
+from sparring.specs import BehaviorSpec, State
 from sparring.storage import Checkpoint, find_checkpoint, load_weights
 from sparring.training import OnlineTrainer, Trainer, TrainerContext
 from sparring.training.ranks import ALONE
@@ -160,19 +161,7 @@ class TrainerFactory:
         Returns:
             Its settings, its spec and its state.
         """
-        spec = trainer.context.spec
-        return Checkpoint(
-            name=trainer.name,
-            behavior=trainer.context.behavior,
-            steps=int(trainer.steps),
-            settings=to_plain(trainer.settings),
-            spec=None if spec is None else spec.to_dict(),
-            environment=to_plain(self.config.environment),
-            policy_prefix=_policy_prefix(trainer),
-            state=trainer.state_dict(),
-            plugins=plugins_of(trainer.settings, self.registry),
-            data_digest=trainer.data_digest(),
-        )
+        return checkpoint_of(self, trainer, trainer.state_dict(), trainer.data_digest())
 
     def _generate(
         self, name: str, behavior: str, settings: TrainerSettings, spec: BehaviorSpec | None
@@ -265,13 +254,32 @@ class TrainerFactory:
         return find_checkpoint(self.output_path, name) if self.load_model else None
 
 
+def checkpoint_of(
+    factory: TrainerFactory, trainer: Trainer, state: State, data_digest: str
+) -> Checkpoint:
+    """The checkpoint of one of the factory's trainers, made without a call to any of its code."""
+    spec = trainer.context.spec
+    return Checkpoint(
+        name=trainer.name,
+        behavior=trainer.context.behavior,
+        steps=int(trainer.steps),
+        settings=to_plain(trainer.settings),
+        spec=None if spec is None else spec.to_dict(),
+        environment=to_plain(factory.config.environment),
+        policy_prefix=_policy_prefix(trainer),
+        state=state,
+        plugins=plugins_of(trainer.settings, factory.registry),
+        data_digest=data_digest,
+    )
+
+
 def _resume(trainer: Trainer, saved: Checkpoint) -> None:
     # The weights come first, since this names what does not fit.
     load_weights(trainer.network, saved.state["network"], f"The checkpoint of {trainer.name}")
     trainer.steps = saved.steps
     is_average = bool(saved.sources)  # An average holds nothing but weights.
     if not is_average:
-        trainer.load_state_dict(saved.state)
+        trainer.load_state_dict(completed_state(trainer, saved.state))
 
 
 def _policy_prefix(trainer: Trainer) -> str | None:

@@ -15,15 +15,17 @@ from sparring.config.loading import resumed_run
 from sparring.config.settling import settle_environment
 from sparring.discovery import discover
 from sparring.envs.notices import notices_once
-from sparring.errors import EnvError, SparringError, TrainerConfigError
+from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.checkpointing import Checkpointer
 from sparring.running.distributed import run_replica
+from sparring.running.ending import train_and_save
 from sparring.running.env_settling import with_stored_scores
+from sparring.running.faults import exit_as_error
+from sparring.running.forced_inputs import refuse_clearing_inputs
 from sparring.running.hardware import borrowed_torch
 from sparring.running.inference import newest_checkpoints, play_until_stopped
 from sparring.running.interrupts import Interrupted, StopRequest
-from sparring.running.loop import loop
 from sparring.running.resume_checks import refuse_changed_env
 from sparring.running.session import Session
 from sparring.running.watching.watcher import LearningWatcher
@@ -37,6 +39,10 @@ from sparring.training.restore import require_plugins_of_run
 logger = logging.getLogger("sparring")
 
 NO_SEED = -1  # In `env_settings.seed`, this asks for a seed to be drawn.
+SAVING_NOTICE = (
+    "Stopping: the run finishes this round, and is then saving. "
+    "Another Ctrl-C cuts the round short, and the resume is then not exact."
+)
 
 
 @attrs.frozen
@@ -70,6 +76,9 @@ def train(
 ) -> Run:
     """Do what `sparring train` does. An argument that is left out keeps the config's value.
 
+    Whatever ends a run that has begun, its sound weights are saved first. An exception from your
+    own code or a plugin's is then raised as it is, with a note that says how to go on.
+
     Args:
         config: The path of a YAML file, or a mapping in the same layout.
         run_id: The name of the run's folder in `results_dir`.
@@ -87,8 +96,10 @@ def train(
         TrainerConfigError: The config is not valid, or does not suit the env.
         InputError: The folder holds a run already, or is in use.
         CheckpointError: The run cannot be resumed, or the weights to start from do not fit.
-        EnvError: The env failed. A run that had begun is saved first.
-        Interrupted: Ctrl-C or SIGTERM stopped the run, which is saved.
+        EnvError: The env failed.
+        SparringError: A metric is not finite, a file cannot be written, a plan can never be
+            filled, or some code called `sys.exit`.
+        Interrupted: Ctrl-C or another signal stopped the run.
     """
     arguments = {
         "checkpoint_settings.run_id": run_id,
@@ -125,7 +136,7 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
     require_files(config)
     options = config.checkpoint_settings
     path = options.results_dir / options.run_id
-    with fastpath.switched(config.torch_settings.fast_path):
+    with exit_as_error(), fastpath.switched(config.torch_settings.fast_path):
         if options.inference:
             return _run_inference(config, registry, path)
         with connected_ranks(config.torch_settings.device) as ranks:
@@ -141,6 +152,7 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
     options = config.checkpoint_settings
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(RunFolder.open(path, options.resume, options.force))
+        refuse_clearing_inputs(config, folder)
         checkpoints: Mapping[str, Checkpoint] = {}
         run_state = None
         if options.resume and (latest := folder.load_latest()):
@@ -154,21 +166,20 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
         config = _with_seed(config, _earlier_seed(config, registry, path, run_state))
         stack.enter_context(borrowed_torch(config.env_settings.seed))
         stack.enter_context(notices_once())
-        session = Session(config, registry, path, checkpoints, ranks)
-        stack.callback(session.close)
+        session = stack.enter_context(Session(config, registry, path, checkpoints, ranks))
         session.open(run_state)
 
         # All is known to fit, and only from here on are files touched.
-        stop = stack.enter_context(StopRequest())
+        stop = stack.enter_context(StopRequest(SAVING_NOTICE))
         folder.clear()
         folder.write_configuration(dump_config(config))
         if options.resume:
             folder.discard_later()
             session.reporter.load_state_dict(run_state["stats"] if run_state else None)
-        _announce(session, resumed=run_state is not None)
+        _announce(session, folder)
         watcher = LearningWatcher(session, run_state.get("learning") if run_state else None)
         checkpointer = Checkpointer(session, folder, watcher, run_state)
-        _train_and_save(session, checkpointer, watcher, stop)
+        train_and_save(session, checkpointer, watcher, stop)
 
     if not session.finished:
         session.replicas.dismiss(stop.signal_number)
@@ -176,34 +187,6 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
     session.replicas.dismiss(signal_number=0)
     logger.info("Done. The run is in %s. Time went to %s.", path, session.timed.shares())
     return _run_of(session)
-
-
-def _train_and_save(
-    session: Session, checkpointer: Checkpointer, watcher: LearningWatcher, stop: StopRequest
-) -> None:
-    try:
-        loop(session, checkpointer, watcher, stop)
-    except (EnvError, TrainerConfigError):
-        # The second comes when a behavior appears late that the config lacks. Either way the
-        # trainers are sound, and the first fault is the one to report.
-        with contextlib.suppress(SparringError):
-            checkpointer.save(with_env=False)
-            logger.info("%s is saved. Go on with --resume.", session.path)
-            checkpointer.export()
-        raise
-
-    checkpointer.save()
-    if session.finished:
-        has_warned = watcher.conclude(stop)
-        if has_warned:
-            # This save only keeps a resumed run from repeating the warning, so it may fail.
-            with contextlib.suppress(SparringError):
-                checkpointer.save()
-        # After the save, so that a longer run resumed from here logs as an unbroken one.
-        session.reporter.finish()
-        checkpointer.average()
-    session.reporter.close()
-    checkpointer.export()
 
 
 def _run_inference(config: RunConfig, registry: Registry, path: Path) -> Run:
@@ -221,7 +204,7 @@ def _run_inference(config: RunConfig, registry: Registry, path: Path) -> Run:
     environments = [checkpoint.environment for checkpoint in checkpoints.values()]
     config = settle_environment(config, environments, registry)
     session = Session(config, registry, path, checkpoints)
-    with borrowed_torch(config.env_settings.seed), contextlib.closing(session):
+    with borrowed_torch(config.env_settings.seed), session:
         session.open(read_run_state(path) if options.resume else None)
         has_init_path = any(trainer.settings.init_path for trainer in session.online)
         if not (checkpoints or options.initialize_from or has_init_path):
@@ -260,8 +243,11 @@ def _with_seed(config: RunConfig, earlier: int | None) -> RunConfig:
     return attrs.evolve(config, env_settings=env_settings)
 
 
-def _announce(session: Session, resumed: bool) -> None:
+def _announce(session: Session, folder: RunFolder) -> None:
     config = session.config
+    resumed = folder.has_save
+    if folder.is_mid_round:
+        logger.info("The last save was made in the middle of a round, so this resume is not exact.")
     if config.checkpoint_settings.resume and not resumed:
         logger.info("%s has no checkpoint yet, so it starts again.", session.path)
 

@@ -3,6 +3,7 @@
 from sparring.running.checkpointing import Checkpointer
 from sparring.running.interrupts import StopRequest
 from sparring.running.session import Session
+from sparring.running.stalls import StallGuard
 from sparring.running.watching.watcher import LearningWatcher
 from sparring.training import Harvest, Metrics, OnlineTrainer, Plan, Trainer
 
@@ -11,6 +12,7 @@ def loop(
     session: Session, checkpointer: Checkpointer, watcher: LearningWatcher, stop: StopRequest
 ) -> None:
     """Run rounds until every trainer has its steps, or a signal has come."""
+    stall_guard = StallGuard(session.trainers)
     while not (session.finished or stop.signal_number):
         plan = Plan.merge(trainer.plan() for trainer in session.online)
         harvest = session.collect(plan)
@@ -24,6 +26,7 @@ def loop(
                 watcher.see_update(trainer, metrics)
             session.replicas.end_round(stop)
 
+        stall_guard.see_round(plan, harvest)
         session.advance_lessons(harvest)
         checkpointer.evaluate_when_due()
         session.report()

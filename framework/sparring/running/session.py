@@ -1,9 +1,12 @@
 """The live parts of a run, and saving and restoring them together."""
 
+import contextlib
 import logging
 import math
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Self
 
 import torch
 
@@ -13,6 +16,7 @@ from sparring.errors import SparringError, TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.collectors import open_collector
 from sparring.running.factory import TrainerFactory
+from sparring.running.faults import hiding_later_faults
 from sparring.running.hardware import acting_threads, suitable_threads
 from sparring.running.replicas import Replicas
 from sparring.running.resume_checks import refuse_changed_data
@@ -23,6 +27,12 @@ from sparring.training import Collector, Episodes, Harvest, Metrics, OnlineTrain
 from sparring.training.ranks import ALONE, Ranks
 
 logger = logging.getLogger("sparring")
+
+SLOW_RESUME_SECONDS = 1  # A resume that takes longer says what it is doing.
+
+
+class MetricError(SparringError):
+    """An update gave a metric that is NaN or infinite, so it may have ruined the trainer."""
 
 
 class Session:
@@ -70,6 +80,7 @@ class Session:
         self.factory.ghost_controller.timed = self.timed
 
         self.trainers: dict[str, Trainer] = {}
+        self.digests: dict[str, str] = {}  # Each trainer's `data_digest` at the start.
         self.collector: Collector | None = None
         self._env: Env | None = None
         self._known_sides = 0
@@ -87,11 +98,15 @@ class Session:
         if run_state is None or not self._learns:
             return
 
-        self.factory.ghost_controller.load_state_dict(run_state["league"])
+        # A save after a fault may lack the league or the collector, which then start afresh.
+        if run_state["league"] is not None:
+            self.factory.ghost_controller.load_state_dict(run_state["league"])
         torch.set_rng_state(run_state["torch_rng"])
         if self.collector is None:
             return
-        restored = self.collector.load_state_dict(run_state["collector"])
+        saved = run_state["collector"]
+        with _notice_if_slow("To go on exactly, the running episodes are being replayed."):
+            restored = saved is not None and self.collector.load_state_dict(saved)
         if not restored:
             logger.info(
                 "The running episodes could not be brought back, so they start again. "
@@ -99,11 +114,24 @@ class Session:
             )
 
     def close(self) -> None:
+        """Close the writers and the env. A second call does nothing."""
+        env = self._env
+        self._env = None
         try:
             self.reporter.close()
         finally:
-            if self._env is not None:
-                self._env.close()
+            if env is not None:
+                env.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, fault: BaseException | None, __: object) -> None:
+        if fault is None:
+            self.close()
+            return
+        with hiding_later_faults():
+            self.close()
 
     @property
     def online(self) -> list[OnlineTrainer]:
@@ -132,16 +160,18 @@ class Session:
         return harvest
 
     def log_metrics(self, trainer: Trainer, metrics: Metrics) -> None:
-        """Log an update's metrics, unless they show that it has ruined the weights."""
+        """Log an update's metrics, or raise a `MetricError` if one is not finite."""
         values = {}
         for tag, metric in metrics.items():
             value = float(metric.detach() if torch.is_tensor(metric) else metric)
             if not math.isfinite(value):
-                raise SparringError(
+                message = (
                     f"{trainer.name}: {tag} became {value} at step {trainer.steps:,}. "
-                    "The checkpoints so far are intact. Try a lower learning rate, "
-                    "and check the scale of observations and rewards."
+                    "Try a lower learning rate, and check the scale of observations and rewards."
                 )
+                if not tag.startswith("Losses/"):
+                    message += " If it is a mean of no values, have the trainer leave it out."
+                raise MetricError(message)
             values[tag] = value
         self.reporter.add(trainer.name, values)
 
@@ -177,15 +207,27 @@ class Session:
                 self._add_trainers(name, spec)
         self.factory.ghost_controller.describe(env.sides, env.reports_results)
 
-    def state_dict(self, with_env: bool = True) -> State:
+    def state_dict(self) -> State:
         """What the trainers share. Their own states go into their checkpoints."""
+        collector = None if self.collector is None else self.collector.state_dict(True)
+        return self._shared_state(collector, self.reporter.state_dict())
+
+    def state_after_fault(self) -> State:
+        """The same without the running episodes, and without any part that cannot be had."""
+        collector = None
+        if self.collector is not None:
+            with hiding_later_faults():
+                collector = self.collector.state_dict(False)
+        return self._shared_state(collector, self.reporter.state_dict(skip_failing=True))
+
+    def _shared_state(self, collector: State | None, stats: State) -> State:
         return {
             "seed": self.seed,
             "torch_rng": torch.get_rng_state(),
-            "collector": None if self.collector is None else self.collector.state_dict(with_env),
+            "collector": collector,
             "league": self.factory.ghost_controller.state_dict(),
             "lessons": self.parameters.state_dict(),
-            "stats": self.reporter.state_dict(),
+            "stats": stats,
         }
 
     def _open_env_and_its_trainers(self) -> None:
@@ -203,7 +245,8 @@ class Session:
 
     def _add_trainers(self, behavior: str, spec: BehaviorSpec | None) -> None:
         for trainer in self.factory.generate_all(behavior, spec):
-            refuse_changed_data(self._checkpoints.get(trainer.name), trainer.data_digest())
+            self.digests[trainer.name] = trainer.data_digest()
+            refuse_changed_data(self._checkpoints.get(trainer.name), self.digests[trainer.name])
             self.trainers[trainer.name] = trainer
             self.replicas.add(trainer)
             settings = trainer.settings
@@ -221,6 +264,17 @@ class Session:
         if episodes.grouped.any():
             stats["Environment/Group Cumulative Reward"] = episodes.group_reward
         self.reporter.add(name, stats)
+
+
+@contextlib.contextmanager
+def _notice_if_slow(notice: str) -> Iterator[None]:
+    timer = threading.Timer(SLOW_RESUME_SECONDS, logger.info, [notice])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
 
 
 def _check_behavior_names(config: RunConfig, env: Env) -> None:

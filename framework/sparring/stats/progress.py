@@ -1,11 +1,13 @@
 """Progress for people: a live table in a terminal, and plain lines anywhere else."""
 
+import contextlib
+import errno
 import logging
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -60,12 +62,8 @@ class PlainLines(StatsWriter):
             *_headlines(summary.values),
         ]
         line = "  ".join(cell for cell in cells if cell)
-        try:
+        with _silenced_once_closed(sys.stdout):
             print(line, flush=True)
-        except BrokenPipeError:
-            # The reader has gone, as `head` does. That is no reason to lose the run.
-            with Path(os.devnull).open("wb") as nowhere:
-                os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 class LiveTable(StatsWriter):
@@ -76,20 +74,23 @@ class LiveTable(StatsWriter):
         self._original_streams: dict[logging.StreamHandler, Any] = {}
 
     def show(self, statuses: Sequence[Status]) -> None:
-        if not self._live.is_started:
-            self._start()
         name_width, steps_width = _column_widths(statuses)
         indent = " " * (name_width + COLUMN_GAP)
         rows: list[Table | Text] = []
         for status in statuses:
             rows.append(self._progress_row(status, name_width, steps_width))
             rows.append(Text(indent + "  ".join(_headlines(status.values)), "cyan"))
-        self._live.update(Group(*rows), refresh=True)
+
+        with _silenced_once_closed(self._live.console.file):
+            if not self._live.is_started:
+                self._start()
+            self._live.update(Group(*rows), refresh=True)
 
     def close(self) -> None:
         for handler, stream in self._original_streams.items():
             handler.setStream(stream)
-        self._live.stop()
+        with _silenced_once_closed(self._live.console.file):
+            self._live.stop()
 
     def _start(self) -> None:
         """Start the display, and route log messages through it.
@@ -122,6 +123,19 @@ class LiveTable(StatsWriter):
             row.add_column(no_wrap=True)
         row.add_row(name, bar, Text(figures))
         return row
+
+
+@contextlib.contextmanager
+def _silenced_once_closed(stream: IO[str]) -> Iterator[None]:
+    """Send a stream nowhere if its reader has gone, which is no reason to end the run."""
+    try:
+        yield
+    except OSError as error:
+        # These are a closed pipe, a closed terminal, and a closed pipe on Windows.
+        if not isinstance(error, BrokenPipeError) and error.errno not in (errno.EIO, errno.EINVAL):
+            raise
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _column_widths(statuses: Sequence[Status]) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from sparring.specs import State
 from sparring.stats.histogram import Histogram
 from sparring.stats.stopwatch import Stopwatch
 from sparring.stats.writer import StatsWriter, Status, Summary, WriterContext
+from sparring.storage.encoding import Encoder
 
 HISTOGRAM_TAGS = ("Environment/Cumulative Reward", "Environment/Group Cumulative Reward")
 SHOW_INTERVAL = 0.25  # Seconds between two updates of a live display.
@@ -112,11 +113,17 @@ class Reporter:
         stats = self._stats[name]
         return stats.means() | stats.summarized | stats.readings
 
-    def state_dict(self) -> State:
-        """The clocks, each trainer's unfinished period, and how far each writer's log has come."""
+    def state_dict(self, skip_failing: bool = False) -> State:
+        """The clocks, each trainer's unfinished period, and how far each writer's log has come.
+
+        With `skip_failing`, a writer that cannot say so keeps the position that it last gave.
+        """
+        skipped = (Exception, SystemExit) if skip_failing else ()
         for key, writer in self._writers.items():
-            with _reporting_os_errors(key):
-                self._writer_states[key] = writer.state_dict()
+            with contextlib.suppress(*skipped), _reporting_os_errors(key):
+                state = writer.state_dict()
+                Encoder().encode(state, f"the state of the {key} log")  # It must be storable.
+                self._writer_states[key] = state
         return {
             "seconds": time.perf_counter() - self._start_time,
             "phase_seconds": dict(self.stopwatch.seconds),
@@ -185,7 +192,9 @@ class Reporter:
         self._last_shown = time.perf_counter()
         statuses = [self._status(name) for name in self._progress]
         for writer in self._writers.values():
-            writer.show(statuses)
+            # A display whose terminal or pipe has closed is no reason to end the run.
+            with contextlib.suppress(OSError):
+                writer.show(statuses)
 
     def _status(self, name: str) -> Status:
         stats = self._stats[name]

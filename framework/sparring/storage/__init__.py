@@ -2,8 +2,8 @@
 
 Start with `container.py`, the file format that checkpoints, run states and demonstrations share.
 `checkpoint.py` stores one trainer in it. `layout.py` says where things lie in a run folder and
-finds them, and `run.py` writes them. `demonstrations.py` stores recorded play. `averaging/` takes
-the mean of checkpoints, and `export/` writes ONNX files.
+finds them. `run.py` writes them, with `saves.py` and `clearing.py`. `demonstrations.py` stores
+recorded play. `averaging/` takes the mean of checkpoints, and `export/` writes ONNX files.
 """
 
 from sparring.storage.atomic import atomic_file

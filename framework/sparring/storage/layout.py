@@ -6,12 +6,15 @@ The files that matter here are these:
     <run>/<trainer>/<trainer>-<steps>.safetensors    a periodic checkpoint
     <run>/<trainer>/best.safetensors
     <run>/run_state/state-<serial>.safetensors       which checkpoints make up one save
+    <run>/run_state/autosave-<serial>.safetensors    all of a save that the clock called for
 """
 
 import logging
 import re
 from pathlib import Path
 
+from sparring.config.stored_place import CONFIGURATION as CONFIGURATION
+from sparring.config.stored_place import STATE_FOLDER, is_run
 from sparring.errors import CheckpointError
 from sparring.specs import State
 from sparring.storage.checkpoint import Checkpoint, read_checkpoint
@@ -19,8 +22,6 @@ from sparring.storage.container import DamagedFileError, read_state
 
 logger = logging.getLogger("sparring")
 
-CONFIGURATION = "configuration.yaml"
-STATE_FOLDER = "run_state"
 STATE_KIND = "run state"
 SUFFIX = ".safetensors"
 
@@ -38,6 +39,11 @@ def best_checkpoint_path(run: Path, name: str) -> Path:
 def state_path(run: Path, serial: int) -> Path:
     """Where the state file of a save belongs."""
     return run / STATE_FOLDER / f"state-{serial}{SUFFIX}"
+
+
+def autosave_path(run: Path, serial: int) -> Path:
+    """Where the autosave belongs that follows the save with this serial."""
+    return run / STATE_FOLDER / f"autosave-{serial}{SUFFIX}"
 
 
 def numbered_files(folder: Path, stem: str | None = None) -> dict[int, Path]:
@@ -67,13 +73,9 @@ def state_files(run: Path) -> dict[int, Path]:
     return numbered_files(run / STATE_FOLDER, "state")
 
 
-def is_run(folder: Path) -> bool:
-    """Whether a folder holds a run.
-
-    `--force` deletes what passes this test, so a file called configuration.yaml is not enough.
-    """
-    has_logs = (folder / CONFIGURATION).is_file() and (folder / "metrics.jsonl").is_file()
-    return has_logs or (folder / STATE_FOLDER).is_dir()
+def autosave_files(run: Path) -> dict[int, Path]:
+    """A run's autosaves by the serial of the save that each follows, oldest first."""
+    return numbered_files(run / STATE_FOLDER, "autosave")
 
 
 def run_of(source: str | Path) -> Path | None:
@@ -157,6 +159,11 @@ def find_checkpoint(source: str | Path, name: str | None = None) -> Checkpoint:
 
     if faults:
         raise CheckpointError(f"No checkpoint in {source} can be read. {faults[0]}")
+    if autosave_files(source):
+        raise CheckpointError(
+            f"{source} holds no checkpoint yet, only an autosave. A run writes one when it stops, "
+            "so stop it with Ctrl-C. If it was killed, go on with --resume first."
+        )
     raise CheckpointError(f"{source} holds no checkpoint. Give a run folder or a checkpoint file.")
 
 

@@ -1,26 +1,29 @@
 """The folder that a run writes to: its lock, its saves and their pruning.
 
-A *save* is a set of files that a run can resume from: a checkpoint for each trainer, and a state
-file. The state file holds what the trainers share and a *manifest*, which names their checkpoints.
-It is written last, so a save that was cut short does not count. Saves have serial numbers from 1.
+`saves.py` says what a save and an autosave are.
 """
 
 import contextlib
 import logging
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
+
+import attrs
 
 from sparring.errors import CheckpointError, InputError
 from sparring.specs import State
 from sparring.storage.atomic import PARTIAL, atomic_file
-from sparring.storage.checkpoint import KIND, Checkpoint, check_finite, write_checkpoint
-from sparring.storage.container import DamagedFileError, read_state, read_with_checksum, write_state
+from sparring.storage.checkpoint import Checkpoint, check_finite, write_checkpoint
+from sparring.storage.clearing import ENV_LOGS, clear_run, is_separate, would_clear
+from sparring.storage.container import DamagedFileError, write_state
 from sparring.storage.layout import (
     CONFIGURATION,
     STATE_FOLDER,
     STATE_KIND,
+    SUFFIX,
+    autosave_files,
+    autosave_path,
     best_checkpoint_path,
     checkpoint_path,
     is_run,
@@ -30,16 +33,20 @@ from sparring.storage.layout import (
     trainer_names,
 )
 from sparring.storage.lock import LOCK, FolderLock
+from sparring.storage.saves import (
+    STAGED,
+    Save,
+    SaveFile,
+    describe_save,
+    read_save,
+    save_files,
+    staged_path,
+)
 
 logger = logging.getLogger("sparring")
 
 KEPT_STATES = 5
 SET_ASIDE = "set_aside"
-# An env writes here from its start: before the folder is cleared, and even if the start fails.
-ENV_LOGS = "run_logs"
-
-# For each trainer in a save, its steps and the checksum of its checkpoint.
-Manifest: TypeAlias = dict[str, tuple[int, str]]
 
 
 class RunFolder:
@@ -47,13 +54,16 @@ class RunFolder:
 
     Attributes:
         path: The folder.
+        saved_steps: Each trainer's steps in the save or autosave that was last made or loaded.
     """
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._may_clear = False
-        self._serial = 0  # The save that this run last made or loaded, or 0 for none.
-        self._manifests: dict[int, Manifest] = {0: {}}  # By serial.
+        self.saved_steps: dict[str, int] = {}
+        self._current: SaveFile | None = None  # The file that this run last wrote or loaded.
+        self._save = Save()  # What that file says.
+        self._known_saves: dict[int, Save] = {}  # By serial, so that pruning reads each file once.
         try:
             self._created = not self.path.exists()
             self.path.mkdir(parents=True, exist_ok=True)
@@ -117,23 +127,25 @@ class RunFolder:
             with contextlib.suppress(OSError):
                 self.path.rmdir()  # This succeeds only if it is empty.
 
+    @property
+    def has_save(self) -> bool:
+        """Whether a save or an autosave was made or loaded."""
+        return self._current is not None
+
+    @property
+    def is_mid_round(self) -> bool:
+        """Whether that one was made in the middle of a round."""
+        return self._save.mid_round
+
+    def would_clear(self, path: Path) -> bool:
+        """Whether `clear` would delete this file or folder, or empty it."""
+        return self._may_clear and would_clear(self.path, path)
+
     def clear(self) -> None:
         """Delete the run that was here, if the folder was opened with `force` and not `resume`."""
-        if not self._may_clear:
-            return
-        self._may_clear = False
-
-        # The state folder stays, so that the folder is still known as a run if this is cut short.
-        state_folder = self.path / STATE_FOLDER
-        state_folder.mkdir(exist_ok=True)
-        spared = (state_folder, self.path / LOCK, self.path / ENV_LOGS)
-        for entry in [*state_folder.iterdir(), *self.path.iterdir()]:
-            if entry in spared:
-                continue
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink()
+        if self._may_clear:
+            self._may_clear = False
+            clear_run(self.path)
 
     def write_configuration(self, text: str) -> None:
         """Store the YAML that the run is trained with."""
@@ -142,7 +154,11 @@ class RunFolder:
             file.write(text.encode())
 
     def save(
-        self, checkpoints: Sequence[Checkpoint], shared: State, keep: Mapping[str, int]
+        self,
+        checkpoints: Sequence[Checkpoint],
+        shared: State,
+        keep: Mapping[str, int],
+        mid_round: bool = False,
     ) -> None:
         """Make a save, and then delete old ones.
 
@@ -151,87 +167,108 @@ class RunFolder:
                 since the last save, keeps the file that it has.
             shared: The state that belongs to no single trainer.
             keep: How many checkpoints each trainer keeps. With 0, or no entry, it keeps all.
+            mid_round: Whether a fault cut the round short. The last whole save then stays too.
 
         Raises:
             SparringError: A weight is not finite, or a file cannot be written. Earlier saves stay.
         """
-        manifest = dict(self._manifests[self._serial])
-        saved_steps = {name: steps for name, (steps, _) in manifest.items()}
-        changed = [each for each in checkpoints if each.steps != saved_steps.get(each.name)]
+        saved = self._save.files()
+        changed = [each for each in checkpoints if (each.name, each.steps) not in saved]
         for checkpoint in changed:
             check_finite(checkpoint)
+        paths = [checkpoint_path(self.path, each.name, each.steps) for each in changed]
 
         self._mark_as_run()
-        for checkpoint in changed:
-            path = checkpoint_path(self.path, checkpoint.name, checkpoint.steps)
-            checksum = write_checkpoint(path, checkpoint)
+        manifest = dict(self._save.manifest)
+        for checkpoint, path in zip(changed, paths, strict=True):
+            checksum = write_checkpoint(staged_path(path), checkpoint)
             manifest[checkpoint.name] = (checkpoint.steps, checksum)
 
-        serial = max(state_files(self.path), default=0) + 1
-        state = {"trainers": manifest, "shared": shared}
-        write_state(state_path(self.path, serial), state, STATE_KIND)
-        self._serial = serial
-        self._manifests[serial] = manifest
+        serial = max((file.serial for file in save_files(self.path)), default=0) + 1
+        file = SaveFile(serial, False, state_path(self.path, serial))
+        state = {"trainers": manifest, "shared": shared, "mid_round": mid_round}
+        write_state(file.path, state, STATE_KIND)
+        self._current = file
+        self._save = Save(manifest, mid_round)
+        self._known_saves[serial] = self._save
+        self.saved_steps = dict(self._save.files())
+
+        self._settle_staged()
         self._prune(keep)
+        if not mid_round:
+            self._delete_older_autosaves()
+
+    def autosave(self, checkpoints: Sequence[Checkpoint], shared: State) -> None:
+        """Replace the autosave, which serves only a resume. It raises what `save` raises.
+
+        Args:
+            checkpoints: The checkpoints of all trainers.
+            shared: The state that belongs to no single trainer.
+        """
+        for checkpoint in checkpoints:
+            check_finite(checkpoint)
+        fields = {each.name: attrs.asdict(each, recurse=False) for each in checkpoints}
+        state = {"trainers": self._save.manifest, "shared": shared, "checkpoints": fields}
+
+        serial = self._current.serial if self._current else 0
+        file = SaveFile(serial, True, autosave_path(self.path, serial))
+        write_state(file.path, state, STATE_KIND)
+        self._current = file
+        self._save = Save(self._save.manifest)
+        self.saved_steps = {each.name: each.steps for each in checkpoints}
+        self._delete_older_autosaves()
 
     def save_best(self, checkpoint: Checkpoint) -> None:
         """Replace the trainer's best checkpoint, which is part of no save and is never pruned."""
         write_checkpoint(best_checkpoint_path(self.path, checkpoint.name), checkpoint)
 
     def load_latest(self) -> tuple[dict[str, Checkpoint], State] | None:
-        """Load the newest save whose files are all undamaged.
+        """Load the newest save or autosave whose files are all undamaged.
 
         Returns:
             The checkpoints by trainer and the shared state, or None if the run never completed a
                 save.
 
         Raises:
-            CheckpointError: The run did complete a save, but none can be loaded.
+            CheckpointError: The run has weights or saves, but no save can be loaded.
         """
         faults: list[str] = []
-        for serial, path in reversed(state_files(self.path).items()):
+        for file in reversed(save_files(self.path)):
             try:
-                state = read_state(path, STATE_KIND)
-                checkpoints = self._read_checkpoints(state["trainers"])
+                self._save, checkpoints, shared = read_save(self.path, file)
             except DamagedFileError as error:
                 if str(error) not in faults:  # Several saves may share one damaged file.
                     faults.append(str(error))
                 continue
+            self._current = file
+            self.saved_steps = {name: each.steps for name, each in checkpoints.items()}
             if faults:
                 _warn_of_fallback(faults, checkpoints)
-            self._serial = serial
-            self._manifests[serial] = state["trainers"]
-            return checkpoints, state["shared"]
+            return checkpoints, shared
 
         if faults:
             fault = faults[0]
-        elif self._got_past_first_save():
-            fault = f"The files in {STATE_FOLDER}/ are missing."
+        elif weights := self._any_weights():
+            fault = f"It holds {weights}, but the files in {STATE_FOLDER}/ are missing."
         else:
             return None
         raise CheckpointError(
-            f"{self.path} cannot be resumed, since none of its saves is whole. {fault} Restore it "
-            "from a backup, start from a sound checkpoint with --initialize-from, or start over "
-            "with --force."
+            f"{self.path} cannot be resumed, since none of its saves is intact. {fault} Restore it "
+            "from a backup, start another --run-id from a sound checkpoint with --initialize-from, "
+            "or start over with --force."
         )
 
     def discard_later(self) -> None:
-        """Clear away what is newer than the save that `load_latest` gave."""
-        manifest = self._manifests[self._serial]
-        states = [path for serial, path in state_files(self.path).items() if serial > self._serial]
-        checkpoints = self._checkpoints_newer_than(manifest)
+        """Set aside what is newer than the save that `load_latest` gave."""
+        self._settle_staged()
+        later = [file for file in save_files(self.path) if self._current and file > self._current]
+        # These may be the best weights that the user has.
+        for path in self._later_checkpoints() + [file.path for file in later]:
+            self._set_aside(path)
 
-        # After a fallback, or with no save at all, these may be the best weights that the user has.
-        worth_keeping = bool(states) or not manifest
-        for path in checkpoints + states:
-            if worth_keeping:
-                self._set_aside(path)
-            else:
+        for folder in (self.path, *self._own_folders()):
+            for path in list(folder.glob(f".*{PARTIAL}")):
                 path.unlink()
-
-        half_written = [*self.path.glob(f".*{PARTIAL}"), *self.path.glob(f"*/.*{PARTIAL}")]
-        for path in half_written:
-            path.unlink()
 
     def _mark_as_run(self) -> None:
         with contextlib.suppress(OSError):  # The write that follows reports the cause.
@@ -241,28 +278,40 @@ class RunFolder:
         """A trainer's periodic checkpoints by their steps, oldest first."""
         return numbered_files(self.path / name, name)
 
-    def _got_past_first_save(self) -> bool:
-        """A first save that was cut short leaves at most one checkpoint for each trainer."""
-        return any(len(self._checkpoints_of(name)) > 1 for name in trainer_names(self.path))
+    def _own_folders(self) -> list[Path]:
+        folders = [entry for entry in sorted(self.path.iterdir()) if entry.is_dir()]
+        return [folder for folder in folders if not is_separate(folder)]
 
-    def _read_checkpoints(self, manifest: Manifest) -> dict[str, Checkpoint]:
-        checkpoints = {}
-        for name, (steps, saved_checksum) in manifest.items():
+    def _any_weights(self) -> Path | None:
+        """One of the run's checkpoints of any kind, relative to its folder."""
+        for folder in self._own_folders():
+            stored = sorted(folder.glob(f"*{SUFFIX}"))
+            if stored and folder.name not in (SET_ASIDE, ENV_LOGS):
+                return stored[-1].relative_to(self.path)
+        return None
+
+    def _settle_staged(self) -> None:
+        """Give the current save's checkpoints their names, and delete those of unfinished saves."""
+        for name, steps in self._save.files():
             path = checkpoint_path(self.path, name, steps)
-            fields, checksum = read_with_checksum(path, KIND)
-            if checksum != saved_checksum:
-                raise DamagedFileError(f"{path} is not the file that this run saved.")
-            checkpoints[name] = Checkpoint(**fields)
-        return checkpoints
+            if staged_path(path).exists():
+                staged_path(path).replace(path)
+        for folder in self._own_folders():
+            for path in list(folder.glob(f".*{STAGED}")):
+                path.unlink()
 
-    def _checkpoints_newer_than(self, manifest: Manifest) -> list[Path]:
-        saved_steps = {name: steps for name, (steps, _) in manifest.items()}
-        newer = []
+    def _delete_older_autosaves(self) -> None:
+        for path in autosave_files(self.path).values():
+            if self._current and path != self._current.path:
+                path.unlink()
+
+    def _later_checkpoints(self) -> list[Path]:
+        later = []
         for name in trainer_names(self.path):
             for steps, path in self._checkpoints_of(name).items():
-                if name not in saved_steps or steps > saved_steps[name]:
-                    newer.append(path)
-        return newer
+                if steps > self.saved_steps.get(name, -1):
+                    later.append(path)
+        return later
 
     def _set_aside(self, path: Path) -> None:
         target = self.path / SET_ASIDE / path.name
@@ -274,42 +323,42 @@ class RunFolder:
 
     def _prune(self, keep: Mapping[str, int]) -> None:
         """Delete the checkpoints beyond `keep`, and the state files that are old or need those."""
-        stale = self._stale_checkpoints(keep)
+        files = state_files(self.path)
+        for serial in files.keys() - self._known_saves.keys():
+            self._known_saves[serial] = describe_save(files[serial])
+        saves = {serial: self._known_saves[serial] for serial in reversed(files)}  # Newest first.
+
+        # The last whole save stays, and so does the current one, if that is another.
+        last_whole = next((serial for serial, save in saves.items() if not save.mid_round), None)
+        needed = self._save.files()
+        if last_whole is not None:
+            needed |= saves[last_whole].files()
+        stale = self._stale_checkpoints(keep, needed)
 
         # State files go first, so that a kill in between leaves none that lacks its checkpoints.
-        newest_first = reversed(state_files(self.path).items())
-        for age, (serial, path) in enumerate(newest_first):
-            if serial not in self._manifests:
-                self._manifests[serial] = _read_manifest(path)
-            manifest = self._manifests[serial]
-            needs_stale = any((name, steps) in stale for name, (steps, _) in manifest.items())
-            if age >= KEPT_STATES or needs_stale:
-                path.unlink()
-                del self._manifests[serial]
+        for age, (serial, save) in enumerate(saves.items()):
+            is_old = age >= KEPT_STATES and serial != last_whole
+            if is_old or save.files() & stale.keys():
+                files[serial].unlink()
+                del self._known_saves[serial]
 
         for path in stale.values():
             path.unlink()
 
-    def _stale_checkpoints(self, keep: Mapping[str, int]) -> dict[tuple[str, int], Path]:
-        """The checkpoints to delete, by trainer and steps. Those of the current save stay."""
+    def _stale_checkpoints(
+        self, keep: Mapping[str, int], needed: set[tuple[str, int]]
+    ) -> dict[tuple[str, int], Path]:
+        """The checkpoints to delete, by trainer and steps."""
         stale = {}
-        for name, (current_steps, _) in self._manifests[self._serial].items():
+        for name in self._save.manifest:
             kept = keep.get(name, 0)
             if kept <= 0:
                 continue
             oldest_first = list(self._checkpoints_of(name).items())
             for steps, path in oldest_first[:-kept]:
-                if steps != current_steps:
+                if (name, steps) not in needed:
                     stale[name, steps] = path
         return stale
-
-
-def _read_manifest(state_file: Path) -> Manifest:
-    """A state file that cannot be read is taken to name no checkpoints."""
-    try:
-        return read_state(state_file, STATE_KIND)["trainers"]
-    except CheckpointError:
-        return {}
 
 
 def _warn_of_fallback(faults: list[str], checkpoints: Mapping[str, Checkpoint]) -> None:

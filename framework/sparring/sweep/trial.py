@@ -136,8 +136,8 @@ class TrialProcess:
 
 
 def has_checkpoint(folder: Path) -> bool:
-    """Whether the run in `folder` has saved a state to resume from."""
-    return any(folder.glob("run_state/*.safetensors"))
+    """Whether the run in `folder` has saved a state or weights, which `--force` would delete."""
+    return any(folder.glob("*/*.safetensors"))
 
 
 def log_path(folder: Path) -> Path:

@@ -82,6 +82,8 @@ class CheckpointSettings:
         train_model: Accepted for the sake of ML-Agents' configs. It has no effect.
         inference: Whether to play without learning.
         results_dir: Where runs are kept.
+        autosave_minutes: A run that has not saved for this long makes a save that serves only
+            `resume`. 0 is never.
     """
 
     run_id: str = "ppo"
@@ -97,6 +99,7 @@ class CheckpointSettings:
     )
     inference: bool = False
     results_dir: Path = attrs.field(default=Path("results"), metadata={"output": True})
+    autosave_minutes: float = attrs.field(default=3.0, validator=ge(0))
 
     def __attrs_post_init__(self) -> None:
         path = PureWindowsPath(self.run_id)  # Knows both kinds of slash, and drives.

@@ -9,9 +9,10 @@ import numpy as np
 
 from sparring.envs.base.answers import AnswerReader
 from sparring.envs.base.guards import guarded
-from sparring.envs.base.journal import Moves, episode_moves
+from sparring.envs.base.journal import Moves, episode_lengths, episode_moves
 from sparring.envs.base.journaled import JournaledEnv
 from sparring.envs.base.own_rewards import OwnRewards
+from sparring.envs.base.replay_progress import ReplayProgress
 from sparring.envs.base.roles import Role
 from sparring.envs.base.rows import AgentRows, NativeRows
 from sparring.envs.base.saved_agents import same_agents
@@ -208,12 +209,18 @@ class ArenaEnv(JournaledEnv):
     # Resuming.
 
     def _replay_all(self, state: State, saved: Mapping[str, Agents]) -> bool:
+        arenas = self.shard.arenas
+        journal = state["moves"]
+        lengths = episode_lengths(journal, self.copies, self._agents_per_arena)
+        progress = ReplayProgress(int(lengths[arenas].sum()))
         try:
-            return all(self._replay(arena, state["moves"], saved) for arena in self.shard.arenas)
+            return all(self._replay(arena, journal, saved, progress) for arena in arenas)
         except EnvError:  # An env that ignores its seed can make the saved actions illegal.
             return False
 
-    def _replay(self, arena: int, journal: State, saved: Mapping[str, Agents]) -> bool:
+    def _replay(
+        self, arena: int, journal: State, saved: Mapping[str, Agents], progress: ReplayProgress
+    ) -> bool:
         """Play one arena's episode again, and say whether it went as it had before."""
         guarded(self._begin, arena)
         step = self._take_step()
@@ -227,6 +234,7 @@ class ArenaEnv(JournaledEnv):
             step = self.apply(moves)
             if step.results:  # The saved episode was still running.
                 return False
+            progress.advance(1)
             if self.after_replayed_step:
                 self.after_replayed_step()
 

@@ -91,7 +91,7 @@ def guarded(function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
     except SparringError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         advice = [f" {text}" for sign, text in _SIGNS_OF_OLD_API.items() if sign in str(error)]
         raise EnvError(

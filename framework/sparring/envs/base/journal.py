@@ -60,10 +60,7 @@ class Journal:
     def load_state_dict(self, state: State) -> None:
         """Take the saved episodes as the running ones, lined up so that all reach the present."""
         arenas = {name: state[name]["slot"] // self._agents_per_arena for name in state}
-        lengths = np.zeros(len(self.starts), np.int64)
-        for name, columns in state.items():
-            np.maximum.at(lengths, arenas[name], columns["step"] + 1)
-
+        lengths = episode_lengths(state, len(self.starts), self._agents_per_arena)
         self.now = int(lengths.max())
         starts = self.now - lengths
         self.starts = starts.tolist()
@@ -99,6 +96,14 @@ class Journal:
         }
         # A row from before the start of its arena's episode belongs to a finished one.
         return _select_rows(columns, columns["step"] >= 0)
+
+
+def episode_lengths(state: State, copies: int, agents_per_arena: int) -> np.ndarray:
+    """Return the steps of each arena's episode, as `[copies]`, from the saved form."""
+    lengths = np.zeros(copies, np.int64)
+    for columns in state.values():
+        np.maximum.at(lengths, columns["slot"] // agents_per_arena, columns["step"] + 1)
+    return lengths
 
 
 def episode_moves(state: State, arena: int, agents_per_arena: int) -> Iterator[Moves]:

@@ -22,6 +22,7 @@ from sparring.envs.base.guards import ActionChecker, guarded
 from sparring.envs.base.introspection import find_mask, find_mask_method
 from sparring.envs.base.meter import Metering
 from sparring.envs.base.own_rewards import own_rewards_for
+from sparring.envs.base.replay_progress import ReplayProgress
 from sparring.envs.base.roles import Role
 from sparring.envs.base.rows import NativeRows
 from sparring.envs.base.saved_agents import agents_from_state, agents_to_state, same_agents
@@ -183,6 +184,7 @@ class VectorizedEnv:
         """Return the agents that decide after all those actions, or None if they do not fit."""
         deciding = self.reset(seed).deciding[BEHAVIOR]
         played = 0
+        progress = ReplayProgress(len(actions.discrete))
         while played < len(actions.discrete):
             rows = slice(played, played + len(deciding))
             chosen = Actions(actions.continuous[rows], actions.discrete[rows])
@@ -191,6 +193,7 @@ class VectorizedEnv:
             except EnvError:
                 # An env that ignores its seed can make the saved actions illegal, or too few.
                 return None
+            progress.advance(rows.stop - played)
             played = rows.stop
         return deciding
 

@@ -187,7 +187,7 @@ def _end_with_trainer(lifeline_fd: int) -> None:
 
 def _ignore_stop_signals() -> None:
     """A scheduler signals every process, but the trainer needs its workers until it has saved."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2):
         # Unlike a handler that does nothing, SIG_IGN would pass on to programs that an env starts.
         signal.signal(number, lambda *_: None)
 

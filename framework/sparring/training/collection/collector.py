@@ -8,12 +8,14 @@ import numpy as np
 
 from sparring import fastpath
 from sparring.envs import TERMINATED, Agents, Env, Step
+from sparring.errors import SparringError
 from sparring.experience import Recorder, Rollout
 from sparring.nn.shortcut import quickest_form
 from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, State
 from sparring.training.collection.actors import RandomActor
 from sparring.training.collection.plan import Episodes, Game, Harvest, Plan
+from sparring.training.collection.plan_checks import MOST_FUTILE_ROUNDS, check_learners, why_futile
 from sparring.training.collection.seating import Seating
 from sparring.training.collection.slots import VACANT, Slots, scored_reward
 
@@ -63,6 +65,7 @@ class Collector:
         self.seating = Seating(self.rng)
         self.recorders: dict[str, Recorder] = {}
         self._fast_path = fastpath.load()
+        self._futile_rounds = 0  # In a row.
         self.restart()
 
     def collect(self, plan: Plan, steps: int = ROUND_STEPS) -> Harvest:
@@ -81,7 +84,10 @@ class Collector:
 
         Raises:
             ValueError: The plan lacks an actor that is in the middle of an episode.
+            SparringError: The plan can never be filled. A learner's actor has `choose`, or for 20
+                rounds in a row no learner or no deciding behavior has had a seat.
         """
+        check_learners(plan)
         self._begin_round(plan)
         stats: dict[str, list[float]] = defaultdict(list)
         env_seconds = 0.0
@@ -109,6 +115,7 @@ class Collector:
             if complete:
                 break
 
+        self._count_futile_round(plan)
         return Harvest(
             rollouts={name: self.cut(name) for name in complete},
             episodes={name: Episodes.join(parts) for name, parts in self._episodes.items()},
@@ -211,6 +218,17 @@ class Collector:
         self._decisions: Counter[str] = Counter()
         self._episodes: dict[str, list[Episodes]] = defaultdict(list)
         self._games: list[Game] = []
+
+    def _count_futile_round(self, plan: Plan) -> None:
+        has_played = bool(self._decisions)
+        has_recorded = any(name in self._decisions for name in plan.rows)
+        if has_recorded or (has_played and not plan.rows):
+            self._futile_rounds = 0
+            return
+        cause = why_futile(plan, self.env, self.step.deciding.keys())
+        self._futile_rounds = self._futile_rounds + 1 if cause else 0
+        if self._futile_rounds >= MOST_FUTILE_ROUNDS:
+            raise SparringError(cause)
 
     def _complete_learners(self) -> list[str]:
         """The learners that have all the rows that they want."""
