@@ -166,12 +166,21 @@ class NativeActor(Protocol):
 class Agent(Protocol):
     """A trained player that takes one observation at a time. `load_agent` returns one."""
 
-    def predict(self, observation: Any, *, mask: Any = None, deterministic: bool = True) -> Any:
+    def predict(
+        self,
+        observation: Any,
+        info: Mapping[str, Any] | None = None,
+        *,
+        mask: Any = None,
+        deterministic: bool = True,
+    ) -> Any:
         """Choose an action. An agent with memory remembers the observation until `reset`.
 
         Args:
             observation: One observation, as the env gives it.
-            mask: Which discrete choices are allowed, if the observation does not say so itself.
+            info: The `info` that came with it. Its `action_mask` is used, if it has one.
+            mask: Which discrete choices are allowed, if neither of those says so. An agent that was
+                trained with masks warns once if it gets none.
             deterministic: Whether to take the likeliest action, instead of drawing one.
 
         Returns:

@@ -89,6 +89,7 @@ class TrainerFactory:
         self.device = pick_device(config.torch_settings.device)
         self.ghost_controller = GhostController(seed)
         self.ranks = ALONE
+        self.masked: set[str] = set()  # The trainers that have learned from play with masks.
 
     def generate(self, name: str, spec: BehaviorSpec | None = None) -> Trainer:
         """Build the trainer of one behavior.
@@ -207,6 +208,8 @@ class TrainerFactory:
             trainer = GhostTrainer(cast(OnlineTrainer, trainer), self.ghost_controller)
         if saved is not None:
             _resume(trainer, saved)
+            if saved.masked:
+                self.masked.add(name)
         if not self.train_model:
             trainer.network.requires_grad_(False)
             trainer.network.eval()
@@ -270,6 +273,7 @@ def checkpoint_of(
         state=state,
         plugins=plugins_of(trainer.settings, factory.registry),
         data_digest=data_digest,
+        masked=trainer.name in factory.masked,
     )
 
 

@@ -152,6 +152,10 @@ class Session:
             harvest = self.collector.collect(plan)
             self.timed.credit("env", harvest.env_seconds)
 
+        for name, rollout in harvest.rollouts.items():
+            if rollout.mask is not None:
+                self.factory.masked.add(name)
+
         aggregations = getattr(self._env, "aggregations", None)
         for name in self.trainers:
             self.reporter.add(name, harvest.stats, aggregations)

@@ -33,6 +33,7 @@ class Checkpoint:
         plugins: The kind, name and distribution of each component that came from a plugin.
         data_digest: For a dataset trainer, a digest of its examples.
         sources: For an average, the names of the files that were averaged.
+        masked: Whether its env has given it action masks.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Checkpoint:
     plugins: tuple[tuple[str, str, str], ...] = ()
     data_digest: str = ""
     sources: tuple[str, ...] = ()
+    masked: bool = False
 
 
 def check_finite(checkpoint: Checkpoint) -> None:

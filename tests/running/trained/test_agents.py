@@ -8,6 +8,7 @@ import pytest
 import sparring
 from sparring.cli import main
 from sparring.envs.openspiel import as_policy
+from sparring.errors import InputError
 from sparring.testing import Hybrid
 
 
@@ -87,3 +88,39 @@ def test_a_checkpoint_that_has_left_its_run_still_evaluates(train, capsys):
 def test_evaluating_what_is_not_a_run_is_a_fault_in_the_input(capsys):
     assert main(["evaluate", "nowhere"]) == 2
     assert "nowhere does not exist" in capsys.readouterr().err
+
+
+@pytest.fixture
+def taxi(config, train):
+    """Taxi gives its mask in `info`, where a trained agent cannot see it."""
+    config["environment"] = {"type": "gymnasium", "id": "Taxi-v4", "copies": 4}
+    return train(changes={"max_steps": 64})
+
+
+def test_predict_takes_the_mask_from_the_envs_info(taxi, caplog):
+    agent = sparring.load_agent(taxi, seed=0)
+    observation, info = gymnasium.make("Taxi-v4").reset(seed=0)
+    allowed = set(info["action_mask"].nonzero()[0])
+    assert {agent.predict(observation, info, deterministic=False) for _ in range(60)} == allowed
+    assert set(agent.probabilities(observation, info=info).nonzero()[0]) == allowed
+    assert agent.predict(observation, info=info, mask=[0, 0, 0, 0, 0, 1]) == 5
+    assert "masks" not in caplog.text
+    with pytest.raises(InputError, match="info must be the env's dict, not ndarray"):
+        agent.predict(observation, info["action_mask"])
+
+
+def test_an_agent_that_was_trained_with_masks_warns_once_without_one(taxi, train, caplog):
+    train(changes={"max_steps": 64}, resume=True)
+    sparring.average_checkpoints(taxi, "mean.safetensors")
+    for source in (taxi, "mean.safetensors"):
+        agent = sparring.load_agent(source)
+        caplog.clear()
+        agent.predict(0)
+        agent.predict(0, info={})
+        assert caplog.text.count("trained with action masks") == 1
+
+
+def test_an_agent_that_never_had_a_mask_does_not_warn(train, caplog):
+    agent = sparring.load_agent(train(changes={"max_steps": 1}))
+    agent.predict(*gymnasium.make("CartPole-v1").reset(seed=0))
+    assert "masks" not in caplog.text

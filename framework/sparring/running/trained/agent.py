@@ -1,5 +1,7 @@
 """A trained policy, used one observation at a time."""
 
+import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,38 +9,55 @@ import numpy as np
 
 from sparring.discovery import discover
 from sparring.envs import codec_for
+from sparring.envs.base.introspection import find_mask
 from sparring.errors import InputError
 from sparring.nn import Policy
-from sparring.specs import Actions
+from sparring.specs import Actions, BehaviorSpec, Observations
 from sparring.storage import find_checkpoint
 from sparring.training import restore_policy
+
+logger = logging.getLogger("sparring")
 
 
 class PolicyAgent:
     """What `load_agent` returns. It takes the env's own observations, and gives its own actions.
+
+    Args:
+        policy: The network that decides.
+        seed: Fixes the draws of `predict(..., deterministic=False)`.
+        masked: Whether the policy was trained with masks, so that it warns once without one.
 
     Attributes:
         policy: The network that decides.
         spec: The observations and actions that it was trained on.
     """
 
-    def __init__(self, policy: Policy, seed: int | None = None) -> None:
+    def __init__(self, policy: Policy, seed: int | None = None, masked: bool = False) -> None:
         self.policy = policy
         self.spec = policy.spec
         self._codec = codec_for(policy.spec)
         self._rng = np.random.default_rng(seed)
+        self._warns_without_mask = masked
         self.reset()
 
     def reset(self) -> None:
         """Forget the episode so far. A policy with memory needs this before each episode."""
         self._memory = np.zeros((1, self.policy.memory_size), np.float32)
 
-    def predict(self, observation: Any, *, mask: Any = None, deterministic: bool = True) -> Any:
+    def predict(
+        self,
+        observation: Any,
+        info: Mapping[str, Any] | None = None,
+        *,
+        mask: Any = None,
+        deterministic: bool = True,
+    ) -> Any:
         """Choose an action, and move the policy's memory on by one step.
 
         Args:
             observation: One observation, as the env gives it.
-            mask: Which discrete choices are allowed, `[choices]`, if the observation does not say.
+            info: The `info` that came with it. Its `action_mask` is used, if it has one.
+            mask: Which discrete choices are allowed, `[choices]`. It wins over any other mask.
             deterministic: Take the likeliest allowed action. If false, draw one from the policy.
 
         Returns:
@@ -47,18 +66,21 @@ class PolicyAgent:
         Raises:
             InputError: The observation or the mask does not fit the policy.
         """
-        obs, allowed = self._codec.encode(observation, mask)
+        obs, allowed = self._encode(observation, info, mask)
         self.policy.deterministic = deterministic
         actions, _, self._memory = self.policy.act(obs, allowed, self._memory, self._rng)
         in_range = Actions(actions.continuous.clip(-1, 1), actions.discrete)
         return self._codec.decode(in_range)
 
-    def probabilities(self, observation: Any, *, mask: Any = None) -> np.ndarray:
+    def probabilities(
+        self, observation: Any, info: Mapping[str, Any] | None = None, *, mask: Any = None
+    ) -> np.ndarray:
         """Say how likely each discrete choice is. The policy's memory stays as it is.
 
         Args:
             observation: One observation, as the env gives it.
-            mask: Which discrete choices are allowed, `[choices]`, if the observation does not say.
+            info: The `info` that came with it. Its `action_mask` is used, if it has one.
+            mask: Which discrete choices are allowed, `[choices]`. It wins over any other mask.
 
         Returns:
             The probabilities, `[choices]`, with the branches side by side.
@@ -66,10 +88,28 @@ class PolicyAgent:
         Raises:
             InputError: The actions are continuous, or the input does not fit the policy.
         """
-        if not self.spec.actions.branches:
-            raise InputError("This agent's actions are continuous, so they have no probabilities.")
-        obs, allowed = self._codec.encode(observation, mask)
+        obs, allowed = self._encode(observation, info, mask)
         return self.policy.probabilities(obs, allowed, self._memory)[0]
+
+    def _encode(
+        self, observation: Any, info: Any, mask: Any
+    ) -> tuple[Observations, np.ndarray | None]:
+        if info is not None and not isinstance(info, Mapping):
+            raise InputError(
+                f"info must be the env's dict, not {type(info).__name__}. Pass a mask as mask=..."
+            )
+        if mask is None and self.spec.actions.branches:
+            mask = find_mask(observation, info)
+        obs, allowed = self._codec.encode(observation, mask)
+
+        if allowed is None and self._warns_without_mask:
+            self._warns_without_mask = False
+            logger.warning(
+                "This agent was trained with action masks and was given none, so it may choose an "
+                "action that is not allowed. Pass the env's info, as in "
+                "predict(observation, info=info), or the mask itself as mask=..."
+            )
+        return obs, allowed
 
 
 def load_agent(
@@ -90,4 +130,12 @@ def load_agent(
             plugin that is not installed.
     """
     checkpoint = find_checkpoint(source, name)
-    return PolicyAgent(restore_policy(checkpoint, discover()), seed)
+    policy = restore_policy(checkpoint, discover())
+    return PolicyAgent(policy, seed, checkpoint.masked or _always_has_masks(policy.spec))
+
+
+def _always_has_masks(spec: BehaviorSpec) -> bool:
+    """What the spec shows, for a checkpoint that does not say whether it was `masked`."""
+    native = spec.native or {}
+    has_source = "openspiel" in native or native.get("mask") is not None
+    return has_source and bool(spec.actions.branches)
