@@ -5,6 +5,7 @@ import os
 import random
 from pathlib import Path
 
+from sparring.cli.options import add_trust_option
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 
@@ -49,6 +50,7 @@ def add_parser(commands: Subparsers) -> None:
         "--seed", type=int, metavar="N", help="picks the games (default: new ones each time)"
     )
     parser.add_argument("--force", action="store_true", help="replace the GIF if it exists")
+    add_trust_option(parser)
     parser.set_defaults(handler=play)
 
 
@@ -65,6 +67,7 @@ def play(arguments: argparse.Namespace) -> None:
         games=arguments.games,
         seed=random.randrange(2**31) if arguments.seed is None else arguments.seed,
         deterministic=arguments.deterministic,
+        trust_checkpoint=arguments.trust_checkpoint,
     )
     if arguments.gif:
         # Otherwise pygame looks for a display, and complains.

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from sparring.cli.options import add_trust_option
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 
@@ -35,6 +36,7 @@ def add_parser(commands: Subparsers) -> None:
         "--stochastic", action="store_true", help="draw actions, instead of taking the likeliest"
     )
     parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
+    add_trust_option(parser)
     parser.set_defaults(handler=record)
 
 
@@ -53,6 +55,7 @@ def record(arguments: argparse.Namespace) -> None:
         episodes=arguments.episodes,
         seed=arguments.seed,
         deterministic=not arguments.stochastic,
+        trust_checkpoint=arguments.trust_checkpoint,
     )
     save_demonstration(arguments.output, episodes, force=arguments.force)
     print(f"Recorded {arguments.output}: {describe(episodes)}.")

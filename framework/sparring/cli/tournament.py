@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from sparring.cli.options import add_trust_option
 from sparring.errors import InputError, SparringError
 from sparring.hooks import Subparsers
 
@@ -68,6 +69,7 @@ def add_parser(commands: Subparsers) -> None:
         "--seed", type=int, default=0, metavar="N", help="picks the games (default: 0)"
     )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    add_trust_option(parser)
     parser.set_defaults(handler=tournament)
 
 
@@ -101,6 +103,7 @@ def tournament(arguments: argparse.Namespace) -> None:
             seed=arguments.seed,
             opening_moves=arguments.opening_moves,
             deterministic=arguments.deterministic,
+            trust_checkpoint=arguments.trust_checkpoint,
             on_stop=show,
         )
     show(results)

@@ -1,7 +1,7 @@
 """The league: whose turn it is to learn, and against whom."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 import numpy as np
@@ -58,6 +58,8 @@ class GhostController:
         self.scoreboard = Scoreboard()  # The training games' results, and the running Elo ratings.
         self.timed = Stopwatch()  # It is charged with the time of measuring.
         self.referee = Referee(derive_seed(seed, "referee"))  # It plays the measuring games.
+        # It gets each opponent `module:function` before that is imported, and may refuse it.
+        self.before_import: Callable[[str], None] | None = None
 
         # What follows from the members and the env, and so is not saved.
         self._members: dict[str, LeagueMember] = {}  # By name.

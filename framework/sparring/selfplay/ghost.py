@@ -6,7 +6,7 @@ from sparring.errors import InputError, TrainerConfigError
 from sparring.nn import Policy
 from sparring.selfplay.controller import GhostController
 from sparring.selfplay.exploiters import is_exploiter
-from sparring.selfplay.opponents import build_opponent
+from sparring.selfplay.opponents import build_opponent, names_function
 from sparring.specs import Actor, NativeActor, State
 from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.trainer import Metrics, OnlineTrainer
@@ -249,6 +249,8 @@ class GhostTrainer(OnlineTrainer):
             TrainerConfigError: `text` names no opponent that can play this behavior.
         """
         if text not in self._fixed_opponents:
+            if self.controller.before_import and names_function(text):
+                self.controller.before_import(text)
             try:
                 self._fixed_opponents[text] = build_opponent(
                     text, self.context.behavior, self.spec, self.context.registry, self.device

@@ -36,6 +36,7 @@ def record_run(
     episodes: int,
     seed: int,
     deterministic: bool,
+    trust_checkpoint: bool = False,
 ) -> list[DemoEpisode]:
     """Record one of a run's policies in the run's own env.
 
@@ -48,6 +49,7 @@ def record_run(
         episodes: How many to keep.
         seed: Picks the episodes.
         deterministic: Whether the policies take their likeliest actions, instead of drawing.
+        trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
     """
     recorded = find_checkpoint(source, name)
     # The recorded one comes last, so that an exploiter replaces its behavior's main trainer.
@@ -59,7 +61,7 @@ def record_run(
         for policy in policies.values():
             policy.deterministic = deterministic
 
-        config = stored_config(source, registry)
+        config = stored_config(source, registry, trust_checkpoint)
         context = EnvContext(config=config, copies=min(episodes, MOST_COPIES))
         parameters = stored_parameters(source, config)
         env = open_env(context, registry, parameters)

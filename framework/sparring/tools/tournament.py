@@ -40,6 +40,7 @@ def run_tournament(
     seed: int,
     opening_moves: int,
     deterministic: bool,
+    trust_checkpoint: bool = False,
     on_stop: Callable[[dict[str, Any]], None] | None = None,
 ) -> dict[str, Any]:
     """Let every pair of entrants play a match, and rate them all.
@@ -53,6 +54,7 @@ def run_tournament(
         seed: Picks the games.
         opening_moves: Up to this many random moves open each game.
         deterministic: Whether saved policies take their likeliest actions, instead of drawing.
+        trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
         on_stop: If an error or an interrupt ends the matches early, this gets the results of the
             games that had ended, if any had. The exception then goes on.
 
@@ -62,7 +64,8 @@ def run_tournament(
     Raises:
         InputError: The game is unknown or has no winners, or an entrant cannot play it.
     """
-    config, parameters = _load_game(environment or _first_saved_path(entrants), registry)
+    source = environment or _first_saved_path(entrants)
+    config, parameters = _load_game(source, registry, trust_checkpoint)
     game = to_plain(config.environment) or UNITY
     # This is known without the env, so no Unity player is launched and waited for.
     if game["type"] == "unity" and config.needs_environment:
@@ -114,12 +117,14 @@ def _first_saved_path(entrants: Sequence[str]) -> str:
     )
 
 
-def _load_game(source: str, registry: Registry) -> tuple[RunConfig, EnvironmentParameterManager]:
+def _load_game(
+    source: str, registry: Registry, trust_checkpoint: bool
+) -> tuple[RunConfig, EnvironmentParameterManager]:
     """The config and the env's parameters, from a run, a checkpoint, a config file or `TYPE:ID`."""
     # Path.exists raises on a name that is too long.
     exists = os.path.exists(source)  # noqa: PTH110
     if exists and not source.lower().endswith((".yaml", ".yml")):
-        config = stored_config(source, registry)
+        config = stored_config(source, registry, trust_checkpoint)
         return config, stored_parameters(source, config)
 
     if exists:

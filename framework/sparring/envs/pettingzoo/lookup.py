@@ -26,23 +26,33 @@ def find_factory(game_id: str, api: str | None) -> Callable[..., Any]:
     if ":" in game_id:
         return import_callable(game_id, "environment.id")
 
+    registries = _registries(game_id, api)
+    factory = find_registered_factory(game_id, api) or _find_in_module(game_id, list(registries))
+    if factory is None:
+        raise _unknown_game_error(game_id, registries)
+    return factory
+
+
+def find_registered_factory(game_id: str, api: str | None) -> Callable[..., Any] | None:
+    """Return the function that makes a registered game, or None. The id is never imported."""
+    for registry_api, registry in _registries(game_id, api).items():
+        registered_id = _find_registered(game_id, registry)
+        if registered_id is not None:
+            import pettingzoo
+
+            return functools.partial(pettingzoo.make, registry_api, registered_id)
+    return None
+
+
+def _registries(game_id: str, api: str | None) -> Mapping[str, Collection[str]]:
+    """The registered ids, by the APIs to try."""
     pettingzoo = require("pettingzoo", "The environment type pettingzoo", "sparring[games]")
     if _short_name(game_id).startswith("simple"):
         # Importing it registers its games.
         require("mpe2", f"environment.id: {game_id!r}", "sparring[games]")
 
     registries = {"parallel": pettingzoo.parallel_registry, "aec": pettingzoo.aec_registry}
-    if api:
-        registries = {api: registries[api]}
-    for registry_api, registry in registries.items():
-        registered_id = _find_registered(game_id, registry)
-        if registered_id is not None:
-            return functools.partial(pettingzoo.make, registry_api, registered_id)
-
-    factory = _find_in_module(game_id, list(registries))
-    if factory is None:
-        raise _unknown_game_error(game_id, registries)
-    return factory
+    return {api: registries[api]} if api else registries
 
 
 def _short_name(game_id: str) -> str:

@@ -30,6 +30,7 @@ def evaluate_run(
     episodes: int,
     seed: int,
     deterministic: bool,
+    trust_checkpoint: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """Do what `sparring evaluate` does.
 
@@ -40,6 +41,7 @@ def evaluate_run(
         episodes: How many episodes each policy plays.
         seed: Fixes the episodes and the actors' draws.
         deterministic: Whether a policy takes its likeliest action, or draws one.
+        trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
 
     Returns:
         The scores by trainer, as `--json` prints them. Each has `steps`. A dataset trainer adds
@@ -48,7 +50,7 @@ def evaluate_run(
             `random_mean_reward`, and `wins`, `draws` and `losses` if the env reports results.
 
     Raises:
-        InputError: There is no such checkpoint, or the env lacks its behavior.
+        InputError: There is no such checkpoint, it is not trusted, or the env lacks its behavior.
         EnvError: The env failed.
     """
     checkpoints = _checkpoints(source, name)
@@ -58,12 +60,12 @@ def evaluate_run(
 
     with borrowed_torch(seed):
         for saved in from_data:
-            results[saved.name] |= _score_on_held_out_data(source, saved)
+            results[saved.name] |= _score_on_held_out_data(source, saved, trust_checkpoint)
         if not from_play:
             return results
 
         torch.set_num_threads(1)
-        config = stored_config(source, registry)
+        config = stored_config(source, registry, trust_checkpoint)
         context = EnvContext(config=config, copies=min(episodes, MOST_COPIES))
         env = open_env(context, registry, stored_parameters(source, config))
         with contextlib.closing(env), fastpath.switched(config.torch_settings.fast_path):
@@ -79,8 +81,10 @@ def _checkpoints(source: str | Path, name: str | None) -> list[Checkpoint]:
     return [find_checkpoint(source, name)]
 
 
-def _score_on_held_out_data(source: str | Path, saved: Checkpoint) -> dict[str, float]:
-    trainer = load_trainer(source, saved.name)
+def _score_on_held_out_data(
+    source: str | Path, saved: Checkpoint, trust_checkpoint: bool
+) -> dict[str, float]:
+    trainer = load_trainer(source, saved.name, trust_checkpoint=trust_checkpoint)
     if trainer.data_digest() != saved.data_digest:
         logger.warning(
             "The data set of %s has changed, so it may be scored on what it saw.", saved.name

@@ -7,10 +7,11 @@ import attrs
 from sparring.config import RunConfig, from_plain, load_config
 from sparring.config.settling import settle_environment
 from sparring.discovery import discover
-from sparring.envs import EnvironmentParameterManager
+from sparring.envs import Env, EnvironmentParameterManager
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.factory import TrainerFactory
+from sparring.running.trained.trust import refuse_code_in_environment, untrusted_code_error
 from sparring.selfplay import GhostTrainer
 from sparring.specs import State
 from sparring.storage import find_checkpoint, read_run_state, run_of
@@ -19,13 +20,22 @@ from sparring.training import Trainer
 from sparring.training.restore import require_plugins, require_plugins_of_run
 
 
-def load_trainer(source: str | Path, name: str | None = None, device: str = "cpu") -> Trainer:
+def load_trainer(
+    source: str | Path,
+    name: str | None = None,
+    device: str = "cpu",
+    *,
+    trust_checkpoint: bool = False,
+) -> Trainer:
     """Rebuild a trainer as it was saved, with its networks, optimizers and step count.
 
     Args:
         source: A run's folder, whose newest checkpoint is taken, or a checkpoint file.
         name: Which trainer to load, where the run has several.
         device: Where to put its networks, such as `cpu` or `cuda`.
+        trust_checkpoint: Whether a checkpoint outside its run folder may have the modules imported
+            that it names. Without this it loads, but its trainer raises `CheckpointError` when it
+            would build such an env or opponent.
 
     Returns:
         The trainer. One that learned by self-play comes inside its `GhostTrainer`.
@@ -36,9 +46,9 @@ def load_trainer(source: str | Path, name: str | None = None, device: str = "cpu
     """
     registry = discover()
     saved = find_checkpoint(source, name)
-    config = stored_config(source, registry)
+    config = _read_config(source, registry)
     torch_settings = attrs.evolve(config.torch_settings, device=device)
-    factory = TrainerFactory(
+    factory = _StoredFactory(
         attrs.evolve(config, torch_settings=torch_settings),
         run_of(source) or Path(source).parent,
         load_model={saved.name: saved},
@@ -46,25 +56,61 @@ def load_trainer(source: str | Path, name: str | None = None, device: str = "cpu
         param_manager=stored_parameters(source, config),
         registry=registry,
     )
+    if not trust_checkpoint and _config_file(source) is None:
+        factory.distrust(source)
     trainer = factory.rebuild(saved)
     if isinstance(trainer, GhostTrainer) and (run_state := _run_state(source)):
         factory.ghost_controller.load_state_dict(run_state["league"])
     return trainer
 
 
-def stored_config(source: str | Path, registry: Registry) -> RunConfig:
-    """The config of the run that is, or that holds, `source`."""
+class _StoredFactory(TrainerFactory):
+    """Can refuse the code that a checkpoint names. A trainer builds its env and opponents late."""
+
+    _untrusted_source: str | Path | None = None
+
+    def distrust(self, source: str | Path) -> None:
+        def refuse_opponent(text: str) -> None:
+            raise untrusted_code_error(source, "self_play section", text)
+
+        self._untrusted_source = source
+        self.ghost_controller.before_import = refuse_opponent
+
+    def make_env(self, copies: int) -> Env:
+        if self._untrusted_source is not None:
+            refuse_code_in_environment(self._untrusted_source, self.config.environment)
+        return super().make_env(copies)
+
+
+def stored_config(
+    source: str | Path, registry: Registry, trust_checkpoint: bool = False
+) -> RunConfig:
+    """The config of the run that is, or that holds, `source`. Its env is safe to build.
+
+    Raises:
+        CheckpointError: `source` is a checkpoint outside its run folder whose env names a module,
+            and `trust_checkpoint` is not set.
+    """
+    config = _read_config(source, registry)
+    if not trust_checkpoint and _config_file(source) is None:
+        refuse_code_in_environment(source, config.environment)
     # A key of the env's that is unset here did not exist when the run was stored.
-    return settle_environment(_config_as_stored(source, registry), [{}], registry)
+    return settle_environment(config, [{}], registry)
 
 
-def _config_as_stored(source: str | Path, registry: Registry) -> RunConfig:
+def _config_file(source: str | Path) -> Path | None:
     run = run_of(source)
-    if run is not None and (run / CONFIGURATION).is_file():
+    if run is None or not (run / CONFIGURATION).is_file():
+        return None
+    return run / CONFIGURATION
+
+
+def _read_config(source: str | Path, registry: Registry) -> RunConfig:
+    if file := _config_file(source):
         try:
-            return load_config(run / CONFIGURATION, registry)
+            return load_config(file, registry)
         except TrainerConfigError:
-            require_plugins_of_run(run, registry)  # It names the plugin, if one is missing.
+            require_plugins_of_run(file.parent, registry)  # It names the plugin, if one is missing.
             raise
 
     # A checkpoint that has left its run still knows its own part of the config.

@@ -4,4 +4,4 @@ Start reading at `build_opponent` in `build.py`, which reads that text. `mcts.py
 tree search, and `scripted.py` wraps a user's function.
 """
 
-from sparring.selfplay.opponents.build import build_opponent, check_fit
+from sparring.selfplay.opponents.build import build_opponent, check_fit, names_function

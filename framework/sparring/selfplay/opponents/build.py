@@ -39,19 +39,21 @@ def build_opponent(
         return RandomActor(spec)
     if text.partition(":")[0] == "mcts":
         return MctsActor(text, spec)
-
-    # Path's own methods raise on an unknown user, and on a name that is too long.
-    path = Path(os.path.expanduser(text))  # noqa: PTH111
-    if text and os.path.exists(path):  # noqa: PTH110
-        return _saved_policy(path, behavior, spec, registry, device)
-
-    if re.fullmatch(r"[\w.]+:[\w.]+", text):
+    if names_function(text):
         scripted = ScriptedActor(text, spec)
         return scripted if spec.native else ScriptedArrayActor(scripted)
+    if path := _existing_path(text):
+        return _saved_policy(path, behavior, spec, registry, device)
     raise InputError(
         f"there is no opponent {text!r}. Write random, mcts:SIMULATIONS, module:function, "
         "or the path of an existing run or checkpoint."
     )
+
+
+def names_function(text: str) -> bool:
+    """Whether `build_opponent` takes `text` as `module:function`, and so imports that module."""
+    has_form = re.fullmatch(r"[\w.]+:[\w.]+", text) is not None
+    return has_form and not text.startswith("mcts:") and _existing_path(text) is None
 
 
 def check_fit(source: str, trained: BehaviorSpec, behavior: str, spec: BehaviorSpec) -> None:
@@ -63,6 +65,12 @@ def check_fit(source: str, trained: BehaviorSpec, behavior: str, spec: BehaviorS
             f"{source} cannot play {behavior!r}. It takes observations {trained_shapes} and has "
             f"{trained.actions}; this game has {game_shapes} and {spec.actions}."
         )
+
+
+def _existing_path(text: str) -> Path | None:
+    # Path's own methods raise on an unknown user, and on a name that is too long.
+    path = Path(os.path.expanduser(text))  # noqa: PTH111
+    return path if text and os.path.exists(path) else None  # noqa: PTH110
 
 
 def _saved_policy(

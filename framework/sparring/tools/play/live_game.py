@@ -35,6 +35,7 @@ class PlayOptions:
         seed: Picks the games and the players' random numbers.
         deterministic: Whether policies take their likeliest actions. With None they do, except in
             a game in which a predictable player can be exploited.
+        trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
     """
 
     source: str
@@ -43,6 +44,7 @@ class PlayOptions:
     games: int
     seed: int
     deterministic: bool | None
+    trust_checkpoint: bool = False
 
 
 class LiveGame:

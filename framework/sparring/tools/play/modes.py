@@ -218,7 +218,7 @@ def _open_env(
 ) -> Iterator[Any]:
     # This refuses a run without a policy, which has no env to open either.
     checkpoints_of([Path(options.source)])
-    config = stored_config(options.source, registry)
+    config = stored_config(options.source, registry, options.trust_checkpoint)
     if config.environment is None or config.environment.type == "unity":
         raise InputError(
             "A Unity game shows itself. Watch it with `sparring train CONFIG --resume --inference`."
