@@ -1,8 +1,9 @@
 """The built-in heads and encoders."""
 
 import attrs
-from attrs.validators import ge
+from attrs.validators import ge, le
 
+from sparring.config.settings.network import MOST_LAYERS
 from sparring.hooks import hookimpl
 from sparring.registry import Registry
 
@@ -16,7 +17,7 @@ class HyperHeadSettings:
         layer_size: The width of those layers.
     """
 
-    num_layers: int = attrs.field(default=1, validator=ge(0))
+    num_layers: int = attrs.field(default=1, validator=[ge(0), le(MOST_LAYERS)])
     layer_size: int = attrs.field(default=32, validator=ge(1))
 
 
@@ -28,7 +29,7 @@ class MLPSettings:
         num_layers: How many dense layers it has. Each is `hidden_units` wide.
     """
 
-    num_layers: int = attrs.field(default=1, validator=ge(1))
+    num_layers: int = attrs.field(default=1, validator=[ge(1), le(MOST_LAYERS)])
 
 
 @attrs.frozen(kw_only=True)
@@ -59,7 +60,7 @@ class BoardSettings:
 
     channels: int = attrs.field(default=32, validator=ge(1))
     kernel_size: int = attrs.field(default=3, validator=ge(1))
-    num_layers: int = attrs.field(default=2, validator=ge(1))
+    num_layers: int = attrs.field(default=2, validator=[ge(1), le(MOST_LAYERS)])
     padding: bool = True
     dense: bool = True
 

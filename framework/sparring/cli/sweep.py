@@ -5,6 +5,7 @@ import contextlib
 import importlib.util
 import json
 import logging
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("sparring")
 
 MOST_SEEDS = 1000
+MOST_TRIALS = 100_000
 FIGURE_COLUMNS = 3  # The last columns of the table, which align to the right.
 
 
@@ -79,7 +81,7 @@ def add_parser(commands: Subparsers) -> None:
         "--jobs",
         type=int,
         metavar="N",
-        help="trials at once (default: as many as the cores allow)",
+        help="trials at once (default: as many as the cores and the memory allow)",
     )
     parser.add_argument(
         "--launcher",
@@ -112,19 +114,25 @@ def sweep(arguments: argparse.Namespace) -> None:
         SparringError: Some trials failed. The results of the others are printed first.
     """
     from sparring.sweep.grid import expand_grid, read_grid
+    from sparring.sweep.room import refuse_too_many_jobs, trials_that_fit
 
     _check_counts(arguments.seeds, arguments.jobs)
     launcher = _read_launcher(arguments.launcher, arguments.registry)
     overrides = [*arguments.set, *_folder_overrides(arguments.run_id, arguments.results_dir)]
     grid = read_grid(arguments.grid)
+    total = _count_trials(grid, arguments.seeds)
     points = expand_grid(arguments.config, overrides, grid, arguments.registry)
 
-    results = _train(arguments, points, launcher)
+    most_jobs = total
+    if launcher.type == "local":  # Any other may run the trials on larger machines.
+        most_jobs = trials_that_fit(points)
+        refuse_too_many_jobs(min(arguments.jobs or 1, total), most_jobs)
+
+    results = _train(arguments, points, launcher, most_jobs)
     print(_to_json(results) if arguments.json else _to_text(results))
 
     failed = results.with_status("failed")
     if failed:
-        total = len(points) * arguments.seeds
         raise SparringError(
             f"{len(failed)} of {total} trials failed. The same command tries them again.\n"
             f"{failed[0]}: {results.record.outcomes[failed[0]]}"
@@ -136,6 +144,16 @@ def _check_counts(seeds: int, jobs: int | None) -> None:
         raise InputError(f"--seeds is how many to train, from 1 to {MOST_SEEDS:,}, not {seeds}.")
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}.")
+
+
+def _count_trials(grid: Mapping[str, Sequence[Any]], seeds: int) -> int:
+    settings = math.prod(len(values) for values in grid.values())
+    if settings * seeds > MOST_TRIALS:
+        raise InputError(
+            f"--seeds {seeds} for each of {settings:,} settings makes {settings * seeds:,} trials, "
+            f"and {MOST_TRIALS:,} is the most. Give fewer seeds, or fewer --grid values."
+        )
+    return settings * seeds
 
 
 def _read_launcher(text: str, registry: Registry) -> Choice:
@@ -161,7 +179,10 @@ def _folder_overrides(
 
 
 def _train(
-    arguments: argparse.Namespace, points: Sequence[tuple["Setting", RunConfig]], launcher: Choice
+    arguments: argparse.Namespace,
+    points: Sequence[tuple["Setting", RunConfig]],
+    launcher: Choice,
+    most_jobs: int,
 ) -> "SweepResults":
     """Run the pending trials, and write the results into the sweep's folder."""
     from sparring.sweep.folder import SweepRecord
@@ -181,7 +202,7 @@ def _train(
         trials = pending_trials(folder, record, configs)
         # What a launcher prints must stay out of the results on standard output.
         with contextlib.redirect_stdout(sys.stderr):
-            run_trials(folder, record, trials, launcher, arguments.jobs)
+            run_trials(folder, record, trials, launcher, arguments.jobs, most_jobs)
 
         results = read_results(folder, record)
         write_atomically(folder / "results.json", _to_json(results))

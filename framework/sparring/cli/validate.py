@@ -26,7 +26,10 @@ def add_parser(commands: Subparsers) -> None:
 
 
 def validate(arguments: argparse.Namespace) -> None:
+    from sparring.config.footprint import require_memory
+
     config = load_config(arguments.config, arguments.registry, arguments.set)
+    require_memory(config)
 
     # These stop training, but the config may be meant for another machine.
     for message in missing_files(config):

@@ -9,10 +9,12 @@ import torch
 
 from sparring import fastpath
 from sparring.config import RunConfig, TrainerSettings, check_behavior_name, to_plain
+from sparring.config.footprint import TRAINING_COPIES, require_memory_for
 from sparring.config.settling import settle
 from sparring.discovery import discover
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import TrainerConfigError
+from sparring.nn.allocation import within_memory
 from sparring.nn.body import network_notices
 from sparring.registry import Registry
 from sparring.running.env_settling import with_stored_scales
@@ -102,10 +104,14 @@ class TrainerFactory:
             The trainer, inside a `GhostTrainer` if its settings have `self_play`.
 
         Raises:
-            TrainerConfigError: The config has no settings for `name`, or they do not suit `spec`.
+            TrainerConfigError: The config has no settings for `name`, they do not suit `spec`, or
+                the trainer cannot fit in memory.
             CheckpointError: The checkpoint to resume or start from is missing, or does not fit.
         """
-        return self._generate(name, name, self._settings_for(name), spec)
+        settings = self._settings_for(name)
+        if self.train_model:
+            require_memory_for(self._place_of(name), settings, spec)
+        return self._generate(name, name, settings, spec)
 
     def generate_all(self, name: str, spec: BehaviorSpec | None = None) -> list[Trainer]:
         """Build a behavior's trainer and its league's exploiters. It raises what `generate` does.
@@ -226,6 +232,10 @@ class TrainerFactory:
             )
         return settings
 
+    def _place_of(self, behavior: str) -> str:
+        """The key under which a behavior's settings stand."""
+        return f"behaviors.{behavior}" if behavior in self.config.behaviors else "default_settings"
+
     def _trainer_class(self, behavior: str, settings: TrainerSettings) -> type[Trainer]:
         trainer_class = self.registry.get("trainer", settings.trainer_type).load()
         if self.ranks.count > 1 and not trainer_class.data_parallel:
@@ -238,12 +248,17 @@ class TrainerFactory:
 
     def _construct(self, trainer_class: type[Trainer], context: TrainerContext) -> Trainer:
         fast_path = self.config.torch_settings.fast_path
+        settings = context.settings
+        copies = TRAINING_COPIES if self.train_model else 1
         # With a generator of its own, a trainer's weights do not depend on what was built before.
-        with torch.random.fork_rng(devices=[]), fastpath.switched(fast_path):
+        with (
+            torch.random.fork_rng(devices=[]),
+            fastpath.switched(fast_path),
+            within_memory(self._place_of(context.behavior), settings.network_settings, copies),
+        ):
             torch.default_generator.manual_seed(derive_seed(self.seed, "weights", context.name))
             trainer = trainer_class(context)
 
-        settings = context.settings
         if settings.behavioral_cloning and getattr(trainer, "cloning", None) is None:
             raise TrainerConfigError(
                 f"behaviors.{context.behavior}.behavioral_cloning: "

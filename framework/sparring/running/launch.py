@@ -11,6 +11,7 @@ import attrs
 
 from sparring import fastpath
 from sparring.config import RunConfig, dump_config, load_config, require_files
+from sparring.config.footprint import require_memory
 from sparring.config.loading import resumed_run
 from sparring.config.settling import settle_environment
 from sparring.discovery import discover
@@ -139,6 +140,7 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
     with exit_as_error(), fastpath.switched(config.torch_settings.fast_path):
         if options.inference:
             return _run_inference(config, registry, path)
+        require_memory(config)
         with connected_ranks(config.torch_settings.device) as ranks:
             if ranks.rank == 0:
                 return _run_rank_zero(config, registry, path, ranks)

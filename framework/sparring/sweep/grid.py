@@ -72,9 +72,10 @@ def read_grid(flags: Sequence[str]) -> dict[str, list[Any]]:
 
     count = math.prod(len(values) for values in grid.values())
     if count > MOST_SETTINGS:
+        longest = max(grid, key=lambda key: len(grid[key]))
         raise InputError(
             f"The grid has {count:,} settings, and {MOST_SETTINGS:,} is the most. "
-            "Give fewer values."
+            f"Give fewer values, such as of {longest}, which has {len(grid[longest]):,}."
         )
     return grid
 

@@ -99,7 +99,12 @@ def pending_trials(
 
 
 def run_trials(
-    folder: Path, record: SweepRecord, trials: list[Trial], launcher_type: Choice, jobs: int | None
+    folder: Path,
+    record: SweepRecord,
+    trials: list[Trial],
+    launcher_type: Choice,
+    jobs: int | None,
+    most_jobs: int,
 ) -> None:
     """Run trials, and store the outcome of each as it ends.
 
@@ -109,6 +114,7 @@ def run_trials(
         trials: The trials to run.
         launcher_type: The launcher to build, if there is anything to run.
         jobs: How many trials run at once. By default, as many as the launcher's cores allow.
+        most_jobs: How many the memory allows.
 
     Raises:
         SweepInterrupted: A signal came before all had ended.
@@ -121,7 +127,7 @@ def run_trials(
 
     launcher: Launcher = launcher_type.build()
     with StopRequest() as stop, contextlib.closing(launcher):
-        jobs = min(len(trials), jobs or _jobs_that_fit(trials, launcher.cores))
+        jobs = min(len(trials), most_jobs, jobs or _jobs_that_fit(trials, launcher.cores))
         message = "Trials to train: %d of %d, %d at a time. Their logs are in %s."
         logger.info(message, len(trials), total, jobs, folder)
 

@@ -13,6 +13,7 @@ from sparring.config.settling import settle
 from sparring.errors import CheckpointError, TrainerConfigError
 from sparring.installing import PROVIDERS, plugin_advice
 from sparring.nn import Policy
+from sparring.nn.allocation import within_memory
 from sparring.registry import Component, Registry
 from sparring.specs import BehaviorSpec
 from sparring.storage import Checkpoint, find_checkpoint, load_weights, trainer_names
@@ -29,8 +30,9 @@ def restore_policy(
     settings = restore_settings(checkpoint, registry)
     trainer_class = registry.get("trainer", settings.trainer_type).load()
     spec = BehaviorSpec.from_dict(checkpoint.spec)
+    where = f"the checkpoint of {checkpoint.name}"
     # Building a policy draws weights, which must not advance the caller's generator.
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=[]), within_memory(where, settings.network_settings):
         policy: Policy = trainer_class.make_policy(spec, settings)
 
     prefix = checkpoint.policy_prefix
@@ -38,7 +40,7 @@ def restore_policy(
     for key, tensor in checkpoint.state["network"].items():
         if key.startswith(prefix):
             policy_weights[key.removeprefix(prefix)] = tensor
-    load_weights(policy, policy_weights, f"the checkpoint of {checkpoint.name}")
+    load_weights(policy, policy_weights, where)
     return policy.to(device).requires_grad_(False).eval()
 
 

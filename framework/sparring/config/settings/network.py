@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 import attrs
-from attrs.validators import ge, gt, optional
+from attrs.validators import ge, gt, le, optional
 
 from sparring.config.settings.choice import Choice, choice_field
 
@@ -12,6 +12,8 @@ Initialization = Literal["kaiming", "orthogonal", "xavier", "uniform"]
 
 # This one flattens observations that vary by less than 1e-4. Stored policies depend on it.
 EARLIER_EPSILON = 1e-8
+# Each layer takes time to build, however narrow it is.
+MOST_LAYERS = 10_000
 
 
 @attrs.frozen(kw_only=True)
@@ -55,7 +57,7 @@ class NetworkSettings:
         normalize_epsilon: What is added to each variance before that. Unset, it is 1e-16 in a new
             run, and a run that goes on from a checkpoint keeps that checkpoint's.
         hidden_units: The width of the dense layers, and the size of an encoded image.
-        num_layers: How many dense layers there are.
+        num_layers: How many dense layers there are, up to 10,000.
         hidden_layers: The width of each dense layer, in place of `num_layers` layers of
             `hidden_units`. The encoders still take their size from `hidden_units`.
         critic_layers: The width of each dense layer of a critic. None follows the policy.
@@ -82,7 +84,7 @@ class NetworkSettings:
         metadata={"new_runs": 1e-16, "earlier_runs": EARLIER_EPSILON},
     )
     hidden_units: int = attrs.field(default=128, validator=ge(1))
-    num_layers: int = attrs.field(default=2, validator=ge(0))
+    num_layers: int = attrs.field(default=2, validator=[ge(0), le(MOST_LAYERS)])
     hidden_layers: tuple[int, ...] | None = attrs.field(default=None, validator=_check_widths)
     critic_layers: tuple[int, ...] | None = attrs.field(default=None, validator=_check_widths)
     layer_norm: bool = False
