@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from sparring import TrainerFactory
+from sparring.algorithms.ppo import PPOTrainer
 from sparring.nn import update_normalizers
 
 ON = {"normalize_returns": True}
@@ -63,6 +64,27 @@ def test_tiny_observations_are_normalized_to_unit_deviation(build):
     obs = [torch.tensor([[-1e-4, 3.0], [1e-4, 3.0]])]
     update_normalizers(policy, obs)
     assert policy.body.inputs[0](obs).numpy() == pytest.approx(np.array([[-1, 0], [1, 0]]))
+
+
+@pytest.mark.parametrize(
+    ("hyper", "counts"), [({}, [36, 36]), ({"normalize_returns": False}, [0, 36])]
+)
+def test_the_first_update_already_sees_normalized_observations(briefly, monkeypatch, hyper, counts):
+    update = PPOTrainer.update
+    seen = []
+    divergences = []
+
+    def watched_update(trainer):
+        seen.append(int(trainer.critic.body.inputs[0].normalizer.count))
+        metrics = update(trainer)
+        divergences.append(metrics["Policy/Approx KL"])
+        return metrics
+
+    monkeypatch.setattr(PPOTrainer, "update", watched_update)
+    run = briefly("ppo", {**hyper, "learning_rate": 0}, max_steps=72)
+    assert seen == counts
+    assert run.trainers["a"].policy.body.inputs[0].normalizer.count == 72  # Each step once.
+    assert divergences[0] == pytest.approx(0, abs=1e-12)  # All ratios start at 1.
 
 
 @pytest.mark.parametrize("trainer_type", ["ppo", "poca", "a2c", "dqn", "sac", "mmd"])

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 
+import attrs
 import numpy as np
 from torch import Tensor
 
 from sparring.experience import Rollout, advantages
 from sparring.nn import update_normalizers
+from sparring.nn.normalizer import Normalizer
 from sparring.training.batch import Batch, for_all_rows
 from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.context import TrainerContext
 from sparring.training.imitation.cloning import Cloning
 from sparring.training.optimizer import scheduled
-from sparring.training.rewards.signals import RewardSignals
+from sparring.training.rewards.signals import RewardSignals, normalizes_returns
 from sparring.training.tape import GradientStep, Tape
 from sparring.training.trainer import Metrics, OnlineTrainer
 
@@ -76,6 +78,7 @@ class OnPolicyTrainer(OnlineTrainer):
         self.tape = Tape(self, self.signals)
         self.cloning = Cloning.for_trainer(self)
         self.rollout: Rollout | None = None
+        self._normalizers_have_seen_rollout = False
 
     def plan(self) -> Plan:
         """Say who plays in the next round.
@@ -88,13 +91,23 @@ class OnPolicyTrainer(OnlineTrainer):
     def observe(self, harvest: Harvest) -> None:
         """Set `rollout` for this round, and add its transitions to `steps`.
 
+        After `signals.normalize_returns()`, observation normalisers that have seen nothing yet see
+        this rollout at once, so that not even the first update depends on the env's units.
+
         Args:
             harvest: What the round produced.
         """
         self.rollout = harvest.rollouts.get(self.name)
-        if self.rollout is not None:
-            self._progress_before_rollout = self.progress
-            self.steps += len(self.rollout.transitions)
+        self._normalizers_have_seen_rollout = False
+        if self.rollout is None:
+            return
+        self._progress_before_rollout = self.progress
+        self.steps += len(self.rollout.transitions)
+        if normalizes_returns(self.signals) and self._has_empty_normalizer():
+            self._show_to_normalizers(self.rollout)
+            self._normalizers_have_seen_rollout = True
+            # A new policy is near uniform whatever it sees, so these hardly change.
+            self.rollout = attrs.evolve(self.rollout, log_prob=self._log_probs(self.rollout))
 
     def scheduled(self, schedule: str, start: float, end: float) -> float:
         """Read a schedule for the present `rollout`.
@@ -184,13 +197,31 @@ class OnPolicyTrainer(OnlineTrainer):
         Returns:
             The metrics of behavioral cloning, or none if it is off.
         """
-        obs = [part[rollout.transitions] for part in rollout.obs]
-        update_normalizers(self.network, obs)
+        if not self._normalizers_have_seen_rollout:
+            self._show_to_normalizers(rollout)
         self.signals.observe(rollout)
         if self.cloning is None:
             return {}
         steps_before_rollout = self.steps - len(rollout.transitions)
         return self.cloning.update(steps_before_rollout)
+
+    def _has_empty_normalizer(self) -> bool:
+        modules = self.policy.modules()
+        return any(isinstance(module, Normalizer) and not module.count for module in modules)
+
+    def _show_to_normalizers(self, rollout: Rollout) -> None:
+        obs = [part[rollout.transitions] for part in rollout.obs]
+        update_normalizers(self.network, obs)
+
+    def _log_probs(self, rollout: Rollout) -> np.ndarray:
+        """`[rows]`. The log-probability of each row's action under the present policy."""
+
+        def log_prob(batch: Batch) -> dict[str, Tensor]:
+            distribution, _ = self.policy(batch.obs, batch.mask, batch.memory)
+            return {"log_prob": distribution.log_prob(batch.continuous, batch.discrete)}
+
+        network_settings = self.settings.network_settings
+        return for_all_rows(log_prob, rollout, network_settings, self.device)["log_prob"]
 
     def _saved_names(self) -> tuple[str, ...]:
         return (*super()._saved_names(), "signals")

@@ -28,7 +28,8 @@ def td_targets(
         rows = fed(functools.partial(_next_transitions, steps[-1]))
         steps.append(Batch(batch.rollout, rows, batch.device))
     last = steps.pop()
-    targets = _one_step_targets(last, values(last.next), signals)
+    next_values = values(last.next)
+    targets = _one_step_targets(last, _scaled_rewards(last, signals), next_values, signals)
 
     # Walk back, and put each earlier step's reward in front.
     for step in reversed(steps):
@@ -51,14 +52,14 @@ def _sequence_targets(
     next_values = {
         name: value.reshape(table.shape)[:, 1:].flatten() for name, value in extended.items()
     }
-    targets = _one_step_targets(batch, next_values, signals)
+    rewards = _scaled_rewards(batch, signals)
+    targets = _one_step_targets(batch, rewards, next_values, signals)
     if n_step == 1:
         return targets
 
     continues = np.zeros(batch.table.shape, bool)
     continues[:, :-1] = batch.table[:, 1:] >= 0
     has_next = torch.from_numpy(continues.flatten()).to(batch.device)
-    rewards = _scaled_rewards(batch, signals)
     for name, signal in signals.items():
         for _ in range(n_step - 1):
             longer = rewards[name] + signal.gamma * targets[name].roll(-1)
@@ -67,9 +68,11 @@ def _sequence_targets(
 
 
 def _one_step_targets(
-    batch: Batch, next_values: Mapping[str, Tensor], signals: RewardSignals
+    batch: Batch,
+    rewards: Mapping[str, Tensor],
+    next_values: Mapping[str, Tensor],
+    signals: RewardSignals,
 ) -> dict[str, Tensor]:
-    rewards = _scaled_rewards(batch, signals)
     terminated = batch.take(batch.rollout.terminated)
     targets = {}
     for name, signal in signals.items():

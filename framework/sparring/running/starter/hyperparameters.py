@@ -20,7 +20,7 @@ def hyperparameters(task: Task, trainer: str, max_steps: int) -> Section | Noted
         case "mmd":
             return {**_clipped(task), "normalize_returns": NORMALIZED_RETURNS}
         case "sac":
-            return _sac(task)
+            return _sac(task, max_steps)
         case "dqn":
             return _dqn(task, max_steps)
         case "a2c":
@@ -76,13 +76,13 @@ def _exploration(task: Task) -> Section:
     return {"noise_correlation": Noted(0.9, reason)}
 
 
-def _sac(task: Task) -> Section:
+def _sac(task: Task, max_steps: int) -> Section:
     warm_up = Noted(2000, "Steps before learning begins.")
     if task.needs_persistence:
         warm_up = Noted(20_000, "Long, so that a goal is found before the agent learns to idle.")
     return {
         "batch_size": 128,
-        "buffer_size": _replay_size(task, OFF_POLICY["sac"]),
+        "buffer_size": _replay_size(task, max_steps),
         "buffer_init_steps": warm_up,
         "steps_per_update": Noted(4, "Lower learns from fewer steps, and takes longer."),
         "learning_rate": 1e-3,

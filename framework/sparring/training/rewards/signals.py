@@ -259,6 +259,11 @@ class RewardSignals(Mapping[str, RewardSignal]):
             self._running[key] = [totals_by_name[name] for name in self]
 
 
+def normalizes_returns(signals: RewardSignals) -> bool:
+    """Whether `signals.normalize_returns` has been called."""
+    return signals._return_scale is not None
+
+
 def adopt_return_scale(signals: RewardSignals, state: State) -> None:
     """Take the scale from the `state` of another run's signals, whose episodes do not go on."""
     if signals._return_scale is not None and RETURN_SCALE in state:
