@@ -88,10 +88,13 @@ class Result:
         arena: The copy of the game in which it was played.
         scores: The score of each team, in the env's own units. Of two teams, the one with the
             higher score won.
+        unmoved: By slot, the side and the return of each agent that took part and never had to
+            decide, as when its opponent folds at once. It has no row, but its return is scored.
     """
 
     arena: int
     scores: Mapping[int, float]
+    unmoved: Mapping[int, tuple[Side, float]] = attrs.field(factory=dict)
 
 
 @attrs.frozen(eq=False)

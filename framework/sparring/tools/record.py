@@ -105,7 +105,9 @@ def record(
                 f"it has {', '.join(env.specs)}."
             )
         harvest = collector.collect(_recording_plan(env, actors, behavior), steps=1)
-        ended += len(harvest.episodes.get(behavior, ()))
+        if episodes_of_step := harvest.episodes.get(behavior):
+            # A game that ended before the agent's turn has nothing to record.
+            ended += int((episodes_of_step.length > 0).sum())
 
         running_since = _running_since(collector, behavior)
         oldest = running_since.min(initial=collector.tick)

@@ -99,7 +99,7 @@ def test_each_round_is_paid_once(make, play, caplog, habits):
     steps = play(make("pettingzoo", Rounds, args={"habits": habits}), 6)
     assert [rewards_of(steps, slot) for slot in (0, 1)] == [[1, 1, 1], [-2, -2, -2]]
     assert steps[-1].results[0].scores == {0: 3, 1: -6}
-    assert ("disagree" in caplog.text) == (habits == ["stale"])
+    assert ("disagree" in caplog.text) == bool({"stale", "only last"} & set(habits))
 
 
 class Tenfold(BaseWrapper):

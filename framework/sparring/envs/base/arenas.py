@@ -20,7 +20,7 @@ from sparring.envs.protocol import DECIDING, Agents, Result, Step
 from sparring.envs.spaces.actions import decoder_for
 from sparring.envs.spaces.native import native_of
 from sparring.errors import EnvError
-from sparring.specs import BehaviorSpec, State
+from sparring.specs import BehaviorSpec, Side, State
 
 
 @attrs.frozen
@@ -61,6 +61,7 @@ class ArenaEnv(JournaledEnv):
     # as much to reach.
     _results: list[Result]  # The games that have finished in this step.
     _playing: list[bool]  # By slot: whether it has decided in this episode, and has not ended.
+    _has_played: list[bool]  # By slot: whether it has ended an episode in this game.
     _pending_rewards: list[float]  # By slot: the sum since its last row.
     _returns: list[float]  # By slot: the sum since its game began.
 
@@ -104,6 +105,10 @@ class ArenaEnv(JournaledEnv):
     def _play(self, slots: list[int], actions: list[Any]) -> None:
         """Apply native actions, which come grouped by arena, and play until someone decides."""
 
+    def _took_part(self, slot: int) -> bool:
+        """Say whether an agent that never decided was in the game that has just ended."""
+        return True
+
     # What a subclass calls.
 
     def _add_reward(self, slot: int, reward: float) -> None:
@@ -128,6 +133,7 @@ class ArenaEnv(JournaledEnv):
             reward = self._pending_rewards[slot]
             self._ended_rows[behavior].add(slot, observation, None, reward, status)
             self._playing[slot] = False
+            self._has_played[slot] = True
             if self._own_rewards:
                 self._own_rewards.end_agent(slot)
         self._pending_rewards[slot] = 0.0
@@ -142,14 +148,25 @@ class ArenaEnv(JournaledEnv):
         scores = {}
         for team, members in self._team_members.items():
             scores[team] = sum([returns[index] for index in members]) / len(members)
-        self._results.append(Result(arena, scores))
+        self._results.append(Result(arena, scores, self._unmoved(slots, returns)))
 
+        self._has_played[slots] = [False] * size
         zeros = [0.0] * size
         self._returns[slots] = zeros
         self._pending_rewards[slots] = zeros
         if self._before_restart:
             self._before_restart(arena)
         self._start_episode(arena)
+
+    def _unmoved(self, slots: slice, returns: list[float]) -> dict[int, tuple[Side, float]]:
+        """`Result.unmoved` for the game that has ended in these slots."""
+        unmoved = {}
+        for index, has_played in enumerate(self._has_played[slots]):
+            slot = slots.start + index
+            if not has_played and (returns[index] or self._took_part(slot)):
+                role = self.roles[index]
+                unmoved[slot] = ((role.behavior, role.team), returns[index])
+        return unmoved
 
     # Stepping.
 
@@ -183,6 +200,7 @@ class ArenaEnv(JournaledEnv):
         slot_count = self.copies * self._agents_per_arena
         self._results = []
         self._playing = [False] * slot_count
+        self._has_played = [False] * slot_count
         self._pending_rewards = [0.0] * slot_count
         self._returns = [0.0] * slot_count
         for rows in (*self._deciding_rows.values(), *self._ended_rows.values()):

@@ -25,6 +25,7 @@ class PettingZooAECEnv(PettingZooEnv):
 
     def _begin(self, arena: int) -> None:
         self._reset_env(arena)
+        self._first_agents[arena] = list(self.envs[arena].agents)
         self._ledgers[arena] = TurnLedger()
         if not self._next_turn(arena):
             raise no_agent_error(arena)

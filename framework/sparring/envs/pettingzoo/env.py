@@ -42,6 +42,8 @@ class PettingZooEnv(WrappedEnv):
         first = envs[0]
         self._agents = list(first.possible_agents)
         self._agent_index = {agent: index for index, agent in enumerate(self._agents)}
+        # By arena: who was in the game at its start. Other possible agents may never join it.
+        self._first_agents: dict[int, list[Any]] = {}
 
         spaces = {}
         for agent in self._agents:
@@ -75,6 +77,10 @@ class PettingZooEnv(WrappedEnv):
             for agent in getattr(layer, "possible_agents", ()):
                 spaces += [layer.observation_space(agent), layer.action_space(agent)]
         return spaces
+
+    def _took_part(self, slot: int) -> bool:
+        arena, index = divmod(slot, self._agents_per_arena)
+        return self._agents[index] in self._first_agents.get(arena, ())
 
     def _make_tap(self, layer: Any) -> Tap | None:
         return tap_for(self._agents, layer)

@@ -37,8 +37,7 @@ class TurnLedger:
             self._paid_by_last.add(agent)
         if by_last is None or by_last == listed or not self._trusts_last(agent, by_last, listed):
             return listed
-        if listed:
-            self.dispute = (listed, by_last)
+        self.dispute = (listed, by_last)
         return by_last
 
     def _trusts_last(self, agent: Hashable, by_last: float, listed: float) -> bool:

@@ -8,6 +8,8 @@ tuples, since some are sent at every step.
 from collections.abc import Mapping
 from typing import TypeAlias
 
+from sparring.specs import Side
+
 # The kinds of reply that answer a request.
 DONE = "done"  # The content is what the method returned.
 FAILED = "failed"  # The content is a `Failure`.
@@ -23,7 +25,6 @@ Failure: TypeAlias = tuple[type[Exception] | None, str, str]
 Span: TypeAlias = tuple[int, int, bool, bool]
 
 # One worker's part of a Step: the spans of its ended and of its deciding agents, both by behavior,
-# and the arena and scores of each finished game.
-StepReport: TypeAlias = tuple[
-    dict[str, Span], dict[str, Span], list[tuple[int, Mapping[int, float]]]
-]
+# and the fields of each finished game's `Result`, which are quicker to send as a tuple.
+FinishedGame: TypeAlias = tuple[int, Mapping[int, float], Mapping[int, tuple[Side, float]]]
+StepReport: TypeAlias = tuple[dict[str, Span], dict[str, Span], list[FinishedGame]]

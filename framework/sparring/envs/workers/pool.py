@@ -179,8 +179,8 @@ class WorkerPool(JournaledEnv):
         self._first_action_rows = _first_rows(deciding_spans)
 
         results = []
-        for arena, scores in itertools.chain.from_iterable(finished_games):
-            results.append(Result(arena, scores))
+        for arena, scores, unmoved in itertools.chain.from_iterable(finished_games):
+            results.append(Result(arena, scores, unmoved))
             self._next_episode(arena)
 
         ended = self._read(self._tables.ended, ended_spans)

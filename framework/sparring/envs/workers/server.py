@@ -136,7 +136,7 @@ class ShardServer:
         deciding = {}
         for behavior, agents in step.deciding.items():
             deciding[behavior] = self._tables.deciding[behavior].write(self._first_slot, agents)
-        finished_games = [(result.arena, result.scores) for result in step.results]
+        finished_games = [(each.arena, each.scores, each.unmoved) for each in step.results]
         return ended, deciding, finished_games
 
     def _send_heartbeat(self) -> None:

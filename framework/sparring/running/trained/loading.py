@@ -94,8 +94,7 @@ def stored_config(
     config = _read_config(source, registry)
     if not trust_checkpoint and _config_file(source) is None:
         refuse_code_in_environment(source, config.environment)
-    # A key of the env's that is unset here did not exist when the run was stored.
-    return settle_environment(config, [{}], registry)
+    return config
 
 
 def _config_file(source: str | Path) -> Path | None:
@@ -106,6 +105,11 @@ def _config_file(source: str | Path) -> Path | None:
 
 
 def _read_config(source: str | Path, registry: Registry) -> RunConfig:
+    # A key of the env's that is unset here did not exist when the run was stored.
+    return settle_environment(_config_as_stored(source, registry), [{}], registry)
+
+
+def _config_as_stored(source: str | Path, registry: Registry) -> RunConfig:
     if file := _config_file(source):
         try:
             return load_config(file, registry)

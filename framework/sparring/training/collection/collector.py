@@ -18,6 +18,7 @@ from sparring.training.collection.plan import Episodes, Game, Harvest, Plan
 from sparring.training.collection.plan_checks import MOST_FUTILE_ROUNDS, check_learners, why_futile
 from sparring.training.collection.seating import Seating
 from sparring.training.collection.slots import VACANT, Slots, scored_reward
+from sparring.training.collection.unmoved import unmoved_episodes
 
 # Interrupts, progress and opponent swaps are handled between rounds, so a round must not be long.
 ROUND_STEPS = 128
@@ -343,6 +344,9 @@ class Collector:
                 self._close_episodes(index, agents)
 
         for result in step.results:
+            if result.unmoved:
+                for name, episode in unmoved_episodes(result, self.seating, self.tick):
+                    self._episodes[name].append(episode)
             game = self.seating.finish(result.arena, result.scores)
             if game is not None:
                 self._games.append(game)

@@ -11,6 +11,7 @@ from sparring.errors import EnvError
 from sparring.training.collection.actors import RandomActor
 from sparring.training.collection.collector import Collector
 from sparring.training.collection.plan import Episodes, Game, Harvest, Matchup, Plan
+from sparring.training.collection.unmoved import unmoved_episodes
 
 logger = logging.getLogger("sparring")
 
@@ -93,7 +94,7 @@ class Waves:
 
     def _play_one(self, max_steps: int) -> None:
         """Play until the games that count in this wave have ended, and then reset the env."""
-        seen: set[int] = set()  # The keys of all games that have begun in this wave.
+        seen = self._count_dealt_games()  # The keys of all games that have begun in this wave.
         running: set[int] = set()  # The keys of those that count and have not ended.
         for step in range(max_steps):
             if len(self._env.specs) > self._behavior_count:
@@ -112,7 +113,7 @@ class Waves:
 
             self._keep_episodes(harvest.episodes, running)
             if self._env.reports_results:
-                self.games += [game for game in harvest.games if game.arena in running]
+                self._keep_games(harvest.games, running)
             running -= self._ended_keys(harvest)
             if seen and not running:
                 break
@@ -122,6 +123,23 @@ class Waves:
         self.games_cut += len(running)
         dropped = self._collector.restart()
         self._keep_episodes(dropped, running)
+
+    def _count_dealt_games(self) -> set[int]:
+        """Count the first games that chance alone has ended at the reset. Return their arenas."""
+        collector = self._collector
+        arenas: set[int] = set()
+        if collector.step.results:
+            collector.collect(self._first_plan, steps=0)  # This gives the seating its plan.
+        for result in collector.step.results:
+            if result.arena in arenas or not self.games_to_start:
+                continue
+            arenas.add(result.arena)
+            self.games_to_start -= 1
+            for name, episode in unmoved_episodes(result, collector.seating, collector.tick):
+                self.episodes[name].append(episode)
+            if game := collector.seating.finish(result.arena, result.scores):
+                self.games.append(game)
+        return arenas
 
     def _seat_every_behavior(self) -> None:
         """Make the plans for a wave's first step and its later ones, with random actors added."""
@@ -166,8 +184,18 @@ class Waves:
             slots.update(episodes.slot.tolist())
         return slots
 
+    def _keep_games(self, games: Iterable[Game], arenas: set[int]) -> None:
+        """Keep the first game of each of these arenas. Chance may end the next one at once."""
+        waiting = set(arenas)
+        for game in games:
+            if game.arena in waiting:
+                waiting.remove(game.arena)
+                self.games.append(game)
+
     def _keep_episodes(self, by_actor: Mapping[str, Episodes], keys: set[int]) -> None:
         """Keep those of the episodes that belong to the games with these keys."""
         for name, episodes in by_actor.items():
             counts = np.isin(getattr(episodes, self._key_column), list(keys))
+            _, first_of_slot = np.unique(episodes.slot, return_index=True)
+            counts &= np.isin(np.arange(len(episodes)), first_of_slot)
             self.episodes[name].append(episodes[counts])

@@ -95,7 +95,7 @@ class Episodes:
         grouped: bool. Whether it belonged to a group.
         reward: The sum of its own rewards, as the env paid them before any wrapper.
         group_reward: The sum of the rewards that its group was paid.
-        length: How many decisions it made.
+        length: How many decisions it made. That is 0 if its game ended before its turn.
     """
 
     slot: np.ndarray

@@ -67,6 +67,11 @@ class Seating:
         behavior, _ = side
         return lineup.seats.get(side) or self._plan.seats[behavior]
 
+    def has_seat_for(self, side: Side) -> bool:
+        """Whether the plan names an actor for this side's behavior."""
+        behavior, _ = side
+        return behavior in self._plan.seats
+
     def seated(self) -> set[str]:
         """The names of the actors in all lineups, including those that have not moved yet."""
         names: set[str] = set()
