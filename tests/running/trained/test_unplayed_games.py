@@ -3,6 +3,7 @@
 import contextlib
 import json
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pyspiel
@@ -27,7 +28,7 @@ SMALL = {
 class Walkover(AECEnv):
     """In one game of four the host concedes, and pays 3. Otherwise the guest moves, and pays 1."""
 
-    metadata = {"name": "walkover"}
+    metadata: ClassVar = {"name": "walkover"}
     possible_agents = ("host_0", "guest_0", "guest_1")  # The last one never comes.
 
     def observation_space(self, agent):
