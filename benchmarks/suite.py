@@ -78,6 +78,7 @@ def run_starter(case: Case, trainer: str | None, changes: dict[str, Any], seed: 
     env_overrides = {}
     if case.units:
         env_overrides["environment.wrappers"] = [{"id": "rescaled:Rescaled", "args": case.units}]
+        env_overrides["environment.scores"] = "own"
     if case.max_steps:
         changes = {"max_steps": case.max_steps, **changes}
     run = harness.new_run_path("run")
@@ -91,7 +92,7 @@ def run_starter(case: Case, trainer: str | None, changes: dict[str, Any], seed: 
     seconds = time.perf_counter() - start
 
     scores = harness.evaluate(run, case.episodes)["agent"]
-    score = scores["mean_reward"] / (case.units["reward"] if case.units else 1)
+    score = scores["mean_reward"]
     return {"score": round(score, 3), "steps": scores["steps"], "seconds": round(seconds)}
 
 

@@ -14,7 +14,7 @@ from sparring.nn.encoders import EncoderShape
 from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork
 from sparring.nn.memory import LSTMMemory
 from sparring.nn.normalizer import ObservationInput
-from sparring.nn.vision import SIMPLE_SMALLEST_SIDE
+from sparring.nn.vision import is_board
 from sparring.specs import ObservationSpec
 
 # For each kind of observation, the key of `network_settings` that chooses its encoder.
@@ -233,9 +233,8 @@ def _is_default_encoder(key: str, settings: NetworkSettings) -> bool:
 
 def _encoder_key(spec: ObservationSpec, settings: NetworkSettings) -> str:
     """The key of `network_settings` that chooses this observation's encoder."""
-    # A board is too small for the default image encoder. Unless another is chosen, it is a vector.
-    is_board = spec.kind == "image" and min(spec.shape[1:]) < SIMPLE_SMALLEST_SIDE
-    if is_board and settings.vis_encode_type.type == "simple":
+    # Unless another encoder than the default is chosen, a board is a vector.
+    if is_board(spec) and settings.vis_encode_type.type == "simple":
         return ENCODER_KEYS["vector"]
     return ENCODER_KEYS[spec.kind]
 

@@ -10,6 +10,7 @@ from sparring.builtin.networks import BoardSettings
 from sparring.errors import TrainerConfigError
 from sparring.nn.encoders import EncoderShape, StackEncoder
 from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, initialize, linear_layer
+from sparring.specs import ObservationSpec
 
 SIMPLE_SMALLEST_SIDE = 20
 # Small, since each of the six blocks adds to its input and nothing normalises the sum.
@@ -20,6 +21,11 @@ class _Convolution(NamedTuple):
     filters: int
     kernel: int
     stride: int
+
+
+def is_board(spec: ObservationSpec) -> bool:
+    """Whether an observation is an image that is too small for the default encoder."""
+    return spec.kind == "image" and min(spec.shape[1:]) < SIMPLE_SMALLEST_SIDE
 
 
 def simple(settings: object, shape: EncoderShape) -> nn.Module:

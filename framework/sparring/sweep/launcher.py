@@ -1,10 +1,10 @@
 """Where trials run: the interface, and processes on this machine."""
 
 import contextlib
-import os
 import time
 from typing import Protocol
 
+from sparring.cores import usable_cores
 from sparring.sweep.trial import GRACE_SECONDS, Trial, TrialProcess
 
 
@@ -42,7 +42,7 @@ class LocalLauncher:
     """Runs each trial as a child process."""
 
     def __init__(self, settings: object) -> None:
-        self.cores = _usable_cores()
+        self.cores = usable_cores()
         self._running: dict[Trial, TrialProcess] = {}
 
     def start(self, trial: Trial) -> None:
@@ -67,9 +67,3 @@ class LocalLauncher:
                 process.ask_to_stop()
             for process in processes:
                 process.wait(deadline - time.monotonic())
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

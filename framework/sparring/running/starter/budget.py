@@ -1,8 +1,8 @@
 """The two choices that depend on the machine: the workers, and how long the run is."""
 
 import math
-import os
 
+from sparring.cores import usable_cores
 from sparring.running.starter.survey import Survey
 from sparring.specs import BehaviorSpec
 
@@ -20,9 +20,7 @@ MOST_WORKERS = 8
 
 def worker_count(survey: Survey, copies: int) -> int:
     """How many processes should step the env. With 0 the trainer steps it."""
-    has_affinity = hasattr(os, "sched_getaffinity")  # Only Linux says which cores are ours.
-    cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    count = min(cores, copies, MOST_WORKERS)
+    count = min(usable_cores(), copies, MOST_WORKERS)
     return count if count > 1 and survey.step_seconds > SLOW_STEP_SECONDS else 0
 
 

@@ -15,7 +15,7 @@ from sparring.config import RunConfig
 from sparring.envs import DECIDING, Env, EnvContext
 from sparring.errors import EnvError
 from sparring.experience import Rollout
-from sparring.nn.vision import SIMPLE_SMALLEST_SIDE
+from sparring.nn.vision import is_board
 from sparring.specs import Actions, Actor, BehaviorSpec, Observations, ObservationSpec
 from sparring.training import Collector, Plan, RandomActor
 
@@ -227,4 +227,4 @@ def _needs_group_credit(rollout: Rollout) -> bool:
 
 def is_picture(part: ObservationSpec) -> bool:
     """Whether an observation is an image that is too large to be a board."""
-    return part.kind == "image" and min(part.shape[1:]) >= SIMPLE_SMALLEST_SIDE
+    return part.kind == "image" and not is_board(part)
