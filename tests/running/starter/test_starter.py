@@ -49,6 +49,26 @@ def test_noise_is_correlated_only_where_dithering_finds_nothing(name, correlatio
     assert hyperparameters.get("noise_correlation") == correlation
 
 
+@pytest.mark.parametrize(
+    ("name", "gamma", "beta", "layer_norm"),
+    [
+        ("CartPole-v1", 0.99, 0.01, True),
+        ("Acrobot-v1", 0.99, 0.04, True),  # Random play seldom swings high enough.
+        ("MountainCar-v0", 0.99, 0.04, None),
+        ("Pendulum-v1", 0.99, 0.01, True),  # Only the time limit ends an episode.
+        ("LunarLanderContinuous-v3", 0.995, 0.01, True),  # Random play crashes.
+        ("FrozenLake-v1", 0.99, 0.01, None),  # The observation is a flag for each square.
+    ],
+)
+def test_the_view_ahead_the_bonus_and_layer_norm_follow_random_play(name, gamma, beta, layer_norm):
+    if name.startswith("Lunar"):
+        pytest.importorskip("Box2D")
+    behavior = starter(f"gymnasium:{name}")["behaviors"]["agent"]
+    assert behavior["reward_signals"]["extrinsic"]["gamma"] == gamma
+    assert behavior["hyperparameters"]["beta"] == beta
+    assert behavior["network_settings"].get("layer_norm") == layer_norm
+
+
 def test_neither_an_envs_name_nor_its_units_change_the_choices(register):
     def make():
         env = gymnasium.make("MountainCarContinuous-v0")

@@ -5,6 +5,7 @@ from sparring.running.starter import atari
 from sparring.running.starter.notes import Noted, Section
 from sparring.running.starter.task import Task
 
+CLIPPED = ("ppo", "poca", "mmd")
 OFF_POLICY = {"sac": 80_000, "dqn": 300_000}  # With their `max_steps`.
 
 NORMALIZED_RETURNS = Noted(True, "The rewards may come in any units.")
@@ -36,17 +37,21 @@ def epochs(task: Task) -> int:
 
 
 def _clipped(task: Task) -> Section:
+    updates_often = task.sees_pictures or task.has_many_joints
     section: Section = {
         "batch_size": 512 if task.has_rivals else 256,
-        "buffer_size": Noted(2048 if task.sees_pictures else 4096, "Steps for each update."),
+        "buffer_size": Noted(2048 if updates_often else 4096, "Steps for each update."),
         "num_epoch": epochs(task),
         "learning_rate": _learning_rate(task),
         "beta": _beta(task),
     }
+    if task.is_continuous and not task.has_rivals:
+        section["max_grad_norm"] = Noted(0.5, "So that one rare failure cannot undo a good policy.")
     if task.needs_persistence and task.is_continuous:
         section["init_std"] = Noted(1.0, "Wide, so that the first pushes are at full strength.")
+        section["target_kl"] = Noted(0.03, "Under correlated noise, an update can leap too far.")
     elif task.has_many_joints:
-        section["init_std"] = Noted(0.5, "The first noise covers the actions' range, -1 to 1.")
+        section["init_std"] = Noted(1.0, "Wide, so that it does not settle on its first gait.")
     return {**section, **_exploration(task)}
 
 
@@ -63,6 +68,8 @@ def _beta(task: Task) -> Noted:
         return Noted(0.05, "The entropy bonus. It is high, so that play stays varied.")
     if task.has_many_joints and not task.spec.actions.branches:
         return Noted(0.0, "No entropy bonus, since fine control needs the noise to shrink.")
+    if not task.seen.has_feedback and not task.is_continuous:
+        return Noted(0.04, "A high entropy bonus, since random play was seldom rewarded.")
     return Noted(0.01, "The entropy bonus. Higher explores for longer.")
 
 

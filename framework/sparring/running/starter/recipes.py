@@ -5,7 +5,7 @@ The numbers here and in `hyperparameters.py` were chosen on the tasks of `benchm
 
 from sparring.running.starter import atari
 from sparring.running.starter.budget import affordable_steps, learning_seconds
-from sparring.running.starter.hyperparameters import OFF_POLICY, epochs, hyperparameters
+from sparring.running.starter.hyperparameters import CLIPPED, OFF_POLICY, epochs, hyperparameters
 from sparring.running.starter.notes import Noted, Section
 from sparring.running.starter.survey import Survey, is_picture
 from sparring.running.starter.task import Task
@@ -44,8 +44,7 @@ def behavior_section(task: Task, trainer: str | None) -> Noted:
         section["time_horizon"] = Noted(UNCUT_HORIZON, "Returns reach as far as the rollout does.")
     section["hyperparameters"] = hyperparameters(task, name, max_steps.value)
     section["network_settings"] = _network(task, name)
-    gamma = Noted(0.99, "Looks about 100 steps ahead. Nearer to 1 looks further.")
-    section["reward_signals"] = {"extrinsic": {"gamma": gamma}}
+    section["reward_signals"] = {"extrinsic": {"gamma": _gamma(task, name)}}
     if task.has_rivals:
         section["self_play"] = _self_play(task)
     return Noted(section, task.describe())
@@ -80,6 +79,12 @@ def _max_steps(task: Task, trainer: str) -> Noted:
     return Noted(steps, f"Chosen by the clock: about {minutes} min here. A harder task needs more.")
 
 
+def _gamma(task: Task, trainer: str) -> Noted:
+    if task.can_fall and trainer in CLIPPED:
+        return Noted(0.995, "Looks about 200 steps ahead, since a fall begins long before its end.")
+    return Noted(0.99, "Looks about 100 steps ahead. Nearer to 1 looks further.")
+
+
 def _width(task: Task, trainer: str) -> int:
     if task.sees_pictures:
         return 256
@@ -102,6 +107,10 @@ def _network(task: Task, trainer: str) -> Section:
             )
         else:
             section["normalize"] = Noted(True, "The observations may come in any units.")
+
+    is_control = task.sees_only_measurements and not task.has_rivals
+    if is_control and trainer in CLIPPED and not task.needs_persistence:
+        section["layer_norm"] = Noted(True, "It keeps the critic's guesses at rare states modest.")
 
     if task.sees_pictures:
         section["vis_encode_type"] = "simple"

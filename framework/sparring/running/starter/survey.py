@@ -39,6 +39,7 @@ class BehaviorSurvey:
         steps: How many steps they took.
         episodes: How many episodes ended.
         largest_reward: The size of the largest reward.
+        ends_early: Whether episodes often end before their time limit.
         has_feedback: Whether rewards or endings often tell one state from another. They do not if
             the reward is nearly always the same or follows from the action alone, and if nearly no
             episode ends before its time limit.
@@ -52,6 +53,7 @@ class BehaviorSurvey:
     steps: int
     episodes: int
     largest_reward: float
+    ends_early: bool
     has_feedback: bool
     has_only_flags: bool
     reach_of_persistence: float
@@ -155,6 +157,7 @@ def _summarize(
             steps=0,
             episodes=0,
             largest_reward=0.0,
+            ends_early=False,
             has_feedback=True,
             has_only_flags=False,
             reach_of_persistence=1.0,
@@ -166,6 +169,7 @@ def _summarize(
         steps=len(rollout.transitions),
         episodes=int(np.count_nonzero(rollout.status != DECIDING)),
         largest_reward=float(np.abs(_rewards(rollout)).max()),
+        ends_early=_ends_early(rollout),
         has_feedback=_has_feedback(rollout),
         has_only_flags=all(np.isin(part, (-1, 0, 1)).all() for part in inputs),
         reach_of_persistence=_reach(spec, rollout, persistent) if persistent else 1.0,
@@ -178,10 +182,14 @@ def _rewards(rollout: Rollout) -> np.ndarray:
     return (rollout.reward + rollout.group_reward)[rollout.transitions].astype(np.float64)
 
 
+def _ends_early(rollout: Rollout) -> bool:
+    return bool(rollout.terminated[rollout.transitions].mean() > RARE)
+
+
 def _has_feedback(rollout: Rollout) -> bool:
-    terminated = rollout.terminated[rollout.transitions]
-    if terminated.mean() > RARE:
+    if _ends_early(rollout):
         return True
+    terminated = rollout.terminated[rollout.transitions]
     rewards = _rewards(rollout)[~terminated]
     if np.mean(rewards != np.median(rewards)) <= RARE:
         return False

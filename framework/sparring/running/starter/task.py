@@ -47,6 +47,17 @@ class Task:
         return self.spec.actions.continuous >= MANY_JOINTS and not self.has_rivals
 
     @property
+    def can_fall(self) -> bool:
+        """Whether it steers with continuous actions, and random ones soon end its episode."""
+        return self.is_continuous and self.seen.ends_early and not self.has_rivals
+
+    @property
+    def sees_only_measurements(self) -> bool:
+        """Whether its observations are all vectors, and hold more than flags."""
+        are_vectors = all(part.kind == "vector" for part in self.spec.observations)
+        return are_vectors and not self.seen.has_only_flags
+
+    @property
     def sees_pictures(self) -> bool:
         """Whether it sees images, and all of them are too large to be boards."""
         images = [part for part in self.spec.observations if part.kind == "image"]
