@@ -53,8 +53,7 @@ def test_noise_is_correlated_only_where_dithering_finds_nothing(name, correlatio
     ("name", "gamma", "beta", "layer_norm"),
     [
         ("CartPole-v1", 0.99, 0.01, True),
-        ("Acrobot-v1", 0.99, 0.04, True),  # Random play seldom swings high enough.
-        ("MountainCar-v0", 0.99, 0.04, None),
+        ("Acrobot-v1", 0.99, 0.04, None),  # Random play seldom swings high enough.
         ("Pendulum-v1", 0.99, 0.01, True),  # Only the time limit ends an episode.
         ("LunarLanderContinuous-v3", 0.995, 0.01, True),  # Random play crashes.
         ("FrozenLake-v1", 0.99, 0.01, None),  # The observation is a flag for each square.

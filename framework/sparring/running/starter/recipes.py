@@ -110,7 +110,7 @@ def _network(task: Task, trainer: str) -> Section:
 
     is_control = task.sees_only_measurements and not task.has_rivals
     if is_control and trainer in CLIPPED and not task.needs_persistence:
-        section["layer_norm"] = Noted(True, "It keeps the critic's guesses at rare states modest.")
+        section["layer_norm"] = Noted(True, "Control from measurements learns faster with it.")
 
     if task.sees_pictures:
         section["vis_encode_type"] = "simple"
