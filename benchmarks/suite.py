@@ -63,9 +63,11 @@ RESCALED = {
 HELD_OUT = {
     "blackjack": Case("Blackjack-v1", episodes=20_000),
     "lunar_lander_continuous": Case("LunarLanderContinuous-v3", episodes=200),
-    "double_pendulum": Case("InvertedDoublePendulum-v5", episodes=50),
+    "bipedal_walker": Case("BipedalWalker-v3", episodes=50),
+    "reacher": Case("Reacher-v5", episodes=200),
 }
 MUJOCO = {
+    "double_pendulum": Case("InvertedDoublePendulum-v5", episodes=50, max_steps=1_000_000),
     "hopper": Case("Hopper-v5", episodes=32, max_steps=1_000_000),
     "walker": Case("Walker2d-v5", episodes=32, max_steps=1_000_000),
     "half_cheetah": Case("HalfCheetah-v5", episodes=32, max_steps=1_000_000),

@@ -131,6 +131,6 @@ def _a2c(task: Task) -> Section:
     return {
         "batch_size": 512,
         "buffer_size": Noted(512, "Small, since each update takes only one gradient step."),
-        "learning_rate": 7e-4 if task.sees_pictures else 3e-3,
+        "learning_rate": 7e-4 if task.sees_pictures else 1e-3,
         "beta": _beta(task),
     }

@@ -108,9 +108,8 @@ def _network(task: Task, trainer: str) -> Section:
         else:
             section["normalize"] = Noted(True, "The observations may come in any units.")
 
-    is_control = task.sees_only_measurements and not task.has_rivals
-    if is_control and trainer in CLIPPED and not task.needs_persistence:
-        section["layer_norm"] = Noted(True, "Control from measurements learns faster with it.")
+    if _wants_layer_norm(task, trainer):
+        section["layer_norm"] = Noted(True, "Control from measurements learns more surely with it.")
 
     if task.sees_pictures:
         section["vis_encode_type"] = "simple"
@@ -118,6 +117,13 @@ def _network(task: Task, trainer: str) -> Section:
         remark = "`board` adds convolutions, which take longer on a CPU."
         section["vis_encode_type"] = Noted("fully_connected", remark)
     return section
+
+
+def _wants_layer_norm(task: Task, trainer: str) -> bool:
+    if task.has_rivals or not task.sees_only_measurements:
+        return False
+    # Beside correlated noise, which A2C lacks, it slowed the way to a distant goal.
+    return trainer == "a2c" or (trainer in CLIPPED and not task.needs_persistence)
 
 
 def _self_play(task: Task) -> Noted:
