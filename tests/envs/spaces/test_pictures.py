@@ -52,3 +52,16 @@ def test_a_picture_that_escapes_its_scale_gets_a_warning_with_the_key(make, play
     (warning,) = caplog.messages
     assert "up to 1000" in warning
     assert "set environment.observations.observation.scale to 0.00098" in warning
+
+
+class Dusk(Dawn):
+    """Its first picture gives a scale of 1/64."""
+
+    def reset(self, *, seed=None, options=None):
+        return np.full(IMAGE, 50, np.float32), {}
+
+
+def test_a_picture_that_outgrows_its_scale_gets_a_warning(make, play, caplog):
+    play(make("gymnasium", Dusk), 2)
+    (warning,) = caplog.messages
+    assert "up to 1000 and has a scale of 0.016" in warning

@@ -16,6 +16,8 @@ _PERIOD = 1024
 # Smaller values are left alone, since a simulator's constants often tremble in their last digits.
 _LARGE = 1024
 _FEW_STEPS = 4
+# A scale that was chosen by a first, darker picture leaves later ones this large.
+_SCALED_LIMIT = 8
 
 _REWARD = "The reward"
 
@@ -55,8 +57,8 @@ class ValueWatch:
     def _see_observation(self, part: RawPart, values: np.ndarray) -> None:
         spec = part.spec
         name = f"The observation {spec.name!r}"
-        if spec.kind == "image" and spec.scale == 1 and has_picture_size(spec.shape[1:]):
-            self._check_scale(spec.name, values)
+        if spec.kind == "image" and has_picture_size(spec.shape[1:]):
+            self._check_scale(spec.name, spec.scale, values)
         if not part.is_widened:
             return
 
@@ -72,13 +74,15 @@ class ValueWatch:
         elif spec.dtype == "float32":
             self._widen_range(name, values)
 
-    def _check_scale(self, name: str, values: np.ndarray) -> None:
+    def _check_scale(self, name: str, present: float, values: np.ndarray) -> None:
         peak = max(float(values.max()), -float(values.min()))
-        if peak >= CODE_LIMIT:
+        limit = CODE_LIMIT if present == 1 else _SCALED_LIMIT
+        if peak * present >= limit:
             scale = 2.0 ** -math.ceil(math.log2(peak))
             self.warn(
-                f"The image {name!r} reaches the network without a scale.",
-                f"It holds values up to {peak:g}, and a network learns from values up to about 1. "
+                f"The image {name!r} reaches the network with large values.",
+                f"It holds values up to {peak:g} and has a scale of {present:.2g}, "
+                "but a network learns from values up to about 1. "
                 f"In a new run, set environment.observations.{name}.scale to {scale:.2g}.",
             )
 
