@@ -49,6 +49,8 @@ def test_the_last_observation_may_be_left_out():
         ({"continuous": np.array([0, -128], np.int8)}, "reach 128"),
         ({"discrete": np.zeros((2**40, 0)), "observations": np.zeros((2**40, 0))}, "needs obs"),
         ({"terminated": np.array([False, True])}, "one switch for the episode"),
+        ({"terminated": [0, [1, 2], 0]}, "one switch for the episode"),
+        ({"terminated": "false"}, "one switch for the episode"),
         ({"branches": [np.inf]}, "`branches` must list whole numbers"),
         ({"observations": {"board": SEEN}}, "finite numbers"),
     ],
@@ -56,6 +58,11 @@ def test_the_last_observation_may_be_left_out():
 def test_arrays_that_make_no_episode_are_refused(columns, complaint):
     with pytest.raises(InputError, match=complaint):
         episode(**columns)
+
+
+@pytest.mark.parametrize("no", [False, 0, np.False_, [False], np.array(False), np.zeros(1)])
+def test_a_switch_counts_in_any_form(no):
+    assert episode(terminated=no).terminated is False
 
 
 def test_saving_replaces_a_file_only_when_forced():

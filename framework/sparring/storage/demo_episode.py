@@ -76,8 +76,6 @@ class DemoEpisode:
         _check_actions(continuous.astype(np.float64), discrete.astype(np.float64))
         if rewards is not None and tables["rewards"].shape[1] != 1:
             raise InputError("The demonstration's `rewards` must be one number for each step.")
-        if isinstance(terminated, Sized) and np.size(terminated) != 1:
-            raise InputError("The demonstration's `terminated` must be one switch for the episode.")
 
         self.__attrs_init__(
             observations=tuple(_as_observation(part, steps) for part in inputs),
@@ -85,7 +83,7 @@ class DemoEpisode:
             discrete=discrete.astype(np.int32),
             masks=None if masks is None else tables["masks"].astype(bool),
             rewards=None if rewards is None else _as_float32("rewards", tables["rewards"][:, 0]),
-            terminated=bool(terminated),
+            terminated=_as_switch(terminated),
             branches=None if branches is None else _as_sizes(branches),
         )
 
@@ -121,6 +119,20 @@ def _as_float32(name: str, array: np.ndarray) -> np.ndarray:
     if not np.isfinite(narrowed).all():
         raise InputError(f"The demonstration's `{name}` has a number too large for float32.")
     return narrowed
+
+
+def _as_switch(terminated: Any) -> bool:
+    if not isinstance(terminated, Sized):
+        return bool(terminated)
+    # The truth of a list or a text says only that it is not empty.
+    problem = "The demonstration's `terminated` must be one switch for the episode."
+    try:
+        switches = _as_numbers("terminated", [terminated])
+    except InputError as error:
+        raise InputError(problem) from error
+    if switches.size != 1:
+        raise InputError(problem)
+    return bool(switches.item())
 
 
 def _as_sizes(branches: Iterable[int]) -> tuple[int, ...]:

@@ -9,11 +9,13 @@ import re
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
 
 from sparring_unity.messages import MalformedError, Message
 
 DROPPED = -1  # In `Observation.channel_mapping`, a plane that is not used.
 MAX_CHANNELS = 4096
+MAX_PIXELS = 4096 * 4096
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 PNG_CHUNK_OVERHEAD = 12  # A chunk's length, kind and checksum have four bytes each.
 
@@ -46,6 +48,10 @@ class PngDecoder:
         stack = STACK_NAME.match(first.name)
         self._frame_count = int(stack[1]) if stack else 1
         channels, self._height, self._width = shape
+        if self._height * self._width > MAX_PIXELS:
+            raise MalformedError(
+                f"{label} is {self._width} x {self._height} pixels, and the most is {MAX_PIXELS:,}"
+            )
 
         # For each channel: the planes that it averages.
         self._sources = self._invert_mapping(list(first.channel_mapping), channels)
@@ -124,13 +130,13 @@ class PngDecoder:
     def _decode_file(self, file: bytes, wants_alpha: bool) -> np.ndarray:
         """Decode one PNG file to `[3 or 4, height, width]`, with values from 0 to 255."""
         try:
-            image = Image.open(io.BytesIO(file), formats=["PNG"])
+            image = PngImageFile(io.BytesIO(file))
             self._check_size(image)  # The size is known before any pixel is unpacked.
             if image.mode.startswith("I"):
                 return self._decode_deep_grey(image)
             is_ready = image.mode == "RGB" or (image.mode == "RGBA" and wants_alpha)
             return np.asarray(image if is_ready else image.convert("RGB")).transpose(2, 0, 1)
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        except (OSError, SyntaxError, ValueError) as error:
             raise MalformedError(f"{self._label} is not a whole PNG") from error
 
     def _decode_deep_grey(self, image: Image.Image) -> np.ndarray:

@@ -1,4 +1,5 @@
 import io
+import zlib
 
 import numpy as np
 import pytest
@@ -24,6 +25,14 @@ def pngs(pixels=PIXELS, **options):
     for start in range(0, pixels.shape[2], 3):
         Image.fromarray(pixels[:, :, start : start + 3]).save(data, "PNG", **options)
     return data.getvalue().hex()
+
+
+def png_that_claims(side):
+    """A small PNG file whose header gives another size, in hex."""
+    data = bytearray.fromhex(pngs(PIXELS[:, :, :3]))
+    data[16:24] = side.to_bytes(4) * 2
+    data[29:33] = zlib.crc32(data[12:29]).to_bytes(4)
+    return data.hex()
 
 
 @pytest.fixture(scope="session")
@@ -194,6 +203,8 @@ def test_lists_and_goals_are_recognised(read):
         ({"shape": [7, 2, 4], "png": pngs()}, "PNG data for 6 channels, and needs 7"),
         ({"shape": [2, 2, 4], "png": pngs(), "mapping": [0, 2, 2]}, "channel mapping"),
         ({"shape": [3, 2, 4], "png": pngs()[:100]}, "not a whole PNG"),
+        ({"shape": [3, 2, 4], "png": png_that_claims(10_000)}, "10000 x 10000 pixels, not 4 x 2"),
+        ({"shape": [3, 10_000, 10_000], "png": png_that_claims(10_000)}, "the most is 16,777,216"),
         ({"shape": [8], "png": pngs()}, "has the shape"),
         ({"shape": [-1]}, "has the shape"),
         ({"shape": [1] * 100, "zeros": 1}, "has the shape"),
@@ -202,6 +213,7 @@ def test_lists_and_goals_are_recognised(read):
         (stack_of_three(BLACK * 3), "PNG data for 9 channels, and needs 16"),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_an_image_that_does_not_fit_is_refused(read, sensor, message):
     with pytest.raises(MalformedError, match=message):
         read(**sensor)
