@@ -134,8 +134,9 @@ class PngDecoder:
             self._check_size(image)  # The size is known before any pixel is unpacked.
             if image.mode.startswith("I"):
                 return self._decode_deep_grey(image)
-            is_ready = image.mode == "RGB" or (image.mode == "RGBA" and wants_alpha)
-            return np.asarray(image if is_ready else image.convert("RGB")).transpose(2, 0, 1)
+            plane_count = 4 if wants_alpha and image.mode == "RGBA" else 3
+            pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGBA"))
+            return pixels.transpose(2, 0, 1)[:plane_count]
         except (OSError, SyntaxError, ValueError) as error:
             raise MalformedError(f"{self._label} is not a whole PNG") from error
 

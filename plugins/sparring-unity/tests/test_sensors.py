@@ -164,6 +164,16 @@ def test_alpha_is_a_channel_only_if_the_shape_needs_it(read):
         np.testing.assert_allclose(values * 255, PIXELS[:, :, :channels].transpose(2, 0, 1))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_palette_with_transparency_gives_its_colours(read):
+    image = Image.new("P", (1, 1))
+    image.putpalette([10, 20, 30])
+    file = io.BytesIO()
+    image.save(file, "PNG", transparency=b"\x80")
+    _, values = read(shape=[3, 1, 1], png=file.getvalue().hex())
+    np.testing.assert_allclose(values.ravel() * 255, [10, 20, 30])
+
+
 def test_a_depth_image_keeps_its_16_bits(read):
     depth = np.array([[0, 1, 300, 65535]], np.uint16)
     file = io.BytesIO()
