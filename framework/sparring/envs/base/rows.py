@@ -215,5 +215,7 @@ class NativeRows(AgentRows):
 
 def _all_moderate(values: np.ndarray) -> bool:
     """Say whether the array is free of NaN, infinity and huge numbers."""
-    # On a small array, `all` takes three times as long as counting.
-    return np.count_nonzero(np.abs(values) < _HUGE) == values.size
+    # The sum of squares takes one call, and settles nearly every case.
+    if np.vdot(values, values) < _HUGE**2:
+        return True
+    return bool(np.all(np.abs(values) < _HUGE))
