@@ -130,7 +130,8 @@ def test_a_terminal_that_closes_leaves_a_save_and_the_status_of_sighup(config):
         "sys.exit(main(['train', 'config.yaml']))"
     )
     screen, terminal = os.openpty()
-    variables = {**os.environ, "TERM": "xterm"}
+    # Buffered streams keep the text that a closed terminal refuses.
+    variables = {**os.environ, "TERM": "xterm", "PYTHONUNBUFFERED": ""}
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     child = subprocess.Popen([sys.executable, "-c", program], env=variables, **streams)
     try:

@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Sequence
 
 from sparring.cli.process import tune_process
-from sparring.cli.streams import logging_to_stderr, say, silence_stdout, stdout_is_broken
+from sparring.cli.streams import logging_to_stderr, say, silence_dead_streams, stdout_is_broken
 from sparring.discovery import add_plugin_commands, discover
 from sparring.errors import InputError, SparringError
 from sparring.registry import Registry
@@ -73,6 +73,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return getattr(stop, "exit_status", INTERRUPTED)
         except Exception as error:
             return _report_failure(error)
+        finally:
+            silence_dead_streams()
 
 
 def _run_command(words: list[str]) -> int:
@@ -95,7 +97,6 @@ def _run_command(words: list[str]) -> int:
 def _report_failure(error: Exception) -> int:
     """Print the error that is being handled, and return its exit status."""
     if isinstance(error, BrokenPipeError) and stdout_is_broken():
-        silence_stdout()
         return PIPE_CLOSED
 
     # Any other error is a bug, in Sparring or in an env, and its traceback is the message.

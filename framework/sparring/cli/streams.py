@@ -47,7 +47,16 @@ def stdout_is_broken() -> bool:
         return False  # Windows has no `poll`, and a redirected stream may have no descriptor.
 
 
-def silence_stdout() -> None:
-    """Send standard output nowhere, so that Python's last flush at exit does not fail again."""
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, sys.stdout.fileno())
+def silence_dead_streams() -> None:
+    """Send each standard stream nowhere if it holds text that it cannot deliver.
+
+    Otherwise Python's last flush would fail too, and replace the exit status with 120.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if stream is None:  # The process was started without it.
+            continue
+        try:
+            stream.flush()
+        except OSError:
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, stream.fileno())
