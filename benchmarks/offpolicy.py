@@ -1,4 +1,7 @@
-"""The SAC, DQN and A2C examples, scored greedily over 100 episodes, and the speed of SAC."""
+"""The SAC, TD3, DQN and A2C examples, the speed of SAC, and TQC against SAC on MuJoCo.
+
+Scores are those of greedy play over 100 episodes.
+"""
 
 from functools import partial
 
@@ -37,7 +40,29 @@ def sac_speed(hidden_units: int, seed: int) -> Figures:
     return {"updates_per_cpu_second": round(updates / run.cpu_seconds)}
 
 
+def half_cheetah(trainer_type: str, seed: int) -> Figures:
+    """Either algorithm, with all the settings that the two share being equal."""
+    behavior = {
+        "trainer_type": trainer_type,
+        "hyperparameters": {
+            "batch_size": 128,
+            "buffer_size": 100_000,
+            "steps_per_update": 2,
+            "learning_rate": 1e-3,
+            "tau": 0.01,
+            "init_entcoef": 0.2,
+        },
+        "max_steps": 80_000,
+    }
+    overrides = {"behaviors.pendulum": behavior, "environment.id": "HalfCheetah-v5"}
+    run = train_example("pendulum_sac", seed, overrides)
+    return {"mean_reward": round(evaluate(run.path)["pendulum"]["mean_reward"]), **run.cost}
+
+
 CASES = {
+    "pendulum_td3": partial(score, "pendulum_td3"),
+    "half_cheetah_sac": partial(half_cheetah, "sac"),
+    "half_cheetah_tqc": partial(half_cheetah, "tqc"),
     "pendulum_sac": partial(score, "pendulum_sac"),
     "cartpole_dqn": partial(score, "cartpole_dqn"),
     "cartpole_a2c": partial(score, "cartpole_a2c"),

@@ -144,6 +144,16 @@ class Registry:
         """
         self._add("reward_signal", name, settings, target)
 
+    def replay(self, name: str, settings: type | None, target: str) -> None:
+        """Register a way to keep and draw the experience of off-policy trainers.
+
+        Args:
+            name: What `hyperparameters.replay` calls it.
+            settings: The attrs class of the keys beside `type`, or None.
+            target: Called as `target(settings, ReplayContext)`, and returns a `Replay`.
+        """
+        self._add("replay", name, settings, target)
+
     def matchmaker(self, name: str, settings: type | None, target: str) -> None:
         """Register a way to pick opponents in self-play.
 

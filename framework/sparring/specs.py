@@ -38,6 +38,14 @@ class ObservationSpec:
     goal: bool = False
 
 
+def shares_frames(shape: Sequence[int]) -> bool:
+    """Whether a replay stores equal channels of such an observation once.
+
+    It takes several channels, and ones large enough to be worth a Python object each.
+    """
+    return len(shape) == 3 and shape[0] > 1 and shape[1] * shape[2] >= 1024
+
+
 @attrs.frozen
 class ActionSpec:
     """What an agent does at each decision. It may have both parts.
@@ -106,10 +114,14 @@ class Actions:
     Attributes:
         continuous: `[agents, continuous]`, float32.
         discrete: `[agents, branches]`, int64. Choices are counted from 0 within each branch.
+        columns: Whatever else the actor wants recorded with these decisions, such as a search's
+            visit counts, as arrays `[agents, ...]` by name. A learner finds them in
+            `Rollout.columns`.
     """
 
     continuous: np.ndarray
     discrete: np.ndarray
+    columns: Mapping[str, np.ndarray] = attrs.field(factory=dict)
 
 
 class Actor(Protocol):

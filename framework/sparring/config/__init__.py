@@ -21,6 +21,7 @@ from sparring.config.settings.behavior import (
 )
 from sparring.config.settings.choice import Choice, choice_field
 from sparring.config.settings.network import NetworkSettings
+from sparring.config.settings.offline import OfflineSettings
 from sparring.config.settings.offpolicy import OffPolicySettings
 from sparring.config.settings.parameters import CompletionCriteria, Lesson, Sampler
 from sparring.config.settings.run import RunConfig
@@ -31,6 +32,7 @@ __all__ = [
     "Choice",
     "NetworkSettings",
     "OffPolicySettings",
+    "OfflineSettings",
     "RewardSignalSettings",
     "RunConfig",
     "Sampler",

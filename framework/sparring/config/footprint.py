@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import psutil
 
-from sparring.config.settings.behavior import RewardSignalSettings, TrainerSettings
+from sparring.config.settings.behavior import RewardSignalSettings, TrainerSettings, has_policy
 from sparring.config.settings.choice import Choice
 from sparring.config.settings.network import NetworkSettings, dense_widths
 from sparring.config.settings.offpolicy import OffPolicySettings
 from sparring.config.settings.run import RunConfig
 from sparring.errors import TrainerConfigError
-from sparring.specs import BehaviorSpec
+from sparring.specs import BehaviorSpec, shares_frames
 
 FLOAT_BYTES = 4
 TRAINING_COPIES = 4  # A weight, its gradient, and Adam's two averages.
@@ -92,7 +92,7 @@ def _needs(settings: TrainerSettings, spec: BehaviorSpec | None = None) -> Itera
     network = settings.network_settings
     hyper = settings.hyperparameters
     reads_network = "hidden_units" in getattr(hyper, "network_keys", ())
-    if not (settings.needs_environment or reads_network):
+    if not (has_policy(settings) or reads_network):
         return
 
     policy = list(_weights(network, "network_settings"))
@@ -126,10 +126,13 @@ def _experience_needs(settings: TrainerSettings, spec: BehaviorSpec | None) -> I
     if isinstance(buffer_size, int) and settings.needs_environment:
         rows = min(rows, buffer_size)
         row_bytes = ROW_BYTES + (network.memory.memory_size * FLOAT_BYTES if network.memory else 0)
+        is_replay = isinstance(hyper, OffPolicySettings)
         for part in spec.observations if spec else ():
-            row_bytes += math.prod(part.shape) * (1 if part.dtype == "uint8" else FLOAT_BYTES)
+            # A step may add as little as one frame to those that a replay has.
+            shape = part.shape[1:] if is_replay and shares_frames(part.shape) else part.shape
+            row_bytes += math.prod(shape) * (1 if part.dtype == "uint8" else FLOAT_BYTES)
         size = rows * row_bytes
-        if isinstance(hyper, OffPolicySettings):
+        if is_replay:
             size += buffer_size * LINK_BYTES
         yield Need(size, "hyperparameters.buffer_size", "the buffer")
 

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import attrs
 
-from sparring.config.settings.behavior import TrainerSettings
+from sparring.config.settings.behavior import TrainerSettings, has_policy
 from sparring.config.settings.choice import Choice
 from sparring.config.settings.network import NetworkSettings
 from sparring.config.settings.run import RunConfig
@@ -45,7 +45,7 @@ def settle(settings: TrainerSettings, stored: Stored, partial: bool = False) -> 
         signals[name] = _settle_signal(choice, _child(stored_signals, name))
     network = settings.network_settings
     # A dataset trainer's settings would be read back with a warning about a key that it ignores.
-    if settings.needs_environment:
+    if has_policy(settings):
         network = _settle_network(network, stored)
     return attrs.evolve(
         settings,

@@ -40,6 +40,9 @@ class Agents:
         status: `[agents]` int8. `DECIDING`, `TERMINATED` or `TRUNCATED`.
         own_reward: `[agents]` float32. What `reward` was before a wrapper changed it. Scores count
             this, and agents learn from `reward`. None means that both are the same.
+        info: What came with each observation, by name: every single number as `[agents]`, and the
+            arrays that `request_info` has named as `[agents, ...]`. All are float64, with NaN for
+            an agent that was not given the field.
     """
 
     slot: np.ndarray
@@ -52,6 +55,7 @@ class Agents:
     group_reward: np.ndarray
     status: np.ndarray
     own_reward: np.ndarray | None = None
+    info: Mapping[str, np.ndarray] = attrs.field(factory=dict)
 
     def __len__(self) -> int:
         """Return the number of agents."""
@@ -77,6 +81,7 @@ class Agents:
             self.group_reward[rows],
             self.status[rows],
             None if self.own_reward is None else self.own_reward[rows],
+            {name: column[rows] for name, column in self.info.items()},
         )
 
 
@@ -143,6 +148,9 @@ class Env(Protocol):
     - `load_state_dict(state) -> Step | None` brings those episodes back and returns the agents
       that were deciding. It returns None if it cannot, and the caller then resets the env.
     - `native_view(slot)` returns a deciding agent's observation as `Agent.predict` takes it.
+    - `request_info(names)` has these fields kept in `Agents.info` from now on, even if they are
+      arrays.
+    - `own_method(name)` returns that method of the user's own env object, or None if it has none.
     - `render(arena)` shows one copy of the game.
     - `export_format` names an exporter to run when training ends.
     - `aggregations` maps a tag in `Step.stats` to `mean`, `sum`, `latest` or `histogram`.

@@ -1,8 +1,11 @@
 """Recording rows as whole arrays while agents play, and sorting them once into a rollout."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sparring.envs import DECIDING, TERMINATED, Agents
+from sparring.experience.columns import INFO, join_columns, own_columns, unprefixed
 from sparring.experience.rollout import ROW_COLUMNS, Rollout
 from sparring.specs import Actions, BehaviorSpec, State
 
@@ -13,11 +16,13 @@ class Recorder:
     Attributes:
         spec: What the learner's agents see and do.
         transitions: How many transitions have been completed since the last cut.
+        info_fields: The fields of `Agents.info` to record.
     """
 
     def __init__(self, spec: BehaviorSpec) -> None:
         self.spec = spec
         self.transitions = 0
+        self.info_fields: Sequence[str] = ()
         self._chunks: list[dict[str, np.ndarray]] = []  # The columns of each call to `add`.
 
     def add(
@@ -56,6 +61,8 @@ class Recorder:
             chunk[f"obs_{index}"] = part
         if agents.mask is not None:
             chunk["mask"] = agents.mask
+        if actions.columns or self.info_fields:
+            chunk |= own_columns(actions, agents, self.info_fields)
         self._chunks.append(chunk)
         self.transitions += int(np.count_nonzero(follows))
 
@@ -85,6 +92,9 @@ class Recorder:
 
         if "mask" in columns:
             columns["mask"][status != DECIDING] = True
+        further = unprefixed(columns)
+        for name in self.info_fields:  # The env may not have given one yet.
+            further.setdefault(INFO + name, np.zeros(len(slot), np.float32))
         return Rollout(
             obs=tuple(columns[f"obs_{index}"] for index in range(len(self.spec.observations))),
             mask=columns.get("mask"),
@@ -93,6 +103,7 @@ class Recorder:
             group_reward=np.roll(columns["group_reward"], -1) * is_transition,
             terminated=is_transition & (np.roll(status, -1) == TERMINATED),
             next=np.where(is_transition, np.arange(1, len(slot) + 1), -1),
+            columns=further,
             **{name: columns[name] for name in ROW_COLUMNS},
         )
 
@@ -122,4 +133,4 @@ class Recorder:
             for chunk in chunks:
                 if "mask" not in chunk:
                     chunk["mask"] = np.ones((len(chunk["slot"]), self.spec.actions.choices), bool)
-        return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+        return join_columns(chunks, [len(chunk["slot"]) for chunk in chunks])

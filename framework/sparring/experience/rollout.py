@@ -1,12 +1,13 @@
 """Rows of experience as columns, sorted so that each agent's transitions lie side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import attrs
 import numpy as np
 
 from sparring.envs import DECIDING
+from sparring.experience.columns import join_columns
 from sparring.specs import Observations
 
 # The columns that describe a row itself, and those that describe what came of its action.
@@ -39,6 +40,9 @@ class Rollout:
         slot: `[rows]`. The number that identifies the agent throughout its episode.
         group: `[rows]`. The agent's group, or 0 if it has none.
         tick: `[rows]`. How many steps the env had taken when it showed this row.
+        columns: Further arrays `[rows, ...]` by name. They are what the actor gave as
+            `Actions.columns`, and under `info/NAME` each of the trainer's `info_fields`, as it came
+            with this row's observation. A row that lacks one has zeros.
     """
 
     obs: Observations
@@ -55,6 +59,7 @@ class Rollout:
     slot: np.ndarray
     group: np.ndarray
     tick: np.ndarray
+    columns: Mapping[str, np.ndarray] = attrs.field(factory=dict)
 
     def __len__(self) -> int:
         """The number of rows, including those that are not transitions."""
@@ -89,6 +94,24 @@ class Rollout:
         table[sequence, place] = np.arange(len(self))
         return table
 
+    def select(self, rows: np.ndarray) -> "Rollout":
+        """Copy some rows into a rollout of their own.
+
+        Args:
+            rows: Indices `[rows]`, in which the rows of a segment follow each other.
+
+        Returns:
+            Those rows. One is a transition only if its successor comes right after it in `rows`.
+        """
+        is_transition = np.append(self.next[rows[:-1]] == rows[1:], False)[: len(rows)]
+        return Rollout(
+            obs=tuple(part.take(rows, axis=0) for part in self.obs),
+            mask=None if self.mask is None else self.mask[rows],
+            next=np.where(is_transition, np.arange(1, len(rows) + 1), -1),
+            columns={name: column[rows] for name, column in self.columns.items()},
+            **{name: getattr(self, name)[rows] for name in ROW_COLUMNS + OUTCOME_COLUMNS},
+        )
+
     @classmethod
     def join(cls, parts: Sequence["Rollout"]) -> "Rollout":
         """Join rollouts as if they had never been cut apart.
@@ -113,10 +136,12 @@ class Rollout:
 
         parts_by_observation = zip(*(part.obs for part in parts), strict=True)
         is_transition = _join_column(parts, "next", order) >= 0
+        columns = join_columns([part.columns for part in parts], [len(part) for part in parts])
         return cls(
             obs=tuple(np.concatenate(arrays)[order] for arrays in parts_by_observation),
             mask=_join_masks(parts, order),
             next=np.where(is_transition, np.arange(1, len(order) + 1), -1),
+            columns={name: column[order] for name, column in columns.items()},
             **{name: _join_column(parts, name, order) for name in ROW_COLUMNS + OUTCOME_COLUMNS},
         )
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from sparring.config.settings.behavior import has_policy
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
@@ -18,10 +19,14 @@ def open_env(
 ) -> Env:
     """The config's env, with the parameters of the present lessons. The caller closes it."""
     config = context.config
-    if not config.needs_environment:
-        raise TrainerConfigError(
+    if config.environment is None and not config.needs_environment:
+        message = (
             f"{', '.join(config.behaviors)} learned from data, and has no environment to play in."
         )
+        if any(map(has_policy, config.behaviors.values())):
+            message += " Add an `environment` section to the run's configuration.yaml, or call "
+            message += "sparring.evaluate(run, env=...)."
+        raise TrainerConfigError(message)
     if config.environment is None:
         env = _open_unity(context, registry)
     else:
@@ -32,7 +37,7 @@ def open_env(
         if samplers:
             env.set_parameters(samplers)
 
-    entries = [name for name, settings in config.behaviors.items() if settings.needs_environment]
+    entries = [name for name, settings in config.behaviors.items() if has_policy(settings)]
     # An env without results may announce more behaviors later, so its first is not the only one.
     if len(entries) == 1 and env.reports_results:
         return cast(Env, _RenamedEnv(env, entries[0]))

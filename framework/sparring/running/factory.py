@@ -1,5 +1,6 @@
 """Builds trainers from settings: fresh, warm-started or resumed."""
 
+import contextlib
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ import torch
 from sparring import fastpath
 from sparring.config import RunConfig, TrainerSettings, check_behavior_name, to_plain
 from sparring.config.footprint import TRAINING_COPIES, require_memory_for
+from sparring.config.settings.behavior import has_policy, is_offline
 from sparring.config.settling import settle
 from sparring.discovery import discover
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager
@@ -28,6 +30,7 @@ from sparring.selfplay import GhostController, GhostTrainer
 from sparring.specs import BehaviorSpec, State
 from sparring.storage import Checkpoint, find_checkpoint, load_weights
 from sparring.training import OnlineTrainer, Trainer, TrainerContext
+from sparring.training.imitation.datasets import dataset_spec
 from sparring.training.ranks import ALONE
 from sparring.training.restore import plugins_of, restore_settings
 
@@ -98,7 +101,8 @@ class TrainerFactory:
 
         Args:
             name: The behavior. The config has an entry for it, or has `default_settings`.
-            spec: Its observations and actions, from `env.specs`. A dataset trainer has none.
+            spec: Its observations and actions, from `env.specs`. A dataset trainer has none. For an
+                offline trainer, they are by default those of the config's env or of its dataset.
 
         Returns:
             The trainer, inside a `GhostTrainer` if its settings have `self_play`.
@@ -109,6 +113,8 @@ class TrainerFactory:
             CheckpointError: The checkpoint to resume or start from is missing, or does not fit.
         """
         settings = self._settings_for(name)
+        if spec is None and is_offline(settings):
+            spec = self._offline_spec(name, settings)
         if self.train_model:
             require_memory_for(self._place_of(name), settings, spec)
         return self._generate(name, name, settings, spec)
@@ -174,7 +180,7 @@ class TrainerFactory:
         self, name: str, behavior: str, settings: TrainerSettings, spec: BehaviorSpec | None
     ) -> Trainer:
         """`name` differs from `behavior` only for an exploiter."""
-        if spec is not None and not settings.needs_environment:
+        if spec is not None and not has_policy(settings):
             raise TrainerConfigError(
                 f"{name}: {settings.trainer_type} learns from data, so it cannot play."
             )
@@ -231,6 +237,19 @@ class TrainerFactory:
                 "Add one under `behaviors`, rename one, or add `default_settings`."
             )
         return settings
+
+    def _offline_spec(self, behavior: str, settings: TrainerSettings) -> BehaviorSpec:
+        if self.config.environment is None:
+            key = f"behaviors.{behavior}.hyperparameters.dataset"
+            return dataset_spec(settings.hyperparameters.dataset, key)
+        with contextlib.closing(self.make_env(1)) as env:
+            env.reset(0)
+            if behavior not in env.specs:
+                raise TrainerConfigError(
+                    f"behaviors.{behavior}: the environment's behaviors are "
+                    f"{', '.join(env.specs)}. Name this entry after one of them."
+                )
+            return env.specs[behavior]
 
     def _place_of(self, behavior: str) -> str:
         """The key under which a behavior's settings stand."""

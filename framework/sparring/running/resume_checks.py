@@ -72,12 +72,15 @@ def _structural_keys(settings: TrainerSettings) -> State:
     plain = to_plain(settings)
     fields = attrs.fields(type(settings.hyperparameters))
     fixed = ["shared_critic", *(field.alias for field in fields if field.metadata.get("fixed"))]
+    hyperparameters = {key: plain["hyperparameters"].get(key) for key in fixed}
+    replay = getattr(settings.hyperparameters, "replay", None)
+    hyperparameters["replay"] = replay.type if isinstance(replay, Choice) else "uniform"
     signals = plain["reward_signals"]
     return {
         "trainer_type": plain["trainer_type"],
         "network_settings": plain["network_settings"],
         "reward_signals": {name: signal["network_settings"] for name, signal in signals.items()},
-        "hyperparameters": {key: plain["hyperparameters"].get(key) for key in fixed},
+        "hyperparameters": hyperparameters,
         "self_play": "set" if settings.self_play else "not set",
     }
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import torch
 
 from sparring.config import RunConfig, dump_config
@@ -29,6 +30,7 @@ from sparring.training.ranks import ALONE, Ranks
 logger = logging.getLogger("sparring")
 
 SLOW_RESUME_SECONDS = 1  # A resume that takes longer says what it is doing.
+SUCCESS_RATE = "Environment/Success Rate"
 
 
 class MetricError(SparringError):
@@ -159,6 +161,7 @@ class Session:
         aggregations = getattr(self._env, "aggregations", None)
         for name in self.trainers:
             self.reporter.add(name, harvest.stats, aggregations)
+            self.reporter.add(name, harvest.info_stats.get(name, {}))
             if episodes := harvest.episodes.get(name):
                 self._log_episodes(name, episodes)
         return harvest
@@ -267,6 +270,9 @@ class Session:
         }
         if episodes.grouped.any():
             stats["Environment/Group Cumulative Reward"] = episodes.group_reward
+        # Some envs give `is_success` only when it is true, so its absence then counts as a failure.
+        if not np.isnan(episodes.success).all() or self.reporter.has_logged(name, SUCCESS_RATE):
+            stats[SUCCESS_RATE] = np.nan_to_num(episodes.success)
         self.reporter.add(name, stats)
 
 

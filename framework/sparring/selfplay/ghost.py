@@ -145,6 +145,7 @@ class GhostTrainer(OnlineTrainer):
             seats={} if self.exploits else own_plan.seats,
             matchups=matchups,
             rows=own_plan.rows if self.controller.is_learning(self) else {},
+            info_fields=own_plan.info_fields,
         )
 
     def observe(self, harvest: Harvest) -> None:

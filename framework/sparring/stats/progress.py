@@ -22,6 +22,7 @@ LESSON_PREFIX = "Environment/Lesson Number/"
 HEADLINES = (
     ("Environment/Cumulative Reward", "reward", "8.3f"),
     ("Environment/Group Cumulative Reward", "group reward", "8.3f"),
+    ("Environment/Success Rate", "success", "4.0%"),
     ("Self-play/ELO", "elo", "4.0f"),
     ("Self-play/Rating", "rating", "+5.0f"),
     ("Self-play/Exploitability", "exploitability", ".3f"),

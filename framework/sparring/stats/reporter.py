@@ -113,6 +113,11 @@ class Reporter:
         stats = self._stats[name]
         return stats.means() | stats.summarized | stats.readings
 
+    def has_logged(self, name: str, tag: str) -> bool:
+        """Whether a trainer has ever been given a value for this tag."""
+        stats = self._stats[name]
+        return tag in stats.sums or tag in stats.summarized
+
     def state_dict(self, skip_failing: bool = False) -> State:
         """The clocks, each trainer's unfinished period, and how far each writer's log has come.
 

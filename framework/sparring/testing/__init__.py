@@ -1,8 +1,8 @@
 """For plugin authors: toy environments with known answers, and checks of a component's contract.
 
-The toys are in `toys.py` (Gymnasium) and `games.py` (PettingZoo). The checks are in `env_check.py`,
-`head_check.py` and `trainer_check.py`. Each raises a `ContractError` that names the first contract
-which the component breaks.
+The toys are in `toys.py` and `goal_task.py` (Gymnasium) and `games.py` (PettingZoo). The checks are
+in `env_check.py`, `head_check.py` and `trainer_check.py`. Each raises a `ContractError` that names
+the first contract which the component breaks.
 """
 
 import importlib
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from sparring.testing.contracts import ContractError
 from sparring.testing.env_check import check_env
 from sparring.testing.games import Duel, Teams
+from sparring.testing.goal_task import Target
 from sparring.testing.toys import (
     Branches,
     Continuous,
@@ -36,6 +37,7 @@ __all__ = [
     "Goals",
     "Hybrid",
     "Memory",
+    "Target",
     "Teams",
     "Vision",
     "check_env",

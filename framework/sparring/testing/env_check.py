@@ -301,7 +301,9 @@ def _check_resume(env: Any, fresh: Any, last: Step, steps: int) -> None:
 def _equal(one: Any, other: Any) -> bool:
     """Compare nested attrs objects, mappings, sequences and arrays by value."""
     if attrs.has(type(one)):
-        return _equal(attrs.astuple(one, recurse=False), attrs.astuple(other, recurse=False))
+        # An info may hold the time of day.
+        names = [field.name for field in attrs.fields(type(one)) if field.name != "info"]
+        return all(_equal(getattr(one, name), getattr(other, name)) for name in names)
     if isinstance(one, Mapping):
         return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
     if isinstance(one, list | tuple):

@@ -294,7 +294,7 @@ def _greedy_actions(policy: Policy, agents: Agents, memory: np.ndarray) -> tuple
     """The continuous and the discrete actions that `policy` likes best."""
     rng = np.random.default_rng(0)
     actions = policy.greedy().act(agents.obs, agents.mask, memory, rng)[0]
-    return attrs.astuple(actions)
+    return actions.continuous, actions.discrete
 
 
 def _require_equal(one: Mapping[str, Tensor], other: Mapping[str, Tensor], contract: str) -> None:

@@ -1,7 +1,7 @@
 """What an algorithm is built from: trainers' base classes, batches, losses and the optimizer.
 
 Start reading at `trainer.py`, which is the contract between an algorithm and the training loop.
-`onpolicy.py` and `offpolicy.py` add what each family of algorithms has in common.
+`onpolicy.py`, `offpolicy.py` and `offline.py` add what each family of algorithms has in common.
 
 The trainers build on three subpackages, none of which imports a trainer. `collection` plays the
 env and records experience, `rewards` holds the reward signals, and `imitation` learns from
@@ -25,6 +25,7 @@ from sparring.training.losses import (
     standardized,
     value_loss,
 )
+from sparring.training.offline import OfflineTrainer
 from sparring.training.offpolicy import OffPolicyTrainer
 from sparring.training.onpolicy import OnPolicyTrainer
 from sparring.training.optimizer import Optimizer, scheduled
@@ -46,6 +47,7 @@ __all__ = [
     "Matchup",
     "Metrics",
     "OffPolicyTrainer",
+    "OfflineTrainer",
     "OnPolicyTrainer",
     "OnlineTrainer",
     "Optimizer",

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sparring.config import NetworkSettings
+from sparring.errors import SparringError
 from sparring.experience import Rollout
 from sparring.fastpath import fed
 from sparring.training.ranks import ALONE, Ranks
@@ -27,6 +28,7 @@ class Batch:
         rollout: The experience that the rows are taken from.
         rows: Indices into `rollout`, as `[rows]`, or as `[sequences, length]` with -1 as padding.
         device: Where the tensors are to live.
+        weights: How much each row counts in `mean`, in the shape of `rows`. None is 1 for all.
 
     Attributes:
         rollout: The experience that the rows are taken from.
@@ -35,11 +37,19 @@ class Batch:
         rows: The same indices, flattened to `[rows]`.
     """
 
-    def __init__(self, rollout: Rollout, rows: np.ndarray, device: torch.device) -> None:
+    def __init__(
+        self,
+        rollout: Rollout,
+        rows: np.ndarray,
+        device: torch.device,
+        weights: np.ndarray | None = None,
+    ) -> None:
         self.rollout = rollout
         self.device = device
         self.table = rows
         self.rows = rows.reshape(-1)
+        self._row_weights = weights
+        self._errors: list[Tensor] = []
         # These two are set if this is one rank's share of a batch.
         self._whole: Batch | None = None
         self._weight = 1.0
@@ -90,6 +100,41 @@ class Batch:
         """bool `[rows]`. False for padding, and for a row that nothing follows."""
         return (self.rows >= 0) & (self.rollout.next[self.rows] >= 0)
 
+    def column(self, name: str) -> Tensor:
+        """Gather this batch's part of one of `rollout.columns`.
+
+        Args:
+            name: The name that the actor gave it, or `info/NAME` for one of `info_fields`.
+
+        Returns:
+            The entries of this batch's rows, as `[rows, ...]`.
+
+        Raises:
+            SparringError: There is no such column.
+        """
+        columns = self.rollout.columns
+        if name not in columns:
+            raise SparringError(
+                f"The experience has no column {name!r}, only: {', '.join(columns) or 'none'}. "
+                "An actor adds one with Actions(columns=...), and a trainer with `info_fields`."
+            )
+        return self.take(columns[name])
+
+    def report_errors(self, errors: Tensor) -> None:
+        """Say how wrong a critic was about each row, for a replay that draws by priority.
+
+        `value_loss` does this for the targets that `td_targets` gave. The sizes of several reports,
+        as from twin critics, are averaged.
+
+        Args:
+            errors: `[rows]`. The temporal-difference errors, with or without their signs.
+
+        Raises:
+            ValueError: `errors` has another shape.
+        """
+        self._require_one_for_each_row(errors)
+        self._errors.append(errors.detach())
+
     def take(self, column: np.ndarray) -> Tensor:
         """Gather this batch's part of any column, such as the advantages.
 
@@ -113,16 +158,15 @@ class Batch:
             values: `[rows]`. One number for each row, such as its loss.
 
         Returns:
-            A scalar. In one rank's `share`, it is weighted by the size of that share.
+            A scalar, in which each row counts by its weight if it has one. In one rank's `share`,
+                it is weighted by the size of that share.
 
         Raises:
             ValueError: `values` has another shape.
         """
-        if values.shape != self.rows.shape:
-            raise ValueError(
-                f"Expected one value for each of {len(self)} rows, "
-                f"not the shape {list(values.shape)}."
-            )
+        self._require_one_for_each_row(values)
+        if self._row_weights is not None:
+            values = values * self._weights_as_tensor
         if self._transition_indices is not None:
             values = values[self._transition_indices]
         mean = values.mean()
@@ -140,7 +184,8 @@ class Batch:
         own_rows = ranks.share(self.table)
         if len(own_rows) == len(self.table):
             return self
-        part = Batch(self.rollout, own_rows, self.device)
+        weights = None if self._row_weights is None else ranks.share(self._row_weights)
+        part = Batch(self.rollout, own_rows, self.device, weights)
         part._whole = self
         part._weight = float(ranks.count * part.is_transition.sum() / self.is_transition.sum())
         return part
@@ -150,12 +195,39 @@ class Batch:
         """The batch of which this is a `share`, or else this batch itself."""
         return self if self._whole is None else self._whole
 
+    def _require_one_for_each_row(self, values: Tensor) -> None:
+        if values.shape != self.rows.shape:
+            raise ValueError(
+                f"Expected one value for each of {len(self)} rows, "
+                f"not the shape {list(values.shape)}."
+            )
+
+    @cached_property
+    def _weights_as_tensor(self) -> Tensor:
+        return torch.tensor(self._row_weights, dtype=torch.float32, device=self.device).flatten()
+
     @cached_property
     def _transition_indices(self) -> Tensor | None:
         """Where the transitions are in this batch, or None if every row is one."""
         if self.is_transition.all():
             return None
         return torch.from_numpy(np.flatnonzero(self.is_transition)).to(self.device)
+
+
+def reported_errors(batch: Batch) -> np.ndarray | None:
+    """The mean size of the errors reported for each row, shaped like `batch.table`, if any were."""
+    if not batch._errors:
+        return None
+    sizes = torch.stack(batch._errors).abs().mean(0)
+    return sizes.float().cpu().numpy().reshape(batch.table.shape)
+
+
+class ListeningTargets(dict[str, Tensor]):
+    """Targets by signal, through which `value_loss` can report its errors to their batch."""
+
+    def __init__(self, targets: Mapping[str, Tensor], batch: Batch) -> None:
+        super().__init__(targets)
+        self.batch = batch
 
 
 def minibatches(

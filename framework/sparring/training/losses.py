@@ -1,11 +1,14 @@
 """The maths that several algorithms share, as functions without state."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from sparring.training.batch import ListeningTargets
 
 
 def clipped_policy_loss(
@@ -37,7 +40,8 @@ def value_loss(values: Mapping[str, Tensor], targets: Mapping[str, Tensor]) -> T
 
     Args:
         values: The critic's values `[rows]`, by the name of each signal.
-        targets: What they should be, by the same names.
+        targets: What they should be, by the same names. If `td_targets` gave them for a replay that
+            draws by priority, the errors are reported to it.
 
     Returns:
         Each row's loss, as `[rows]`.
@@ -53,9 +57,10 @@ def value_loss(values: Mapping[str, Tensor], targets: Mapping[str, Tensor]) -> T
                 f"The {name} values are {list(value.shape)}, their targets {list(target.shape)}."
             )
         errors.append(F.mse_loss(value, target, reduction="none"))
-    if len(errors) == 1:
-        return errors[0]
-    return torch.stack(errors).mean(0)
+    loss = errors[0] if len(errors) == 1 else torch.stack(errors).mean(0)
+    if isinstance(targets, ListeningTargets) and loss.dim() == 1:
+        targets.batch.report_errors(loss.detach().sqrt())
+    return loss
 
 
 def standardized(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -98,15 +103,17 @@ def averaged(steps: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
     """Average the metrics of several gradient steps.
 
     Args:
-        steps: Each step's metrics, as scalar tensors. All must have the tags of the first.
+        steps: Each step's metrics, as scalar tensors. Some may lack a tag, as where the policy
+            learns less often than the critics.
 
     Returns:
-        Each metric's mean, without a gradient, or an empty dict if there was no step.
+        Each metric's mean over the steps that have it, without a gradient.
     """
-    if not steps:
-        return {}
-    with torch.no_grad():
-        return {tag: torch.stack([step[tag] for step in steps]).mean() for tag in steps[0]}
+    by_tag = defaultdict(list)
+    for step in steps:
+        for tag, value in step.items():
+            by_tag[tag].append(value.detach())
+    return {tag: torch.stack(values).mean() for tag, values in by_tag.items()}
 
 
 @torch.no_grad()

@@ -1,26 +1,26 @@
 """The bookkeeping that off-policy algorithms have in common. Their updates are their own."""
 
-import copy
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from sparring.config import OffPolicySettings
-from sparring.experience import Replay
+from sparring.config import Choice, OffPolicySettings
+from sparring.errors import TrainerConfigError
+from sparring.experience import Replay, ReplayContext, Sample
 from sparring.nn import update_normalizers
-from sparring.specs import State
-from sparring.training.batch import Batch
+from sparring.specs import BehaviorSpec, State
+from sparring.training.batch import Batch, ListeningTargets, reported_errors
 from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.context import TrainerContext
 from sparring.training.imitation.cloning import Cloning
-from sparring.training.losses import averaged, move_toward
+from sparring.training.losses import averaged
 from sparring.training.optimizer import scheduled
 from sparring.training.rewards.signals import RewardSignals
 from sparring.training.tape import GradientStep, Tape
+from sparring.training.target_networks import Module, TargetNetworks
 from sparring.training.td_targets import td_targets
 from sparring.training.trainer import Metrics, OnlineTrainer
 
@@ -30,8 +30,6 @@ logger = logging.getLogger("sparring")
 ROUND_UPDATES = 256
 FINAL_LEARNING_RATE = 1e-10  # Where a linear schedule ends.
 
-Module = TypeVar("Module", bound=nn.Module)
-
 
 class OffPolicyTrainer(OnlineTrainer):
     """The base class of algorithms that learn from a replay buffer, as SAC and DQN do.
@@ -40,8 +38,8 @@ class OffPolicyTrainer(OnlineTrainer):
     due: one for every `steps_per_update` steps of play. Your settings class extends
     `OffPolicySettings`. You write `update`, which takes a gradient step on each of `batches` and
     ends with `finish_update`. `make_target` builds target networks, and `td_targets` bootstraps
-    from them. Reward signals, behavioral cloning, self-play and resuming then work with no further
-    code.
+    from them. Reward signals, every type of replay, behavioral cloning, self-play and resuming then
+    work with no further code.
 
     Example:
         This trainer learns what its policy is worth by TD(0), and leaves the policy as it is.
@@ -79,37 +77,38 @@ class OffPolicyTrainer(OnlineTrainer):
 
     Attributes:
         hyper: Short for `settings.hyperparameters`.
-        replay: The replay buffer.
+        replay: The replay buffer, of the type that `hyperparameters.replay` names.
         signals: The behavior's reward signals. A critic needs one value for each.
         learning_rate: The rate for this round's gradient steps, under its schedule. It exists from
             the first rollout on.
         target_networks: The copies that `make_target` has made.
+        gradient_step_count: How many of `batches` have been learned from in the whole run. A
+            delayed update goes by it.
     """
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
         self.hyper: OffPolicySettings = self.settings.hyperparameters
-        memory = self.settings.network_settings.memory
-        sequence_length = memory.sequence_length if memory else 1
-        self.replay = Replay(self.hyper.buffer_size, sequence_length)
+        self.replay = _make_replay(context, self.spec)
         self.signals = RewardSignals(context)
         self.tape = Tape(self, self.signals)
+        if type(self.replay) is not Replay:
+            self.tape.usable = False  # A replayed step knows of no weights, errors or changed rows.
         self.cloning = Cloning.for_trainer(self)
         # The steps of play for which no gradient step has been taken yet.
         self.unspent = {"networks": 0.0, "signals": 0.0}
-
-        self.target_networks = nn.ModuleList()
-        self._source_networks = nn.ModuleList()
-        # The weights of both are kept in lists, since listing them takes longer than moving them.
-        self._target_weights: list[Tensor] = []
-        self._source_weights: list[Tensor] = []
+        self._target_keeper = TargetNetworks()
+        self.target_networks = self._target_keeper.copies
+        self.gradient_step_count = 0
+        self._has_heard_errors = False
+        self._has_added = False
 
         # These describe the present round.
         self._new_steps = 0  # Its steps of play that count toward gradient steps.
         self._took_gradient_step = False
         self._episode_rewards: Metrics = {}
 
-    def make_target(self, source: Module) -> Module:
+    def make_target(self, source: Module, every: int = 1) -> Module:
         """Make a target network: a frozen copy that follows its source slowly.
 
         The copy moves toward the source by `tau` after each of `batches`. It is saved with the
@@ -117,20 +116,16 @@ class OffPolicyTrainer(OnlineTrainer):
 
         Args:
             source: A part of `network`, already on the trainer's device.
+            every: Move it only after those batches for which `gradient_step_count % every` was 0.
 
         Returns:
             The copy.
         """
-        target = copy.deepcopy(source).requires_grad_(False)
-        self.target_networks.append(target)
-        self._source_networks.append(source)
-        self._target_weights += target.parameters()
-        self._source_weights += source.parameters()
-        return target
+        return self._target_keeper.add(source, every)
 
     def weights_loaded(self) -> None:
         """Make the target networks equal to their sources."""
-        self.target_networks.load_state_dict(self._source_networks.state_dict())
+        self._target_keeper.copy_sources()
 
     def plan(self) -> Plan:
         """Say who plays in the next round.
@@ -156,7 +151,7 @@ class OffPolicyTrainer(OnlineTrainer):
         rollout = harvest.rollouts.get(self.name)
         if rollout is None:
             return
-        if self.steps and not len(self.replay):
+        if self.steps and not self._has_added and not len(self.replay):
             logger.info(
                 "%s: the replay was not saved, so it fills again from empty. "
                 "With hyperparameters.save_replay_buffer, a resumed run goes on exactly.",
@@ -170,6 +165,7 @@ class OffPolicyTrainer(OnlineTrainer):
         transitions = len(rollout.transitions)
         self.steps += transitions
         self.replay.add(rollout)
+        self._has_added = True
         can_sample = self.replay.seen >= hyper.batch_size and self.replay.sequences > 0
         if can_sample:
             steps_since_warm_up = self.replay.seen - hyper.buffer_init_steps
@@ -191,11 +187,19 @@ class OffPolicyTrainer(OnlineTrainer):
         Yields:
             About `batch_size` transitions, which with memory come in whole sequences. There are no
                 batches until `buffer_init_steps` and `batch_size` steps have been played.
+
+        Raises:
+            TrainerConfigError: The replay draws by priority, and no errors are reported.
         """
-        for batch in self._due_batches("networks", self.hyper.steps_per_update):
+        for _ in range(self._due_steps("networks", self.hyper.steps_per_update)):
+            sample = self.replay.draw(self.hyper.batch_size, self.rng, self.progress)
+            batch = Batch(sample.rollout, sample.rows, self.device, sample.weights)
             yield batch
             self._took_gradient_step = True
-            move_toward(self._target_weights, self._source_weights, self.hyper.tau)
+            self._target_keeper.follow(self.hyper.tau, self.gradient_step_count)
+            self.gradient_step_count += 1
+            if self.replay.wants_errors:
+                self._pass_errors_on(sample, batch)
 
     def gradient_steps(self, step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
         """Call `step` on each batch, and average its metrics.
@@ -205,7 +209,7 @@ class OffPolicyTrainer(OnlineTrainer):
             batches: Batches of the replay, as `batches` gives them.
 
         Returns:
-            Each metric's mean over the steps, or an empty dict if there was no batch.
+            Each metric's mean over the steps that have it, or an empty dict if there was no batch.
         """
         return self.tape.average(step, batches)
 
@@ -223,14 +227,16 @@ class OffPolicyTrainer(OnlineTrainer):
         Args:
             batch: One of `batches`.
             values: Takes a batch, and returns its values `[rows]` by the name of each signal. It
-                usually calls a target network.
+                usually calls a target network. Without memory, the values may have further axes in
+                front, as in `[quantiles, rows]`, and so then have the targets.
             n_step: How many steps' rewards to sum before the value is added. The sum stops early
                 at the end of an episode, of what has been played, or with memory of a sequence.
 
         Returns:
             The targets `[rows]`, by the name of each signal.
         """
-        return td_targets(batch, values, self.signals, n_step)
+        targets = td_targets(batch, values, self.signals, n_step)
+        return ListeningTargets(targets, batch) if self.replay.wants_errors else targets
 
     def finish_update(self) -> Metrics:
         """Let the reward signals learn from batches of their own, and then let cloning learn.
@@ -244,8 +250,12 @@ class OffPolicyTrainer(OnlineTrainer):
         if not self._new_steps:
             return self._episode_rewards
 
-        batches = self._due_batches("signals", self.hyper.reward_signal_steps_per_update)
-        signal_metrics = [self.signals.update(batch) for batch in batches]
+        signal_metrics = []
+        for _ in range(self._due_steps("signals", self.hyper.reward_signal_steps_per_update)):
+            # A signal models what was played, so it gets that as it was, whatever the replay.
+            rows = self.replay.sample(self.hyper.batch_size, self.rng)
+            batch = Batch(self.replay.rollout, rows, self.device)
+            signal_metrics.append(self.signals.update(batch))
         cloning_metrics = {}
         if self.cloning and self._took_gradient_step:
             cloning_metrics = self.cloning.update(self.steps - self._new_steps)
@@ -260,11 +270,12 @@ class OffPolicyTrainer(OnlineTrainer):
         """Gather the state for a checkpoint.
 
         Returns:
-            What every `OnlineTrainer` saves, the reward signals, the target networks and the count
-                of due steps. The replay is included only with `save_replay_buffer`.
+            What every `OnlineTrainer` saves, the reward signals, the target networks and the counts
+                of gradient steps. The replay is included only with `save_replay_buffer`.
         """
         state = super().state_dict()
         state["replay"] = self.replay.state_dict() if self.hyper.save_replay_buffer else None
+        state["gradient_step_count"] = self.gradient_step_count
         return state
 
     def load_state_dict(self, state: State) -> None:
@@ -274,18 +285,58 @@ class OffPolicyTrainer(OnlineTrainer):
             state: What `state_dict` returned. If it holds no replay, the present one is kept.
         """
         super().load_state_dict(state)
+        self.gradient_step_count = state.get("gradient_step_count", 0)
         if state["replay"] is not None:
             self.replay.load_state_dict(state["replay"])
+            self._has_added = True
 
     def _saved_names(self) -> tuple[str, ...]:
         return (*super()._saved_names(), "signals", "target_networks", "unspent")
 
-    def _due_batches(self, learner: str, steps_per_update: float) -> Iterator[Batch]:
-        """Spend this round's steps on batches. `learner` is the key of `unspent` for the rest."""
+    def _info_fields(self) -> tuple[str, ...]:
+        return (*super()._info_fields(), *self.replay.info_fields)
+
+    def _due_steps(self, learner: str, steps_per_update: float) -> int:
+        """Spend this round's steps. `learner` is the key of `unspent` that keeps the rest."""
         if not self._new_steps:
-            return
+            return 0
         steps = self.unspent[learner] + self._new_steps
         count, self.unspent[learner] = divmod(steps, steps_per_update)
-        for _ in range(int(count)):
-            rows = self.replay.sample(self.hyper.batch_size, self.rng)
-            yield Batch(self.replay.rollout, rows, self.device)
+        return int(count)
+
+    def _pass_errors_on(self, sample: Sample, batch: Batch) -> None:
+        errors = reported_errors(batch)
+        if errors is not None:
+            self._has_heard_errors = True
+            self.replay.take_errors(sample, errors)
+        elif not self._has_heard_errors:
+            raise TrainerConfigError(
+                f"{_replay_key(self.context)}: this replay draws by the critic's errors, and the trainer "
+                f"type {self.settings.trainer_type!r} reports none. Have its gradient step call "
+                "batch.report_errors, or give value_loss the targets from td_targets."
+            )
+
+
+def _make_replay(context: TrainerContext, spec: BehaviorSpec) -> Replay:
+    hyper = context.settings.hyperparameters
+    memory = context.settings.network_settings.memory
+    sequence_length = memory.sequence_length if memory else 1
+    choice = getattr(hyper, "replay", None)
+    if not isinstance(choice, Choice):  # A plugin's settings may have a key of that name.
+        return Replay(hyper.buffer_size, sequence_length)
+
+    replay_context = ReplayContext(
+        capacity=hyper.buffer_size,
+        sequence_length=sequence_length,
+        n_step=getattr(hyper, "n_step", 1),
+        spec=spec,
+        make_env=context.make_env,
+    )
+    try:
+        return choice.build(replay_context)
+    except TrainerConfigError as error:
+        raise TrainerConfigError(f"{_replay_key(context)}: {error}") from error
+
+
+def _replay_key(context: TrainerContext) -> str:
+    return f"behaviors.{context.behavior}.hyperparameters.replay"

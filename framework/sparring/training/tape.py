@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sparring import fastpath
 from sparring.training.batch import Batch
+from sparring.training.losses import averaged
 from sparring.training.rewards.signals import ExtrinsicReward, RewardSignals
 from sparring.training.trainer import Trainer
 
@@ -74,8 +75,10 @@ class Tape:
             batches: Batches of transitions, all from one rollout.
 
         Returns:
-            Each metric's mean over the steps, or an empty dict if there was no batch.
+            Each metric's mean over the steps that have it, or an empty dict if there was no batch.
         """
+        if not self.usable:
+            return averaged([_detached(step(batch)) for batch in batches])
         tags: list[str] = []
 
         def stacked_metrics(batch: Batch) -> Tensor:
@@ -109,3 +112,8 @@ class Tape:
         self._worthwhile = len(results) >= FEWEST_STEPS * len(sizes)
         means = torch.stack(results).mean(0)
         return dict(zip(tags, means, strict=True))
+
+
+def _detached(metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A metric that kept its graph would keep the step's activations until the update ends."""
+    return {tag: value.detach() for tag, value in metrics.items()}

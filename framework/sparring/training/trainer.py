@@ -1,7 +1,7 @@
 """The contract between an algorithm and the training loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import nn
 from sparring.config import TrainerSettings
 from sparring.errors import TrainerConfigError
 from sparring.nn import Policy
-from sparring.specs import BehaviorSpec, State
+from sparring.specs import Actor, BehaviorSpec, NativeActor, State
 from sparring.training.checkpointed import Checkpointed
 from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.context import TrainerContext
@@ -30,7 +30,8 @@ class Trainer(Checkpointed, ABC):
 
     Extend this class directly to learn from a data set. Set `network`, write an `update` that adds
     to `steps`, and give your settings class `needs_environment: ClassVar[bool] = False`. To learn
-    from play, extend `OnPolicyTrainer`, `OffPolicyTrainer` or `OnlineTrainer` instead.
+    from play, extend `OnPolicyTrainer`, `OffPolicyTrainer` or `OnlineTrainer` instead. To learn a
+    policy from recorded play, extend `OfflineTrainer`.
 
     A checkpoint holds `steps`, `rng`, `network` and the attributes named in `checkpointed`. For a
     resumed run to repeat an unbroken one, that must be everything that the next update depends on,
@@ -207,12 +208,16 @@ class OnlineTrainer(Trainer):
         network: A module that holds `policy`. Add a critic or any other module with `add_module`.
         cloning: A trainer that supports `behavioral_cloning` sets this to
             `Cloning.for_trainer(self)`, and calls its `update`. It is saved with the trainer.
+        info_fields: The fields of the env's `info` that `solo_plan` asks for. Each is a number or
+            an array, and is recorded as the column `info/NAME`, beside the observation that it came
+            with. So what an action led to is in the next row.
 
     Raises:
         TrainerConfigError: The run has no environment.
     """
 
     cloning: Cloning | None = None
+    info_fields: Sequence[str] = ()
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
@@ -259,8 +264,19 @@ class OnlineTrainer(Trainer):
                 for are complete, which may take several rounds.
         """
 
+    def training_actor(self) -> Actor | NativeActor:
+        """Say who plays for this trainer in the next round. Override this to explore or to search.
+
+        Evaluation, export and self-play's snapshots use `policy` in any case.
+
+        Returns:
+            An actor, by default `policy`. Whatever it gives as `Actions.columns` is recorded. The
+                decisions of a `NativeActor` are recorded with a `log_prob` of 0.
+        """
+        return self.policy
+
     def solo_plan(self, rows: int) -> Plan:
-        """Make the usual plan, in which `policy` plays every agent of its behavior.
+        """Make the usual plan, in which `training_actor()` plays every agent of its behavior.
 
         Args:
             rows: How many transitions a rollout is to have, though no more than `max_steps` are
@@ -273,10 +289,12 @@ class OnlineTrainer(Trainer):
         wanted_rows = {}
         if self.steps < self.settings.max_steps:
             wanted_rows[self.name] = min(rows, self.settings.max_steps)
+        info_fields = self._info_fields()
         return Plan(
-            actors={self.name: self.policy},
+            actors={self.name: self.training_actor()},
             seats={self.context.behavior: self.name},
             rows=wanted_rows,
+            info_fields={self.name: info_fields} if info_fields else {},
         )
 
     def state_dict(self) -> State:
@@ -299,3 +317,7 @@ class OnlineTrainer(Trainer):
         super().load_state_dict(state)
         if self.cloning is not None and "cloning" in state:
             self.cloning.load_state_dict(state["cloning"])
+
+    def _info_fields(self) -> tuple[str, ...]:
+        fields = self.info_fields
+        return (fields,) if isinstance(fields, str) else tuple(fields)

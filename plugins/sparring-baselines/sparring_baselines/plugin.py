@@ -6,10 +6,10 @@ Every `sparring` command imports this module, so it must not import torch.
 from typing import Literal
 
 import attrs
-from attrs.validators import ge, le
+from attrs.validators import ge, gt, le, lt
 
 import sparring
-from sparring.config import OffPolicySettings
+from sparring.config import OfflineSettings, OffPolicySettings
 
 Schedule = Literal["linear", "constant"]
 
@@ -98,9 +98,84 @@ class DQNSettings(OffPolicySettings):
     )
 
 
+@attrs.frozen(kw_only=True)
+class TD3Settings(OffPolicySettings):
+    """The hyperparameters of `trainer_type: td3`, besides those of every off-policy algorithm.
+
+    Noise is given as a standard deviation, in the units of actions that range from -1 to 1.
+
+    Attributes:
+        exploration_noise: The noise on the actions that are played. Until `buffer_init_steps`,
+            they are uniformly random.
+        target_noise: The noise on the actions that a target values.
+        target_noise_clip: The limit on that noise's size.
+        policy_delay: The policy and the target networks move at one of this many gradient steps.
+        normalize_returns: Whether values are counted in units of the returns' running size.
+        n_step: How many steps' rewards a target sums before it adds the target critics' value.
+    """
+
+    exploration_noise: float = attrs.field(default=0.1, validator=gt(0))
+    target_noise: float = attrs.field(default=0.2, validator=ge(0))
+    target_noise_clip: float = attrs.field(default=0.5, validator=ge(0))
+    policy_delay: int = attrs.field(default=2, validator=ge(1))
+    normalize_returns: bool = attrs.field(default=True, metadata={"fixed": True})
+    n_step: int = attrs.field(default=1, validator=[ge(1), le(100)])
+
+
+@attrs.frozen(kw_only=True)
+class TQCSettings(OffPolicySettings):
+    """The hyperparameters of `trainer_type: tqc`, besides those of every off-policy algorithm.
+
+    Attributes:
+        critics: How many critics there are.
+        quantiles: How many quantiles of the return each estimates.
+        dropped_quantiles: How many of the highest a target leaves out, for each critic.
+        init_entcoef: The first value of the temperature, which weighs the entropy bonus.
+        target_entropy: The entropy that the policy is held to. None is minus the number of actions.
+        normalize_returns: Whether values are counted in units of the returns' running size.
+        n_step: How many steps' rewards a target sums before it adds the target critics' quantiles.
+
+    Raises:
+        ValueError: A value is out of its range, or all quantiles would be dropped.
+    """
+
+    critics: int = attrs.field(default=2, validator=[ge(1), le(32)], metadata={"fixed": True})
+    quantiles: int = attrs.field(default=25, validator=[ge(1), le(256)], metadata={"fixed": True})
+    dropped_quantiles: int = attrs.field(default=2, validator=ge(0))
+    init_entcoef: float = attrs.field(default=1.0, validator=gt(0))
+    target_entropy: float | None = None
+    normalize_returns: bool = attrs.field(default=False, metadata={"fixed": True})
+    n_step: int = attrs.field(default=1, validator=[ge(1), le(100)])
+
+    def __attrs_post_init__(self) -> None:
+        """Refuse a target without quantiles."""
+        super().__attrs_post_init__()
+        if self.dropped_quantiles >= self.quantiles:
+            raise ValueError(f"dropped_quantiles must be below quantiles ({self.quantiles})")
+
+
+@attrs.frozen(kw_only=True)
+class IQLSettings(OfflineSettings):
+    """The hyperparameters of `trainer_type: iql`, besides those of every offline algorithm.
+
+    Attributes:
+        expectile: How optimistic a state's value is. With 0.5 it is that of the recorded actions on
+            average, and near 1 it is that of the best of them.
+        beta: How strongly the policy prefers actions of high advantage, which is counted in
+            standard deviations. With 0 it clones all actions alike.
+        max_weight: The limit on the weight of one action.
+        n_step: How many steps' rewards a target sums before it adds the state's value.
+    """
+
+    expectile: float = attrs.field(default=0.7, validator=[gt(0), lt(1)])
+    beta: float = attrs.field(default=3.0, validator=ge(0))
+    max_weight: float = attrs.field(default=100.0, validator=ge(1))
+    n_step: int = attrs.field(default=1, validator=[ge(1), le(100)])
+
+
 @sparring.hookimpl
 def sparring_register(registry: sparring.Registry) -> None:
-    """Register the two trainer types and the head.
+    """Register the trainer types and the head.
 
     Each class is given by its name, so its module is imported only when a run needs it.
 
@@ -109,4 +184,7 @@ def sparring_register(registry: sparring.Registry) -> None:
     """
     registry.trainer("a2c", A2CSettings, "sparring_baselines.a2c:A2CTrainer")
     registry.trainer("dqn", DQNSettings, "sparring_baselines.dqn:DQNTrainer")
+    registry.trainer("td3", TD3Settings, "sparring_baselines.td3:TD3Trainer")
+    registry.trainer("tqc", TQCSettings, "sparring_baselines.tqc:TQCTrainer")
+    registry.trainer("iql", IQLSettings, "sparring_baselines.iql:IQLTrainer")
     registry.head("dueling", None, "sparring_baselines.dueling:DuelingHead")

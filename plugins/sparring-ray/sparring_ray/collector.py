@@ -244,7 +244,8 @@ class RayCollector:
 def _rollout_bytes(harvest: Harvest) -> int:
     total = 0
     for rollout in harvest.rollouts.values():
-        columns = [*rollout.obs, *attrs.astuple(rollout, recurse=False)]
+        columns = [*rollout.obs, *rollout.columns.values()]
+        columns += [*attrs.astuple(rollout, recurse=False)]
         total += sum(getattr(column, "nbytes", 0) for column in columns)
     return total
 
@@ -258,6 +259,7 @@ def _merge(
     games: list[Game] = []
     seated: set[str] = set()
     stats: dict[str, list[float]] = {tag: [value] for tag, value in traffic.items()}
+    info_stats: dict[str, dict[str, list[float]]] = defaultdict(dict)
     for part in parts:
         for name, ended in part.episodes.items():
             episodes[name].append(ended)
@@ -266,6 +268,9 @@ def _merge(
         seated |= part.seated
         for tag, values in part.stats.items():
             stats.setdefault(tag, []).extend(values)
+        for name, by_tag in part.info_stats.items():
+            for tag, values in by_tag.items():
+                info_stats[name].setdefault(tag, []).extend(values)
 
     # A round waits for its slowest actor.
     env_seconds = max((part.env_seconds for part in parts), default=0.0)
@@ -276,5 +281,6 @@ def _merge(
         games=games,
         seated=frozenset(seated),
         stats=stats,
+        info_stats=dict(info_stats),
         env_seconds=env_seconds,
     )

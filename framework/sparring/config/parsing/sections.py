@@ -14,6 +14,8 @@ from sparring.config.settings.behavior import (
     RewardSignalSettings,
     TrainerSettings,
     check_behavior_name,
+    has_policy,
+    is_offline,
 )
 from sparring.config.settings.network import NetworkSettings
 from sparring.config.settings.parameters import (
@@ -36,7 +38,9 @@ class ConfigStructurer(Structurer):
     def __init__(self, registry: Registry) -> None:
         super().__init__(registry)
         self._trainer_type: str | None = None  # That of the behavior which is being built.
+        self._run_environment: Node | None = None
         for_class = self.converter.register_structure_hook
+        for_class(EvaluationSettings, self.build_evaluation)
         for_class(RunConfig, self.build_run)
         for_class(TrainerSettings, self.build_behavior)
         for_class(RewardSignalSettings, self.build_reward_signal)  # And its subclasses.
@@ -91,6 +95,7 @@ class ConfigStructurer(Structurer):
             root = self._apply_default_settings(root)
             self._check_behavior_names(root.get("behaviors"))
             self._check_curriculum_behaviors(root)
+        self._run_environment = root.get("environment")
 
         config = self.build_attrs(root, RunConfig)
 
@@ -132,8 +137,17 @@ class ConfigStructurer(Structurer):
 
     def _check_dataset_run(self, root: Node, config: RunConfig) -> None:
         """Trainers that learn from data have no environment, which would name their behaviors."""
+        offline = [name for name, each in config.behaviors.items() if is_offline(each)]
+        if offline and len(config.behaviors) > 1:
+            problem = f"{offline[0]} learns offline, so it needs a run of its own."
+            self.add_problem(root.get("behaviors"), problem)
+        elif offline:
+            self._check_offline_evaluation(root, config, offline[0])
+
         if not config.needs_environment:
-            for key in ("environment", "environment_parameters"):
+            # An offline trainer's env gives its spaces, and is where its policy is scored.
+            unused = ["environment_parameters"] + ([] if offline else ["environment"])
+            for key in unused:
                 if getattr(config, key):
                     problem = "every behavior listed learns from data. Remove this section."
                     self.add_problem(root.get(key), problem)
@@ -142,6 +156,12 @@ class ConfigStructurer(Structurer):
         if not config.behaviors and defaults and not defaults.needs_environment:
             problem = "a trainer that learns from data needs an entry under `behaviors`."
             self.refuse(root.get("default_settings"), problem)
+
+    def _check_offline_evaluation(self, root: Node, config: RunConfig, name: str) -> None:
+        evaluation = config.behaviors[name].evaluation
+        if evaluation and not (evaluation.environment or config.environment):
+            problem = "a policy is scored by playing. Add an `environment` section to the config."
+            self.add_problem(root.get("behaviors").get(name).get("evaluation"), problem)
 
     # Inheriting from `default_settings`.
 
@@ -203,12 +223,22 @@ class ConfigStructurer(Structurer):
         finally:
             self._trainer_type = None
 
-        if settings.needs_environment:
+        if has_policy(settings):
             self._warn_of_num_layers(node.get("network_settings"), settings.network_settings)
             self._warn_of_shared_critic(node, settings)
-        else:
+        if not settings.needs_environment:
             self._check_dataset_trainer(node, settings)
         return settings
+
+    def build_evaluation(self, node: Node, _: Any) -> EvaluationSettings:
+        """An `environment` without an id is the run's own, with some keys changed."""
+        own = node.get("environment")
+        inherited = self._run_environment
+        if isinstance(own.value, dict) and inherited and isinstance(inherited.value, dict):
+            if own.get("id").value is not None:
+                inherited = inherited.without(*inherited.value.keys() - {"type"})
+            node = node.with_child("environment", overlay(inherited, own))
+        return self.build_attrs(node, EvaluationSettings)
 
     def _warn_of_num_layers(self, node: Node, network: NetworkSettings) -> None:
         """The default passes, since a run's stored config spells it out."""
@@ -238,12 +268,17 @@ class ConfigStructurer(Structurer):
 
         empty_behavior = node.with_value({"hyperparameters": node.with_value(None)})
         defaults = self.build_attrs(empty_behavior, TrainerSettings)
-        for key in ("time_horizon", "reward_signals"):
-            value = getattr(settings, key)
-            if value and value != getattr(defaults, key):
-                self.warn(node.get(key), f"has no effect, {reason}.")
-        if settings.evaluation and settings.evaluation.episodes != EvaluationSettings().episodes:
-            self.warn(node.get("evaluation").get("episodes"), f"has no effect, {reason}.")
+        if settings.time_horizon != defaults.time_horizon:
+            self.warn(node.get("time_horizon"), f"has no effect, {reason}.")
+        if is_offline(settings):
+            return
+
+        if settings.reward_signals and settings.reward_signals != defaults.reward_signals:
+            self.warn(node.get("reward_signals"), f"has no effect, {reason}.")
+        evaluation = settings.evaluation or EvaluationSettings()
+        for key in ("episodes", "environment"):
+            if getattr(evaluation, key) != getattr(EvaluationSettings(), key):
+                self.warn(node.get("evaluation").get(key), f"has no effect, {reason}.")
 
         keys_read = getattr(settings.hyperparameters, "network_keys", ())
         for key in _changed_keys(settings.network_settings, defaults.network_settings):

@@ -8,6 +8,7 @@ from attrs.validators import ge, gt, le, optional
 
 from sparring.config.settings.choice import Choice, choice_field
 from sparring.config.settings.network import NetworkSettings
+from sparring.config.settings.offline import OfflineSettings
 from sparring.config.settings.selfplay import SelfPlaySettings
 from sparring.errors import TrainerConfigError
 
@@ -61,10 +62,26 @@ class EvaluationSettings:
     Attributes:
         interval: Steps between evaluations.
         episodes: How many episodes each one plays.
+        environment: Where they are played, without the run's `environment_parameters`. Unless it
+            has an `id`, its keys are laid over those of the run's `environment`. None is that env.
+        stop_at: The run ends once a score is at least this. The score is the mean reward, or a
+            dataset trainer's first metric.
+        patience: The run ends after this many evaluations in a row without a better score.
+        min_delta: How much higher a score must be to count as better, for `patience`.
     """
 
     interval: int = attrs.field(default=50000, validator=ge(1))
     episodes: int = attrs.field(default=20, validator=ge(1))
+    environment: Choice | None = attrs.field(
+        default=None, metadata={"kind": "environment", "default": None}
+    )
+    stop_at: float | None = None
+    patience: int | None = attrs.field(default=None, validator=optional(ge(1)))
+    min_delta: float = attrs.field(default=0.0, validator=ge(0))
+
+    def __attrs_post_init__(self) -> None:
+        if self.min_delta and self.patience is None:
+            raise ValueError("min_delta is for `patience`, which is not set")
 
 
 @attrs.frozen(kw_only=True)
@@ -121,7 +138,7 @@ class TrainerSettings:
                 f"network_settings.memory.sequence_length ({memory.sequence_length}) "
                 f"may not exceed hyperparameters.batch_size ({batch_size})"
             )
-        if not self.reward_signals and self.needs_environment:
+        if not self.reward_signals and has_policy(self):
             raise ValueError("reward_signals needs at least one signal, such as `extrinsic: {}`")
 
         keeps_all = self.keep_checkpoints <= 0
@@ -142,6 +159,16 @@ class TrainerSettings:
         Its settings class says so with `needs_environment: ClassVar[bool] = False`.
         """
         return getattr(self.hyperparameters, "needs_environment", True)
+
+
+def is_offline(settings: TrainerSettings) -> bool:
+    """Whether the trainer learns a policy from recorded play."""
+    return isinstance(settings.hyperparameters, OfflineSettings)
+
+
+def has_policy(settings: TrainerSettings) -> bool:
+    """Whether what the trainer learns can play in an env."""
+    return settings.needs_environment or is_offline(settings)
 
 
 def check_behavior_name(name: str) -> None:

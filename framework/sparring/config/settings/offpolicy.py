@@ -5,6 +5,8 @@ from typing import Literal
 import attrs
 from attrs.validators import ge, gt, le
 
+from sparring.config.settings.choice import Choice
+
 
 @attrs.frozen(kw_only=True)
 class OffPolicySettings:
@@ -23,6 +25,7 @@ class OffPolicySettings:
             `steps_per_update`.
         tau: How far the target networks move toward the trained ones at each gradient step.
         save_replay_buffer: Whether every checkpoint holds the replay, which an exact resume needs.
+        replay: How experience is drawn: `uniform`, `prioritized`, `hindsight` or a plugin's.
     """
 
     batch_size: int = attrs.field(default=128, validator=ge(1))
@@ -34,6 +37,10 @@ class OffPolicySettings:
     reward_signal_steps_per_update: float = attrs.field(validator=gt(0))
     tau: float = attrs.field(default=0.005, validator=[gt(0), le(1)])
     save_replay_buffer: bool = False
+    # Unlike a `choice_field`, this lets a program construct the settings without a registry.
+    replay: Choice | None = attrs.field(
+        default=None, metadata={"kind": "replay", "default": "uniform"}
+    )
 
     @reward_signal_steps_per_update.default
     def _default_reward_signal_steps_per_update(self) -> float:

@@ -1,7 +1,7 @@
 """Plays copies of a game in this process. An arena is one copy."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import attrs
@@ -115,8 +115,10 @@ class ArenaEnv(JournaledEnv):
         self._pending_rewards[slot] += reward
         self._returns[slot] += reward
 
-    def _request_decision(self, slot: int, observation: Any, mask: Any) -> None:
+    def _request_decision(self, slot: int, observation: Any, mask: Any, info: Any = None) -> None:
         rows = self._deciding_rows_by_slot[slot]
+        if info:
+            rows.infos.add(rows.count, info)
         if self._playing[slot]:
             rows.add(slot, observation, mask, self._pending_rewards[slot], DECIDING)
             self._pending_rewards[slot] = 0.0
@@ -126,12 +128,14 @@ class ArenaEnv(JournaledEnv):
             rows.add(slot, observation, mask, 0.0, DECIDING)
             self._playing[slot] = True
 
-    def _end_agent(self, slot: int, observation: Any, status: int) -> None:
+    def _end_agent(self, slot: int, observation: Any, status: int, info: Any = None) -> None:
         # An agent that never decided has no transition to close, and counts only in the Result.
         if self._playing[slot]:
             behavior = self.roles[slot % self._agents_per_arena].behavior
-            reward = self._pending_rewards[slot]
-            self._ended_rows[behavior].add(slot, observation, None, reward, status)
+            rows = self._ended_rows[behavior]
+            if isinstance(info, Mapping):
+                rows.infos.add(rows.count, info)
+            rows.add(slot, observation, None, self._pending_rewards[slot], status)
             self._playing[slot] = False
             self._has_played[slot] = True
             if self._own_rewards:
@@ -190,6 +194,11 @@ class ArenaEnv(JournaledEnv):
 
         guarded(self._play, slots, actions)
         return self._take_step()
+
+    def request_info(self, names: Collection[str]) -> None:
+        """Keep these fields of the infos from now on, even if they are arrays."""
+        for rows in (*self._deciding_rows.values(), *self._ended_rows.values()):
+            rows.infos.requested = names
 
     def before_restart(self, callback: Callable[[int], None]) -> None:
         """Call `callback(arena)` when a game has ended, while its last position can be rendered."""

@@ -12,12 +12,17 @@ def layers(env: Any) -> Iterator[Any]:
         env = own_attributes.get("env", own_attributes.get("aec_env"))
 
 
+def find_method(env: Any, name: str) -> Callable[..., Any] | None:
+    """Return the outermost method of that name."""
+    for layer in layers(env):
+        if callable(getattr(layer, name, None)):
+            return getattr(layer, name)
+    return None
+
+
 def find_mask_method(env: Any) -> Callable[[], Any] | None:
     """Return the outermost `action_masks` method, which envs written for sb3-contrib have."""
-    for layer in layers(env):
-        if callable(getattr(layer, "action_masks", None)):
-            return layer.action_masks
-    return None
+    return find_method(env, "action_masks")
 
 
 def find_mask(observation: Any, info: Any) -> Any:

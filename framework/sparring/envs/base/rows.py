@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sparring.envs.base.infos import InfoRows
 from sparring.envs.base.slots import SlotColumns, SlotLayout
 from sparring.envs.base.watch import ValueWatch
 from sparring.envs.protocol import Agents
@@ -25,12 +26,14 @@ class AgentRows(ABC):
 
     Attributes:
         count: How many rows have been added since the last `take`.
+        infos: Takes the info of the row that is about to be added.
     """
 
     def __init__(self, spec: BehaviorSpec, slots: SlotLayout) -> None:
         self._spec = spec
         self._slots = slots
         self.count = 0
+        self.infos = InfoRows()
         self._watch = ValueWatch()
         self._raw_parts: Sequence[RawPart] = ()  # For the watch, if the subclass has such.
         # The slot, the reward and the status of each row, one row after the other.
@@ -76,12 +79,14 @@ class AgentRows(ABC):
     def clear(self) -> None:
         """Drop all rows."""
         self._clear_arrays()
+        self.infos.clear()
         self._scalars = []
         self.count = 0
 
     def _take_agents(self, columns: SlotColumns, reward: np.ndarray, status: np.ndarray) -> Agents:
         slot = columns[0]
         obs, mask = self._take_arrays(slot)
+        info = self.infos.take(len(slot))
         self.clear()
 
         if not _all_moderate(reward):
@@ -100,7 +105,8 @@ class AgentRows(ABC):
         self._watch.see(self._raw_parts, reward)
 
         group_reward = np.zeros(len(slot), np.float32)  # These envs pay agents, never groups.
-        return Agents(*columns, obs, mask, reward.astype(np.float32), group_reward, status)
+        reward = reward.astype(np.float32)
+        return Agents(*columns, obs, mask, reward, group_reward, status, None, info)
 
     def _report_extreme(self, field: str, slot: np.ndarray, values: np.ndarray) -> None:
         """Raise for a value that is no float32, and warn of one that is merely huge."""

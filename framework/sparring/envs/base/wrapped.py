@@ -10,6 +10,7 @@ from sparring.envs.base.arenas import ArenaEnv, Shard
 from sparring.envs.base.builder import EnvBuilder
 from sparring.envs.base.chance import SpaceSeeder
 from sparring.envs.base.guards import guarded
+from sparring.envs.base.introspection import find_method
 from sparring.envs.base.meter import Metering, RewardMeter, Tap
 from sparring.envs.base.own_rewards import own_rewards_for
 from sparring.envs.base.parameters import ParameterSetter
@@ -63,6 +64,9 @@ class WrappedEnv(ArenaEnv):
 
     def native_view(self, slot: int) -> Any:
         return self._native_views[slot]
+
+    def own_method(self, name: str) -> Callable[..., Any] | None:
+        return find_method(self.envs[-1], name)
 
     def render(self, arena: int) -> Any:
         return self.envs[arena].render()

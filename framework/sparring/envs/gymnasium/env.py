@@ -50,7 +50,7 @@ class GymnasiumEnv(WrappedEnv):
     def _begin(self, arena: int) -> None:
         observation, info = reset_answer(self._reset_env(arena))
         self._native_views[arena] = observation
-        self._request_decision(arena, observation, self._mask(arena, observation, info))
+        self._request_decision(arena, observation, self._mask(arena, observation, info), info)
 
     def _play(self, slots: list[int], actions: list[Any]) -> None:
         # This loop runs for every sample. So it looks its attributes up beforehand, and does the
@@ -58,7 +58,8 @@ class GymnasiumEnv(WrappedEnv):
         envs = self.envs
         returns = self._returns
         views = self._native_views
-        add_deciding = self._deciding_rows[BEHAVIOR].add
+        rows = self._deciding_rows[BEHAVIOR]
+        add_deciding = rows.add
         read = self._read
         own_rewards = self._own_rewards
         # Whether a mask can come from anywhere but `info`.
@@ -80,17 +81,21 @@ class GymnasiumEnv(WrappedEnv):
             status = DECIDING if plays_on else read.status(arena, terminated, truncated)
             if status == DECIDING:
                 views[arena] = observation
-                has_news = may_have_mask or type(info) is not dict or info
-                mask = self._mask(arena, observation, info) if has_news else None
+                mask = None
+                if may_have_mask or type(info) is not dict or info:
+                    mask = self._mask(arena, observation, info)
+                    if info:
+                        rows.infos.add(rows.count, info)
                 add_deciding(arena, observation, mask, reward, DECIDING)
             else:
                 self._pending_rewards[arena] = reward
-                self._end_agent(arena, observation, status)
+                self._end_agent(arena, observation, status, info)
                 self._end_game(arena)
 
     def _mask(self, arena: int, observation: Any, info: Any) -> Any:
         method = self._mask_methods[arena]
-        return method() if method else find_mask(observation, self._read.info(arena, info))
+        info = self._read.info(arena, info)
+        return method() if method else find_mask(observation, info)
 
 
 def spaces_of(env: Any) -> list[Any]:

@@ -8,7 +8,7 @@ Such an env restarts a finished copy in one of three ways, its autoreset mode:
 - `DISABLED`: only when it is told to, which this adapter does at once.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from sparring.config import Sampler
 from sparring.envs.base.answers import is_info, reset_answer, step_answer
 from sparring.envs.base.chance import SpaceSeeder
 from sparring.envs.base.guards import ActionChecker, guarded
-from sparring.envs.base.introspection import find_mask, find_mask_method
+from sparring.envs.base.introspection import find_mask, find_mask_method, find_method
 from sparring.envs.base.meter import Metering
 from sparring.envs.base.own_rewards import own_rewards_for
 from sparring.envs.base.replay_progress import ReplayProgress
@@ -135,6 +135,14 @@ class VectorizedEnv:
                 "Remove environment.vectorized, or use environment.args."
             )
 
+    def request_info(self, names: Collection[str]) -> None:
+        self._deciding_rows.infos.requested = names
+        self._ended_rows.infos.requested = names
+
+    def own_method(self, name: str) -> Callable[..., Any] | None:
+        methods = [find_method(each, name) for each in (self._env, *local_copies(self._env))]
+        return next(filter(None, methods), None)
+
     def before_restart(self, callback: Callable[[int], None]) -> None:
         """Call `callback(arena)` when a game has ended, before this adapter restarts it."""
         self._before_restart = callback
@@ -178,7 +186,7 @@ class VectorizedEnv:
         if replayed is None or not same_agents(replayed, saved):
             self._deciding = None
             return None
-        return Step(ended={}, deciding={BEHAVIOR: replayed})
+        return Step(ended={}, deciding={BEHAVIOR: saved})
 
     def _replay(self, seed: int, actions: Actions) -> Agents | None:
         """Return the agents that decide after all those actions, or None if they do not fit."""
@@ -204,6 +212,7 @@ class VectorizedEnv:
         self._meter.restart()
         masks = self._masks(observations, info, ignored=np.zeros(self.copies, bool))
         everyone = np.arange(self.copies)
+        self._note_infos(everyone, info)
         deciding = self._request_decisions(everyone, observations, masks, np.zeros(self.copies))
         return Step({}, deciding)
 
@@ -226,10 +235,12 @@ class VectorizedEnv:
         if not finished:
             masks = self._masks(observations, info, ignored=done)
             everyone = np.arange(self.copies)
+            self._note_infos(everyone, info)
             return Step({}, self._request_decisions(everyone, observations, masks, reward))
 
         final_observations = self._final_observations(observations, info)
         results = self._end_games(finished, final_observations, reward, terminated)
+        self._note_final_infos(finished, info)
         ended = {BEHAVIOR: self._ended_rows.take()}
         if self._own_rewards:
             ended = self._own_rewards.with_ended(ended)
@@ -255,6 +266,17 @@ class VectorizedEnv:
                 'must give info["final_obs"] when a copy ends.'
             )
         return info["final_obs"]
+
+    def _note_infos(self, slot: np.ndarray, info: Any) -> None:
+        """Keep the infos of the copies `slot`, which are the next to decide."""
+        if info:
+            self._deciding_rows.infos.add_batch(slot, info)
+
+    def _note_final_infos(self, finished: list[int], info: Any) -> None:
+        if info and self._mode == AutoresetMode.SAME_STEP:
+            info = info.get("final_info")
+        if isinstance(info, Mapping):
+            self._ended_rows.infos.add_batch(np.array(finished), info)
 
     def _end_games(
         self, arenas: list[int], observations: Any, reward: np.ndarray, terminated: Any
@@ -284,18 +306,24 @@ class VectorizedEnv:
         everyone = np.arange(self.copies)
         nobody = np.zeros(self.copies, bool)
         if self._mode == AutoresetMode.SAME_STEP:
+            self._note_infos(everyone, info)
             return everyone, observations, self._masks(observations, info, ignored=nobody)
 
         if self._mode == AutoresetMode.NEXT_STEP:
             if not done.all():
+                self._note_infos(everyone[~done], info)
                 return everyone[~done], observations, self._masks(observations, info, ignored=done)
             # Nobody is left to decide, so the step that restarts them all is taken here.
             observations, *_, info = self._step_env()
             self._meter.restart()
+            self._note_infos(everyone, info)
             return everyone, observations, self._masks(observations, info, ignored=nobody)
 
         running_masks = self._masks(observations, info, ignored=done)
+        self._note_infos(everyone, info)
+        self._deciding_rows.infos.drop(everyone[done])
         observations, info = reset_answer(self._env.reset(options={"reset_mask": done.copy()}))
+        self._note_infos(everyone, info)
         restarted_masks = self._masks(observations, info, ignored=~done)
         return everyone, observations, _intersect_masks(running_masks, restarted_masks)
 

@@ -60,7 +60,7 @@ class PettingZooAECEnv(PettingZooEnv):
                 )
             if observation is None:
                 observation = self._native_views[slot]
-            self._end_agent(slot, observation, status)
+            self._end_agent(slot, observation, status, info)
             env.step(None)  # In this API, a finished agent leaves by taking a turn without a move.
             removed.add(slot)
         return False

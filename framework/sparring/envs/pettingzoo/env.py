@@ -98,7 +98,7 @@ class PettingZooEnv(WrappedEnv):
     def _request_move(self, slot: int, observation: Any, info: Any) -> None:
         self._native_views[slot] = observation
         mask = find_mask(observation, self._read.info(slot, info))
-        self._request_decision(slot, observation, mask)
+        self._request_decision(slot, observation, mask, info)
 
     def _read_rewards(self, arena: int, rewards: Any) -> dict[int, float]:
         """The env's `rewards`, by slot."""

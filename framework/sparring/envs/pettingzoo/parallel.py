@@ -51,8 +51,9 @@ class PettingZooParallelEnv(PettingZooEnv):
             slot = self._slot_of(arena, agent, "agents")
             last_seen = self._native_views[slot]
             observation = by_agent(observations, "observations").get(agent, last_seen)
+            info = infos.get(agent) if isinstance(infos, Mapping) else None
             # An agent that is gone without either flag counts as terminated.
-            self._end_agent(slot, observation, endings.get(agent, TERMINATED))
+            self._end_agent(slot, observation, endings.get(agent, TERMINATED), info)
 
         if alive:
             self._request_moves(arena, alive, observations, infos)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sparring.envs.spaces.native import Node
-from sparring.specs import Actions
+from sparring.specs import Actions, ActionSpec
 
 # Gives a list with one native action for each row.
 Decoder: TypeAlias = Callable[[Actions], list[Any]]
@@ -84,3 +84,33 @@ def _container_batch_decoder(node: Node) -> BatchDecoder:
         return dict(zip(node["keys"], batches, strict=True))
 
     return decode
+
+
+def encode_batch(node: Node, batch: Any, spec: ActionSpec, count: int) -> Actions:
+    """Turn `count` native actions, nested as a single one is, into `Actions`.
+
+    A continuous action beyond its bounds is clipped, as it would be on its way to the env.
+    """
+    continuous = np.zeros((count, spec.continuous), np.float32)
+    discrete = np.zeros((count, len(spec.branches)), np.int64)
+    actions = Actions(continuous, discrete)
+    _encode_into(actions, node, batch)
+    return actions
+
+
+def _encode_into(actions: Actions, node: Node, batch: Any) -> None:
+    if "parts" in node:
+        keys = node.get("keys", range(len(node["parts"])))
+        for key, part in zip(keys, node["parts"], strict=True):
+            _encode_into(actions, part, batch[key])
+        return
+
+    values = np.reshape(batch, (len(actions.discrete), -1))
+    columns = slice(node["column"], node["column"] + values.shape[1])
+    if node["type"] != "box":
+        actions.discrete[:, columns] = values - node.get("starts", node.get("start"))
+        return
+    low = np.array(node["low"])
+    high = np.array(node["high"])
+    half_range = np.where(high > low, (high - low) / 2, 1)
+    actions.continuous[:, columns] = ((values - (high + low) / 2) / half_range).clip(-1, 1)

@@ -239,3 +239,15 @@ def _one_hot(leaf: Leaf, values: np.ndarray, name: str) -> np.ndarray:
     result = np.zeros((len(values), sizes.sum()), np.float32)
     result[rows, index.astype(np.int64) + offsets] = 1
     return result
+
+
+def restore_leaf(leaf: Leaf, stored: np.ndarray) -> np.ndarray:
+    """Turn a batch of one box or one-hot observation back into the values that the env gave."""
+    shape = leaf["shape"]
+    if leaf["type"] == "one_hot":
+        parts = np.split(stored, np.cumsum(leaf["sizes"])[:-1], axis=1)
+        values = np.stack([part.argmax(1) for part in parts], axis=1) + leaf["starts"]
+        return values.reshape(len(stored), *shape)
+    axes = leaf.get("axes") or range(len(shape))
+    transposed = stored.reshape(len(stored), *[shape[axis] for axis in axes])
+    return transposed.transpose(0, *np.argsort(axes) + 1)

@@ -6,7 +6,7 @@ import os
 import pickle
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -95,6 +95,9 @@ class WorkerPool(JournaledEnv):
     def set_parameters(self, values: Mapping[str, Sampler]) -> None:
         self._call_all("set_parameters", dict(values))
         super().set_parameters(values)
+
+    def request_info(self, names: Collection[str]) -> None:
+        self._call_all("request_info", names)
 
     def native_view(self, slot: int) -> Any:
         arena = slot // self._agents_per_arena

@@ -10,7 +10,7 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -116,6 +116,9 @@ class ShardServer:
 
     def set_parameters(self, values: Mapping[str, Sampler]) -> None:
         self._env.set_parameters(values)
+
+    def request_info(self, names: Collection[str]) -> None:
+        self._env.request_info(names)
 
     def native_view(self, slot: int) -> bytes:
         return cloudpickle.dumps(self._env.native_view(slot))

@@ -14,6 +14,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sparring.envs.base.infos import join_infos
 from sparring.envs.base.slots import SlotLayout
 from sparring.envs.protocol import Agents
 from sparring.envs.workers.messages import Span
@@ -51,25 +52,30 @@ class SharedTable(NamedTuple):
         self.mask[rows] = True if agents.mask is None else agents.mask
         for column, part in zip(self.obs, agents.obs, strict=True):
             column[rows] = part
-        return first, count, agents.mask is not None, agents.own_reward is not None
+        # A short list is pickled several times as fast as an array.
+        info = {}
+        for name, values in agents.info.items():
+            info[name] = values.tolist() if values.ndim == 1 else values
+        return first, count, agents.mask is not None, agents.own_reward is not None, info
 
     def read(self, spans: Sequence[Span], slots: SlotLayout) -> Agents:
         """In the trainer, copy the spans out, one after the other."""
-        slices = [slice(first, first + count) for first, count, _, _ in spans]
-        has_mask = any(masked for _, _, masked, _ in spans)
-        has_own_reward = any(metered for _, _, _, metered in spans)
+        firsts, counts, have_masks, have_own_rewards, infos = zip(*spans, strict=True)
+        slices = [slice(first, first + count) for first, count in zip(firsts, counts, strict=True)]
 
         def join(column: np.ndarray) -> np.ndarray:
             return np.concatenate([column[rows] for rows in slices])
 
         slot = join(self.slot)
         obs = tuple(map(join, self.obs))
-        mask = join(self.mask) if has_mask else None
+        mask = join(self.mask) if any(have_masks) else None
         reward = join(self.reward)
         group_reward = np.zeros(len(slot), np.float32)
         status = join(self.status)
-        own_reward = join(self.own_reward) if has_own_reward else None
-        return Agents(*slots.columns(slot), obs, mask, reward, group_reward, status, own_reward)
+        own_reward = join(self.own_reward) if any(have_own_rewards) else None
+        info = join_infos(infos, counts) if any(infos) else {}
+        columns = slots.columns(slot)
+        return Agents(*columns, obs, mask, reward, group_reward, status, own_reward, info)
 
 
 class SharedTables:

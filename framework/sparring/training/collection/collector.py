@@ -14,6 +14,7 @@ from sparring.nn.shortcut import quickest_form
 from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, State
 from sparring.training.collection.actors import RandomActor
+from sparring.training.collection.infos import InfoLog
 from sparring.training.collection.plan import Episodes, Game, Harvest, Plan
 from sparring.training.collection.plan_checks import MOST_FUTILE_ROUNDS, check_learners, why_futile
 from sparring.training.collection.seating import Seating
@@ -56,6 +57,7 @@ class Collector:
     """
 
     step: Step
+    _reset_seed: int | None  # That of the env's reset, until it is stepped.
 
     def __init__(self, env: Env, seed: int) -> None:
         self.env = env
@@ -67,6 +69,7 @@ class Collector:
         self.recorders: dict[str, Recorder] = {}
         self._fast_path = fastpath.load()
         self._futile_rounds = 0  # In a row.
+        self._infos = InfoLog()
         self.restart()
 
     def collect(self, plan: Plan, steps: int = ROUND_STEPS) -> Harvest:
@@ -85,10 +88,11 @@ class Collector:
 
         Raises:
             ValueError: The plan lacks an actor that is in the middle of an episode.
-            SparringError: The plan can never be filled. A learner's actor has `choose`, or for 20
-                rounds in a row no learner or no deciding behavior has had a seat.
+            SparringError: The plan can never be filled. A learner's actor has `choose` and the
+                env has no `native_view`, or for 20 rounds in a row no learner or no deciding
+                behavior has had a seat.
         """
-        check_learners(plan)
+        check_learners(plan, self.env)
         self._begin_round(plan)
         stats: dict[str, list[float]] = defaultdict(list)
         env_seconds = 0.0
@@ -108,6 +112,7 @@ class Collector:
             self.step = self.env.step(actions)
             env_seconds += time.perf_counter() - start
             self.tick += 1
+            self._reset_seed = None
 
             self._close_episodes_and_games(self.step)
             for tag, values in self.step.stats.items():
@@ -124,6 +129,7 @@ class Collector:
             games=self._games,
             seated=frozenset(self.slots.seated() | self.seating.seated()),
             stats=dict(stats),
+            info_stats=self._infos.take(),
             env_seconds=env_seconds,
         )
 
@@ -150,7 +156,8 @@ class Collector:
         for name in sorted(self.slots.seated()):
             dropped[name] = self.slots.vacate(self.slots.held_by(name))
         self.seating.clear()
-        self.step = self.env.reset(derive_seed(self.seed, "env", self.tick))
+        self._reset_seed = derive_seed(self.seed, "env", self.tick)
+        self.step = self.env.reset(self._reset_seed)
         self.tick += 1
         return dropped
 
@@ -200,10 +207,13 @@ class Collector:
             self.restart()
             return False
         self.step = step
+        self._reset_seed = None
         return True
 
     def _begin_round(self, plan: Plan) -> None:
         self._plan = plan
+        if plan.info_fields:
+            self._request_info(plan)
         self._actors = [quickest_form(actor, self._fast_path) for actor in plan.actors.values()]
         self._actor_index = {name: index for index, name in enumerate(plan.actors)}
         # A `NativeActor` has no memory.
@@ -219,6 +229,12 @@ class Collector:
         self._decisions: Counter[str] = Counter()
         self._episodes: dict[str, list[Episodes]] = defaultdict(list)
         self._games: list[Game] = []
+
+    def _request_info(self, plan: Plan) -> None:
+        is_new = self._infos.request(self.env, plan.info_fields)
+        if is_new and self._reset_seed is not None:
+            # The same episodes begin again, so that their first rows have the fields too.
+            self.step = self.env.reset(self._reset_seed)
 
     def _count_futile_round(self, plan: Plan) -> None:
         has_played = bool(self._decisions)
@@ -314,15 +330,20 @@ class Collector:
         name = slots.names[index]
         actor: Any = self._actors[index]
         self._decisions[name] += len(slot)
+        if agents.info:
+            self._infos.add(name, agents.info)
+
         if hasattr(actor, "choose"):  # It is a `NativeActor`.
             env: Any = self.env  # Not every env has `native_view`.
             views = [env.native_view(each) for each in slot.tolist()]
-            return actor.choose(views, agents.mask, self.rng)
-
-        memory = slots.memory[slot, : actor.memory_size]
-        actions, log_prob, next_memory = actor.act(agents.obs, agents.mask, memory, self.rng)
-        if actor.memory_size:
-            slots.memory[slot, : actor.memory_size] = next_memory
+            actions = actor.choose(views, agents.mask, self.rng)
+            log_prob = np.zeros(len(slot), np.float32)
+            memory = slots.memory[slot, :0]
+        else:
+            memory = slots.memory[slot, : actor.memory_size]
+            actions, log_prob, next_memory = actor.act(agents.obs, agents.mask, memory, self.rng)
+            if actor.memory_size:
+                slots.memory[slot, : actor.memory_size] = next_memory
 
         is_learner = name in self._plan.rows
         if is_learner:
@@ -330,9 +351,15 @@ class Collector:
                 self.recorders[name] = Recorder(self.env.specs[behavior])
             decision = (actions, log_prob)
             memory = memory[:, : self._recorded_sizes[index]]
-            self.recorders[name].add(agents, slots.recorded[slot], self.tick, memory, decision)
+            self._recorder(name).add(agents, slots.recorded[slot], self.tick, memory, decision)
         slots.recorded[slot] = is_learner
         return actions
+
+    def _recorder(self, name: str) -> Recorder:
+        """A learner's recorder, which follows the present plan."""
+        recorder = self.recorders[name]
+        recorder.info_fields = self._plan.info_fields.get(name, ())
+        return recorder
 
     def _close_episodes_and_games(self, step: Step) -> None:
         for ended in step.ended.values():
@@ -361,8 +388,9 @@ class Collector:
         is_learner = name in self._plan.rows
         if is_learner and name in self.recorders:
             memory = slots.memory[slot, : self._recorded_sizes[index]]
-            self.recorders[name].add(agents, slots.recorded[slot], self.tick, memory)
-        self._episodes[name].append(slots.vacate(slot))
+            self._recorder(name).add(agents, slots.recorded[slot], self.tick, memory)
+        self._infos.add_final(name, agents.info)
+        self._episodes[name].append(slots.vacate(slot, agents.info.get("is_success")))
         if is_learner and not self.env.reports_results:
             self._infer_results(agents)
 

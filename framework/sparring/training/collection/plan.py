@@ -41,12 +41,14 @@ class Plan:
         matchups: The ways to seat a game. If there are none, `seats` holds for every game, and no
             `Game` is reported.
         rows: For each learner, how many transitions it wants in a rollout.
+        info_fields: For each learner, the fields of the env's `info` to record with its rows.
     """
 
     actors: Mapping[str, Actor | NativeActor]
     seats: Mapping[str, str] = attrs.field(factory=dict)
     matchups: Sequence[Matchup] = ()
     rows: Mapping[str, int] = attrs.field(factory=dict)
+    info_fields: Mapping[str, Sequence[str]] = attrs.field(factory=dict)
 
     @classmethod
     def merge(cls, plans: Iterable["Plan"]) -> "Plan":
@@ -56,18 +58,22 @@ class Plan:
             plans: The plans. Where two have the same key, the later one wins.
 
         Returns:
-            One plan with all their actors, seats, matchups and rows.
+            One plan with all their actors, seats, matchups, rows and fields.
         """
         actors: dict[str, Actor | NativeActor] = {}
         seats: dict[str, str] = {}
         matchups: list[Matchup] = []
         rows: dict[str, int] = {}
+        info_fields: dict[str, Sequence[str]] = {}
         for plan in plans:
             actors.update(plan.actors)
             seats.update(plan.seats)
             matchups.extend(plan.matchups)
             rows.update(plan.rows)
-        return cls(actors=actors, seats=seats, matchups=matchups, rows=rows)
+            info_fields.update(plan.info_fields)
+        return cls(
+            actors=actors, seats=seats, matchups=matchups, rows=rows, info_fields=info_fields
+        )
 
 
 @attrs.frozen
@@ -96,6 +102,7 @@ class Episodes:
         reward: The sum of its own rewards, as the env paid them before any wrapper.
         group_reward: The sum of the rewards that its group was paid.
         length: How many decisions it made. That is 0 if its game ended before its turn.
+        success: 1 or 0, as its last info's `is_success` says. It is NaN if that has none.
     """
 
     slot: np.ndarray
@@ -104,6 +111,11 @@ class Episodes:
     reward: np.ndarray
     group_reward: np.ndarray
     length: np.ndarray
+    success: np.ndarray = attrs.field()
+
+    @success.default
+    def _unknown_success(self) -> np.ndarray:
+        return np.full(len(self.slot), np.nan)
 
     def __len__(self) -> int:
         """The number of episodes."""
@@ -142,6 +154,8 @@ class Harvest:
         games: The games that ended, if they were seated by a matchup.
         seated: The names of the actors in games that are still running.
         stats: The values that the env itself reported, by tag.
+        info_stats: The finite numbers in the infos that each actor's agents got, by the actor's
+            name and then by tag.
         env_seconds: How much of the round was spent waiting for the env.
     """
 
@@ -151,4 +165,5 @@ class Harvest:
     games: Sequence[Game] = ()
     seated: frozenset[str] = frozenset()
     stats: Mapping[str, Sequence[float]] = attrs.field(factory=dict)
+    info_stats: Mapping[str, Mapping[str, Sequence[float]]] = attrs.field(factory=dict)
     env_seconds: float = 0.0

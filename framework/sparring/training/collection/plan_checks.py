@@ -11,15 +11,15 @@ from sparring.training.collection.plan import Matchup, Plan
 MOST_FUTILE_ROUNDS = 20
 
 
-def check_learners(plan: Plan) -> None:
+def check_learners(plan: Plan, env: Env) -> None:
     """Raise a `SparringError` if a learner could not get its rows however long it played."""
     for name, rows in plan.rows.items():
         if not math.isfinite(rows):
             raise SparringError(f"The plan asks {rows} rows for {name}. Ask for a whole number.")
-        if hasattr(plan.actors.get(name), "choose"):
+        if hasattr(plan.actors.get(name), "choose") and not hasattr(env, "native_view"):
             raise SparringError(
-                f"The plan asks rows for {name}, whose actor has `choose`. Only the decisions of "
-                "`act` are recorded, so give the learner an actor with `act`, such as its policy."
+                f"The plan asks rows for {name}, whose actor has `choose`, and this environment "
+                "has no objects of its own to show it. Give the learner an actor with `act`."
             )
 
 

@@ -101,8 +101,12 @@ class Slots:
         indices = set(self.actor.tolist()) - {VACANT}
         return {self.names[index] for index in indices}
 
-    def vacate(self, slots: np.ndarray) -> Episodes:
-        """End these agents' episodes, and return what they came to."""
+    def vacate(self, slots: np.ndarray, is_success: np.ndarray | None = None) -> Episodes:
+        """End these agents' episodes, and return what they came to.
+
+        `is_success` is that field of their last infos, with NaN for an agent that lacks it.
+        """
+        success = np.full(len(slots), np.nan) if is_success is None else np.sign(abs(is_success))
         episodes = Episodes(
             slot=slots,
             arena=self.arena[slots],
@@ -110,6 +114,7 @@ class Slots:
             reward=self.reward[slots],
             group_reward=self.group_reward[slots],
             length=self.length[slots],
+            success=success,
         )
         self.actor[slots] = VACANT
         self.recorded[slots] = False

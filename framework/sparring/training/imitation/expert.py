@@ -25,6 +25,13 @@ def expert_rollout(
     Raises:
         InputError: An episode does not fit `spec`.
     """
+    episodes = fitting_episodes(path, spec, registry)
+    logger.info("Imitating %s: %s.", path, describe(episodes))
+    return as_rollout(episodes, spec, memory_size)
+
+
+def fitting_episodes(path: Path, spec: BehaviorSpec, registry: Registry) -> list[DemoEpisode]:
+    """Read the episodes at `path`, or raise `InputError` if one does not fit `spec`."""
     episodes = []
     for file, recorded in read_files(path, registry).items():
         file_episodes = [_with_empty_inputs(episode, spec) for episode in recorded]
@@ -35,8 +42,7 @@ def expert_rollout(
                     f"The demonstration {file} does not fit this behavior: {mismatch}."
                 )
         episodes += file_episodes
-    logger.info("Imitating %s: %s.", path, describe(episodes))
-    return _as_rollout(episodes, spec, memory_size)
+    return episodes
 
 
 def _with_empty_inputs(episode: DemoEpisode, spec: BehaviorSpec) -> DemoEpisode:
@@ -121,7 +127,8 @@ def _mask_mismatch(episode: DemoEpisode, wanted: ActionSpec) -> str | None:
     return None
 
 
-def _as_rollout(episodes: list[DemoEpisode], spec: BehaviorSpec, memory_size: int) -> Rollout:
+def as_rollout(episodes: list[DemoEpisode], spec: BehaviorSpec, memory_size: int) -> Rollout:
+    """Join episodes into one rollout, with a segment for each and blank memories."""
     # Each episode has a row for each step, and one for its last observation.
     lengths = np.array([len(episode) + 1 for episode in episodes])
     row_count = lengths.sum()
