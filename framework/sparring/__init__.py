@@ -1,7 +1,7 @@
 """Sparring: a plugin-based reinforcement-learning trainer.
 
-Start with `train`, which does what `sparring train` does, and `load_agent`, which plays what it
-learned. A plugin starts with `hookimpl` and `Registry`.
+Start with `train`, which trains in an env or from a config. `evaluate` scores what it learned, and
+`load_agent` plays it. A plugin starts with `hookimpl` and `Registry`.
 
 Each name here is imported on first use, so that neither a plugin's entry module nor
 `sparring --help` pays for importing torch.
@@ -16,7 +16,17 @@ if TYPE_CHECKING:
     from sparring.errors import TrainerConfigError
     from sparring.hooks import hookimpl
     from sparring.registry import Registry
-    from sparring.running import TrainerFactory, load_agent, load_trainer, starter_config, train
+    from sparring.report.columns import load_metrics
+    from sparring.running import (
+        Evaluation,
+        TrainerFactory,
+        TrainingEvent,
+        evaluate,
+        load_agent,
+        load_trainer,
+        starter_config,
+        train,
+    )
     from sparring.selfplay import GhostController, GhostTrainer
     from sparring.storage import (
         DemoEpisode,
@@ -29,6 +39,7 @@ if TYPE_CHECKING:
 __all__ = [
     "DemoEpisode",
     "EnvironmentParameterManager",
+    "Evaluation",
     "GhostController",
     "GhostTrainer",
     "OnlineTrainer",
@@ -37,11 +48,14 @@ __all__ = [
     "TrainerConfigError",
     "TrainerFactory",
     "TrainerSettings",
+    "TrainingEvent",
     "average_checkpoints",
+    "evaluate",
     "hookimpl",
     "load_agent",
     "load_config",
     "load_demonstration",
+    "load_metrics",
     "load_trainer",
     "save_demonstration",
     "starter_config",
@@ -52,6 +66,7 @@ __all__ = [
 _MODULES = {
     "DemoEpisode": "storage",
     "EnvironmentParameterManager": "envs",
+    "Evaluation": "running",
     "GhostController": "selfplay",
     "GhostTrainer": "selfplay",
     "OnlineTrainer": "training",
@@ -60,11 +75,14 @@ _MODULES = {
     "TrainerConfigError": "errors",
     "TrainerFactory": "running",
     "TrainerSettings": "config",
+    "TrainingEvent": "running",
     "average_checkpoints": "storage",
+    "evaluate": "running",
     "hookimpl": "hooks",
     "load_agent": "running",
     "load_config": "config",
     "load_demonstration": "storage",
+    "load_metrics": "report.columns",
     "load_trainer": "running",
     "save_demonstration": "storage",
     "starter_config": "running",

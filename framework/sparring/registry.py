@@ -9,6 +9,9 @@ import attrs
 
 from sparring.errors import TrainerConfigError
 from sparring.installing import PROVIDERS, plugin_advice
+from sparring.named_classes import check_class, find_class, name_of, names_class, settings_of
+
+PROGRAM = "this program"  # In the place of a distribution.
 
 
 @attrs.frozen
@@ -22,7 +25,7 @@ class Component:
 
     Attributes:
         kind: The name of the `Registry` method that registered it.
-        name: What a config calls it, in lower case.
+        name: What a config calls it: a word in lower case, or `module:Class`.
         settings: The attrs class for its part of the YAML. It can be imported without torch.
         target: The `module:object` that implements it.
         distribution: The installed distribution that registered it.
@@ -33,6 +36,8 @@ class Component:
     settings: type
     target: str
     distribution: str
+    # A class that was named and not registered, which an import might not find.
+    _named_class: type | None = attrs.field(default=None, eq=False, repr=False)
 
     def load(self) -> Any:
         """Import the target.
@@ -43,6 +48,8 @@ class Component:
         Raises:
             TrainerConfigError: The module cannot be imported, or lacks the object.
         """
+        if self._named_class is not None:
+            return self._named_class
         module, _, attribute = self.target.partition(":")
         try:
             return getattr(importlib.import_module(module), attribute)
@@ -86,13 +93,16 @@ class Registry:
         distribution: Who is registering. Messages name it.
     """
 
-    def __init__(self, distribution: str = "this program") -> None:
+    def __init__(self, distribution: str = PROGRAM) -> None:
         self.distribution = distribution
         self.commands: list[Commands] = []  # The subcommands that plugins add.
         # One line for each plugin that failed to load, or whose commands were left out.
         self.problems: list[str] = []
         # By kind and name. Several under one key are a clash, which matters only when it is picked.
         self._components: dict[tuple[str, str], list[Component]] = {}
+        # What a program has handed over as objects, by the names that its config has for them.
+        self._given_classes: dict[str, type] = {}
+        self._given_environments: dict[str, Any] = {}
 
     def trainer(self, name: str, settings: type | None, target: str) -> None:
         """Register an algorithm.
@@ -236,7 +246,8 @@ class Registry:
 
         Args:
             kind: The name of the method that registered it, such as `"trainer"`.
-            name: Its name, in any letter case.
+            name: Its name, in any letter case. A trainer, head, encoder, reward signal, replay or
+                stats writer may also be `module:Class`, of a module that has been imported.
 
         Returns:
             The component, whose `load` imports its target.
@@ -245,6 +256,8 @@ class Registry:
             TrainerConfigError: There is none of that name, or more than one.
         """
         found = self._components.get((kind, name.lower()), [])
+        if not found and names_class(kind, name):
+            return self._named_component(kind, name)
         label = kind.replace("_", " ")
         if not found:
             raise TrainerConfigError(f"no {label} type {name!r}.{self._advice(kind, name.lower())}")
@@ -281,6 +294,12 @@ class Registry:
         component = Component(kind, name.lower(), settings or NoSettings, target, self.distribution)
         self._store(component)
 
+    def _named_component(self, kind: str, name: str) -> Component:
+        cls = check_class(kind, name, self._given_classes.get(name) or find_class(kind, name))
+        registered = {each.target: each.settings for each in self if each.kind == kind}
+        settings = settings_of(cls, registered) or NoSettings
+        return Component(kind, name, settings, name, PROGRAM, cls)
+
     def _store(self, component: Component) -> None:
         key = (component.kind, component.name)
         self._components.setdefault(key, []).append(component)
@@ -298,3 +317,19 @@ class Registry:
 
         # The plugin that has the name may be one that failed to load.
         return advice + "".join(f"\n  {problem}" for problem in self.problems)
+
+
+def admit_class(registry: Registry, cls: type) -> str:
+    """Let a registry find this very class, and return its name."""
+    registry._given_classes[name_of(cls)] = cls
+    return name_of(cls)
+
+
+def given_classes(registry: Registry) -> dict[str, type]:
+    """The classes that `admit_class` has added, by name."""
+    return registry._given_classes
+
+
+def given_environments(registry: Registry) -> dict[str, Any]:
+    """The envs that a program has handed over, by the ids that stand for them."""
+    return registry._given_environments

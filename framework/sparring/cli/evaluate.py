@@ -97,6 +97,8 @@ def _describe_play(title: str, scores: dict[str, Any]) -> str:
         f"{title}, {scores['episodes']:,} episodes{against}:",
         f"  {reward}, mean length {scores['mean_length']:.1f}",
     ]
+    if "success_rate" in scores:
+        lines.append(f"  success rate {scores['success_rate']:.1%}")
     if has_opponent:
         lines.append(f"  a random player in the same seats gets {scores['random_mean_reward']:.3f}")
     if "wins" in scores:

@@ -19,17 +19,24 @@ from sparring.registry import Registry
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")
 LONGEST_NAME = 40
 
-# Where each of `template/*.txt` is written. That suffix keeps linters and test runners off them.
+# Where each template is written. Their suffix .txt keeps linters and test runners off them.
 FILES = {
-    "readme": "README.md",
     "pyproject": "pyproject.toml",
     "package": "src/$module/__init__.py",
-    "plugin": "src/$module/plugin.py",
-    "trainer": "src/$module/trainer.py",
-    "head": "src/$module/head.py",
-    "example": "examples/cartpole.yaml",
-    "tests": "tests/test_$module.py",
+    "$kind/readme": "README.md",
+    "$kind/plugin": "src/$module/plugin.py",
+    "$kind/trainer": "src/$module/trainer.py",
+    "$kind/example": "examples/$example.yaml",
+    "$kind/tests": "tests/test_$module.py",
 }
+HEAD = {"$kind/head": "src/$module/head.py"}  # An on-policy plugin has this too.
+# For each kind of plugin, the name of its example and what it holds.
+KINDS = {
+    "on-policy": ("cartpole", "A trainer and a head"),
+    "off-policy": ("pendulum", "An off-policy trainer"),
+    "dataset": ("quiz", "An offline trainer"),
+}
+RECORDED_EPISODES = 200  # For the example of a dataset trainer.
 
 
 def add_parser(commands: Subparsers) -> None:
@@ -37,11 +44,17 @@ def add_parser(commands: Subparsers) -> None:
         "new-plugin",
         help="start a plugin of your own",
         description=(
-            "Write an installable plugin in ./NAME, with a trainer, a head, an example and tests."
+            "Write an installable plugin in ./NAME, with a trainer, an example and tests."
         ),
     )
     parser.add_argument(
         "name", metavar="NAME", help="the distribution's name, such as sparring-reinforce"
+    )
+    parser.add_argument(
+        "--kind",
+        choices=KINDS,
+        default="on-policy",
+        help="what the trainer learns from (default: on-policy, which comes with a head)",
     )
     parser.set_defaults(handler=new_plugin)
 
@@ -68,12 +81,18 @@ def new_plugin(arguments: argparse.Namespace) -> None:
             f"{name!r} cannot name a plugin, as it would clash with {clash}. Choose another name."
         )
 
-    _write_files(folder, {"name": name, "module": module, "type": type_name})
+    kind = arguments.kind
+    example, summary = KINDS[kind]
+    names = {"name": name, "module": module, "type": type_name}
+    _write_files(
+        folder, {**names, "kind": kind, "example": example, "summary": summary}, arguments.registry
+    )
+    added = "the trainer type and the head type" if kind == "on-policy" else "the trainer type"
     print(
-        f"Wrote ./{name}, which adds the trainer type and the head type {type_name!r}. Next:\n"
+        f"Wrote ./{name}, which adds {added} {type_name!r}. Next:\n"
         f'  pip install -e "./{name}[test]"\n'
         f"  pytest {name}\n"
-        f"  sparring train {name}/examples/cartpole.yaml --run-id {type_name}"
+        f"  sparring train {name}/examples/{example}.yaml --run-id {type_name}"
     )
 
 
@@ -95,16 +114,28 @@ def _find_clash(module: str, type_name: str, registry: Registry) -> str | None:
     return None
 
 
-def _write_files(folder: Path, names: dict[str, str]) -> None:
+def _write_files(folder: Path, names: dict[str, str], registry: Registry) -> None:
     """Make the folder, and write each template into it with `$name` and the like filled in."""
     templates = importlib.resources.files("sparring.cli") / "template"
+    files = FILES | HEAD if names["kind"] == "on-policy" else FILES
     folder.mkdir()
     try:
-        for template, destination in FILES.items():
-            text = (templates / f"{template}.txt").read_text("utf-8")
+        for template, destination in files.items():
+            source = string.Template(f"{template}.txt").substitute(names)
+            text = templates.joinpath(*source.split("/")).read_text("utf-8")
             path = folder / string.Template(destination).substitute(names)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(string.Template(text).substitute(names), "utf-8")
+        if names["kind"] == "dataset":
+            _write_dataset(folder / "examples" / "random_play.safetensors", registry)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)  # Half a plugin would only block the next try.
         raise
+
+
+def _write_dataset(path: Path, registry: Registry) -> None:
+    from sparring.storage import save_demonstration
+    from sparring.tools.record import record_random_play
+
+    quiz = {"type": "gymnasium", "id": "sparring.testing:Discrete"}
+    save_demonstration(path, record_random_play(quiz, registry, RECORDED_EPISODES))

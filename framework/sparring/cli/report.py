@@ -34,7 +34,7 @@ def add_parser(commands: Subparsers) -> None:
 
 
 def report(arguments: argparse.Namespace) -> None:
-    from sparring.envs.base.importing import require
+    from sparring.importing import require
 
     for library in ("matplotlib", "jinja2"):
         require(library, "sparring report", "sparring[report]")

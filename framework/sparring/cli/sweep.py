@@ -2,31 +2,25 @@
 
 import argparse
 import contextlib
-import importlib.util
-import json
-import logging
 import math
+import os
 import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from sparring.cli.options import add_set_option
 from sparring.config import Choice, RunConfig, choice_field
-from sparring.config.settings.run import CheckpointSettings
 from sparring.errors import InputError, SparringError
 from sparring.hooks import Subparsers
-from sparring.installing import pip_command
 from sparring.registry import Registry
 
 if TYPE_CHECKING:
     from sparring.sweep.grid import Setting
     from sparring.sweep.results import SweepResults
 
-logger = logging.getLogger("sparring")
-
+GRID_SEEDS = 5  # By default.
 MOST_SEEDS = 1000
 MOST_TRIALS = 100_000
 FIGURE_COLUMNS = 3  # The last columns of the table, which align to the right.
@@ -45,8 +39,8 @@ def add_parser(commands: Subparsers) -> None:
         "sweep",
         help="train a config with several seeds and a grid of settings, and compare them",
         description=(
-            "Train every combination of the --grid values with each seed. "
-            "Run it again to go on after a stop."
+            "Train every combination of the --grid values with each seed, or let Optuna choose "
+            "settings with --search. Run it again to go on after a stop."
         ),
         epilog=(
             "example: sparring sweep cartpole.yaml "
@@ -62,11 +56,23 @@ def add_parser(commands: Subparsers) -> None:
         help="a key as for --set, and its values; may be repeated",
     )
     parser.add_argument(
+        "--search",
+        action="append",
+        default=[],
+        metavar="KEY=RANGE",
+        help="a key for Optuna to tune, over LOW..HIGH, log:LOW..HIGH or A,B,C; may be repeated",
+    )
+    parser.add_argument(
+        "--trials", type=int, metavar="N", help="settings that --search tries (default: 20)"
+    )
+    parser.add_argument(
+        "--no-pruning", action="store_true", help="let --search finish even the trials that lag"
+    )
+    parser.add_argument(
         "--seeds",
         type=int,
-        default=5,
         metavar="N",
-        help="seeds for each setting (default: 5)",
+        help=f"seeds for each setting (default: {GRID_SEEDS}, and with --search 1)",
     )
     add_set_option(parser)
     parser.add_argument(
@@ -113,12 +119,35 @@ def sweep(arguments: argparse.Namespace) -> None:
         InputError: A flag or a setting's config is at fault, or the folder cannot be used.
         SparringError: Some trials failed. The results of the others are printed first.
     """
-    from sparring.sweep.grid import expand_grid, read_grid
-    from sparring.sweep.room import refuse_too_many_jobs, trials_that_fit
-
     _check_counts(arguments.seeds, arguments.jobs)
     launcher = _read_launcher(arguments.launcher, arguments.registry)
     overrides = [*arguments.set, *_folder_overrides(arguments.run_id, arguments.results_dir)]
+    if arguments.search:
+        _sweep_by_search(arguments, overrides, launcher)
+    elif arguments.trials is not None or arguments.no_pruning:
+        raise InputError("--trials and --no-pruning are for --search, which is not given.")
+    else:
+        _sweep_grid(arguments, overrides, launcher)
+
+
+def _sweep_by_search(arguments: argparse.Namespace, overrides: list[Any], launcher: Choice) -> None:
+    """A search expects some settings to fail, and so fails only if none has finished."""
+    from sparring.cli.sweep_search import search
+
+    results = search(arguments, overrides, launcher)
+    _print_results(results, arguments.json)
+    if not results.with_status("finished"):
+        causes = [
+            f"\n{name}: {results.record.outcomes[name]}" for name in results.with_status("failed")
+        ]
+        raise SparringError(f"No trial has finished.{''.join(causes[:1])}")
+
+
+def _sweep_grid(arguments: argparse.Namespace, overrides: list[Any], launcher: Choice) -> None:
+    from sparring.sweep.grid import expand_grid, read_grid
+    from sparring.sweep.room import refuse_too_many_jobs, trials_that_fit
+
+    arguments.seeds = arguments.seeds or GRID_SEEDS
     grid = read_grid(arguments.grid)
     total = _count_trials(grid, arguments.seeds)
     points = expand_grid(arguments.config, overrides, grid, arguments.registry)
@@ -129,7 +158,7 @@ def sweep(arguments: argparse.Namespace) -> None:
         refuse_too_many_jobs(min(arguments.jobs or 1, total), most_jobs)
 
     results = _train(arguments, points, launcher, most_jobs)
-    print(_to_json(results) if arguments.json else _to_text(results))
+    _print_results(results, arguments.json)
 
     failed = results.with_status("failed")
     if failed:
@@ -139,8 +168,8 @@ def sweep(arguments: argparse.Namespace) -> None:
         )
 
 
-def _check_counts(seeds: int, jobs: int | None) -> None:
-    if not 1 <= seeds <= MOST_SEEDS:
+def _check_counts(seeds: int | None, jobs: int | None) -> None:
+    if seeds is not None and not 1 <= seeds <= MOST_SEEDS:
         raise InputError(f"--seeds is how many to train, from 1 to {MOST_SEEDS:,}, not {seeds}.")
     if jobs is not None and jobs < 1:
         raise InputError(f"--jobs must be at least 1, not {jobs}.")
@@ -185,17 +214,16 @@ def _train(
     most_jobs: int,
 ) -> "SweepResults":
     """Run the pending trials, and write the results into the sweep's folder."""
-    from sparring.sweep.folder import SweepRecord
-    from sparring.sweep.results import read_results
-    from sparring.sweep.schedule import open_sweep, pending_trials, run_trials, write_atomically
+    from sparring.sweep.folder import JOURNAL, SweepRecord
+    from sparring.sweep.output import write_results
+    from sparring.sweep.schedule import open_sweep, pending_trials, run_trials, sweep_place
 
     settings = [setting for setting, _ in points]
     configs = {setting.name: config for setting, config in points}
-    # A grid can vary neither the folder nor the seed, so any of the configs will do for those.
     _, first_config = points[0]
-    folder = _sweep_folder(arguments, first_config.checkpoint_settings)
-    first_seed = max(0, first_config.env_settings.seed)
-    seeds = list(range(first_seed, first_seed + arguments.seeds))
+    folder, seeds = sweep_place(first_config, arguments.config, arguments.run_id, arguments.seeds)
+    if os.path.lexists(folder / JOURNAL):
+        raise InputError(f"{folder} holds a search. Give its --search, or choose another --run-id.")
     record = SweepRecord(settings=settings, seeds=seeds, metric=arguments.metric)
 
     with open_sweep(folder, record, configs, arguments.registry):
@@ -204,37 +232,13 @@ def _train(
         with contextlib.redirect_stdout(sys.stderr):
             run_trials(folder, record, trials, launcher, arguments.jobs, most_jobs)
 
-        results = read_results(folder, record)
-        write_atomically(folder / "results.json", _to_json(results))
-        _write_page(results)
-    return results
+        return write_results(folder, record)
 
 
-def _sweep_folder(arguments: argparse.Namespace, settings: CheckpointSettings) -> Path:
-    """Unless a flag or the config gives a run ID, the folder is named after the config file."""
-    has_run_id = arguments.run_id is not None or settings.run_id != CheckpointSettings().run_id
-    name = settings.run_id if has_run_id else f"{Path(arguments.config).stem}-sweep"
-    return settings.results_dir / name
+def _print_results(results: "SweepResults", as_json: bool) -> None:
+    from sparring.sweep.output import to_json
 
-
-def _write_page(results: "SweepResults") -> None:
-    """Write report.html, or say what to install for it."""
-    can_draw = all(importlib.util.find_spec(library) for library in ("matplotlib", "jinja2"))
-    if not can_draw:
-        install = pip_command("sparring[report]")
-        logger.info("`sparring report %s` draws the curves, after: %s", results.folder, install)
-        return
-
-    from sparring.sweep.page import render_sweep
-    from sparring.sweep.schedule import write_atomically
-
-    page = results.folder / "report.html"
-    write_atomically(page, render_sweep(results))
-    logger.info("Wrote %s. Open it in a browser: %s", page, page.absolute().as_uri())
-
-
-def _to_json(results: "SweepResults") -> str:
-    return json.dumps(results.to_plain(), indent=2)
+    print(to_json(results) if as_json else _to_text(results))
 
 
 def _to_text(results: "SweepResults") -> str:

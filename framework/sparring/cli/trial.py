@@ -1,4 +1,4 @@
-"""The program that a sweep's trial runs: `sparring train`, until standard input closes."""
+"""The program that a sweep's trial runs: `sparring train`, until it is asked to stop."""
 
 import atexit
 import os
@@ -6,16 +6,30 @@ import signal
 import sys
 import threading
 import time
+from pathlib import Path
 
 from sparring.cli import main
-from sparring.sweep.trial import GRACE_SECONDS, kill_group
+from sparring.sweep.trial import GRACE_SECONDS, STOP_VARIABLE, kill_group
 
 STANDARD_INPUT = 0
+LOOK_SECONDS = 0.25  # Between two looks for the file that stops the trial.
 
 
 def stop_when_closed(pipe: int) -> None:
-    """Wait until the parent closes the pipe or dies. Then stop training, by force if need be."""
+    """Wait until the parent closes the pipe or dies, and then stop."""
     os.read(pipe, 1)
+    stop_training()
+
+
+def stop_when_pruned(marker: Path) -> None:
+    """Wait until that file exists, and then stop."""
+    while not marker.exists():
+        time.sleep(LOOK_SECONDS)
+    stop_training()
+
+
+def stop_training() -> None:
+    """Ask the run to stop, and use force if need be."""
     signal.raise_signal(signal.SIGTERM)  # The loop saves at the end of its round.
     time.sleep(GRACE_SECONDS)
     kill_group(os.getpid())
@@ -36,6 +50,8 @@ def tie_to_parent() -> None:
 
     pipe = os.dup(STANDARD_INPUT)
     threading.Thread(target=stop_when_closed, args=(pipe,), daemon=True).start()
+    if marker := os.environ.pop(STOP_VARIABLE, None):
+        threading.Thread(target=stop_when_pruned, args=(Path(marker),), daemon=True).start()
     # An env that asks for input must not wait on the pipe for ever.
     nothing = os.open(os.devnull, os.O_RDONLY)
     os.dup2(nothing, STANDARD_INPUT)

@@ -7,7 +7,7 @@ imports this package, so even `sparring --help` would otherwise pay for them.
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import attrs
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from sparring.config.parsing.overrides import Overrides
 
 T = TypeVar("T")
+Source: TypeAlias = str | Path | Mapping[str, Any] | None
 
 SECTIONS = frozenset(RunConfig.__annotations__)
 MAX_PROBLEMS = 20  # In one error message.
@@ -34,8 +35,9 @@ def load_config(
 ) -> RunConfig:
     """Read and check a config, and fill in every default.
 
-    This imports no torch and starts no environment. It does not check that the files which the
-    config names exist. A key that has no effect is logged as a warning to the logger `sparring`.
+    This starts no environment, and imports torch only for a component that is named as
+    `module:Class`. It does not check that the files which the config names exist. A key that has no
+    effect is logged as a warning to the logger `sparring`.
 
     Example:
         ```python
@@ -48,6 +50,7 @@ def load_config(
 
     Args:
         source: The path of a YAML file, a mapping in the same layout, or None for the defaults.
+            In a mapping, a component's class may stand in the place of its name.
         registry: The components that the config may name. By default, the built-in ones and
             those of the installed plugins.
         overrides: Changes to lay over the source: a mapping of dotted keys to values, or a
@@ -82,9 +85,21 @@ def load_config(
     return config
 
 
-def resumed_run(
-    source: str | Path | Mapping[str, Any] | None, registry: Registry, overrides: "Overrides"
-) -> Path | None:
+def peek(source: Source, overrides: "Overrides", key: str, hint: Any, registry: Registry) -> Any:
+    """Read one top-level key of a config that need not be valid yet.
+
+    It is built as the type `hint`. With None, the names of its entries are listed.
+    """
+    node = _read_tree(source, overrides).get(key)
+    if hint is None:
+        return list(node.value) if isinstance(node.value, dict) else []
+    if isinstance(node.value, str) and key == "environment":
+        return {"type": str(node.value)}
+    value, _ = structure(node, hint, registry)
+    return value
+
+
+def resumed_run(source: Source, registry: Registry, overrides: "Overrides") -> Path | None:
     """The folder of the run that a config asks to resume, or None.
 
     Only `checkpoint_settings` is checked, so this works on a config that `load_config` refuses.
@@ -99,16 +114,21 @@ def resumed_run(
     return settings.results_dir / settings.run_id if settings.resume else None
 
 
-def from_plain(data: Any, cls: type[T], registry: Registry, source: str) -> T:
+def from_plain(
+    data: Any, cls: type[T], registry: Registry, source: str, may_import: bool = False
+) -> T:
     """Rebuild settings from what `to_plain` gave.
 
     Errors name `source`. Warnings are dropped, as they were given when the config was first read.
+    Unless the data is trusted with `may_import`, no module that it names is imported.
     """
-    settings, _ = structure(from_data(data, source), cls, registry)
+    settings, _ = structure(from_data(data, source), cls, registry, may_import)
     return settings
 
 
-def structure(root: Node, cls: type[T], registry: Registry) -> tuple[T, list[str]]:
+def structure(
+    root: Node, cls: type[T], registry: Registry, may_import: bool = True
+) -> tuple[T, list[str]]:
     """Build a settings class from a tree.
 
     Returns:
@@ -120,7 +140,7 @@ def structure(root: Node, cls: type[T], registry: Registry) -> tuple[T, list[str
     from sparring.config.parsing.sections import ConfigStructurer
     from sparring.config.parsing.structure import Refused
 
-    structurer = ConfigStructurer(registry)
+    structurer = ConfigStructurer(registry, may_import)
     try:
         settings = structurer.build(root, cls)
     except Refused as refusal:
@@ -135,7 +155,7 @@ def structure(root: Node, cls: type[T], registry: Registry) -> tuple[T, list[str
     return settings, warnings
 
 
-def _read_tree(source: str | Path | Mapping[str, Any] | None, overrides: "Overrides") -> Node:
+def _read_tree(source: Source, overrides: "Overrides") -> Node:
     from sparring.config.parsing.overrides import apply_overrides
     from sparring.config.parsing.reader import read_file
 

@@ -64,6 +64,10 @@ class FrameColumn(np.lib.mixins.NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        arrays = [np.asarray(each) if each is self else each for each in inputs]
+        return getattr(ufunc, method)(*arrays, **keywords)
+
     def __getattr__(self, name: str) -> Any:
         """Whatever else an array has comes from a copy of all rows."""
         if name.startswith("_"):

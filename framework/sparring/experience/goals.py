@@ -57,7 +57,7 @@ class GoalRules:
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """Return the rewards `[rows]`, and whether each row ends its episode if the env can say.
 
-        The goals are `[rows, ...]`, as a rollout holds them, and `info` has a column for each field.
+        The goals are `[rows, ...]`, as a rollout holds them. `info` has a column for each field.
         """
         infos = np.empty(len(achieved), object)
         infos[:] = [{name: info[name][row] for name in info} for row in range(len(achieved))]
@@ -113,7 +113,7 @@ class _GoalMethod:
                 advice = " If that is a field of its info, list it under the replay's info_fields."
             raise EnvError(
                 f"The environment's {self._name} must take one {ACHIEVED}, one {DESIRED} and an "
-                f"info, and give one number. It failed with {type(error).__name__}: {error}.{advice}"
+                f"info, and give one number. It raised {type(error).__name__}: {error}.{advice}"
             ) from error
 
     def _gives_as_batch(self, answers: np.ndarray, *columns: np.ndarray) -> bool:

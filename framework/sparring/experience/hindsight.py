@@ -1,7 +1,7 @@
 """Hindsight experience replay (Andrychowicz et al., 2017).
 
-An episode that missed its goal has still reached others. With one of those in the goal's place it is
-a success, so there are rewards to learn from long before the true goal is ever met.
+An episode that missed its goal has still reached others. With one of those in the goal's place it
+is a success, so there are rewards to learn from long before the true goal is ever met.
 """
 
 import logging
@@ -50,10 +50,9 @@ class HindsightReplay(Replay):
             rollout = Rollout.join([self._running, rollout])
 
         last_rows = np.flatnonzero(rollout.next < 0)
-        last_row = np.repeat(
-            last_rows, np.diff(last_rows, prepend=-1)
-        )  # That of each row's episode.
-        # An episode that was dropped, as at a new lesson, counts as ended once its slot has another.
+        lengths = np.diff(last_rows, prepend=-1)
+        last_row = np.repeat(last_rows, lengths)  # That of each row's episode.
+        # An episode that was dropped, as at a new lesson, has ended once its slot has another.
         is_newest = np.append(rollout.slot[1:] != rollout.slot[:-1], True)
         is_running = (is_newest & (rollout.status == DECIDING))[last_row]
         self._running = rollout.select(np.flatnonzero(is_running))
@@ -102,7 +101,7 @@ class HindsightReplay(Replay):
         self._running = None if state["running"] is None else Rollout(**state["running"])
 
     def _relabel(self, copy: Rollout, windows: np.ndarray, goals: np.ndarray) -> None:
-        """Give each of the `windows` of `copy` its goal, and the rewards and the end that follow."""
+        """Give each of the `windows` of `copy` its goal, with the rewards and end that follow."""
         copy.obs[self._rules.desired][windows] = goals[:, None]
         rows = windows[copy.next[windows] >= 0]
         copy.reward[rows], terminated = self._judge(copy, rows)
@@ -129,8 +128,8 @@ class HindsightReplay(Replay):
         differs = ~np.isclose(rewards, rollout.reward[rows], rtol=1e-3, atol=1e-4)
         if differs.mean() > 0.5:
             logger.warning(
-                "The environment paid %g for a step to which its compute_reward gives %g. Hindsight "
-                "learns from both, so they should agree. Does a wrapper change the rewards?",
+                "The environment paid %g for a step to which its compute_reward gives %g. "
+                "Hindsight learns from both, so they should agree. Does a wrapper change them?",
                 rollout.reward[rows][differs][0],
                 rewards[differs][0],
             )

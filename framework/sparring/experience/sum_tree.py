@@ -36,7 +36,7 @@ class SumTree:
             weights = level[indices].sum(1)
 
     def find(self, shares: np.ndarray) -> np.ndarray:
-        """Lay all weights end to end, and return the leaf at each share, from 0 to 1, of the way."""
+        """Lay all weights end to end, and return the leaf at each share of their whole length."""
         nodes = np.zeros(len(shares), np.int64)
         remaining = shares * self.total
         draws = np.arange(len(shares))

@@ -1,5 +1,6 @@
 """From an agent's observations to features: encoders, dense layers, goals and memory."""
 
+import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -250,7 +251,12 @@ def _build_encoder(
         initialization=settings.initialization,
     )
     try:
-        return getattr(settings, key).build(shape)
+        encoder = getattr(settings, key).build(shape)
+        if not isinstance(getattr(encoder, "output_size", None), numbers.Integral):
+            raise TrainerConfigError(
+                f"{type(encoder).__name__} must set `output_size` to the width of what it returns."
+            )
+        return encoder
     except TrainerConfigError as error:
         raise TrainerConfigError(
             f"network_settings.{key}, for the observation {spec.name!r} "

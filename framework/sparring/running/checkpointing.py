@@ -1,21 +1,19 @@
 """What a run leaves in its folder: periodic checkpoints, the best one, an average and exports."""
 
-import contextlib
 import logging
 import math
 import time
 from collections.abc import Sequence
 
 from sparring.errors import SparringError
+from sparring.running.evaluating import StoppingRules, evaluate_trainer
 from sparring.running.faults import describe_fault
-from sparring.running.scoring import MOST_COPIES, score
 from sparring.running.session import Session
 from sparring.running.watching.watcher import LearningWatcher
-from sparring.seeds import derive_seed
-from sparring.specs import Actor, State
+from sparring.specs import State
 from sparring.storage import Checkpoint, RunFolder, average_checkpoints
 from sparring.storage.layout import checkpoint_files
-from sparring.training import Metrics, OnlineTrainer, Trainer
+from sparring.training import Trainer
 
 logger = logging.getLogger("sparring")
 
@@ -33,6 +31,7 @@ class Checkpointer:
         self.folder = folder
         self.watcher = watcher
         self.best_scores: dict[str, float] = dict(run_state["best"]) if run_state else {}
+        self._stopping_rules = StoppingRules(session, (run_state or {}).get("plateaus"))
         self._steps_before_round = self._present_steps()
         self._saved_at = time.monotonic()
         self._has_tried_autosave = False
@@ -44,7 +43,7 @@ class Checkpointer:
             if settings is None or not self._crossed(trainer, settings.interval):
                 continue
             with self.session.timed("measuring"):
-                metrics = self._evaluate(trainer, settings.episodes)
+                metrics = evaluate_trainer(self.session, trainer, settings)
             tagged = {f"Evaluation/{tag}": value for tag, value in metrics.items()}
             self.session.log_metrics(trainer, tagged)
 
@@ -52,13 +51,14 @@ class Checkpointer:
             if first_metric >= self.best_scores.get(name, -math.inf):
                 self.best_scores[name] = first_metric
                 self.folder.save_best(self.session.factory.checkpoint(trainer))
+            self._stopping_rules.see(trainer, settings, first_metric)
 
     def save_when_due(self) -> None:
         """End the round, with a save if one is due. The last round is saved by the caller."""
         trainers = self.session.trainers.values()
         due = any(self._crossed(each, each.settings.checkpoint_interval) for each in trainers)
         self._steps_before_round = self._present_steps()
-        if self.session.finished:
+        if self.session.is_over:
             return
         if due:
             self.save()
@@ -99,7 +99,7 @@ class Checkpointer:
         if not export_format:
             return
         exporter = self.session.registry.get("exporter", export_format)
-        for trainer in self._main_trainers():
+        for trainer in self.session.main_trainers:
             path = self.folder.path / f"{trainer.name}.onnx"
             try:
                 export = exporter.load()
@@ -136,28 +136,16 @@ class Checkpointer:
         return [self.session.factory.checkpoint(each) for each in self.session.trainers.values()]
 
     def _run_state(self, shared: State) -> State:
-        return {**shared, "best": self.best_scores, "learning": self.watcher.state_dict()}
+        return {
+            **shared,
+            "best": self.best_scores,
+            "learning": self.watcher.state_dict(),
+            "plateaus": self._stopping_rules.state_dict(),
+        }
 
     def _keep(self) -> dict[str, int]:
         trainers = self.session.trainers
         return {name: trainer.settings.keep_checkpoints for name, trainer in trainers.items()}
-
-    def _evaluate(self, trainer: Trainer, episodes: int) -> Metrics:
-        if not isinstance(trainer, OnlineTrainer):
-            return trainer.evaluate()
-        team: dict[str, Actor] = {}
-        for member in (*self._main_trainers(), trainer):
-            team[member.context.behavior] = member.policy.greedy()
-
-        seed = derive_seed(self.session.seed, "evaluation")  # The same episodes each time.
-        env = self.session.factory.make_env(min(episodes, MOST_COPIES))
-        with contextlib.closing(env):
-            scores = score(env, trainer.context.behavior, team, episodes, seed)
-        return {"Mean Reward": scores["mean_reward"], "Episode Length": scores["mean_length"]}
-
-    def _main_trainers(self) -> list[OnlineTrainer]:
-        """One trainer for each behavior. A league's exploiters are left out."""
-        return [each for each in self.session.online if each.name == each.context.behavior]
 
     def _present_steps(self) -> dict[str, int]:
         return {name: trainer.steps for name, trainer in self.session.trainers.items()}

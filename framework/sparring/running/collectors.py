@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 
@@ -11,8 +12,10 @@ from sparring.config import RunConfig, Sampler, from_plain, to_plain
 from sparring.discovery import discover
 from sparring.envs import EnvContext, EnvironmentParameterManager
 from sparring.errors import TrainerConfigError
-from sparring.registry import Registry
+from sparring.named_classes import names_class
+from sparring.registry import Registry, given_classes, given_environments
 from sparring.running.environment import closed_on_error, open_env
+from sparring.running.given_env import GivenEnv, given_id, not_given_error
 from sparring.seeds import derive_seed
 from sparring.specs import State
 from sparring.training import Collector, CollectorContext
@@ -20,6 +23,13 @@ from sparring.training.restore import plugins_of
 
 # A component's kind, its name, and the distribution that provides it.
 Requirement = tuple[str, str, str]
+
+
+class _Given(NamedTuple):
+    """What only this program has, and so is sent along with the config."""
+
+    classes: dict[str, type]
+    environments: dict[str, GivenEnv]
 
 
 def open_collector(
@@ -36,7 +46,10 @@ def open_collector(
     plain_config = to_plain(attrs.evolve(config, collector=None, stats_writers=()))
     folder = None if context.folder is None else context.folder.absolute()
     requirements = _requirements(config, registry)
-    opener = functools.partial(_open_remote_collector, plain_config, requirements, folder, seed)
+    given = _Given(_script_classes(requirements, registry), _portable_envs(context, registry))
+    opener = functools.partial(
+        _open_remote_collector, plain_config, requirements, given, folder, seed
+    )
     return config.collector.build(CollectorContext(samplers=parameters.samplers(), open=opener))
 
 
@@ -53,9 +66,29 @@ def _requirements(config: RunConfig, registry: Registry) -> list[Requirement]:
     return [(env.kind, env.name, env.distribution), *sorted(of_trainers)]
 
 
+def _script_classes(requirements: Sequence[Requirement], registry: Registry) -> dict[str, type]:
+    """The named classes that no other process could import."""
+    classes = {}
+    for kind, name, _ in requirements:
+        if name.startswith("__main__:") or "<locals>" in name:
+            classes[name] = registry.get(kind, name).load()
+    return classes
+
+
+def _portable_envs(context: EnvContext, registry: Registry) -> dict[str, GivenEnv]:
+    environment = context.config.environment
+    env_id = given_id(environment)
+    if environment is None or env_id is None:
+        return {}
+    if env_id not in given_environments(registry):
+        raise not_given_error(env_id)
+    return {env_id: given_environments(registry)[env_id].portable(environment, context)}
+
+
 def _open_remote_collector(
     plain_config: State,
     requirements: Sequence[Requirement],
+    given: _Given,
     folder: Path | None,
     seed: int,
     index: int,
@@ -63,8 +96,10 @@ def _open_remote_collector(
 ) -> Collector:
     """Build collector number `index`. This runs in another process, perhaps on another machine."""
     registry = discover()
+    given_classes(registry).update(given.classes)
+    given_environments(registry).update(given.environments)
     _require_installed(requirements, registry)
-    config = from_plain(plain_config, RunConfig, registry, "the run's config")
+    config = from_plain(plain_config, RunConfig, registry, "the run's config", may_import=True)
 
     # Several collectors may launch their Unity players on one machine.
     players = config.env_settings
@@ -83,7 +118,7 @@ def _open_remote_collector(
 def _require_installed(requirements: Sequence[Requirement], registry: Registry) -> None:
     problems = []
     for kind, name, distribution in requirements:
-        if name not in registry.names(kind):
+        if name not in registry.names(kind) and not names_class(kind, name):
             component = f"the {kind.replace('_', ' ')} type {name!r}"
             problems.append(
                 f"The plugin {distribution}, which provides {component}, is not installed there."

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping
 
 from sparring.errors import SparringError
+from sparring.running.callbacks import Callbacks
 from sparring.running.checkpointing import Checkpointer
 from sparring.running.factory import checkpoint_of
 from sparring.running.faults import add_outcome, describe_fault, exit_as_error, hiding_later_faults
@@ -20,7 +21,11 @@ logger = logging.getLogger("sparring")
 
 
 def train_and_save(
-    session: Session, checkpointer: Checkpointer, watcher: LearningWatcher, stop: StopRequest
+    session: Session,
+    checkpointer: Checkpointer,
+    watcher: LearningWatcher,
+    callbacks: Callbacks,
+    stop: StopRequest,
 ) -> None:
     """Train until the run is finished or asked to stop, and close the session.
 
@@ -28,16 +33,22 @@ def train_and_save(
     """
     try:
         with exit_as_error():
-            loop(session, checkpointer, watcher, stop)
+            loop(session, checkpointer, watcher, callbacks, stop)
             checkpointer.save()
     except BaseException as fault:
-        add_outcome(fault, _rescue(session, checkpointer, fault))
+        outcome = _save_after_callback(checkpointer) if callbacks.event else None
+        add_outcome(fault, outcome or _rescue(session, checkpointer, fault))
         raise
 
     try:
         with exit_as_error():
             if session.finished:
-                _conclude(session, checkpointer, watcher, stop)
+                _judge_learning(checkpointer, watcher, stop)
+            if session.is_over:
+                # After the save, so that a longer run resumed from here logs as an unbroken one.
+                last_summaries = session.reporter.finish()
+                checkpointer.average()
+                callbacks.notify(last_summaries, is_saved=True)
             session.reporter.close()
             checkpointer.export()
             session.close()
@@ -47,17 +58,22 @@ def train_and_save(
         raise
 
 
-def _conclude(
-    session: Session, checkpointer: Checkpointer, watcher: LearningWatcher, stop: StopRequest
+def _judge_learning(
+    checkpointer: Checkpointer, watcher: LearningWatcher, stop: StopRequest
 ) -> None:
     has_warned = watcher.conclude(stop)
     if has_warned:
         # This save only keeps a resumed run from repeating the warning, so it may fail.
         with contextlib.suppress(SparringError):
             checkpointer.save()
-    # After the save, so that a longer run resumed from here logs as an unbroken one.
-    session.reporter.finish()
-    checkpointer.average()
+
+
+def _save_after_callback(checkpointer: Checkpointer) -> str | None:
+    """A callback fails between rounds, so an ordinary save will do. None means that it failed."""
+    with hiding_later_faults():
+        checkpointer.save()
+        return f"A callback failed. {_what_is_saved(checkpointer.folder)} Go on with resume=True."
+    return None
 
 
 def _rescue(session: Session, checkpointer: Checkpointer, fault: BaseException) -> str:

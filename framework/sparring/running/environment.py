@@ -4,11 +4,13 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from sparring.config import Choice
 from sparring.config.settings.behavior import has_policy
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
 from sparring.errors import TrainerConfigError
-from sparring.registry import Registry
+from sparring.registry import Registry, given_environments
 from sparring.running.faults import hiding_later_faults
+from sparring.running.given_env import given_id, not_given_error
 from sparring.specs import Actions, BehaviorSpec, Side, State
 
 T = TypeVar("T")
@@ -20,9 +22,8 @@ def open_env(
     """The config's env, with the parameters of the present lessons. The caller closes it."""
     config = context.config
     if config.environment is None and not config.needs_environment:
-        message = (
-            f"{', '.join(config.behaviors)} learned from data, and has no environment to play in."
-        )
+        names = ", ".join(config.behaviors)
+        message = f"{names} learned from data, and has no environment to play in."
         if any(map(has_policy, config.behaviors.values())):
             message += " Add an `environment` section to the run's configuration.yaml, or call "
             message += "sparring.evaluate(run, env=...)."
@@ -30,7 +31,7 @@ def open_env(
     if config.environment is None:
         env = _open_unity(context, registry)
     else:
-        env = config.environment.build(context)
+        env = build_env(config.environment, context, registry)
 
     with closed_on_error(env):
         samplers = {} if parameters is None else parameters.samplers()
@@ -42,6 +43,16 @@ def open_env(
     if len(entries) == 1 and env.reports_results:
         return cast(Env, _RenamedEnv(env, entries[0]))
     return env
+
+
+def build_env(environment: Choice, context: EnvContext, registry: Registry) -> Env:
+    """Build what an `environment` section names, or what a program has given in its place."""
+    env_id = given_id(environment)
+    if env_id is None:
+        return environment.build(context)
+    if env_id not in given_environments(registry):
+        raise not_given_error(env_id)
+    return given_environments(registry)[env_id].build(environment, context)
 
 
 @contextlib.contextmanager

@@ -26,11 +26,13 @@ class Interrupted(KeyboardInterrupt):
 
     Attributes:
         exit_status: What a shell reports for that signal: 128 plus its number.
+        path: The run's folder, which `evaluate` and `load_agent` take.
     """
 
     def __init__(self, signal_number: int, path: Path) -> None:
         name = signal.Signals(signal_number).name
         super().__init__(f"Stopped by {name}. {path} is saved; go on with --resume.")
+        self.path = path
         self.exit_status = 128 + signal_number
 
 

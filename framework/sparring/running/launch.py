@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,30 +12,31 @@ import attrs
 from sparring import fastpath
 from sparring.config import RunConfig, dump_config, load_config, require_files
 from sparring.config.footprint import require_memory
-from sparring.config.loading import resumed_run
 from sparring.config.settling import settle_environment
 from sparring.discovery import discover
 from sparring.envs.notices import notices_once
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
+from sparring.running.arguments import Arguments, config_for
+from sparring.running.callbacks import Callback, Callbacks, TrainingEvent, checked_callbacks
 from sparring.running.checkpointing import Checkpointer
 from sparring.running.distributed import run_replica
 from sparring.running.ending import train_and_save
 from sparring.running.env_settling import with_stored_scores
+from sparring.running.evaluating import check_evaluation_envs
 from sparring.running.faults import exit_as_error
 from sparring.running.forced_inputs import refuse_clearing_inputs
 from sparring.running.hardware import borrowed_torch
 from sparring.running.inference import newest_checkpoints, play_until_stopped
 from sparring.running.interrupts import Interrupted, StopRequest
 from sparring.running.resume_checks import refuse_changed_env
+from sparring.running.run import Run
 from sparring.running.session import Session
 from sparring.running.watching.watcher import LearningWatcher
 from sparring.specs import State
 from sparring.storage import Checkpoint, RunFolder, read_run_state
 from sparring.storage.layout import CONFIGURATION
-from sparring.training import Trainer
 from sparring.training.ranks import Ranks, connected_ranks, launched_ranks
-from sparring.training.restore import require_plugins_of_run
 
 logger = logging.getLogger("sparring")
 
@@ -46,27 +47,14 @@ SAVING_NOTICE = (
 )
 
 
-@attrs.frozen
-class Run:
-    """A run that has ended. It can be passed wherever the path of a run is wanted.
-
-    Attributes:
-        path: The run's folder.
-        trainers: The trainers by name, as they were at the end.
-        metrics: For each trainer, the last value of each statistic by its tag.
-    """
-
-    path: Path
-    trainers: Mapping[str, Trainer] = attrs.field(repr=False)
-    metrics: Mapping[str, Mapping[str, float]] = attrs.field(repr=False)
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-
 def train(
-    config: str | Path | Mapping[str, Any],
+    config: str | Path | Mapping[str, Any] | None = None,
     *,
+    env: Any = None,
+    trainer: str | type | None = None,
+    max_steps: int | None = None,
+    callbacks: Iterable[Callable[[TrainingEvent], object]] = (),
+    evaluation: Mapping[str, Any] | None = None,
     run_id: str | None = None,
     results_dir: str | Path | None = None,
     seed: int | None = None,
@@ -80,9 +68,32 @@ def train(
     Whatever ends a run that has begun, its sound weights are saved first. An exception from your
     own code or a plugin's is then raised as it is, with a note that says how to go on.
 
+    Example:
+        ```python
+        def stop_when_good(event):
+            if event.metrics.get("Environment/Cumulative Reward", 0) > 190:
+                event.stop()
+
+
+        run = sparring.train(env="CartPole-v1", callbacks=[stop_when_good], seed=1)
+        print(sparring.evaluate(run).mean_reward, run.trainers["agent"].steps)
+        ```
+
     Args:
-        config: The path of a YAML file, or a mapping in the same layout.
-        run_id: The name of the run's folder in `results_dir`.
+        config: The path of a YAML file, or a mapping in the same layout, in which a component's
+            class may stand for its name. Without one, a new run gets the starter for `env`, with a
+            single behavior named `agent`, and a resumed run keeps its own config.
+        env: What to train in, in the place of `environment.id`. It is an id such as `CartPole-v1`
+            or `openspiel:tic_tac_toe`, a Gymnasium or PettingZoo env, a vector env, or a function
+            or class that makes one of those. Only an id is stored, so give any other again to
+            resume. An object is played itself, as one copy, and is left open.
+        trainer: The `trainer_type` of every behavior, as a name or a class.
+        max_steps: The `max_steps` of every behavior.
+        callbacks: Functions that are called with a `TrainingEvent` at each summary.
+        evaluation: The `evaluation` section of every behavior. Its `environment` may be whatever
+            `env` may be.
+        run_id: The name of the run's folder in `results_dir`. Without it and without a config,
+            runs are numbered from `run-1` on, and `resume` and `force` take the newest.
         results_dir: Where runs are kept.
         seed: The same seed gives the same weights. If the config has none either, one is drawn.
         resume: Go on from the run's last checkpoint.
@@ -91,18 +102,20 @@ def train(
         overrides: Values by dotted key, as `--set` gives them. The arguments above win over them.
 
     Returns:
-        The finished run.
+        The run, once it is finished, or stopped by a callback or by its `evaluation`.
 
     Raises:
         TrainerConfigError: The config is not valid, or does not suit the env.
-        InputError: The folder holds a run already, or is in use.
+        InputError: An argument is not what is expected, or the folder holds a run already or is in
+            use.
         CheckpointError: The run cannot be resumed, or the weights to start from do not fit.
         EnvError: The env failed.
         SparringError: A metric is not finite, a file cannot be written, a plan can never be
             filled, or some code called `sys.exit`.
         Interrupted: Ctrl-C or another signal stopped the run.
     """
-    arguments = {
+    functions = checked_callbacks(callbacks)
+    keys = {
         "checkpoint_settings.run_id": run_id,
         "checkpoint_settings.results_dir": results_dir and str(results_dir),
         "env_settings.seed": seed,
@@ -110,18 +123,17 @@ def train(
         "checkpoint_settings.force": force or None,
         "checkpoint_settings.initialize_from": initialize_from,
     }
-    given = {key: value for key, value in arguments.items() if value is not None}
-    changes = [overrides or {}, given]
-
+    given = {key: value for key, value in keys.items() if value is not None}
+    arguments = Arguments(
+        config=config,
+        env=env,
+        trainer=trainer,
+        max_steps=max_steps,
+        evaluation=evaluation,
+        overrides=[overrides or {}, given],
+    )
     registry = discover()
-    try:
-        loaded = load_config(config, registry, changes)
-    except TrainerConfigError:
-        # If the cause is a missing plugin, the stored run knows which one to install.
-        if run := resumed_run(config, registry, changes):
-            require_plugins_of_run(run, registry)
-        raise
-    return run_training(loaded, registry)
+    return _carry_out(config_for(arguments, registry), registry, functions)
 
 
 def run_training(config: RunConfig, registry: Registry) -> Run:
@@ -134,22 +146,28 @@ def run_training(config: RunConfig, registry: Registry) -> Run:
     Returns:
         The finished run. On a rank other than 0, it has no metrics.
     """
+    return _carry_out(config, registry, callbacks=())
+
+
+def _carry_out(config: RunConfig, registry: Registry, callbacks: Sequence[Callback]) -> Run:
     require_files(config)
     options = config.checkpoint_settings
     path = options.results_dir / options.run_id
     with exit_as_error(), fastpath.switched(config.torch_settings.fast_path):
         if options.inference:
-            return _run_inference(config, registry, path)
+            return _run_inference(config, registry, path, callbacks)
         require_memory(config)
         with connected_ranks(config.torch_settings.device) as ranks:
             if ranks.rank == 0:
-                return _run_rank_zero(config, registry, path, ranks)
+                return _run_rank_zero(config, registry, path, ranks, callbacks)
             with borrowed_torch(0), StopRequest() as stop:
                 trainers = run_replica(config, registry, path, ranks, stop)
             return Run(path, trainers, {name: {} for name in trainers})
 
 
-def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ranks) -> Run:
+def _run_rank_zero(
+    config: RunConfig, registry: Registry, path: Path, ranks: Ranks, callbacks: Sequence[Callback]
+) -> Run:
     """The whole of a run in one process, or the first process's part under torchrun."""
     options = config.checkpoint_settings
     with contextlib.ExitStack() as stack:
@@ -170,6 +188,7 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
         stack.enter_context(notices_once())
         session = stack.enter_context(Session(config, registry, path, checkpoints, ranks))
         session.open(run_state)
+        check_evaluation_envs(session)
 
         # All is known to fit, and only from here on are files touched.
         stop = stack.enter_context(StopRequest(SAVING_NOTICE))
@@ -181,17 +200,23 @@ def _run_rank_zero(config: RunConfig, registry: Registry, path: Path, ranks: Ran
         _announce(session, folder)
         watcher = LearningWatcher(session, run_state.get("learning") if run_state else None)
         checkpointer = Checkpointer(session, folder, watcher, run_state)
-        train_and_save(session, checkpointer, watcher, stop)
+        train_and_save(session, checkpointer, watcher, Callbacks(callbacks, checkpointer), stop)
 
-    if not session.finished:
+    if not session.finished and stop.signal_number:
         session.replicas.dismiss(stop.signal_number)
         raise Interrupted(stop.signal_number, path)
     session.replicas.dismiss(signal_number=0)
+    if not session.finished:
+        logger.info("%s, so it ends early.", session.stop_reason)
     logger.info("Done. The run is in %s. Time went to %s.", path, session.timed.shares())
     return _run_of(session)
 
 
-def _run_inference(config: RunConfig, registry: Registry, path: Path) -> Run:
+def _run_inference(
+    config: RunConfig, registry: Registry, path: Path, callbacks: Sequence[Callback]
+) -> Run:
+    if callbacks:
+        raise TrainerConfigError("callbacks watch training, and inference trains nothing.")
     if not config.needs_environment:
         raise TrainerConfigError(
             "--inference plays in an environment, and this config has none. Use `evaluate`."
@@ -269,4 +294,4 @@ def _announce(session: Session, folder: RunFolder) -> None:
 
 def _run_of(session: Session) -> Run:
     metrics = {name: session.reporter.latest(name) for name in session.trainers}
-    return Run(session.path, session.trainers, metrics)
+    return Run(session.path, session.trainers, metrics, session.registry)

@@ -1,5 +1,6 @@
 """The training loop: plan, collect, learn, and then keep the books."""
 
+from sparring.running.callbacks import Callbacks
 from sparring.running.checkpointing import Checkpointer
 from sparring.running.interrupts import StopRequest
 from sparring.running.session import Session
@@ -9,11 +10,15 @@ from sparring.training import Harvest, Metrics, OnlineTrainer, Plan, Trainer
 
 
 def loop(
-    session: Session, checkpointer: Checkpointer, watcher: LearningWatcher, stop: StopRequest
+    session: Session,
+    checkpointer: Checkpointer,
+    watcher: LearningWatcher,
+    callbacks: Callbacks,
+    stop: StopRequest,
 ) -> None:
-    """Run rounds until every trainer has its steps, or a signal has come."""
+    """Run rounds until every trainer has its steps, the run is stopped, or a signal has come."""
     stall_guard = StallGuard(session.trainers)
-    while not (session.finished or stop.signal_number):
+    while not (session.is_over or stop.signal_number):
         plan = Plan.merge(trainer.plan() for trainer in session.online)
         harvest = session.collect(plan)
         watcher.see_play(harvest)
@@ -29,7 +34,7 @@ def loop(
         stall_guard.see_round(plan, harvest)
         session.advance_lessons(harvest)
         checkpointer.evaluate_when_due()
-        session.report()
+        callbacks.notify(session.report())
         checkpointer.save_when_due()
         session.add_new_behaviors()
 

@@ -11,6 +11,7 @@ from sparring.config import Choice, RunConfig, TrainerSettings, from_plain, to_p
 from sparring.errors import CheckpointError
 from sparring.registry import Registry
 from sparring.running.env_settling import stored_scores, with_corrected_bounds
+from sparring.running.given_env import TRAINING_ID, given_id, not_given_error
 from sparring.specs import BehaviorSpec, State
 from sparring.storage import Checkpoint
 
@@ -21,6 +22,10 @@ MOST_DIFFERENCES = 5  # In one message.
 
 def refuse_changed_env(saved: Checkpoint, environment: Choice | None, registry: Registry) -> None:
     """Compare the `environment` sections, apart from the keys that are marked as free."""
+    was_given = isinstance(saved.environment, dict) and saved.environment.get("id") == TRAINING_ID
+    if was_given and given_id(environment) is None:
+        raise not_given_error(TRAINING_ID)
+
     # Read it again, so that keys which a later version added have their defaults on both sides.
     section = {"environment": saved.environment}
     if saved.environment is None and environment and environment.type == "unity":

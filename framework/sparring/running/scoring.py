@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from sparring.envs import Env
+from sparring.envs.spaces.native import same_actions
 from sparring.errors import InputError
 from sparring.seeds import derive_seed
 from sparring.selfplay import Tally
-from sparring.specs import Actor
+from sparring.specs import Actor, BehaviorSpec
 from sparring.training import Episodes, Matchup, Plan, RandomActor, play
 
 MOST_COPIES = 32
@@ -22,7 +23,57 @@ LONGEST_WAIT = 10_000
 def score(
     env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, seed: int
 ) -> dict[str, Any]:
-    """How the actor of `behavior` does over `episodes` games.
+    """How the actor of `behavior` does in `play_games`, as `evaluate --json` prints it."""
+    played, tally = play_games(env, behavior, team, episodes, seed)
+    returns = played.reward + played.group_reward
+    scores: dict[str, Any] = {
+        "mean_reward": float(returns.mean()),
+        "std_reward": float(returns.std()),
+        "mean_length": float(played.length.mean()),
+        "episodes": episodes,
+    }
+    if (rate := success_rate(played)) is not None:
+        scores["success_rate"] = rate
+    if len({team_id for _, team_id in env.sides}) > 1:
+        scores["opponent"] = "random"
+    if tally.games:
+        counts = {"wins": tally.wins, "draws": tally.draws, "losses": tally.losses}
+        scores |= {name: _int_if_whole(count) for name, count in counts.items()}
+    return scores
+
+
+def success_rate(episodes: Episodes) -> float | None:
+    """The share of successes, or None if no episode said. One that did not say has failed."""
+    if np.isnan(episodes.success).all():
+        return None
+    return float(np.nan_to_num(episodes.success).mean())
+
+
+def why_unfit(env: Env, behavior: str, spec: BehaviorSpec) -> str | None:
+    """Say why a policy that was trained on `spec` cannot play this env, if it cannot."""
+    _wait_for_sides(env, behavior, seed=0)
+    if behavior not in env.specs:
+        return f"it has no behavior {behavior!r}, only {', '.join(env.specs)}"
+    theirs = env.specs[behavior]
+
+    observations = [_describe_observations(each) for each in (theirs, spec)]
+    if observations[0] != observations[1]:
+        return f"its observations are {observations[0]}, and the agent's {observations[1]}"
+    if theirs.actions != spec.actions:
+        return f"its actions are {theirs.actions}, and the agent's {spec.actions}"
+    if theirs.native and spec.native:
+        names = [[part.name for part in each.observations] for each in (theirs, spec)]
+        if names[0] != names[1]:
+            return f"its observations are named {names[0]}, and the agent's {names[1]}"
+        if not same_actions(theirs.native["action"], spec.native["action"]):
+            return "its actions have other bounds or another layout than the agent's"
+    return None
+
+
+def play_games(
+    env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, seed: int
+) -> tuple[Episodes, Tally]:
+    """Play this many games, and return the episodes and the results of the actor of `behavior`.
 
     `team` holds that actor and those of its teammates, by behavior. Where the env has several
     teams, they play equally often for each that they can, against random players. Wins, draws and
@@ -55,21 +106,11 @@ def score(
             results = [game.scores for game in harvest.games if len(game.scores) > 1]
             games_cut = share - len(harvest.games)
             tally += Tally.of(results, own_id) + Tally(draws=games_cut)
+    return Episodes.join(played), tally
 
-    joined = Episodes.join(played)
-    returns = joined.reward + joined.group_reward
-    scores: dict[str, Any] = {
-        "mean_reward": float(returns.mean()),
-        "std_reward": float(returns.std()),
-        "mean_length": float(joined.length.mean()),
-        "episodes": episodes,
-    }
-    if len({team_id for _, team_id in env.sides}) > 1:
-        scores["opponent"] = "random"
-    if tally.games:
-        counts = {"wins": tally.wins, "draws": tally.draws, "losses": tally.losses}
-        scores |= {name: _int_if_whole(count) for name, count in counts.items()}
-    return scores
+
+def _describe_observations(spec: BehaviorSpec) -> str:
+    return ", ".join(f"{part.dtype} {list(part.shape)}" for part in spec.observations)
 
 
 def _wait_for_sides(env: Env, behavior: str, seed: int) -> None:

@@ -22,7 +22,7 @@ from sparring.running.hardware import acting_threads, suitable_threads
 from sparring.running.replicas import Replicas
 from sparring.running.resume_checks import refuse_changed_data
 from sparring.specs import BehaviorSpec, State
-from sparring.stats import Reporter
+from sparring.stats import Reporter, Summary
 from sparring.storage import Checkpoint
 from sparring.training import Collector, Episodes, Harvest, Metrics, OnlineTrainer, Plan, Trainer
 from sparring.training.ranks import ALONE, Ranks
@@ -84,6 +84,7 @@ class Session:
         self.trainers: dict[str, Trainer] = {}
         self.digests: dict[str, str] = {}  # Each trainer's `data_digest` at the start.
         self.collector: Collector | None = None
+        self.stop_reason: str | None = None  # Why the run is to end before its `max_steps`.
         self._env: Env | None = None
         self._known_sides = 0
         self._cores = torch.get_num_threads()
@@ -141,6 +142,20 @@ class Session:
         return [trainer for trainer in self.trainers.values() if isinstance(trainer, OnlineTrainer)]
 
     @property
+    def main_trainers(self) -> list[OnlineTrainer]:
+        """Of those, one for each behavior. A league's exploiters are left out."""
+        return [each for each in self.online if each.name == each.context.behavior]
+
+    def stop(self, reason: str) -> None:
+        """Have the run end after this round, as one that is complete."""
+        self.stop_reason = self.stop_reason or reason
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the run is finished, or has been stopped by one of its own rules or callbacks."""
+        return self.stop_reason is not None or self.finished
+
+    @property
     def finished(self) -> bool:
         if not self.trainers:
             return False  # The env has yet to announce a behavior.
@@ -194,14 +209,18 @@ class Session:
         if needs_reset:
             self.collector.restart()
 
-    def report(self) -> None:
-        """Tell the reporter how far each trainer is. It writes a summary when one is due."""
+    def report(self) -> list[Summary]:
+        """Tell the reporter how far each trainer is, and return the summaries that were due."""
         lessons = {}
         for name, lesson in self.parameters.lessons().items():
             if len(self.config.environment_parameters[name]) > 1:
                 lessons[f"Environment/Lesson Number/{name}"] = lesson
+        summaries = []
         for name, trainer in self.trainers.items():
-            self.reporter.tick(name, trainer.steps, {**trainer.readings(), **lessons})
+            readings = {**trainer.readings(), **lessons}
+            if summary := self.reporter.tick(name, trainer.steps, readings):
+                summaries.append(summary)
+        return summaries
 
     def add_new_behaviors(self) -> None:
         """Build trainers for the behaviors that the env has announced since the last call."""

@@ -2,7 +2,8 @@
 
 Start with `writer.py`, which defines a `StatsWriter` and what it is given. `reporter.py` gathers
 each trainer's values into summaries and hands them to the writers. The built-in writers are in
-`progress.py` (the terminal), `jsonl.py` (metrics.jsonl) and `events.py` (TensorBoard).
+`progress.py` (the terminal), `jsonl.py` (metrics.jsonl), `events.py` (TensorBoard),
+`wandb_writer.py` and `mlflow_writer.py`.
 """
 
 from sparring.stats.histogram import Histogram

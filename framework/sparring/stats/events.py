@@ -12,6 +12,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from sparring.specs import State
 from sparring.stats.histogram import Histogram
+from sparring.stats.wandb_sync import SyncedEvents
 from sparring.stats.writer import StatsWriter, Summary, WriterContext
 
 Value: TypeAlias = summary_pb2.Summary.Value
@@ -31,6 +32,7 @@ class TensorBoardWriter(StatsWriter):
         self._current_files: dict[str, Path] = {}
         # For each trainer, the checksum of the config that its log last showed.
         self._config_checksums: dict[str, int] = {}
+        self._synced = SyncedEvents()
 
     def write(self, summary: Summary) -> None:
         if self._folder is None:
@@ -48,6 +50,10 @@ class TensorBoardWriter(StatsWriter):
         with self._current_files[trainer].open("ab") as file:
             for event in events:
                 RecordWriter(file).write(event.SerializeToString())
+        self._synced.write(trainer, events[-1])
+
+    def close(self) -> None:
+        self._synced.close()
 
     def state_dict(self) -> State:
         # The events must outlast a power cut if the checkpoint that holds their sizes does.

@@ -1,4 +1,4 @@
-"""Progress for people: a live table in a terminal, and plain lines anywhere else."""
+"""Progress for people: a live table in a terminal, and lines anywhere else."""
 
 import contextlib
 import errno
@@ -38,7 +38,7 @@ def progress_writer(settings: object, context: WriterContext) -> StatsWriter:
     console = Console(markup=False, highlight=False, emoji=False)
     if console.file.isatty() and console.is_interactive:
         return LiveTable(console)
-    return PlainLines()
+    return NotebookLines() if console.is_jupyter else PlainLines()
 
 
 class PlainLines(StatsWriter):
@@ -54,17 +54,38 @@ class PlainLines(StatsWriter):
 
     def write(self, summary: Summary) -> None:
         speed = summary.values["Time/Steps Per Second"]
-        steps = _format_steps(summary.step, summary.max_steps)
+        with _silenced_once_closed(sys.stdout):
+            print(self._line(summary, speed), flush=True)
+
+    def _line(self, report: Summary | Status, speed: float) -> str:
+        steps = _format_steps(report.step, report.max_steps)
         cells = [
-            summary.trainer.ljust(self._name_width),
+            report.trainer.ljust(self._name_width),
             f"step {steps.rjust(self._steps_width)}",
             f"{speed:7,.0f} steps/s",
-            _format_time_left(summary.step, summary.max_steps, speed),
-            *_headlines(summary.values),
+            _format_time_left(report.step, report.max_steps, speed),
+            *_headlines(report.values),
         ]
-        line = "  ".join(cell for cell in cells if cell)
-        with _silenced_once_closed(sys.stdout):
-            print(line, flush=True)
+        return "  ".join(cell for cell in cells if cell)
+
+
+class NotebookLines(PlainLines):
+    """Also keeps a line for each trainer up to date above those, since summaries may be rare."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._display: Any = None
+
+    def show(self, statuses: Sequence[Status]) -> None:
+        from IPython.display import display  # A notebook always has it.
+
+        super().show(statuses)
+        lines = [f"Now: {self._line(status, status.speed)}" for status in statuses]
+        text = {"text/plain": "\n".join(lines)}
+        if self._display is None:
+            self._display = display(text, raw=True, display_id=True)
+        else:
+            self._display.update(text, raw=True)
 
 
 class LiveTable(StatsWriter):

@@ -79,34 +79,40 @@ class Reporter:
             aggregation = aggregations.get(tag) if aggregations else None
             stats.add(tag, value, aggregation)
 
-    def tick(self, name: str, steps: int, readings: Mapping[str, Any]) -> None:
+    def tick(self, name: str, steps: int, readings: Mapping[str, Any]) -> Summary | None:
         """Note a trainer's progress, and write a summary if it passed a multiple of `summary_freq`.
 
         Args:
             name: The trainer's name.
             steps: Its step count.
             readings: Values that are logged as they stand and not averaged, such as a rating.
+
+        Returns:
+            The summary, if one was written.
         """
         stats = self._stats[name]
         progress = self._progress[name]
         progress.steps = int(steps)
         stats.readings = {tag: _to_float(value) for tag, value in readings.items()}
 
-        if steps // progress.summary_freq > stats.logged // progress.summary_freq:
-            self._summarize(name)
+        is_due = steps // progress.summary_freq > stats.logged // progress.summary_freq
+        summary = self._summarize(name) if is_due else None
         if time.perf_counter() - self._last_shown >= SHOW_INTERVAL:
             self._show()
+        return summary
 
-    def finish(self) -> None:
-        """Summarize the steps since each trainer's last summary.
+    def finish(self) -> list[Summary]:
+        """Summarize the steps since each trainer's last summary, and return those summaries.
 
         Call it only when the run is complete. A run that is resumed afterwards would have one row
         more than an unbroken one.
         """
+        summaries = []
         for name, progress in self._progress.items():
             if progress.steps > self._stats[name].logged:
-                self._summarize(name)
+                summaries.append(self._summarize(name))
         self._show()
+        return summaries
 
     def latest(self, name: str) -> dict[str, float]:
         """Each tag's newest reading or summary value, or its mean so far if it has neither."""
@@ -162,8 +168,10 @@ class Reporter:
                 stack.enter_context(_reporting_os_errors(key))
                 stack.callback(writer.close)
 
-    def _summarize(self, name: str) -> None:
+    def _summarize(self, name: str) -> Summary:
         """End a trainer's summary period, and start the next."""
+        if self._last_shown == -math.inf:
+            self._show()  # So a writer hears of all trainers before its first summary.
         stats = self._stats[name]
         progress = self._progress[name]
         unsorted = stats.means() | stats.readings
@@ -192,6 +200,7 @@ class Reporter:
         for key, writer in self._writers.items():
             with _reporting_os_errors(key):
                 writer.write(summary)
+        return summary
 
     def _show(self) -> None:
         self._last_shown = time.perf_counter()

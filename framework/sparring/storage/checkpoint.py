@@ -50,6 +50,14 @@ class Checkpoint:
     masked: bool = False
 
 
+class TrustedCheckpoint(Checkpoint):
+    """One that was read from a run's folder. The modules that it names may be imported."""
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint) -> "TrustedCheckpoint":
+        return cls(**attrs.asdict(checkpoint, recurse=False))
+
+
 def check_finite(checkpoint: Checkpoint) -> None:
     """Raise a `SparringError` if any weight is NaN or infinite."""
     for key, value in checkpoint.state["network"].items():

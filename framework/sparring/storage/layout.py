@@ -17,7 +17,7 @@ from sparring.config.stored_place import CONFIGURATION as CONFIGURATION
 from sparring.config.stored_place import STATE_FOLDER, is_run
 from sparring.errors import CheckpointError
 from sparring.specs import State
-from sparring.storage.checkpoint import Checkpoint, read_checkpoint
+from sparring.storage.checkpoint import Checkpoint, TrustedCheckpoint, read_checkpoint
 from sparring.storage.container import DamagedFileError, read_state
 
 logger = logging.getLogger("sparring")
@@ -140,7 +140,11 @@ def find_checkpoint(source: str | Path, name: str | None = None) -> Checkpoint:
     Raises:
         CheckpointError: No checkpoint can be read, or `name` does not pick one trainer.
     """
-    source = Path(source)
+    checkpoint = _newest_checkpoint(Path(source), name)
+    return checkpoint if run_of(source) is None else TrustedCheckpoint.of(checkpoint)
+
+
+def _newest_checkpoint(source: Path, name: str | None) -> Checkpoint:
     if not source.exists():
         raise CheckpointError(f"{source} does not exist. Give a run folder or a checkpoint file.")
     if not source.is_dir():

@@ -3,20 +3,20 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparring.builtin.environments import ObservationSettings
-from sparring.envs.base.importing import require
 from sparring.envs.spaces.action_spaces import describe_actions
 from sparring.envs.spaces.actions import encode_batch
+from sparring.envs.spaces.batches import row_of
 from sparring.envs.spaces.describe import describe
-from sparring.envs.spaces.native import native_of
+from sparring.envs.spaces.native import native_of, same_actions
 from sparring.envs.spaces.observations import ObservationBuffer, follow_path
 from sparring.errors import InputError, SparringError
+from sparring.importing import require
 from sparring.specs import BehaviorSpec
 from sparring.storage.demo_episode import DemoEpisode
 
@@ -39,12 +39,11 @@ def minari_spec(folder: Path) -> BehaviorSpec:
     """What the agent of a dataset saw and did."""
     with _reading(folder):
         dataset = _open(folder)
-        overrides: Mapping[str, ObservationSettings] = {}
 
         def example() -> Any:
-            return _first_row(dataset[0].observations)
+            return row_of(dataset[0].observations, 0)
 
-        return describe(dataset.observation_space, dataset.action_space, overrides, example)
+        return describe(dataset.observation_space, dataset.action_space, {}, example)
 
 
 def read_minari(folder: Path, spec: BehaviorSpec) -> list[DemoEpisode]:
@@ -56,7 +55,7 @@ def read_minari(folder: Path, spec: BehaviorSpec) -> list[DemoEpisode]:
     with _reading(folder):
         dataset = _open(folder)
         _, action_node = describe_actions(dataset.action_space)
-        if not _same_actions(action_node, native_of(spec)["action"]):
+        if not same_actions(action_node, native_of(spec)["action"]):
             raise InputError(
                 f"Its actions, {dataset.action_space}, are not those of the environment."
             )
@@ -90,23 +89,6 @@ def _reading(folder: Path) -> Iterator[None]:
             f"The Minari dataset {folder} cannot be read ({type(error).__name__}: {error}). "
             "Record or download it again."
         ) from error
-
-
-def _same_actions(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    """Compare two nodes. A dataset may hold its numbers in another dtype than the env's."""
-    if "parts" in one and "parts" in other and len(one["parts"]) == len(other["parts"]):
-        has_same_keys = one.get("keys") == other.get("keys")
-        return has_same_keys and all(map(_same_actions, one["parts"], other["parts"]))
-    if one["type"] != other["type"] or list(one.get("shape", ())) != list(other.get("shape", ())):
-        return False
-    limits = [key for key in ("low", "high", "start", "starts") if key in one]
-    return all(np.allclose(one[key], other[key], rtol=1e-4) for key in limits)
-
-
-def _first_row(batch: Any) -> Any:
-    if isinstance(batch, Mapping):
-        return {key: _first_row(part) for key, part in batch.items()}
-    return tuple(map(_first_row, batch)) if isinstance(batch, tuple) else batch[0]
 
 
 def _as_demonstration(episode: Any, spec: BehaviorSpec) -> DemoEpisode:

@@ -21,6 +21,7 @@ from sparring.sweep.trial import has_checkpoint
 VERSION = 1  # Of the folder's layout and of the record.
 RECORD = "sweep.json"
 CONFIG = "config.yaml"
+JOURNAL = "optuna.log"  # Only a search has it.
 # What a trial learns depends on the keys that start with these. The others, such as where it runs
 # and what it logs, may change from one start to the next.
 FIXED_KEY_PREFIXES = (
@@ -45,12 +46,14 @@ class SweepRecord:
         metric: The tag that `--metric` named, if any.
         outcomes: For each trial that has ended, None if it finished, or else why it failed. Trials
             that the latest command left out keep their entries.
+        pruned: The names of the settings that a search has given up.
     """
 
     settings: list[Setting]
     seeds: list[int]
     metric: str | None
     outcomes: dict[str, str | None] = attrs.Factory(dict)
+    pruned: list[str] = attrs.Factory(list)
 
     def trials(self) -> Iterator[tuple[str, Setting, int]]:
         """Yield each trial's name, setting and seed.
@@ -62,7 +65,9 @@ class SweepRecord:
                 yield f"{setting.name}/seed-{seed}", setting, seed
 
     def status(self, folder: Path, trial: str) -> str:
-        """Return "failed", "finished" or "unfinished". A deleted trial is unfinished again."""
+        """Return "pruned", "failed", "finished", or "unfinished", as a deleted trial is again."""
+        if trial.partition("/")[0] in self.pruned:
+            return "pruned"
         if self.outcomes.get(trial):
             return "failed"
         if trial in self.outcomes and (folder / trial / METRICS).is_file():

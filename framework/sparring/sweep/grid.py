@@ -42,7 +42,7 @@ class Setting:
     values: Mapping[str, Any]
 
 
-def read_grid(flags: Sequence[str]) -> dict[str, list[Any]]:
+def read_grid(flags: Sequence[str], option: str = "--grid") -> dict[str, list[Any]]:
     """Read flags of the form `KEY=VALUE,VALUE` into each key's values.
 
     Scalars stay as they were typed, since what they mean depends on the key.
@@ -54,7 +54,7 @@ def read_grid(flags: Sequence[str]) -> dict[str, list[Any]]:
     for flag in flags:
         key, _, text = flag.partition("=")
         key = key.strip()
-        where = f"--grid {shorten(key, 80)}"
+        where = f"{option} {shorten(key, 80)}"
         values = _unwrap(read_text(f"[{text.strip()}]", where))
         if not (key and isinstance(values, list) and values):
             raise InputError(
@@ -81,7 +81,11 @@ def read_grid(flags: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def expand_grid(
-    source: str, overrides: Sequence[Any], grid: Mapping[str, Sequence[Any]], registry: Registry
+    source: str,
+    overrides: Sequence[Any],
+    grid: Mapping[str, Sequence[Any]],
+    registry: Registry,
+    option: str = "--grid",
 ) -> list[tuple[Setting, RunConfig]]:
     """Load and check the config of every combination, so that no fault shows in mid-sweep.
 
@@ -90,6 +94,7 @@ def expand_grid(
         overrides: What applies to every setting, as `load_config` takes it.
         grid: Each dotted key's values.
         registry: The installed components.
+        option: The flag that errors blame.
 
     Returns:
         Each setting with its config.
@@ -98,17 +103,15 @@ def expand_grid(
         InputError: A combination is not valid, or two give the same config.
     """
     points: list[tuple[Setting, RunConfig]] = []
-    with _each_warning_once():
+    with each_warning_once():
         base = load_config(source, registry, overrides)
-        _check_behavior_names(grid, base.behaviors)
+        _check_behavior_names(grid, base.behaviors, option)
 
         for combination in itertools.product(*grid.values()):
             as_typed = dict(zip(grid, combination, strict=True))
-            values = {key: _normalize(value) for key, value in as_typed.items()}
+            values = {key: normalized(value) for key, value in as_typed.items()}
             try:
-                config = load_config(source, registry, [*overrides, ("--grid", as_typed)])
-                require_files(config)
-                _check_can_sweep(config, registry)
+                config = load_setting(source, overrides, as_typed, registry, option)
             except TrainerConfigError as error:
                 if not grid:
                     raise
@@ -117,11 +120,25 @@ def expand_grid(
                 ) from error
 
             setting = Setting(folder_name(values), values)
-            _refuse_duplicate(setting, config, points)
+            _refuse_duplicate(setting, config, points, option)
             points.append((setting, config))
 
     _warn_if_defaults_are_overridden(grid, [config for _, config in points])
     return points
+
+
+def load_setting(
+    source: str,
+    overrides: Sequence[Any],
+    values: Mapping[str, Any],
+    registry: Registry,
+    option: str,
+) -> RunConfig:
+    """The config with these values by key, or a `TrainerConfigError` that blames `option`."""
+    config = load_config(source, registry, [*overrides, (option, values)])
+    require_files(config)
+    _check_can_sweep(config, registry)
+    return config
 
 
 def _unwrap(node: Node) -> Any:
@@ -133,12 +150,12 @@ def _unwrap(node: Node) -> Any:
     return node.value
 
 
-def _normalize(value: Any) -> Any:
+def normalized(value: Any) -> Any:
     """A typed value as strict JSON can hold it, with one spelling for each number."""
     if isinstance(value, dict):
-        return {str(key): _normalize(child) for key, child in value.items()}
+        return {str(key): normalized(child) for key, child in value.items()}
     if isinstance(value, list):
-        return [_normalize(child) for child in value]
+        return [normalized(child) for child in value]
 
     scalar = read_scalar(value)
     if not isinstance(scalar, float):
@@ -150,7 +167,7 @@ def _normalize(value: Any) -> Any:
     return scalar
 
 
-def _check_behavior_names(grid: Mapping[str, Any], behaviors: Collection[str]) -> None:
+def _check_behavior_names(grid: Mapping[str, Any], behaviors: Collection[str], option: str) -> None:
     """A misspelt name would add a behavior that no env has, and every setting would train alike."""
     if not behaviors:
         return
@@ -158,7 +175,7 @@ def _check_behavior_names(grid: Mapping[str, Any], behaviors: Collection[str]) -
     for key in grid:
         if key.startswith("behaviors.") and not f"{key}.".startswith(prefixes):
             raise InputError(
-                f"--grid {key}: the config has no such behavior. It has: {', '.join(behaviors)}."
+                f"{option} {key}: the config has no such behavior. It has: {', '.join(behaviors)}."
             )
 
 
@@ -182,13 +199,13 @@ def _check_can_sweep(config: RunConfig, registry: Registry) -> None:
 
 
 def _refuse_duplicate(
-    setting: Setting, config: RunConfig, earlier: Sequence[tuple[Setting, RunConfig]]
+    setting: Setting, config: RunConfig, earlier: Sequence[tuple[Setting, RunConfig]], option: str
 ) -> None:
     for other, other_config in earlier:
         if config == other_config or setting.name == other.name:
             raise InputError(
-                f"--grid: {label(other.values)} and {label(setting.values)} give the same config. "
-                "Check the key's spelling, and give each value once."
+                f"{option}: {label(other.values)} and {label(setting.values)} give the same "
+                "config. Check the key's spelling, and give each value once."
             )
 
 
@@ -207,7 +224,7 @@ def _warn_if_defaults_are_overridden(grid: Mapping[str, Any], configs: Sequence[
 
 
 @contextlib.contextmanager
-def _each_warning_once() -> Iterator[None]:
+def each_warning_once() -> Iterator[None]:
     """Drop repeated log messages, since the same file is loaded once for each setting."""
     seen: set[str] = set()
 

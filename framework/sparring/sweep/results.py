@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from sparring.report.runs import METRICS, Curve, RunLog, read_metrics
-from sparring.sweep.folder import SweepRecord
+from sparring.sweep.folder import JOURNAL, SweepRecord
 from sparring.sweep.grid import Setting
 from sparring.sweep.labels import format_value, short_keys
 from sparring.sweep.metric import choose_metric, lower_is_better
@@ -65,7 +65,7 @@ class SweepResults:
         )
 
     def with_status(self, status: str) -> list[str]:
-        """The names of the trials that are "finished", "unfinished" or "failed"."""
+        """The names of the trials that are "finished", "unfinished", "failed" or "pruned"."""
         names = [name for name, _, _ in self.record.trials()]
         return [name for name in names if self.record.status(self.folder, name) == status]
 
@@ -84,6 +84,13 @@ class SweepResults:
         if any(1 < count < FEW_SEEDS for count in seed_counts):
             cautions.append(
                 f"With fewer than {FEW_SEEDS} seeds, the intervals come out too narrow."
+            )
+        if self.record.pruned:
+            count = f"{len(self.record.pruned)} of {len(self.record.settings)}"
+            cautions.append(f"{count} settings lagged, were pruned, and are left out.")
+        if (self.folder / JOURNAL).is_file():
+            cautions.append(
+                "The best of a search owes some of its score to luck. Confirm it on other seeds."
             )
         return cautions
 
@@ -134,9 +141,11 @@ def read_results(folder: Path, record: SweepRecord) -> SweepResults:
     # By a trial's setting name and seed, and then by trainer.
     curves = {trial: log.curves.get(metric, {}) for trial, log in logs.items()}
     rankings = {}
-    for trainer in _ranked_trainers(curves.values()):
+    for trainer in ranked_trainers(curves.values()):
         rows = []
         for setting in record.settings:
+            if setting.name in record.pruned:
+                continue
             by_seed = {}
             for seed in record.seeds:
                 by_trainer = curves.get((setting.name, seed), {})
@@ -166,7 +175,7 @@ def _read_logs(folder: Path, record: SweepRecord) -> dict[tuple[str, int], RunLo
     return logs
 
 
-def _ranked_trainers(trials: Iterable[Mapping[str, Curve]]) -> list[str]:
+def ranked_trainers(trials: Iterable[Mapping[str, Curve]]) -> list[str]:
     """The trainers that have a curve in some trial. An exploiter only serves another trainer."""
     names = []
     for by_trainer in trials:
@@ -178,7 +187,7 @@ def _score_setting(setting: Setting, by_seed: Mapping[int, Curve]) -> SettingSco
     curves = {}
     scores = {}
     for seed, curve in by_seed.items():
-        score = _final_score(curve)
+        score = final_score(curve)
         if score is not None:
             scores[seed] = score
             curves[seed] = {step: curve[step] for step in sorted(curve) if np.isfinite(curve[step])}
@@ -189,7 +198,7 @@ def _score_setting(setting: Setting, by_seed: Mapping[int, Curve]) -> SettingSco
     return SettingScores(setting, curves, scores, iqm, interval)
 
 
-def _final_score(curve: Curve) -> float | None:
+def final_score(curve: Curve) -> float | None:
     """The mean over the curve's last steps, or None if there are none or one is not finite."""
     start = (1 - LAST_SHARE) * max(curve, default=0)
     last_values = [value for step, value in curve.items() if step > start]

@@ -6,8 +6,10 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NoReturn
 
 from sparring.config import Choice, RunConfig, dump_config
+from sparring.config.settings.run import CheckpointSettings
 from sparring.errors import InputError
 from sparring.registry import Registry
 from sparring.running.interrupts import StopRequest
@@ -21,6 +23,7 @@ from sparring.sweep.folder import (
     read_record,
     refuse_changed_config,
 )
+from sparring.sweep.grid import Setting
 from sparring.sweep.launcher import Launcher
 from sparring.sweep.trial import Trial, log_path
 
@@ -40,9 +43,27 @@ class SweepInterrupted(KeyboardInterrupt):
         self.exit_status = 128 + signal_number
 
 
+def sweep_place(
+    config: RunConfig, source: str, run_id: str | None, seed_count: int
+) -> tuple[Path, list[int]]:
+    """A sweep's folder and its seeds, neither of which its settings can vary.
+
+    Unless a flag or the config gives a run ID, the folder is named after the config's file.
+    """
+    settings = config.checkpoint_settings
+    has_run_id = run_id is not None or settings.run_id != CheckpointSettings().run_id
+    name = settings.run_id if has_run_id else f"{Path(source).stem}-sweep"
+    first_seed = max(0, config.env_settings.seed)
+    return settings.results_dir / name, list(range(first_seed, first_seed + seed_count))
+
+
 @contextlib.contextmanager
 def open_sweep(
-    folder: Path, record: SweepRecord, configs: Mapping[str, RunConfig], registry: Registry
+    folder: Path,
+    record: SweepRecord,
+    configs: Mapping[str, RunConfig],
+    registry: Registry,
+    retry_failed: bool = True,
 ) -> Iterator[None]:
     """Hold the folder's lock, take over the outcomes of earlier trials, and store the configs.
 
@@ -51,6 +72,7 @@ def open_sweep(
         record: What the command asks for. Its `outcomes` are filled in.
         configs: Each setting's config, by the setting's name.
         registry: The installed components.
+        retry_failed: Whether to forget the outcomes of the trials that did not finish.
 
     Raises:
         InputError: The folder cannot be written, is in use, or holds something else.
@@ -67,7 +89,8 @@ def open_sweep(
         if not is_sweep(folder) and any(entry.name != LOCK for entry in folder.iterdir()):
             raise InputError(f"{folder} holds files that are not a sweep. Choose another --run-id.")
 
-        _load_earlier_outcomes(folder, record)
+        if retry_failed:
+            _load_earlier_outcomes(folder, record)
         for setting in record.settings:
             refuse_changed_config(folder, setting, configs[setting.name], registry)
 
@@ -85,17 +108,20 @@ def pending_trials(
     """Build the trials that have no outcome yet, in the order in which they should start."""
     trials = []
     for name, setting, seed in record.trials():
-        if name in record.outcomes:
-            continue
-        config = configs[setting.name]
-        config_path = (folder / setting.name / CONFIG).absolute()
-        run_folder = folder / name
-        # The results folder stays the config's, since `initialize_from` is looked for in it.
-        run_id = run_folder.relative_to(config.checkpoint_settings.results_dir)
-        arguments = (str(config_path), f"--run-id={run_id}", f"--seed={seed}")
-        threads = config.torch_settings.threads or 1
-        trials.append(Trial(name, threads, arguments, run_folder.absolute(), Path.cwd()))
+        if name not in record.outcomes:
+            trials.append(build_trial(folder, name, setting, seed, configs[setting.name]))
     return trials
+
+
+def build_trial(folder: Path, name: str, setting: Setting, seed: int, config: RunConfig) -> Trial:
+    """The trial that trains a setting's stored config with one seed, into `folder / name`."""
+    config_path = (folder / setting.name / CONFIG).absolute()
+    run_folder = folder / name
+    # The results folder stays the config's, since `initialize_from` is looked for in it.
+    run_id = run_folder.relative_to(config.checkpoint_settings.results_dir)
+    arguments = (str(config_path), f"--run-id={run_id}", f"--seed={seed}")
+    threads = config.torch_settings.threads or 1
+    return Trial(name, threads, arguments, run_folder.absolute(), Path.cwd())
 
 
 def run_trials(
@@ -145,14 +171,17 @@ def run_trials(
                 record.outcomes[trial.name] = error
                 write_atomically(folder / RECORD, record.to_json())
                 done += 1
-                outcome = _describe_outcome(folder / trial.name, error, seconds)
+                outcome = describe_outcome(folder / trial.name, error, seconds)
                 logger.info("[%d/%d] %s %s", done, total, trial.name, outcome)
 
         if waiting or running:
-            logger.info(
-                "Stopping: the running trials save first. Another Ctrl-C ends them at once."
-            )
-            raise SweepInterrupted(stop.signal_number, folder)
+            interrupt_sweep(stop.signal_number, folder)
+
+
+def interrupt_sweep(signal_number: int, folder: Path) -> NoReturn:
+    """End a sweep that has trials left. The launcher, as it closes, lets them save."""
+    logger.info("Stopping: the running trials save first. Another Ctrl-C ends them at once.")
+    raise SweepInterrupted(signal_number, folder)
 
 
 def write_atomically(path: Path, text: str) -> None:
@@ -175,7 +204,8 @@ def _jobs_that_fit(trials: list[Trial], cores: int) -> int:
     return max(1, cores // most_threads)
 
 
-def _describe_outcome(run_folder: Path, error: str | None, seconds: float) -> str:
+def describe_outcome(run_folder: Path, error: str | None, seconds: float) -> str:
+    """The end of a sentence that begins with the trial's name."""
     if error:
         return f"failed: {error}\n  See {log_path(run_folder)}"
     return f"took {seconds:,.0f} s."

@@ -14,6 +14,7 @@ import attrs
 
 GRACE_SECONDS = 60  # What a trial gets to finish its round and save, before it is killed.
 LOG_TAIL_BYTES = 8192  # How much of a failed trial's log is searched for the reason.
+STOP_VARIABLE = "SPARRING_STOP_FILE"  # Tells the child its `stop_path`.
 # The start of one of Sparring's error messages, or of a traceback's last line.
 ERROR_LINE = re.compile(r"error: |[\w.]*(Error|Exception): ")
 
@@ -67,7 +68,7 @@ class TrialProcess:
         try:
             with self._log_path.open("ab") as log:
                 self._log_start = log.tell()  # Earlier attempts wrote what lies before it.
-                self._process = _spawn(command, trial._working_directory, trial.threads, log)
+                self._process = _spawn(command, trial, log)
         except OSError as error:
             self._error = (
                 f"It cannot start on {socket.gethostname()}: {error}. "
@@ -145,6 +146,11 @@ def log_path(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}.log")
 
 
+def stop_path(folder: Path) -> Path:
+    """The file whose appearance stops a trial. Unlike a signal, it reaches any launcher's."""
+    return folder.with_name(f"{folder.name}.pruned")
+
+
 def kill_group(leader: int) -> None:
     """Kill the process group of the process `leader`, if there is one. Windows has none."""
     if sys.platform != "win32":
@@ -159,16 +165,19 @@ def _command(trial: Trial) -> list[str]:
     return [sys.executable, "-P", "-m", "sparring.cli.trial", "train", *trial._arguments, start]
 
 
-def _spawn(
-    command: list[str], directory: Path, threads: int, log: IO[bytes]
-) -> subprocess.Popen[bytes]:
-    variables = {**os.environ, "OMP_NUM_THREADS": str(threads), "PYTHONUNBUFFERED": "1"}
+def _spawn(command: list[str], trial: Trial, log: IO[bytes]) -> subprocess.Popen[bytes]:
+    variables = {
+        **os.environ,
+        "OMP_NUM_THREADS": str(trial.threads),
+        "PYTHONUNBUFFERED": "1",
+        STOP_VARIABLE: str(stop_path(trial._folder)),
+    }
     return subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
         stdout=log,
         stderr=log,
-        cwd=directory,
+        cwd=trial._working_directory,
         env=variables,
         start_new_session=True,  # So that whatever it starts can be ended with it.
     )

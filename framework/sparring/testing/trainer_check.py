@@ -11,7 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sparring.config import RunConfig, load_config
+from sparring.config import OfflineSettings, RunConfig, load_config
+from sparring.config.parsing.nodes import ClassName
+from sparring.config.parsing.sections import ConfigStructurer
 from sparring.discovery import discover
 from sparring.envs import Agents
 from sparring.errors import TrainerConfigError
@@ -20,9 +22,10 @@ from sparring.registry import Registry
 from sparring.running.hardware import borrowed_torch
 from sparring.running.session import Session
 from sparring.specs import State
-from sparring.storage import Checkpoint
+from sparring.storage import Checkpoint, save_demonstration
 from sparring.testing.checked_run import CheckedRun, check_metrics
 from sparring.testing.contracts import ContractError, describe_fault, require
+from sparring.tools.record import record_random_play
 from sparring.training import OnlineTrainer, Trainer, restore_policy
 
 BEHAVIOR = "checked"
@@ -43,10 +46,12 @@ SMALL = {
     "steps_per_update": 32,
     "save_replay_buffer": True,
 }
+WITH_MEMORY = {"memory": {"memory_size": 8, "sequence_length": 3}}
+RECORDED_EPISODES = 32
 
 
 def check_trainer(
-    trainer_type: str,
+    trainer_type: str | type,
     settings: Mapping[str, Any] | None = None,
     *,
     registry: Registry | None = None,
@@ -59,11 +64,16 @@ def check_trainer(
 
     An online trainer meets the cases `discrete`, `branches`, `continuous`, `hybrid`, `memory` and
     `teams`, and then `self_play`. Its constructor may refuse any but the last by raising
-    `TrainerConfigError`, as long as it takes one of the first four. A trainer that needs no
-    environment meets the one case `dataset`.
+    `TrainerConfigError`, as long as it takes one of the first four. If it refuses all four, as it
+    does with the `hindsight` replay, it meets `discrete_goals`, `continuous_goals` and `memory`
+    instead. An offline trainer meets the first four, on recorded random play. Any other trainer
+    that needs no environment meets the one case `dataset`.
+
+    To check a replay, name it in the `settings` of an off-policy trainer:
+    `check_trainer("sac", {"hyperparameters": {"replay": "mine"}})`.
 
     Args:
-        trainer_type: The name under which the trainer type is registered.
+        trainer_type: The name under which the trainer type is registered, or its class.
         settings: A behavior's entry, as in YAML. It overrides the small sizes that the check sets.
         registry: Where to find the type. By default, among the installed components.
 
@@ -76,7 +86,8 @@ def check_trainer(
         TrainerConfigError: There is no such trainer type, or `settings` are not valid for it.
     """
     registry = registry or discover()
-    component = registry.get("trainer", trainer_type)
+    component = ConfigStructurer(registry).look_up("trainer", ClassName.of(trainer_type))
+    trainer_type = component.name
     target = component.load()
     online = getattr(component.settings, "needs_environment", True)
     base = OnlineTrainer if online else Trainer
@@ -87,7 +98,8 @@ def check_trainer(
     )
 
     entry: dict[str, Any] = {"trainer_type": trainer_type, "max_steps": 100_000}
-    if online:
+    offline = issubclass(component.settings, OfflineSettings)
+    if online or offline:
         keys = attrs.fields_dict(component.settings)
         entry["hyperparameters"] = {key: SMALL[key] for key in keys if key in SMALL}
         entry["network_settings"] = {"hidden_units": 16, "normalize": True}
@@ -95,6 +107,8 @@ def check_trainer(
     cases = _CaseRunner(trainer_type, entry, settings, registry)
     if online:
         _run_online_cases(cases)
+    elif offline:
+        _run_offline_cases(cases)
     else:
         cases.run("dataset", environment=None)
         cases.require_one_passed()
@@ -162,12 +176,13 @@ class _CaseRunner:
 def _run_online_cases(cases: _CaseRunner) -> None:
     for actions, toy in ACTION_TOYS.items():
         cases.run(actions, _toy("gymnasium", toy))
-    cases.require_one_passed()
+    if not cases.passed:
+        _run_goal_cases(cases)
+        return
     accepted_actions = cases.passed[0]
 
-    with_memory = {"memory": {"memory_size": 8, "sequence_length": 3}}
     accepted_toy = _toy("gymnasium", ACTION_TOYS[accepted_actions])
-    cases.run("memory", accepted_toy, network_settings=with_memory)
+    cases.run("memory", accepted_toy, network_settings=WITH_MEMORY)
     cases.run("teams", _toy("pettingzoo", "Teams"))
 
     self_play = {"save_steps": 64, "swap_steps": 64, "window": 2, "measure_games": 0}
@@ -177,6 +192,27 @@ def _run_online_cases(cases: _CaseRunner) -> None:
         "self_play" in cases.passed,
         f"The trainer {cases.trainer_type!r} must work under GhostTrainer: {cases.refusals[-1:]}",
     )
+
+
+def _run_goal_cases(cases: _CaseRunner) -> None:
+    toys = {}
+    for actions in ("discrete", "continuous"):
+        case = f"{actions}_goals"
+        toys[case] = _toy("gymnasium", "Target", dimensions=2, actions=actions, length=5)
+        cases.run(case, toys[case])
+    cases.require_one_passed()
+    cases.run("memory", toys[cases.passed[0]], network_settings=WITH_MEMORY)
+
+
+def _run_offline_cases(cases: _CaseRunner) -> None:
+    with tempfile.TemporaryDirectory(prefix="sparring-check-") as folder:
+        for actions, toy in ACTION_TOYS.items():
+            environment = _toy("gymnasium", toy)
+            path = Path(folder) / f"{actions}.safetensors"
+            episodes = record_random_play(environment, cases.registry, RECORDED_EPISODES)
+            save_demonstration(path, episodes)
+            cases.run(actions, environment, hyperparameters={"dataset": path})
+    cases.require_one_passed()
 
 
 def _toy(env_type: str, name: str, **args: Any) -> dict[str, Any]:

@@ -5,12 +5,13 @@ import logging
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 
 from sparring import fastpath
+from sparring.config import load_config
 from sparring.envs import Env, EnvContext
 from sparring.envs.base.unwrapped_pay import UnwrappedPay
 from sparring.errors import InputError
@@ -69,6 +70,17 @@ def record_run(
             return record(env, policies, recorded.behavior, episodes, seed)
 
 
+def record_random_play(
+    environment: Mapping[str, Any], registry: Registry, episodes: int
+) -> list[DemoEpisode]:
+    """Record the same random episodes each time, in an `environment` section's only behavior."""
+    config = load_config({"environment": environment}, registry)
+    with contextlib.closing(open_env(EnvContext(config=config), registry)) as env:
+        env.reset(0)
+        ((behavior, spec),) = env.specs.items()
+        return record(env, {behavior: RandomActor(spec)}, behavior, episodes, seed=0)
+
+
 def record(
     env: Env,
     actors: Mapping[str, Actor],
@@ -92,7 +104,7 @@ def record(
     Raises:
         InputError: The env has no such behavior.
     """
-    # Nothing learns from a demonstration's rewards. They are its score.
+    # A demonstration's rewards are its score, so they are the env's own.
     collector = Collector(cast(Env, UnwrappedPay(env)), seed)
     ended = 0
     enough_begun_at = None  # The tick by which as many episodes had begun as are wanted.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -72,6 +73,8 @@ class OfflineTrainer(Trainer):
     Raises:
         TrainerConfigError: The network has memory, or a reward signal would have to learn.
     """
+
+    Settings: ClassVar[type] = OfflineSettings
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)

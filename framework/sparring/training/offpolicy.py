@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -85,6 +86,8 @@ class OffPolicyTrainer(OnlineTrainer):
         gradient_step_count: How many of `batches` have been learned from in the whole run. A
             delayed update goes by it.
     """
+
+    Settings: ClassVar[type] = OffPolicySettings
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)
@@ -311,9 +314,9 @@ class OffPolicyTrainer(OnlineTrainer):
             self.replay.take_errors(sample, errors)
         elif not self._has_heard_errors:
             raise TrainerConfigError(
-                f"{_replay_key(self.context)}: this replay draws by the critic's errors, and the trainer "
-                f"type {self.settings.trainer_type!r} reports none. Have its gradient step call "
-                "batch.report_errors, or give value_loss the targets from td_targets."
+                f"{_replay_key(self.context)}: this replay draws by the critic's errors, and the "
+                f"trainer type {self.settings.trainer_type!r} reports none. Have its gradient step "
+                "call batch.report_errors, or give value_loss the targets from td_targets."
             )
 
 

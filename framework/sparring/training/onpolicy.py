@@ -1,6 +1,7 @@
 """The bookkeeping that on-policy algorithms have in common. Their updates are their own."""
 
 from collections.abc import Iterable, Mapping
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -17,6 +18,11 @@ from sparring.training.optimizer import scheduled
 from sparring.training.rewards.signals import RewardSignals, normalizes_returns
 from sparring.training.tape import GradientStep, Tape
 from sparring.training.trainer import Metrics, OnlineTrainer
+
+
+@attrs.frozen(kw_only=True)
+class _BufferSettings:
+    buffer_size: int = attrs.field(default=2048, validator=attrs.validators.ge(1))
 
 
 class OnPolicyTrainer(OnlineTrainer):
@@ -71,6 +77,8 @@ class OnPolicyTrainer(OnlineTrainer):
         signals: The behavior's reward signals. A critic needs one value for each. Call
             `signals.update(batch)` in each gradient step, since some signals learn too.
     """
+
+    Settings: ClassVar[type] = _BufferSettings
 
     def __init__(self, context: TrainerContext) -> None:
         super().__init__(context)

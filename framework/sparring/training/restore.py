@@ -12,11 +12,13 @@ from sparring.config import Choice, TrainerSettings, from_plain
 from sparring.config.settling import settle
 from sparring.errors import CheckpointError, TrainerConfigError
 from sparring.installing import PROVIDERS, plugin_advice
+from sparring.named_classes import names_class
 from sparring.nn import Policy
 from sparring.nn.allocation import within_memory
 from sparring.registry import Component, Registry
 from sparring.specs import BehaviorSpec
 from sparring.storage import Checkpoint, find_checkpoint, load_weights, trainer_names
+from sparring.storage.checkpoint import TrustedCheckpoint
 
 
 def restore_policy(
@@ -48,7 +50,8 @@ def restore_settings(checkpoint: Checkpoint, registry: Registry) -> TrainerSetti
     """Read the settings that the checkpoint's trainer had."""
     require_plugins(checkpoint, registry)
     where = f"the checkpoint of {checkpoint.name}"
-    settings = from_plain(checkpoint.settings, TrainerSettings, registry, where)
+    may_import = isinstance(checkpoint, TrustedCheckpoint)
+    settings = from_plain(checkpoint.settings, TrainerSettings, registry, where, may_import)
     return settle(settings, checkpoint.settings)
 
 
@@ -69,7 +72,7 @@ def require_plugins(checkpoint: Checkpoint, registry: Registry) -> None:
     """Raise `TrainerConfigError` if the checkpoint needs a plugin that is not installed."""
     messages = []
     for kind, name, distribution in checkpoint.plugins:
-        if name in registry.names(kind):
+        if name in registry.names(kind) or names_class(kind, name):
             continue
         message = (
             f"The checkpoint of {checkpoint.name} needs the {kind.replace('_', ' ')} "

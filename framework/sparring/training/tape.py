@@ -78,7 +78,7 @@ class Tape:
             Each metric's mean over the steps that have it, or an empty dict if there was no batch.
         """
         if not self.usable:
-            return averaged([_detached(step(batch)) for batch in batches])
+            return _plain_average(step, batches)
         tags: list[str] = []
 
         def stacked_metrics(batch: Batch) -> Tensor:
@@ -114,6 +114,11 @@ class Tape:
         return dict(zip(tags, means, strict=True))
 
 
-def _detached(metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """A metric that kept its graph would keep the step's activations until the update ends."""
-    return {tag: value.detach() for tag, value in metrics.items()}
+def _plain_average(step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
+    # A metric that kept its graph would keep the step's activations until the update ends.
+    steps = [{tag: value.detach() for tag, value in step(batch).items()} for batch in batches]
+    if not steps or any(metrics.keys() != steps[0].keys() for metrics in steps):
+        return averaged(steps)
+    # This rounds as the mean of replayed steps does.
+    table = torch.stack([torch.stack([metrics[tag] for tag in steps[0]]) for metrics in steps])
+    return dict(zip(steps[0], table.mean(0), strict=True))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, TypeAlias
 
+import attrs
 import numpy as np
 import torch
 from torch import nn
@@ -11,6 +12,7 @@ from torch import nn
 from sparring.config import TrainerSettings
 from sparring.errors import TrainerConfigError
 from sparring.nn import Policy
+from sparring.registry import NoSettings
 from sparring.specs import Actor, BehaviorSpec, NativeActor, State
 from sparring.training.checkpointed import Checkpointed
 from sparring.training.collection.plan import Harvest, Plan
@@ -19,6 +21,11 @@ from sparring.training.imitation.cloning import Cloning
 
 Metrics: TypeAlias = Mapping[str, float | torch.Tensor]
 """Statistics by TensorBoard tag, such as `Losses/Value Loss`. A tensor has one element."""
+
+
+@attrs.frozen
+class _NoKeysAndNoEnvironment:
+    needs_environment: ClassVar[bool] = False
 
 
 class Trainer(Checkpointed, ABC):
@@ -81,10 +88,13 @@ class Trainer(Checkpointed, ABC):
             `state_dict`, a NumPy generator, a tensor, an array or plain data. Nothing is pickled.
         data_parallel: Whether `update` divides its batches among `ranks`. If it is False, a run on
             several ranks is refused.
+        Settings: The attrs class of `hyperparameters`, for a trainer that a config names by its
+            class. Each base class has one with the keys that it reads.
     """
 
     network: nn.Module
     data_parallel: ClassVar[bool] = False
+    Settings: ClassVar[type] = _NoKeysAndNoEnvironment
 
     def __init__(self, context: TrainerContext) -> None:
         self.context = context
@@ -216,6 +226,7 @@ class OnlineTrainer(Trainer):
         TrainerConfigError: The run has no environment.
     """
 
+    Settings: ClassVar[type] = NoSettings
     cloning: Cloning | None = None
     info_fields: Sequence[str] = ()
 

@@ -15,7 +15,7 @@ from sparring_baselines.plugin import SMALL_VALUE_GAIN, IQLSettings
 
 
 def expectile_loss(errors: Tensor, expectile: float) -> Tensor:
-    """Weigh each squared error by `expectile` if the target was the higher, and else by the rest."""
+    """Weigh each squared error by `expectile` if the target was higher, and else by the rest."""
     return torch.where(errors > 0, expectile, 1 - expectile) * errors.square()
 
 

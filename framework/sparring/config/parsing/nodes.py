@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from sparring.errors import TrainerConfigError
+from sparring.named_classes import name_of
 
 MAX_DEPTH = 32
 MAX_VALUES = 20_000  # Counted with aliases expanded.
@@ -101,6 +102,21 @@ class SizeLimit:
             )
 
 
+class ClassName(str):
+    """The `module:Class` of a class that a program has put in a config."""
+
+    cls: type
+
+    @staticmethod
+    def of(value: Any) -> Any:
+        """The name of a class. Any other value stays as it is."""
+        if not isinstance(value, type):
+            return value
+        name = ClassName(name_of(value))
+        name.cls = value
+        return name
+
+
 def from_data(data: Any, place: str, keys: Keys = (), limit: SizeLimit | None = None) -> Node:
     """Build the tree of Python data, such as a dict that is given in place of a file."""
     limit = limit or SizeLimit()
@@ -108,6 +124,7 @@ def from_data(data: Any, place: str, keys: Keys = (), limit: SizeLimit | None = 
     node = Node(None, place, keys)
 
     if isinstance(data, Mapping):
+        data = {ClassName.of(key): child for key, child in data.items()}
         if not all(isinstance(key, str | int | float) for key in data):
             raise TrainerConfigError(node.message("each key must be a name or a number."))
         entries = {key: from_data(child, place, (*keys, key), limit) for key, child in data.items()}
@@ -115,7 +132,7 @@ def from_data(data: Any, place: str, keys: Keys = (), limit: SizeLimit | None = 
     if isinstance(data, list | tuple):
         items = [from_data(child, place, (*keys, index), limit) for index, child in enumerate(data)]
         return node.with_value(items)
-    return node.with_value(_plain_scalar(data, node))
+    return node.with_value(_plain_scalar(ClassName.of(data), node))
 
 
 def _plain_scalar(data: Any, node: Node) -> Any:
@@ -131,6 +148,10 @@ def _plain_scalar(data: Any, node: Node) -> Any:
     if isinstance(data, numbers.Real):
         return float(data)
     problem = f"a config holds only text, numbers, lists and mappings, not a {type(data).__name__}."
+    if "environment" in node.keys:
+        problem += " To train in an env of your own, pass it as train(env=...)."
+    elif hasattr(data, "state_dict"):
+        problem += " Give a component's class, which the run builds."
     raise TrainerConfigError(node.message(problem))
 
 

@@ -35,8 +35,8 @@ SAMPLER_KEYS = ("sampler_type", "sampler_parameters")
 class ConfigStructurer(Structurer):
     """A structurer with hooks for the sections that have rules of their own."""
 
-    def __init__(self, registry: Registry) -> None:
-        super().__init__(registry)
+    def __init__(self, registry: Registry, may_import: bool = True) -> None:
+        super().__init__(registry, may_import)
         self._trainer_type: str | None = None  # That of the behavior which is being built.
         self._run_environment: Node | None = None
         for_class = self.converter.register_structure_hook
@@ -189,7 +189,7 @@ class ConfigStructurer(Structurer):
         if not isinstance(trainer_type, str) or not isinstance(hyperparameters.value, dict):
             return defaults
         try:
-            component = self.registry.get("trainer", trainer_type)
+            component = self.look_up("trainer", trainer_type)
         except TrainerConfigError:
             return defaults  # The unknown type is reported when the behavior is built.
 

@@ -20,11 +20,21 @@ import attrs
 import cattrs
 
 from sparring.config.parsing.lookalikes import likely_meaning
-from sparring.config.parsing.nodes import Bare, Node, from_data, read_number, read_scalar, suggest
+from sparring.config.parsing.nodes import (
+    Bare,
+    ClassName,
+    Node,
+    from_data,
+    read_number,
+    read_scalar,
+    suggest,
+)
 from sparring.config.parsing.reader import BACKSLASH_PROBLEM
 from sparring.config.settings.choice import Choice
 from sparring.errors import TrainerConfigError
-from sparring.registry import Component, Registry
+from sparring.importing import import_module
+from sparring.named_classes import names_class
+from sparring.registry import Component, Registry, admit_class, given_classes
 
 # ML-Agents drops unknown keys in these sections, so configs that work there may have some.
 LENIENT_SECTIONS = (
@@ -52,13 +62,15 @@ class Structurer:
 
     Attributes:
         registry: Where the components that a config names are looked up.
+        may_import: Whether the module of a component that is named `module:Class` is imported.
         problems: Why values were refused.
         warnings: Messages on keys that are accepted but have no effect.
         metadata: The attrs metadata of the field that is being filled.
     """
 
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, may_import: bool = True) -> None:
         self.registry = registry
+        self.may_import = may_import
         self.problems: list[str] = []
         self.warnings: list[str] = []
         self.metadata: Mapping[str, Any] = {}
@@ -196,6 +208,8 @@ class Structurer:
         return self._build_free_scalar(node)
 
     def _build_free_scalar(self, node: Node) -> Any:
+        if isinstance(node.value, ClassName):
+            self.refuse(node, "a config holds only text, numbers, lists and mappings, not a class.")
         value = read_scalar(node.value)
         is_unquoted_text = isinstance(node.value, Bare) and isinstance(value, str)
         if is_unquoted_text and (meaning := likely_meaning(value)):
@@ -292,11 +306,22 @@ class Structurer:
     # Components.
 
     def component(self, name: Node, kind: str) -> Component:
-        """The registered component that a node names."""
+        """The component that a node names."""
+        self.build_text(name)
         try:
-            return self.registry.get(kind, self.build_text(name))
+            return self.look_up(kind, name.value)
         except TrainerConfigError as error:
             self.refuse(name, str(error))
+
+    def look_up(self, kind: str, value: Any) -> Component:
+        """The component of that name or class, or else a `TrainerConfigError`."""
+        name = str(value)
+        if isinstance(value, ClassName):
+            admit_class(self.registry, value.cls)
+        is_unknown = name not in given_classes(self.registry)
+        if self.may_import and is_unknown and names_class(kind, name):
+            import_module(name.partition(":")[0], f"the {kind.replace('_', ' ')} {name!r}")
+        return self.registry.get(kind, name)
 
     def build_choice(self, node: Node, _: Any) -> Choice:
         """A component, from its name or from a mapping of `type` and the component's own keys."""

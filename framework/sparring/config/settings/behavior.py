@@ -92,7 +92,7 @@ class TrainerSettings:
     with its defaults filled in, use `load_config`.
 
     Attributes:
-        trainer_type: The name of the algorithm, in lower case.
+        trainer_type: The name of the algorithm, in lower case, or its class as `module:Class`.
         hyperparameters: An instance of the settings class that the trainer type registered.
         network_settings: The shape of the policy and the critics.
         reward_signals: What the behavior learns from, by the signals' types.

@@ -24,7 +24,7 @@ class Choice:
 
     @property
     def type(self) -> str:
-        """The component's name, in lower case."""
+        """The component's name: a word in lower case, or `module:Class`."""
         return self.component.name
 
     def build(self, *arguments: Any) -> Any:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sparring.builtin.environments import WrappedSettings, WrapperSettings
-from sparring.envs.base.importing import import_callable
 from sparring.envs.base.meter import Metering
 from sparring.envs.base.wrappers import warn_of_lost_statistics
 from sparring.errors import SparringError, TrainerConfigError
+from sparring.importing import import_callable
 
 
 class EnvBuilder:
@@ -47,10 +47,10 @@ class EnvBuilder:
 
     def build(self) -> Any:
         """Make one env, or raise TrainerConfigError."""
-        env = _call(f"environment: cannot make {self._id!r}", self._factory, self._args)
+        env = call_user_code(f"environment: cannot make {self._id!r}", self._factory, self._args)
         for wrapper, wrap in self._wrappers:
             failure = f"environment.wrappers: cannot apply {wrapper.id!r}"
-            env = _call(failure, wrap, wrapper.args, env)
+            env = call_user_code(failure, wrap, wrapper.args, env)
         return env
 
     def build_many(self, count: int) -> list[Any]:
@@ -71,7 +71,7 @@ def _import_wrapper(wrapper_id: str, default_module: str) -> Callable[..., Any]:
     return import_callable(f"{module or default_module}:{name}", "environment.wrappers")
 
 
-def _call(
+def call_user_code(
     failure: str, function: Callable[..., Any], args: Mapping[str, Any], *positional: Any
 ) -> Any:
     """Call the user's code, and report a crash as a config error that begins with `failure`."""

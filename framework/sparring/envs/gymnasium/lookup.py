@@ -6,8 +6,8 @@ from typing import Any
 
 import gymnasium
 
-from sparring.envs.base.importing import import_callable, import_module, require
 from sparring.errors import TrainerConfigError
+from sparring.importing import import_callable, import_module, require
 
 # Ids that begin like this exist only once their package has been imported.
 _PACKAGES = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "ALE/": "ale_py"}

@@ -1,6 +1,5 @@
 """Reads what a `VectorEnv` returns for all its copies at once."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -32,15 +31,6 @@ def flag_column(field: str, value: Any, copies: int) -> np.ndarray:
             f"and it gave {shown(value)}."
         )
     return column.astype(bool, copy=False)
-
-
-def row_of(batch: Any, row: int) -> Any:
-    """Return one copy's part of a batch, which is nested as one copy's value is."""
-    if isinstance(batch, Mapping):
-        return {key: row_of(part, row) for key, part in batch.items()}
-    if isinstance(batch, tuple):
-        return tuple(row_of(part, row) for part in batch)
-    return batch[row]
 
 
 def _column(value: Any, copies: int) -> np.ndarray | None:

@@ -10,7 +10,7 @@ from sparring.builtin.environments import ObservationSettings
 from sparring.envs.base.answers import reset_answer
 from sparring.envs.base.guards import guarded
 from sparring.envs.base.introspection import layers
-from sparring.envs.gymnasium.vector_answers import row_of
+from sparring.envs.spaces.batches import row_of
 from sparring.envs.spaces.describe import check_overrides, describe
 from sparring.envs.spaces.native import native_of
 from sparring.errors import TrainerConfigError

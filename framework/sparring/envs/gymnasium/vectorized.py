@@ -30,11 +30,12 @@ from sparring.envs.base.slots import SlotLayout
 from sparring.envs.base.wrappers import warn_of_lost_statistics
 from sparring.envs.gymnasium.action_record import ActionRecord, actions_from_arrays
 from sparring.envs.gymnasium.env import BEHAVIOR, spaces_of
-from sparring.envs.gymnasium.vector_answers import flag_column, reward_column, row_of
+from sparring.envs.gymnasium.vector_answers import flag_column, reward_column
 from sparring.envs.gymnasium.vector_meter import VectorMeter, local_copies
 from sparring.envs.gymnasium.vector_setup import autoreset_mode, check_is_vector_env, describe_env
 from sparring.envs.protocol import TERMINATED, TRUNCATED, Agents, Result, Step
 from sparring.envs.spaces.actions import batch_decoder_for
+from sparring.envs.spaces.batches import row_of
 from sparring.envs.spaces.masks import is_binary
 from sparring.envs.spaces.native import native_of
 from sparring.envs.spaces.numbers import shown

@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sparring.envs.base.importing import import_callable, require
 from sparring.errors import TrainerConfigError
+from sparring.importing import import_callable, require
 
 _NEEDED_BY = "The environment type openspiel"
 _STDERR = 2

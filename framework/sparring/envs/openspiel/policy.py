@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sparring.envs.base.importing import require
+from sparring.importing import require
 
 
 def as_policy(agent: Any, game: Any) -> Any:

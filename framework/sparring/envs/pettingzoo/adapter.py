@@ -1,6 +1,7 @@
 """Builds the env of `type: pettingzoo`."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from sparring.builtin.environments import PettingZooSettings
@@ -16,9 +17,14 @@ from sparring.envs.workers.sharding import build_shards
 from sparring.errors import TrainerConfigError
 
 
-def make_env(settings: PettingZooSettings, context: EnvContext) -> Env:
-    """Build the copies of a PettingZoo game, in this process or in workers."""
-    factory = find_factory(settings.id, settings.api)
+def make_env(
+    settings: PettingZooSettings, context: EnvContext, factory: Callable[..., Any] | None = None
+) -> Env:
+    """Build the copies of a PettingZoo game, in this process or in workers.
+
+    A `factory` is called in the place of the one that the id names.
+    """
+    factory = factory or find_factory(settings.id, settings.api)
     builder = EnvBuilder(factory, settings, context.render_mode, "pettingzoo.utils.wrappers")
     behaviors = getattr(context.config, "behaviors", {})
     self_play = any(behavior.self_play for behavior in behaviors.values())

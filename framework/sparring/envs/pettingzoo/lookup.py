@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from sparring.envs.base.importing import import_callable, import_module, require
 from sparring.errors import TrainerConfigError
+from sparring.importing import import_callable, import_module, require
 
 # By API, the function that makes the game in a module of PettingZoo's older style.
 _MODULE_FACTORIES = {"parallel": "parallel_env", "aec": "env"}

@@ -36,6 +36,8 @@ for the player's number where that is an input.
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from sparring.specs import ActionSpec, BehaviorSpec
 
 NATIVE_VERSION = 1
@@ -62,6 +64,19 @@ def native_of(spec: BehaviorSpec) -> Mapping[str, Any]:
         "mask": None,
         "action": _default_action(spec.actions),
     }
+
+
+def same_actions(one: Node, other: Node) -> bool:
+    """Whether two nodes give the same actions for the same choices, if perhaps in other dtypes."""
+    if one["type"] != other["type"] or list(one.get("keys", ())) != list(other.get("keys", ())):
+        return False
+    if "parts" in one:
+        pairs = (one["parts"], other["parts"])
+        return len(pairs[0]) == len(pairs[1]) and all(map(same_actions, *pairs))
+    if list(one.get("shape", ())) != list(other.get("shape", ())):
+        return False
+    limits = [key for key in ("low", "high", "start", "starts") if key in one]
+    return all(np.allclose(one[key], other[key], rtol=1e-4) for key in limits)
 
 
 def _default_action(spec: ActionSpec) -> Node:

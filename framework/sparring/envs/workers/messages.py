@@ -21,8 +21,8 @@ BUSY = "busy"  # There is no content. It only restarts the timeout.
 Failure: TypeAlias = tuple[type[Exception] | None, str, str]
 
 # The rows of a shared table that one worker has filled: the first, how many, whether any of
-# them has a mask, and whether they have an `own_reward`. Last comes their `info`, which has no place
-# in the table since its fields may change.
+# them has a mask, and whether they have an `own_reward`. Last comes their `info`, which has no
+# place in the table since its fields may change.
 Span: TypeAlias = tuple[int, int, bool, bool, Mapping[str, Any]]
 
 # One worker's part of a Step: the spans of its ended and of its deciding agents, both by behavior,

@@ -15,8 +15,8 @@ from typing import Any
 
 import cloudpickle
 
-from sparring.envs.base.importing import import_callable
 from sparring.errors import TrainerConfigError
+from sparring.importing import import_callable
 
 # Each registry of env ids, as a module and its attribute.
 _REGISTRIES = (

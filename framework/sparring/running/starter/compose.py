@@ -7,6 +7,7 @@ from typing import Any
 
 from sparring.config import Choice, RunConfig, check_behavior_name, load_config, to_plain
 from sparring.config.parsing.overrides import Overrides
+from sparring.config.parsing.sections import ConfigStructurer
 from sparring.discovery import discover
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
@@ -67,9 +68,16 @@ def require_environment_key(key: str, where: str) -> None:
 
 
 def write_starter(
-    environment: str, trainer: str | None, overrides: Overrides, registry: Registry
+    environment: str,
+    trainer: str | None,
+    overrides: Overrides,
+    registry: Registry,
+    max_steps: int | None = None,
 ) -> str:
-    """The starter's text, for overrides in any form that `load_config` takes."""
+    """The starter's text, for overrides in any form that `load_config` takes.
+
+    With `max_steps`, the length of the run is not chosen, and what depends on it follows that.
+    """
     if trainer is not None:
         trainer = _checked_trainer(trainer, registry)
     request = ("init", {"environment": _environment_named(environment, registry)})
@@ -81,7 +89,7 @@ def write_starter(
 
     # What an env prints, such as pygame's greeting, must stay out of a config that is redirected.
     with contextlib.redirect_stdout(sys.stderr):
-        survey = survey_env(config)
+        survey = survey_env(config, registry)
 
     section = _changed_keys(_environment_of(config), defaults)
     if is_atari:
@@ -93,7 +101,7 @@ def write_starter(
     for name in survey.behaviors:
         check_behavior_name(name)
         task = Task(survey, name, is_atari=is_atari, workers=workers)
-        behaviors[name] = behavior_section(task, trainer)
+        behaviors[name] = behavior_section(task, trainer, max_steps)
 
     lines = [line for paragraph in HEADER for line in comment_lines(paragraph)]
     lines += section_lines({"environment": section, "behaviors": behaviors})
@@ -101,10 +109,11 @@ def write_starter(
 
 
 def _checked_trainer(name: str, registry: Registry) -> str:
-    component = registry.get("trainer", name)
+    component = ConfigStructurer(registry).look_up("trainer", name)
     if not getattr(component.settings, "needs_environment", True):
         raise TrainerConfigError(
-            f"The trainer type {name!r} learns from data, so it has no starter for an environment."
+            f"The trainer type {name!r} learns from data, so it has no starter for an environment. "
+            "Write a config for it."
         )
     return component.name
 

@@ -6,7 +6,13 @@ from sparring.running.starter.notes import Noted, Section
 from sparring.running.starter.task import Task
 
 CLIPPED = ("ppo", "poca", "mmd")
-OFF_POLICY = {"sac": 80_000, "dqn": 300_000}  # With their `max_steps`.
+OFF_POLICY = {
+    "sac": 80_000,
+    "tqc": 80_000,
+    "td3": 80_000,
+    "dqn": 300_000,
+}  # With their `max_steps`.
+REPLAY_SIZES = (10_000, 1_000_000)  # The least and the most.
 
 NORMALIZED_RETURNS = Noted(True, "The rewards may come in any units.")
 
@@ -22,6 +28,10 @@ def hyperparameters(task: Task, trainer: str, max_steps: int) -> Section | Noted
             return {**_clipped(task), "normalize_returns": NORMALIZED_RETURNS}
         case "sac":
             return _sac(task, max_steps)
+        case "tqc":
+            return _tqc(task, max_steps)
+        case "td3":
+            return _td3(task, max_steps)
         case "dqn":
             return _dqn(task, max_steps)
         case "a2c":
@@ -101,6 +111,31 @@ def _sac(task: Task, max_steps: int) -> Section:
     }
 
 
+def _tqc(task: Task, max_steps: int) -> Section:
+    _require_continuous_actions(task, "tqc")
+    section = _sac(task, max_steps)
+    section.pop("noise_correlation", None)
+    # Its loss treats errors below 1 as squared ones, so it needs returns that are well above that.
+    del section["normalize_returns"]
+    return {**section, "init_entcoef": 0.2}
+
+
+def _td3(task: Task, max_steps: int) -> Section:
+    _require_continuous_actions(task, "td3")
+    section = _sac(task, max_steps)
+    section.pop("noise_correlation", None)
+    del section["init_entcoef"]
+    return {**section, "exploration_noise": Noted(0.2, "In actions that range from -1 to 1.")}
+
+
+def _require_continuous_actions(task: Task, trainer: str) -> None:
+    if task.spec.actions.branches:
+        raise TrainerConfigError(
+            f"{trainer} takes only continuous actions, and {task.name} has discrete ones. "
+            "Use sac or ppo."
+        )
+
+
 def _dqn(task: Task, max_steps: int) -> Section:
     if task.is_continuous:
         raise TrainerConfigError(
@@ -117,14 +152,17 @@ def _dqn(task: Task, max_steps: int) -> Section:
         "n_step": Noted(3, "Rewards reach earlier steps sooner."),
         "exploration_initial_eps": 1.0,
         "exploration_final_eps": 0.05,
-        "exploration_steps": max_steps // 4,
+        "exploration_steps": max(1, max_steps // 4),
     }
 
 
 def _replay_size(task: Task, max_steps: int) -> Noted:
     if task.sees_pictures:
         return Noted(50_000, "Small, since pictures take memory.")
-    return Noted(max_steps, "Nearly the whole run is kept.")
+    least, most = REPLAY_SIZES
+    if max_steps > most:
+        return Noted(most, "The newest steps are kept.")
+    return Noted(max(least, max_steps), "Nearly the whole run is kept.")
 
 
 def _a2c(task: Task) -> Section:

@@ -32,14 +32,15 @@ def copies_for(survey: Survey, is_atari: bool) -> Noted:
     return Noted(32, "Episodes are short, so many copies can share each pass of the network.")
 
 
-def behavior_section(task: Task, trainer: str | None) -> Noted:
-    """The behavior's whole entry. With no `trainer`, one is chosen."""
+def behavior_section(task: Task, trainer: str | None, steps: int | None = None) -> Noted:
+    """The behavior's whole entry. Its `trainer` and its `steps` are chosen unless given."""
     trainer_type = _chosen_trainer(task) if trainer is None else Noted(trainer, "As requested.")
     name = trainer_type.value
-    max_steps = _max_steps(task, name)
+    usual_steps = _max_steps(task, name)
+    max_steps = usual_steps if steps is None else Noted(steps, "As requested.")
 
     section: Section = {"trainer_type": trainer_type, "max_steps": max_steps}
-    section["summary_freq"] = max_steps.value // SUMMARIES
+    section["summary_freq"] = max(1, min(max_steps.value, usual_steps.value) // SUMMARIES)
     if name not in OFF_POLICY and not task.has_rivals:
         section["time_horizon"] = Noted(UNCUT_HORIZON, "Returns reach as far as the rollout does.")
     section["hyperparameters"] = hyperparameters(task, name, max_steps.value)

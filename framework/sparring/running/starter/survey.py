@@ -16,6 +16,8 @@ from sparring.envs import DECIDING, Env, EnvContext
 from sparring.errors import EnvError
 from sparring.experience import Rollout
 from sparring.nn.vision import is_board
+from sparring.registry import Registry
+from sparring.running.environment import build_env
 from sparring.specs import Actions, Actor, BehaviorSpec, Observations, ObservationSpec
 from sparring.training import Collector, Plan, RandomActor
 
@@ -75,10 +77,10 @@ class Survey:
     step_seconds: float
 
 
-def survey_env(config: RunConfig) -> Survey:
+def survey_env(config: RunConfig, registry: Registry) -> Survey:
     """Build the config's env, and play it at random."""
     assert config.environment is not None
-    env = config.environment.build(EnvContext(config=config, copies=COPIES))
+    env = build_env(config.environment, EnvContext(config=config, copies=COPIES), registry)
     with contextlib.closing(env):
         rollouts, step_seconds = _play(env, RandomActor)
         has_rivals = len({team for _, team in env.sides}) > 1

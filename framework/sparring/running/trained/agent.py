@@ -1,4 +1,4 @@
-"""A trained policy, used one observation at a time."""
+"""A trained policy, used one observation or one batch at a time."""
 
 import logging
 from collections.abc import Mapping
@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from sparring.discovery import discover
 from sparring.envs import codec_for
 from sparring.envs.base.introspection import find_mask
+from sparring.envs.spaces.actions import batch_decoder_for
+from sparring.envs.spaces.batches import encode_rows, masks_in
+from sparring.envs.spaces.native import native_of
 from sparring.errors import InputError
 from sparring.nn import Policy
+from sparring.running.run import registry_for
 from sparring.specs import Actions, BehaviorSpec, Observations
 from sparring.storage import find_checkpoint
 from sparring.training import restore_policy
@@ -43,6 +46,7 @@ class PolicyAgent:
     def reset(self) -> None:
         """Forget the episode so far. A policy with memory needs this before each episode."""
         self._memory = np.zeros((1, self.policy.memory_size), np.float32)
+        self._batch_memory: np.ndarray | None = None
 
     def predict(
         self,
@@ -71,6 +75,45 @@ class PolicyAgent:
         actions, _, self._memory = self.policy.act(obs, allowed, self._memory, self._rng)
         in_range = Actions(actions.continuous.clip(-1, 1), actions.discrete)
         return self._codec.decode(in_range)
+
+    def predict_batch(
+        self,
+        observations: Any,
+        infos: Any = None,
+        *,
+        masks: Any = None,
+        episode_starts: Any = None,
+        deterministic: bool = True,
+    ) -> Any:
+        """Choose an action for each of several observations, in one pass of the network.
+
+        Each row has a memory of its own, apart from that of `predict`.
+
+        Args:
+            observations: A batch as a vector env gives it, or a list of single observations.
+            infos: A vector env's `info`, or a list with one for each row. Their `action_mask` is
+                used, if they have one.
+            masks: Which discrete choices are allowed, `[rows, choices]`. It wins over any other.
+            episode_starts: bool `[rows]`. True clears a row's memory before it is used.
+            deterministic: Take the likeliest allowed actions. If false, draw them from the policy.
+
+        Returns:
+            A batch of actions, as a vector env's `step` takes it.
+
+        Raises:
+            InputError: The observations or the masks do not fit the policy, or the number of rows
+                has changed for a policy with memory that was not `reset`.
+        """
+        if masks is None and self.spec.actions.branches:
+            masks = masks_in(infos)
+        obs, allowed = encode_rows(self._codec, observations, masks)
+        self._warn_if_unmasked(allowed)
+
+        memory = self._memory_of_rows(len(obs[0]), episode_starts)
+        self.policy.deterministic = deterministic
+        actions, _, self._batch_memory = self.policy.act(obs, allowed, memory, self._rng)
+        in_range = Actions(actions.continuous.clip(-1, 1), actions.discrete)
+        return batch_decoder_for(native_of(self.spec)["action"])(in_range)
 
     def probabilities(
         self, observation: Any, info: Mapping[str, Any] | None = None, *, mask: Any = None
@@ -101,7 +144,26 @@ class PolicyAgent:
         if mask is None and self.spec.actions.branches:
             mask = find_mask(observation, info)
         obs, allowed = self._codec.encode(observation, mask)
+        self._warn_if_unmasked(allowed)
+        return obs, allowed
 
+    def _memory_of_rows(self, count: int, episode_starts: Any) -> np.ndarray:
+        starts = np.zeros(count, bool) if episode_starts is None else np.asarray(episode_starts)
+        if starts.shape != (count,):
+            raise InputError(
+                f"episode_starts must have one flag for each of {count} rows, "
+                f"and has the shape {list(starts.shape)}."
+            )
+        memory = self._batch_memory
+        if memory is None or not self.policy.memory_size:
+            return np.zeros((count, self.policy.memory_size), np.float32)
+        if len(memory) != count:
+            raise InputError(
+                f"This agent remembers {len(memory)} rows, not {count}. Call reset() first."
+            )
+        return np.where(starts[:, None], np.float32(0), memory)
+
+    def _warn_if_unmasked(self, allowed: np.ndarray | None) -> None:
         if allowed is None and self._warns_without_mask:
             self._warns_without_mask = False
             logger.warning(
@@ -109,7 +171,6 @@ class PolicyAgent:
                 "action that is not allowed. Pass the env's info, as in "
                 "predict(observation, info=info), or the mask itself as mask=..."
             )
-        return obs, allowed
 
 
 def load_agent(
@@ -123,14 +184,14 @@ def load_agent(
         seed: Fixes the draws of `predict(..., deterministic=False)`.
 
     Returns:
-        An agent with `predict`, `probabilities` and `reset`.
+        An agent with `predict`, `predict_batch`, `probabilities` and `reset`.
 
     Raises:
         InputError: There is no such checkpoint, it is damaged, it holds no policy, or it needs a
             plugin that is not installed.
     """
     checkpoint = find_checkpoint(source, name)
-    policy = restore_policy(checkpoint, discover())
+    policy = restore_policy(checkpoint, registry_for(source))
     return PolicyAgent(policy, seed, checkpoint.masked or _always_has_masks(policy.spec))
 
 

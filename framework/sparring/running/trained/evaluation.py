@@ -2,24 +2,118 @@
 
 import contextlib
 import logging
-from collections.abc import Sequence
+import numbers
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import attrs
 import torch
 
 from sparring import fastpath
+from sparring.config import Choice, RunConfig, from_plain, to_plain
 from sparring.envs import Env, EnvContext
+from sparring.errors import InputError
+from sparring.nn import Policy
 from sparring.registry import Registry
+from sparring.running.arguments import env_section
 from sparring.running.environment import open_env
+from sparring.running.given_env import TRAINING_ID, given_id
 from sparring.running.hardware import borrowed_torch
-from sparring.running.scoring import MOST_COPIES, score
+from sparring.running.run import registry_for
+from sparring.running.scoring import MOST_COPIES, play_games, score, why_unfit
 from sparring.running.trained.loading import load_trainer, stored_config, stored_parameters
+from sparring.running.trained.scores import Evaluation, evaluation_of
 from sparring.specs import Actor
 from sparring.storage import Checkpoint, find_checkpoint, run_of, trainer_names
 from sparring.training import RandomActor, restore_policy
 
 logger = logging.getLogger("sparring")
+
+
+def evaluate(
+    source: str | os.PathLike[str],
+    *,
+    env: Any = None,
+    episodes: int = 100,
+    seed: int = 0,
+    deterministic: bool = True,
+    name: str | None = None,
+    trust_checkpoint: bool = False,
+) -> Evaluation:
+    """Play a trained agent, and score it in the env's own rewards.
+
+    It may be called from a callback, and then changes nothing that the run learns. In a game of
+    several teams the agent takes every seat in turn, against random players.
+
+    Args:
+        source: What `train` returned, a run's folder, or a checkpoint file.
+        env: Where to play, in any form that `train` takes. It gets none of the run's
+            `environment_parameters`. By default it is the env that the run was trained in.
+        episodes: How many to play. Only each copy's first episode after a reset counts, so short
+            ones are not favoured.
+        seed: Fixes the episodes and the agent's draws.
+        deterministic: Whether the agent takes its likeliest action, or draws one.
+        name: Which trainer to score, where the run has several.
+        trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
+
+    Returns:
+        The episodes, their mean reward with its interval, and the success rate.
+
+    Raises:
+        InputError: There is no such checkpoint, it holds no policy or is not trusted, or the env is
+            missing or has other spaces than the agent was trained on.
+        EnvError: The env failed.
+    """
+    _check_arguments(source, episodes)
+    registry = registry_for(source)
+    path = Path(source)
+    saved = find_checkpoint(path, name)
+    config = stored_config(path, registry, trust_checkpoint)
+    parameters = stored_parameters(path, config) if env is None else None
+    if env is not None:
+        config = attrs.evolve(config, environment=_other_env(env, config.environment, registry))
+
+    with borrowed_torch(seed), fastpath.switched(config.torch_settings.fast_path):
+        torch.set_num_threads(1)
+        team = _actors([*_teammates(path, saved), saved], registry, deterministic)
+        context = EnvContext(config=config, copies=min(episodes, MOST_COPIES))
+        with contextlib.closing(open_env(context, registry, parameters)) as opened:
+            spec = team[saved.behavior].spec
+            if problem := why_unfit(opened, saved.behavior, spec):
+                raise InputError(f"{saved.name} cannot play this env, since {problem}.")
+            played, _ = play_games(opened, saved.behavior, team, episodes, seed)
+    return evaluation_of(played, saved.steps, episodes)
+
+
+def _check_arguments(source: object, episodes: object) -> None:
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            "evaluate takes what train returned, a run's folder or a checkpoint file, not an "
+            f"object of the type {type(source).__name__}. In a callback, pass event.save()."
+        )
+    if isinstance(episodes, bool) or not isinstance(episodes, numbers.Integral) or episodes < 1:
+        raise InputError(f"episodes must be a whole number of at least 1, not {episodes!r}.")
+
+
+def _other_env(env: Any, trained_in: Choice | None, registry: Registry) -> Choice | None:
+    """The run's `environment` section with `env` in it, less the keys that were for its own env."""
+    kept = to_plain(trained_in) if trained_in else {}
+    kept = kept if isinstance(kept, dict) else {}
+    was_given = given_id(trained_in) is not None
+    # A function makes the whole env, unless the run's wrappers went around a function's env too.
+    dropped = ["copies", "workers", "vectorized"]
+    if not was_given or not callable(env):
+        dropped.append("args")
+    if not was_given and not isinstance(env, str):
+        dropped += ["wrappers", "api"]
+    kept = {key: value for key, value in kept.items() if key not in dropped}
+
+    section = env_section(env, kept, TRAINING_ID, "env", registry)
+    if section["type"].lower() == kept.get("type"):
+        section = kept | section
+    return from_plain({"environment": section}, RunConfig, registry, "env").environment
 
 
 def evaluate_run(
@@ -46,8 +140,9 @@ def evaluate_run(
     Returns:
         The scores by trainer, as `--json` prints them. Each has `steps`. A dataset trainer adds
             its own metrics, and a policy adds `mean_reward`, `std_reward`, `mean_length` and
-            `episodes`. Against other teams, which play at random, there are also `opponent` and
-            `random_mean_reward`, and `wins`, `draws` and `losses` if the env reports results.
+            `episodes`, and `success_rate` if the env gives `is_success`. Against other teams, which
+            play at random, there are also `opponent` and `random_mean_reward`, and `wins`, `draws`
+            and `losses` if the env reports results.
 
     Raises:
         InputError: There is no such checkpoint, it is not trusted, or the env lacks its behavior.
@@ -103,9 +198,9 @@ def _teammates(source: str | Path, saved: Checkpoint) -> list[Checkpoint]:
 
 def _actors(
     checkpoints: Sequence[Checkpoint], registry: Registry, deterministic: bool
-) -> dict[str, Actor]:
+) -> dict[str, Policy]:
     """The policies by behavior. Of two for one behavior, the later is taken."""
-    actors: dict[str, Actor] = {}
+    actors = {}
     for saved in checkpoints:
         policy = restore_policy(saved, registry)
         policy.deterministic = deterministic
@@ -114,7 +209,7 @@ def _actors(
 
 
 def _score_by_playing(
-    env: Env, behavior: str, team: dict[str, Actor], episodes: int, seed: int
+    env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, seed: int
 ) -> dict[str, Any]:
     scores = score(env, behavior, team, episodes, seed)
     if "opponent" in scores:

@@ -6,11 +6,11 @@ import attrs
 
 from sparring.config import RunConfig, from_plain, load_config
 from sparring.config.settling import settle_environment
-from sparring.discovery import discover
 from sparring.envs import Env, EnvironmentParameterManager
 from sparring.errors import TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.factory import TrainerFactory
+from sparring.running.run import registry_for
 from sparring.running.trained.trust import refuse_code_in_environment, untrusted_code_error
 from sparring.selfplay import GhostTrainer
 from sparring.specs import State
@@ -44,9 +44,9 @@ def load_trainer(
         InputError: There is no such checkpoint, it is damaged, or it needs a plugin that is not
             installed.
     """
-    registry = discover()
+    registry = registry_for(source)
     saved = find_checkpoint(source, name)
-    config = _read_config(source, registry)
+    config = _read_config(source, registry, trust_checkpoint)
     torch_settings = attrs.evolve(config.torch_settings, device=device)
     factory = _StoredFactory(
         attrs.evolve(config, torch_settings=torch_settings),
@@ -91,7 +91,7 @@ def stored_config(
         CheckpointError: `source` is a checkpoint outside its run folder whose env names a module,
             and `trust_checkpoint` is not set.
     """
-    config = _read_config(source, registry)
+    config = _read_config(source, registry, trust_checkpoint)
     if not trust_checkpoint and _config_file(source) is None:
         refuse_code_in_environment(source, config.environment)
     return config
@@ -104,12 +104,13 @@ def _config_file(source: str | Path) -> Path | None:
     return run / CONFIGURATION
 
 
-def _read_config(source: str | Path, registry: Registry) -> RunConfig:
+def _read_config(source: str | Path, registry: Registry, trust_checkpoint: bool) -> RunConfig:
     # A key of the env's that is unset here did not exist when the run was stored.
-    return settle_environment(_config_as_stored(source, registry), [{}], registry)
+    config = _config_as_stored(source, registry, trust_checkpoint)
+    return settle_environment(config, [{}], registry)
 
 
-def _config_as_stored(source: str | Path, registry: Registry) -> RunConfig:
+def _config_as_stored(source: str | Path, registry: Registry, trust_checkpoint: bool) -> RunConfig:
     if file := _config_file(source):
         try:
             return load_config(file, registry)
@@ -121,8 +122,9 @@ def _config_as_stored(source: str | Path, registry: Registry) -> RunConfig:
     checkpoint = find_checkpoint(source)
     require_plugins(checkpoint, registry)
     environment = None if checkpoint.spec is None else checkpoint.environment
-    plain = {"environment": environment, "behaviors": {checkpoint.behavior: checkpoint.settings}}
-    return from_plain(plain, RunConfig, registry, str(source))
+    settings = {**checkpoint.settings, "evaluation": None}  # Only a run uses that section's env.
+    plain = {"environment": environment, "behaviors": {checkpoint.behavior: settings}}
+    return from_plain(plain, RunConfig, registry, str(source), may_import=trust_checkpoint)
 
 
 def stored_parameters(source: str | Path, config: RunConfig) -> EnvironmentParameterManager:

@@ -18,6 +18,7 @@ from sparring.builtin.environments import (
 from sparring.config import Choice, to_plain
 from sparring.envs.pettingzoo.lookup import find_registered_factory
 from sparring.errors import CheckpointError
+from sparring.running.given_env import GIVEN_IDS
 
 # The start of `module:name`, but not of a path on a Windows drive.
 _MODULE_AND_COLON = re.compile(r"(?![A-Za-z]:[/\\])[\w.-]+:")
@@ -68,6 +69,8 @@ def _named_code(environment: Choice) -> Iterator[tuple[str, str]]:
 
 
 def _id_names_module(settings: GameSettings) -> bool:
+    if settings.id in GIVEN_IDS:
+        return False
     if isinstance(settings, OpenSpielSettings):
         return ":" in settings.id.partition("(")[0]
     if ":" in settings.id:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.base.importing import import_callable
 from sparring.envs.spaces.native import native_of
 from sparring.errors import SparringError
+from sparring.importing import import_callable
 from sparring.specs import Actions, BehaviorSpec, Observations
 from sparring.training.global_generators import seeded_globals
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs.base.importing import require
 from sparring.errors import EnvError
+from sparring.importing import require
 from sparring.storage import atomic_file
 
 MAX_FRAMES = 600

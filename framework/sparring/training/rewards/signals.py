@@ -1,6 +1,7 @@
 """Reward signals: each pays its own rewards, and gets its own discount and value estimate."""
 
 from collections.abc import Iterator, Mapping
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -52,8 +53,10 @@ class RewardSignal(Checkpointed):
         episodic: Whether returns stop at an episode's end. If False they are bootstrapped there,
             so that ending an episode neither costs nor pays.
         checkpointed: The names of the attributes to save, as for a `Trainer`.
+        Settings: The attrs class of its keys, for a signal that a config names by its class.
     """
 
+    Settings: ClassVar[type] = RewardSignalSettings
     episodic = True
 
     def __init__(self, settings: RewardSignalSettings, context: TrainerContext) -> None:
