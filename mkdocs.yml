@@ -54,6 +54,8 @@ nav:
       - tutorials/plugin.md
       - tutorials/by-hand.md
   - How-to guides:
+      - how-to/python.md
+      - how-to/stable-baselines3.md
       - how-to/environments.md
       - how-to/mujoco.md
       - how-to/atari.md
@@ -62,6 +64,7 @@ nav:
       - how-to/networks.md
       - how-to/rewards.md
       - how-to/imitation.md
+      - how-to/replays.md
       - how-to/self-play.md
       - how-to/runs.md
       - how-to/not-learning.md

@@ -77,6 +77,14 @@ def test_the_scaffold_installs_passes_its_tests_trains_and_is_named_once_it_is_g
         sparring.load_agent("results/mine")
 
 
+@pytest.mark.parametrize(("kind", "tests"), [("off-policy", 4), ("dataset", 2)])
+def test_the_other_scaffolds_install_and_pass_their_tests(install, kind, tests):
+    assert main(["new-plugin", "sparring-idea", "--kind", kind]) == 0
+    install("sparring-idea")
+    search_path = os.pathsep.join(sys.path)
+    assert f"{tests} passed" in python("-m", "pytest", "sparring-idea", PYTHONPATH=search_path)
+
+
 def test_the_plugin_of_the_manual_installs_keeps_its_contract_and_learns(install):
     page = (DOCS / "tutorials" / "plugin.md").read_text()
     for name, text in re.findall(r"```\w+\n# (reinforce/\S+)\n(.*?)```", page, re.DOTALL):

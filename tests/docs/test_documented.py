@@ -19,6 +19,8 @@ PAGES = [
     "how-to/environments.md",
     "how-to/imitation.md",
     "how-to/networks.md",
+    "how-to/python.md",
+    "how-to/replays.md",
     "how-to/rewards.md",
     "reference/algorithms.md",
     "reference/environments.md",

@@ -17,6 +17,7 @@ REFERENCE = Path(__file__).parents[2] / "docs" / "reference"
 # The page that lists the components of each kind. Other kinds are not chosen in a config.
 PAGE_OF_KIND = {
     "trainer": "algorithms.md",
+    "replay": "algorithms.md",
     "environment": "environments.md",
     "encoder": "networks.md",
     "head": "networks.md",

@@ -11,11 +11,6 @@ from sparring.running import stalls
 from sparring.training import Matchup, RandomActor
 
 
-class Chooser:
-    def choose(self, views, mask, rng):
-        raise AssertionError("The plan is refused before anyone plays.")
-
-
 @pytest.fixture
 def change_plan(monkeypatch):
     """Replace fields of PPO's plan, to which a random actor named `other` is added."""
@@ -36,7 +31,6 @@ def change_plan(monkeypatch):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"actors": {"pole": Chooser()}}, "whose actor has `choose`"),
         ({"rows": {"pole": math.inf}}, "asks inf rows"),
         ({"rows": {"typo": 8}}, "asks rows for typo, and seats only pole"),
         ({"seats": {"pole": "other"}}, "asks rows for pole, and seats only other"),

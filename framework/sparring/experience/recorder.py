@@ -9,6 +9,9 @@ from sparring.experience.columns import INFO, join_columns, own_columns, unprefi
 from sparring.experience.rollout import ROW_COLUMNS, Rollout
 from sparring.specs import Actions, BehaviorSpec, State
 
+# What the networks take. A user's actor may give NumPy's default float64.
+_DECISION_DTYPES = {"continuous": np.float32, "discrete": np.int64, "log_prob": np.float32}
+
 
 class Recorder:
     """Gathers one learner's rows until they are cut into a `Rollout`.
@@ -79,6 +82,8 @@ class Recorder:
         columns = self._join_chunks()
         order = np.argsort(columns["slot"], kind="stable")
         columns = {name: column.take(order, axis=0) for name, column in columns.items()}
+        for name, dtype in _DECISION_DTYPES.items():
+            columns[name] = columns[name].astype(dtype, copy=False)
         slot = columns["slot"]
         status = columns["status"]
         is_last_of_slot = np.append(slot[1:] != slot[:-1], True)

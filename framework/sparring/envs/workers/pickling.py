@@ -7,8 +7,10 @@ are registered with Gymnasium and PettingZoo, any of which the function may make
 import dataclasses
 import functools
 import importlib
+import io
 import pickle
 import sys
+import types
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -36,7 +38,7 @@ def pack(build_shard: Callable[..., Any]) -> bytes:
             registries[module_name, attribute] = [_pack_entry(spec) for spec in specs]
 
     try:
-        return pickle.dumps((registries, cloudpickle.dumps(build_shard)))
+        return pickle.dumps((registries, _dumps(build_shard)))
     except Exception as error:
         raise TrainerConfigError(
             "environment.workers: the environment cannot be sent to a worker "
@@ -56,6 +58,49 @@ def unpack(payload: bytes) -> Callable[..., Any]:
             registry = getattr(importlib.import_module(module_name), attribute)
             registry[spec.id] = spec
     return pickle.loads(packed_build_shard)
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Also sends the code of a module that was loaded from its file, and has no name to import."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.by_value: list[types.ModuleType] = []
+        self._seen = {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+
+    def reducer_override(self, part: Any) -> Any:
+        if isinstance(part, type | types.FunctionType) and part.__module__ not in self._seen:
+            self._seen.add(part.__module__)
+            module = sys.modules.get(part.__module__)
+            is_source = str(getattr(module, "__file__", "")).endswith(".py")
+            if module and is_source and not _can_import(part.__module__):
+                cloudpickle.register_pickle_by_value(module)
+                self.by_value.append(module)
+        return super().reducer_override(part)
+
+
+def _dumps(value: Any) -> bytes:
+    file = io.BytesIO()
+    pickler = _Pickler(file)
+    try:
+        pickler.dump(value)
+    finally:
+        for module in pickler.by_value:
+            cloudpickle.unregister_pickle_by_value(module)
+    return file.getvalue()
+
+
+def _can_import(name: str) -> bool:
+    """Whether a process with this one's search path would find a module."""
+    parts = name.split(".")
+    path = None
+    for count in range(1, len(parts) + 1):
+        specs = (finder.find_spec(".".join(parts[:count]), path) for finder in sys.meta_path)
+        spec = next(filter(None, specs), None)
+        if spec is None:
+            return False
+        path = spec.submodule_search_locations or []
+    return True
 
 
 def _pack_entry(spec: Any) -> bytes | None:
