@@ -10,10 +10,14 @@ import logging
 import time
 from pathlib import Path
 
+import attrs
+import gymnasium
+import numpy as np
 import pytest
 import torch
 
 import sparring
+from sparring.algorithms.sac import SACTrainer
 from sparring.cli import main
 from sparring.config import Sampler, load_config
 from sparring.discovery import discover
@@ -25,7 +29,7 @@ from sparring.running.collectors import open_collector
 from sparring.selfplay import build_opponent
 from sparring.storage import find_checkpoint
 from sparring.sweep import Trial
-from sparring.training import Plan, RandomActor
+from sparring.training import Batch, Plan, RandomActor
 from sparring_ray.connection import LOCAL_NODE, loopback_only
 from sparring_ray.launcher import RayLauncher
 from sparring_ray.plugin import MOST_ACTORS, CollectorSettings, LauncherSettings
@@ -135,6 +139,49 @@ def test_a_league_resumes_exactly_and_also_with_other_actors_or_none(cluster, ca
     assert caplog.text.count("start again") == 1
     assert train("run", 800, resume=True, actors=1).steps >= 800
     assert "saved with 0 Ray actors, and goes on with 1" in caplog.text
+
+
+def test_a_scripts_env_and_actor_bring_their_columns_home(cluster, logged):
+    class Counter(gymnasium.Env):
+        observation_space = gymnasium.spaces.Box(0, 9, (1,), np.float32)
+        action_space = gymnasium.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.count = 0
+            return np.zeros(1, np.float32), {"place": np.zeros(2)}
+
+        def step(self, action):
+            self.count += 1
+            info = {"place": np.full(2, self.count), "is_success": True}
+            return np.array([self.count], np.float32), 0.0, self.count == 4, False, info
+
+    class Marking:
+        memory_size = 0
+
+        def __init__(self, policy):
+            self.policy = policy
+
+        def act(self, obs, mask, memory, rng):
+            actions, log_prob, memory = self.policy.act(obs, mask, memory, rng)
+            return attrs.evolve(actions, columns={"double": 2 * obs[0]}), log_prob, memory
+
+    class Curious(SACTrainer):
+        info_fields = ("place",)
+
+        def training_actor(self):
+            return Marking(self.policy)
+
+    agent = behavior(100, trainer_type=Curious, hyperparameters=OFF_POLICY, time_horizon=16)
+    config = config_for(cluster, None, {"agent": agent})
+    del config["environment"]
+
+    replay = sparring.train(config, env=Counter, run_id="run").trainers["agent"].replay
+    batch = Batch(replay.rollout, np.arange(len(replay)), "cpu")
+    count = batch.obs[0][:, 0]
+    assert batch.column("info/place").tolist() == [[each, each] for each in count]
+    assert batch.column("double")[:, 0].tolist() == (2 * count * (count < 4)).tolist()
+    assert set(logged("Environment/Success Rate")) == {1}
+    assert set(logged("Ray/Actors")) == {2}
 
 
 def test_rounds_are_shared_merged_versioned_and_not_awaited_for_ever(cluster):

@@ -8,8 +8,8 @@ import pytest
 from sparring.config import to_plain
 from sparring.config.parsing.foreign_keys import HINTS, HINTS_BY_TYPE, TRAINER_TYPES
 
-# The arguments of PPO, A2C, SAC and DQN and of their policies in Stable-Baselines3 2.9, and then
-# the keys of the zoo's files.
+# The arguments of PPO, A2C, SAC, DQN, TD3 and TQC and of their policies in Stable-Baselines3 2.9
+# and its contrib package, and then the keys of the zoo's files.
 THEIR_KEYS = """
     policy env learning_rate n_steps batch_size n_epochs gamma gae_lambda clip_range clip_range_vf
     normalize_advantage ent_coef vf_coef max_grad_norm use_sde sde_sample_freq rollout_buffer_class
@@ -17,11 +17,11 @@ THEIR_KEYS = """
     device rms_prop_eps use_rms_prop buffer_size learning_starts tau train_freq gradient_steps
     action_noise replay_buffer_class replay_buffer_kwargs optimize_memory_usage
     target_update_interval target_entropy use_sde_at_warmup exploration_fraction
-    exploration_initial_eps exploration_final_eps
+    exploration_initial_eps exploration_final_eps target_policy_noise top_quantiles_to_drop_per_net
 
     net_arch activation_fn ortho_init log_std_init full_std use_expln squash_output clip_mean
     features_extractor_class features_extractor_kwargs share_features_extractor normalize_images
-    optimizer_class optimizer_kwargs n_critics
+    optimizer_class optimizer_kwargs n_critics n_quantiles
 
     n_envs n_timesteps normalize env_wrapper vec_env_wrapper frame_stack noise_type noise_std
     env_kwargs monitor_kwargs callback
@@ -93,6 +93,7 @@ def test_each_of_their_keys_gets_a_hint_or_its_section(refusal):
         ("sac", "gae_lambda: 0.9", "it has no counterpart in sac."),
         ("ppo", "learning_rate: lin_0.001", "0.001, and set hyperparameters.learning_rate_sch"),
         ("ppo", "epsilon: lin_2e-1", "Write 2e-1, and set hyperparameters.epsilon_schedule"),
+        ("sac", "replay_buffer_class: Her", "zoo: use hyperparameters.replay,"),
         ("sac", "target_entropy: auto", "Leave it out"),
         ("sac", "init_entcoef: auto_0.1", "write only its first value"),
     ],
@@ -105,7 +106,7 @@ def test_a_hyperparameter_gets_the_hint_for_its_algorithm(refusal, trainer_type,
 def test_outside_a_behavior_the_hint_covers_every_algorithm(refusal):
     message = refusal("behaviors: {A: {trainer_type: sac}}\nenv_settings: {ent_coef: 0}")
     assert "with ppo/mmd/poca/a2c, use hyperparameters.beta" in message
-    assert "with sac, use hyperparameters.init_entcoef" in message
+    assert "with sac/tqc, use hyperparameters.init_entcoef" in message
 
 
 def test_a_lenient_section_gives_the_hint_in_its_warning(load, caplog):

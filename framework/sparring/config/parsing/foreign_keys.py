@@ -11,7 +11,7 @@ from sparring.config.parsing.nodes import Node
 
 CLIPPED = ("ppo", "mmd", "poca")
 ON_POLICY = (*CLIPPED, "a2c")
-OFF_POLICY = ("sac", "dqn")
+OFF_POLICY = ("sac", "dqn", "td3", "tqc")
 TRAINER_TYPES = (*ON_POLICY, *OFF_POLICY)
 
 NO_COUNTERPART = "it has no counterpart"
@@ -20,7 +20,10 @@ _LAYERS = (
     "use network_settings.hidden_layers, such as [64, 64], "
     "and network_settings.critic_layers for the widths under vf or qf"
 )
-_ENCODERS = "use network_settings.vis_encode_type, or network_settings.vector_encoder for vectors"
+_ENCODERS = (
+    "use network_settings.vis_encode_type, or network_settings.vector_encoder for vectors, "
+    "which also take a class of your own as module:Class"
+)
 _ALWAYS_ADAM = f"{NO_COUNTERPART}, as the optimizer is always Adam"
 _WRAPPERS = "list Gymnasium wrappers under environment.wrappers"
 _NORMALIZE_RETURNS = "hyperparameters.normalize_returns"
@@ -32,6 +35,10 @@ _EXPLORATION: dict[tuple[str, ...], str] = {
     (*CLIPPED, "sac"): (
         f"{NO_COUNTERPART}, but hyperparameters.noise_correlation also makes exploration persist"
     )
+}
+_ACTION_NOISE = _EXPLORATION | {("td3",): "give its size as hyperparameters.exploration_noise"}
+_REPLAY: dict[tuple[str, ...], str] = {
+    OFF_POLICY: "use hyperparameters.replay, where HerReplayBuffer is {type: hindsight}"
 }
 
 # The hints that hold for every algorithm.
@@ -53,8 +60,6 @@ HINTS = {
     "use_rms_prop": _ALWAYS_ADAM,
     "rollout_buffer_class": NO_COUNTERPART,
     "rollout_buffer_kwargs": NO_COUNTERPART,
-    "replay_buffer_class": NO_COUNTERPART,
-    "replay_buffer_kwargs": NO_COUNTERPART,
     "optimize_memory_usage": f"{NO_COUNTERPART}, as the replay always holds an observation once",
     "use_sde_at_warmup": NO_COUNTERPART,
     # `policy_kwargs`.
@@ -69,7 +74,6 @@ HINTS = {
     "normalize_images": "images of bytes are scaled unless environment.observations gives a scale",
     "optimizer_class": _ALWAYS_ADAM,
     "optimizer_kwargs": NO_COUNTERPART,
-    "n_critics": f"{NO_COUNTERPART}, as sac always has two critics",
     "squash_output": f"{NO_COUNTERPART}, as sac squashes its actions and the others clip them",
     "full_std": NO_COUNTERPART,
     "use_expln": NO_COUNTERPART,
@@ -95,8 +99,8 @@ HINTS = {
     ),
     "monitor_kwargs": NO_COUNTERPART,
     "callback": (
-        f"{NO_COUNTERPART}, but see behaviors.NAME.evaluation "
-        "and behaviors.NAME.checkpoint_interval"
+        "pass functions to train(callbacks=...) from Python, "
+        "or see behaviors.NAME.evaluation and behaviors.NAME.checkpoint_interval"
     ),
 }
 
@@ -115,7 +119,7 @@ HINTS_BY_TYPE: dict[str, dict[tuple[str, ...], str]] = {
     },
     "ent_coef": {
         ON_POLICY: "use hyperparameters.beta, which follows hyperparameters.beta_schedule",
-        ("sac",): (
+        ("sac", "tqc"): (
             "use hyperparameters.init_entcoef, which is only the first value, as with auto_0.1"
         ),
     },
@@ -148,7 +152,16 @@ HINTS_BY_TYPE: dict[str, dict[tuple[str, ...], str]] = {
             "so divide hyperparameters.tau by the gradient steps in one interval"
         )
     },
-    "target_entropy": {("sac",): "use hyperparameters.target_entropy"},
+    "target_entropy": {("sac", "tqc"): "use hyperparameters.target_entropy"},
+    "replay_buffer_class": _REPLAY,
+    "replay_buffer_kwargs": _REPLAY,
+    "n_critics": {
+        ("sac", "td3"): f"{NO_COUNTERPART}, as there are always two critics",
+        ("tqc",): "use hyperparameters.critics",
+    },
+    "n_quantiles": {("tqc",): "use hyperparameters.quantiles"},
+    "top_quantiles_to_drop_per_net": {("tqc",): "use hyperparameters.dropped_quantiles"},
+    "target_policy_noise": {("td3",): "use hyperparameters.target_noise"},
     "exploration_fraction": {
         ("dqn",): (
             "set hyperparameters.exploration_steps "
@@ -159,9 +172,9 @@ HINTS_BY_TYPE: dict[str, dict[tuple[str, ...], str]] = {
     "exploration_final_eps": {("dqn",): "use hyperparameters.exploration_final_eps"},
     "use_sde": _EXPLORATION,
     "sde_sample_freq": _EXPLORATION,
-    "action_noise": _EXPLORATION,
-    "noise_type": _EXPLORATION,
-    "noise_std": _EXPLORATION,
+    "action_noise": _ACTION_NOISE,
+    "noise_type": _ACTION_NOISE,
+    "noise_std": _ACTION_NOISE,
 }
 
 # The hyperparameters for which the zoo's `lin_0.001` can be translated, and where each then ends.
