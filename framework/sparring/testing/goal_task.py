@@ -16,7 +16,7 @@ class Target(gymnasium.Env):
     """Steer a point to a goal in a cube. Each step costs 1 unless it ends at the goal.
 
     Nothing says how near the goal is, and in six dimensions a random walk meets it about once in
-    100,000 episodes. The observation is a Dict in the layout of Gymnasium-Robotics, and the info
+    40,000 episodes. The observation is a Dict in the layout of Gymnasium-Robotics, and the info
     has `is_success`.
 
     Args:
