@@ -78,11 +78,13 @@ class BehaviorSpec:
         actions: Their actions.
         native: Plain data from which the env's own spaces can be rebuilt: the order of keys,
             offsets and bounds. None if the env has no spaces of its own.
+        players: How many players the game has, if the env offers a `Simulator` of it.
     """
 
     observations: tuple[ObservationSpec, ...] = attrs.field(converter=_as_tuple)
     actions: ActionSpec
     native: Mapping[str, Any] | None = attrs.field(default=None, hash=False)
+    players: int | None = attrs.field(default=None, eq=False)
 
     def to_dict(self) -> State:
         """Describe this spec in a form that can be stored.
@@ -90,7 +92,10 @@ class BehaviorSpec:
         Returns:
             Plain data, which `from_dict` reads.
         """
-        return attrs.asdict(self)
+        data = attrs.asdict(self)
+        if self.players is None:
+            del data["players"]
+        return data
 
     @classmethod
     def from_dict(cls, data: State) -> "BehaviorSpec":
@@ -104,7 +109,7 @@ class BehaviorSpec:
         """
         observations = tuple(ObservationSpec(**entry) for entry in data["observations"])
         actions = ActionSpec(**data["actions"])
-        return cls(observations, actions, data["native"])
+        return cls(observations, actions, data["native"], data.get("players"))
 
 
 @attrs.frozen(eq=False)

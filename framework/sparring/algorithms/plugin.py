@@ -155,6 +155,44 @@ class SACSettings(OffPolicySettings):
     noise_correlation: float = attrs.field(default=0.0, validator=[ge(0), lt(1)])
 
 
+@attrs.frozen(kw_only=True)
+class AlphaZeroSettings:
+    """The hyperparameters of `trainer_type: alphazero`.
+
+    Attributes:
+        simulations: How many the search of each move gets.
+        workers: How many processes search, with the trainer's own. None is one for each core.
+        batch_size: Positions in each gradient step.
+        buffer_size: How many of the newest positions are learned from.
+        reuse: How often a position is learned from, on average.
+        learning_rate: Adam's learning rate at step 0.
+        learning_rate_schedule: `constant`, or `linear` to fall to nearly 0 at `max_steps`.
+        lambd: A value's target is the search's own with 0, and the game's result with 1. In
+            between, it is the λ-return over the mover's later searches.
+        value_coef: The weight of the values' loss, in which returns range from -1 to 1.
+        weight_decay: At each gradient step, the weights shrink by this times the learning rate.
+        symmetries: Whether positions are also learned turned and mirrored, as the game allows.
+    """
+
+    simulations: int = attrs.field(default=24, validator=[ge(2), le(100_000)])
+    workers: int | None = attrs.field(default=None, validator=optional([ge(1), le(256)]))
+    batch_size: int = attrs.field(default=256, validator=ge(1))
+    buffer_size: int = attrs.field(default=100_000, validator=ge(1))
+    reuse: float = attrs.field(default=4.0, validator=gt(0))
+    learning_rate: float = attrs.field(default=2e-3, validator=ge(0))
+    learning_rate_schedule: Schedule = "linear"
+    lambd: float = attrs.field(default=0.6, validator=[ge(0), le(1)])
+    value_coef: float = attrs.field(default=1.0, validator=ge(0))
+    weight_decay: float = attrs.field(default=0.03, validator=[ge(0), le(1)])
+    symmetries: bool = True
+
+    def __attrs_post_init__(self) -> None:
+        if self.buffer_size < 8 * self.batch_size:
+            raise ValueError(
+                f"buffer_size must be at least 8 times batch_size, so {8 * self.batch_size:,}"
+            )
+
+
 @sparring.hookimpl
 def sparring_register(registry: sparring.Registry) -> None:
     """Register the built-in trainer types, as a plugin would."""
@@ -162,3 +200,6 @@ def sparring_register(registry: sparring.Registry) -> None:
     registry.trainer("mmd", MMDSettings, "sparring.algorithms.mmd:MMDTrainer")
     registry.trainer("poca", POCASettings, "sparring.algorithms.poca:POCATrainer")
     registry.trainer("sac", SACSettings, "sparring.algorithms.sac:SACTrainer")
+    registry.trainer(
+        "alphazero", AlphaZeroSettings, "sparring.algorithms.alphazero:AlphaZeroTrainer"
+    )

@@ -147,9 +147,24 @@ class OpenSpielSettings(GameSettings):
     agents: dict[str, AgentSettings] = attrs.field(factory=dict)
 
 
+@attrs.frozen(kw_only=True)
+class PlainGameSettings(GameSettings):
+    """The keys of `type: game`, beside those of `GameSettings`.
+
+    Attributes:
+        seat: Whether the player's number is a further observation. None adds it if all players
+            get the same array.
+        agents: Corrections, by a name such as `player_0` or a glob pattern. Later entries win.
+    """
+
+    seat: bool | None = None
+    agents: dict[str, AgentSettings] = attrs.field(factory=dict)
+
+
 @hookimpl
 def sparring_register(registry: Registry) -> None:
-    """Register the three built-in environment types."""
+    """Register the built-in environment types."""
+    registry.environment("game", PlainGameSettings, "sparring.envs.game.adapter:make_env")
     registry.environment("gymnasium", GymnasiumSettings, "sparring.envs.gymnasium.adapter:make_env")
     registry.environment(
         "pettingzoo", PettingZooSettings, "sparring.envs.pettingzoo.adapter:make_env"

@@ -5,7 +5,7 @@ import json
 import logging
 from typing import Any
 
-from sparring.cli.options import add_trust_option
+from sparring.cli.options import add_search_options, add_trust_option, budget_of
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 
@@ -37,6 +37,7 @@ def add_parser(commands: Subparsers) -> None:
         "--stochastic", action="store_true", help="draw actions, instead of taking the likeliest"
     )
     parser.add_argument("--json", action="store_true", help="print the scores as JSON, by trainer")
+    add_search_options(parser)
     add_trust_option(parser)
     parser.set_defaults(handler=evaluate)
 
@@ -55,6 +56,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         deterministic=not arguments.stochastic,
         trust_checkpoint=arguments.trust_checkpoint,
+        budget=budget_of(arguments),
     )
 
     any_played = any(_comes_from_play(scores) for scores in results.values())

@@ -1,6 +1,10 @@
 """Options that several commands share."""
 
 import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sparring.search.player import Budget
 
 
 def add_set_option(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +16,26 @@ def add_set_option(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="set any key, as in behaviors.NAME.max_steps=1e6; VALUE is YAML; may be repeated",
     )
+
+
+def add_search_options(parser: argparse.ArgumentParser) -> None:
+    """Add `--simulations` and `--seconds`, which `budget_of` reads."""
+    parser.add_argument(
+        "--simulations",
+        type=int,
+        metavar="N",
+        help="let trained agents search each move with N simulations (default: no search)",
+    )
+    parser.add_argument(
+        "--seconds", type=float, metavar="S", help="let them search each move for up to S seconds"
+    )
+
+
+def budget_of(arguments: argparse.Namespace) -> "Budget":
+    """What `add_search_options` has parsed. This imports torch."""
+    from sparring.search.player import Budget
+
+    return Budget(simulations=arguments.simulations, seconds=arguments.seconds)
 
 
 def add_trust_option(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import os
 import random
 from pathlib import Path
 
-from sparring.cli.options import add_trust_option
+from sparring.cli.options import add_search_options, add_trust_option, budget_of
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 
@@ -42,14 +42,15 @@ def add_parser(commands: Subparsers) -> None:
         "--deterministic",
         action=argparse.BooleanOptionalAction,
         help=(
-            "take the likeliest actions (default: yes, unless an OpenSpiel game has hidden or "
-            "simultaneous moves)"
+            "take the likeliest actions (default: yes, unless a plain class or an OpenSpiel game "
+            "has hidden or simultaneous moves)"
         ),
     )
     parser.add_argument(
         "--seed", type=int, metavar="N", help="picks the games (default: new ones each time)"
     )
     parser.add_argument("--force", action="store_true", help="replace the GIF if it exists")
+    add_search_options(parser)
     add_trust_option(parser)
     parser.set_defaults(handler=play)
 
@@ -68,6 +69,7 @@ def play(arguments: argparse.Namespace) -> None:
         seed=random.randrange(2**31) if arguments.seed is None else arguments.seed,
         deterministic=arguments.deterministic,
         trust_checkpoint=arguments.trust_checkpoint,
+        budget=budget_of(arguments),
     )
     if arguments.gif:
         # Otherwise pygame looks for a display, and complains.

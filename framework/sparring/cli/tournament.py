@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sparring.cli.options import add_trust_option
+from sparring.cli.options import add_search_options, add_trust_option, budget_of
 from sparring.errors import InputError, SparringError
 from sparring.hooks import Subparsers
 
@@ -69,6 +69,7 @@ def add_parser(commands: Subparsers) -> None:
         "--seed", type=int, default=0, metavar="N", help="picks the games (default: 0)"
     )
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    add_search_options(parser)
     add_trust_option(parser)
     parser.set_defaults(handler=tournament)
 
@@ -79,12 +80,13 @@ def tournament(arguments: argparse.Namespace) -> None:
     from sparring.tools.entrants import saved_paths
     from sparring.tools.tournament import run_tournament
 
-    if arguments.deterministic and not arguments.opening_moves:
+    is_predictable = arguments.deterministic or budget_of(arguments).searches
+    if is_predictable and not arguments.opening_moves:
         saved_entrants = [text for text in arguments.entrants if saved_paths(text)]
         if len(saved_entrants) > 1:
             logger.warning(
-                "In a game without chance, two deterministic policies repeat one game from each "
-                "seat, and the intervals come out too narrow. --opening-moves varies the games."
+                "In a game without chance, two deterministic or searching policies repeat their "
+                "games, and the intervals come out too narrow. --opening-moves varies the games."
             )
 
     output = sys.stdout
@@ -104,6 +106,7 @@ def tournament(arguments: argparse.Namespace) -> None:
             opening_moves=arguments.opening_moves,
             deterministic=arguments.deterministic,
             trust_checkpoint=arguments.trust_checkpoint,
+            budget=budget_of(arguments),
             on_stop=show,
         )
     show(results)

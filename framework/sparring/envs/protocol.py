@@ -148,6 +148,9 @@ class Env(Protocol):
     - `load_state_dict(state) -> Step | None` brings those episodes back and returns the agents
       that were deciding. It returns None if it cannot, and the caller then resets the env.
     - `native_view(slot)` returns a deciding agent's observation as `Agent.predict` takes it.
+    - `simulator() -> Simulator` returns the game's rules for a search, which starts from what
+      `native_view` gives. Such an env has one behavior, whose spec has `players`. When the info
+      field `returns` is requested, each agent that ends gets every player's result in it.
     - `request_info(names)` has these fields kept in `Agents.info` from now on, even if they are
       arrays.
     - `own_method(name)` returns that method of the user's own env object, or None if it has none.

@@ -14,7 +14,7 @@ from sparring.running.interrupts import Interrupted
 from sparring.running.launch import run_training, train
 from sparring.running.run import Run
 from sparring.running.starter.compose import starter_config
-from sparring.running.trained.agent import load_agent
+from sparring.running.trained.agent_loading import load_agent
 from sparring.running.trained.evaluation import evaluate, evaluate_run
 from sparring.running.trained.loading import load_trainer
 from sparring.running.trained.scores import Evaluation, ScoredEpisode

@@ -52,10 +52,17 @@ def acting_threads(actors: Iterable[object]) -> Iterator[None]:
 
     Further threads would spin between the small products, and slow the env.
     """
-    threads = torch.get_num_threads()
     players = [actor.policy if isinstance(actor, CorrelatedNoise) else actor for actor in actors]
     networks = [player for player in players if isinstance(player, torch.nn.Module)]
-    if threads == 1 or not all(map(is_dense_policy, networks)):
+    with one_thread() if all(map(is_dense_policy, networks)) else contextlib.nullcontext():
+        yield
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Let torch use one thread for a while."""
+    threads = torch.get_num_threads()
+    if threads == 1:
         yield
         return
     torch.set_num_threads(1)

@@ -69,8 +69,8 @@ def refuse_changed_data(saved: Checkpoint | None, digest: str) -> None:
 
 
 def _as_stored(spec: BehaviorSpec) -> State:
-    """A trip through JSON makes tuples and lists compare as equal."""
-    return json.loads(json.dumps(spec.to_dict()))
+    """A trip through JSON makes tuples and lists compare as equal. Older specs lack `players`."""
+    return json.loads(json.dumps(attrs.evolve(spec, players=None).to_dict()))
 
 
 def _structural_keys(settings: TrainerSettings) -> State:

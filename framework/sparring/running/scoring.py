@@ -1,6 +1,5 @@
 """Scoring a policy by playing, both during a run and after it."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ from sparring.envs import Env
 from sparring.envs.spaces.native import same_actions
 from sparring.errors import InputError
 from sparring.seeds import derive_seed
-from sparring.selfplay import Tally
-from sparring.specs import Actor, BehaviorSpec
+from sparring.selfplay import Player, Tally
+from sparring.specs import BehaviorSpec
 from sparring.training import Episodes, Matchup, Plan, RandomActor, play
 
 MOST_COPIES = 32
@@ -20,9 +19,7 @@ USUAL_WAIT = 100
 LONGEST_WAIT = 10_000
 
 
-def score(
-    env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, seed: int
-) -> dict[str, Any]:
+def score(env: Env, behavior: str, team: Player, episodes: int, seed: int) -> dict[str, Any]:
     """How the actor of `behavior` does in `play_games`, as `evaluate --json` prints it."""
     played, tally = play_games(env, behavior, team, episodes, seed)
     returns = played.reward + played.group_reward
@@ -71,7 +68,7 @@ def why_unfit(env: Env, behavior: str, spec: BehaviorSpec) -> str | None:
 
 
 def play_games(
-    env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, seed: int
+    env: Env, behavior: str, team: Player, episodes: int, seed: int
 ) -> tuple[Episodes, Tally]:
     """Play this many games, and return the episodes and the results of the actor of `behavior`.
 

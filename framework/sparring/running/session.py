@@ -120,11 +120,12 @@ class Session:
         """Close the writers and the env. A second call does nothing."""
         env = self._env
         self._env = None
-        try:
-            self.reporter.close()
-        finally:
+        with contextlib.ExitStack() as stack:
             if env is not None:
-                env.close()
+                stack.callback(env.close)
+                for trainer in self.online:
+                    stack.callback(trainer.run_ended)
+            self.reporter.close()
 
     def __enter__(self) -> Self:
         return self

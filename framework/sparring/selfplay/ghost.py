@@ -203,6 +203,10 @@ class GhostTrainer(OnlineTrainer):
         """Tell the wrapped trainer that the weights of `network` have been replaced."""
         self.trainer.weights_loaded()
 
+    def run_ended(self) -> None:
+        """Tell the wrapped trainer that the run is over."""
+        self.trainer.run_ended()
+
     def freeze(self) -> str:
         """Take a snapshot of the policy, unless there already is one of this step.
 

@@ -11,6 +11,8 @@ from sparring.envs import Env, codec_for
 from sparring.errors import InputError
 from sparring.nn import Policy
 from sparring.registry import Registry
+from sparring.running.trained.searching import Origin, search_player
+from sparring.search.player import NO_SEARCH, Budget
 from sparring.selfplay import Player, build_opponent
 from sparring.selfplay.exploiters import main_trainer_names
 from sparring.selfplay.opponents import check_fit
@@ -59,7 +61,14 @@ def checkpoints_of(paths: Sequence[Path]) -> dict[str, Checkpoint]:
 
 
 def build_player(
-    text: str, env: Env, registry: Registry, *, deterministic: bool, paths: Sequence[Path] = ()
+    text: str,
+    env: Env,
+    registry: Registry,
+    *,
+    deterministic: bool,
+    paths: Sequence[Path] = (),
+    budget: Budget = NO_SEARCH,
+    trust_checkpoint: bool = False,
 ) -> Player:
     """Build an actor for each behavior of `env`.
 
@@ -69,6 +78,8 @@ def build_player(
         registry: Where the components of a saved policy are looked up.
         deterministic: Whether a saved policy takes its likeliest action, instead of drawing one.
         paths: The runs and checkpoints to use in place of those that `text` names.
+        budget: How long a saved policy searches before each move.
+        trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
 
     Raises:
         InputError: `text` names no player, or one that cannot play every behavior of this game.
@@ -86,6 +97,11 @@ def build_player(
         policy = restore_policy(checkpoints[behavior], registry)
         policy.deterministic = deterministic
         player[behavior] = _adapt_to_game(text, policy, behavior, spec)
+        if budget.searches:
+            saved = checkpoints[behavior]
+            holders = [path for path in paths if saved.behavior in checkpoints_of([path])]
+            origin = Origin(holders[-1], saved, registry, trust_checkpoint)
+            player[behavior] = search_player(policy, origin, budget)
     return player
 
 

@@ -18,6 +18,7 @@ from sparring.registry import Registry
 from sparring.running.environment import open_env
 from sparring.running.hardware import borrowed_torch
 from sparring.running.trained.loading import stored_config, stored_parameters
+from sparring.search.player import NO_SEARCH, Budget
 from sparring.selfplay import Player
 from sparring.selfplay.measuring.match import copies_for
 from sparring.specs import NativeActor
@@ -41,6 +42,7 @@ def run_tournament(
     opening_moves: int,
     deterministic: bool,
     trust_checkpoint: bool = False,
+    budget: Budget = NO_SEARCH,
     on_stop: Callable[[dict[str, Any]], None] | None = None,
 ) -> dict[str, Any]:
     """Let every pair of entrants play a match, and rate them all.
@@ -55,6 +57,7 @@ def run_tournament(
         opening_moves: Up to this many random moves open each game.
         deterministic: Whether saved policies take their likeliest actions, instead of drawing.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
+        budget: How long saved policies search before each move.
         on_stop: If an error or an interrupt ends the matches early, this gets the results of the
             games that had ended, if any had. The exception then goes on.
 
@@ -64,6 +67,8 @@ def run_tournament(
     Raises:
         InputError: The game is unknown or has no winners, or an entrant cannot play it.
     """
+    if budget.searches and not any(map(saved_paths, entrants)):
+        raise InputError("--simulations and --seconds are for runs and checkpoints. Enter one.")
     source = environment or _first_saved_path(entrants)
     config, parameters = _load_game(source, registry, trust_checkpoint)
     game = to_plain(config.environment) or UNITY
@@ -85,10 +90,16 @@ def run_tournament(
             _refuse_entrants_of_other_games(entrants, title)
             _warn_of_other_rules(entrants, game)
 
-        players = {
-            text: build_player(text, env, registry, deterministic=deterministic)
-            for text in entrants
-        }
+        players = {}
+        for text in entrants:
+            players[text] = build_player(
+                text,
+                env,
+                registry,
+                deterministic=deterministic,
+                budget=budget,
+                trust_checkpoint=trust_checkpoint,
+            )
         for player in players.values():
             _try_a_move(env, first_step, player)
 

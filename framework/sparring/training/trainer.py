@@ -160,6 +160,12 @@ class Trainer(Checkpointed, ABC):
         into `network`. By default it does nothing.
         """
 
+    def run_ended(self) -> None:
+        """Let go of what only training needed, such as helper processes.
+
+        It is called when a run is over, however it ended. By default it does nothing.
+        """
+
     def _saved_names(self) -> tuple[str, ...]:
         return ("steps", "rng", "network", *self.checkpointed)
 

@@ -74,6 +74,7 @@ class ArenaEnv(JournaledEnv):
         self._own_rewards: OwnRewards | None = None  # Set where wrappers may change the rewards.
         self.after_replayed_step: Callable[[], None] | None = None
         self._before_restart: Callable[[int], None] | None = None
+        self._requested_info: Collection[str] = ()
 
         # By behavior.
         self._decoders = {}
@@ -142,6 +143,10 @@ class ArenaEnv(JournaledEnv):
                 self._own_rewards.end_agent(slot)
         self._pending_rewards[slot] = 0.0
 
+    def _returns_info(self, returns: Sequence[float]) -> dict[str, Any] | None:
+        """The last info of a game's players, if a trainer has asked for everyone's result."""
+        return {"returns": returns} if "returns" in self._requested_info else None
+
     def _end_game(self, arena: int) -> None:
         """Score each team by the mean return of its members, and start the next game."""
         size = self._agents_per_arena
@@ -197,6 +202,7 @@ class ArenaEnv(JournaledEnv):
 
     def request_info(self, names: Collection[str]) -> None:
         """Keep these fields of the infos from now on, even if they are arrays."""
+        self._requested_info = names
         for rows in (*self._deciding_rows.values(), *self._ended_rows.values()):
             rows.infos.requested = names
 

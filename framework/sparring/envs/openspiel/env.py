@@ -4,17 +4,22 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import attrs
+
 from sparring.builtin.environments import OpenSpielSettings
 from sparring.config import Sampler
 from sparring.envs.base.arenas import ArenaEnv, Shard
 from sparring.envs.base.roles import assign_roles
+from sparring.envs.base.tensor_rows import TensorRows
 from sparring.envs.openspiel.lookup import load_game
-from sparring.envs.openspiel.rows import TensorRows
 from sparring.envs.openspiel.sampling import StateFactory
+from sparring.envs.openspiel.simulator import OpenSpielSimulator, why_unsearchable
+from sparring.envs.openspiel.symmetries import symmetries_of
 from sparring.envs.openspiel.tensors import TensorReader, choose_tensor, describe_game
 from sparring.envs.protocol import DECIDING, TERMINATED
 from sparring.envs.spaces.numbers import shown
 from sparring.errors import EnvError, TrainerConfigError
+from sparring.games.simulator import SEVERAL_BEHAVIORS, Simulator, unsearchable_error
 
 # What `current_player` gives in place of a player.
 _CHANCE = -1
@@ -53,7 +58,11 @@ class OpenSpielEnv(ArenaEnv):
         names = [f"player_{player}" for player in range(self.game.num_players())]
         spaces = dict.fromkeys(names)  # All players have the same spaces.
         roles = assign_roles(spaces, settings.agents, rivals=game_type.utility.name != "IDENTICAL")
-        super().__init__(roles, {role.behavior: spec for role in roles}, shard)
+        behaviors = dict.fromkeys(role.behavior for role in roles)
+        self._obstacle = why_unsearchable(self.game) if len(behaviors) == 1 else SEVERAL_BEHAVIORS
+        if self._obstacle is None:
+            spec = attrs.evolve(spec, players=len(roles))
+        super().__init__(roles, dict.fromkeys(behaviors, spec), shard)
 
         self._sampled_states = StateFactory(self.game)
         self._has_early_rewards = game_type.reward_model.name != "TERMINAL"
@@ -63,6 +72,12 @@ class OpenSpielEnv(ArenaEnv):
         self._states: list[Any] = [None] * self.copies
         # By arena: the state of its generator, or None until the episode's first chance move.
         self._generators: list[int | None] = [None] * self.copies
+
+    def simulator(self) -> Simulator:
+        if self._obstacle is not None:
+            raise unsearchable_error(self.game.get_type().short_name, self._obstacle)
+        (spec,) = self.specs.values()
+        return OpenSpielSimulator(spec, symmetries_of(self.game, spec))
 
     def set_parameters(self, values: Mapping[str, Sampler]) -> None:
         if values:
@@ -154,9 +169,10 @@ class OpenSpielEnv(ArenaEnv):
             reader.set_from(state, player)
             self._request_decision(first_slot + player, reader.tensor, state.legal_actions())
         elif player == _TERMINAL:
+            info = self._returns_info(state.returns()) if self._requested_info else None
             for seat in range(self._agents_per_arena):
                 reader.set_from(state, seat)
-                self._end_agent(first_slot + seat, reader.tensor, TERMINATED)
+                self._end_agent(first_slot + seat, reader.tensor, TERMINATED, info)
             self._end_game(arena)
         else:
             self._request_simultaneous_moves(arena, state)

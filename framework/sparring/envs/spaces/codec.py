@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.spaces.actions import decoder_for
+from sparring.envs.spaces.game_objects import unpack_game
 from sparring.envs.spaces.masks import allows_no_action, flat_mask
 from sparring.envs.spaces.native import NATIVE_VERSION, native_of
 from sparring.envs.spaces.observations import ObservationBuffer, follow_path
@@ -116,6 +117,13 @@ class _OpenSpielCodec(Codec):
         return unpack_position(observation, mask, self._native)
 
 
+class _GameCodec(Codec):
+    """Takes a plain class's object, or its array alone or paired with the player's number."""
+
+    def _unpack(self, observation: Any, mask: Any) -> tuple[Any, Any]:
+        return unpack_game(observation, mask, self.spec)
+
+
 def codec_for(spec: BehaviorSpec) -> Codec:
     """Build the translator between an env's own values and a batch of one.
 
@@ -145,4 +153,6 @@ def codec_for(spec: BehaviorSpec) -> Codec:
         )
     if "openspiel" in spec.native:
         return _OpenSpielCodec(spec, spec.native)
+    if "game" in spec.native:
+        return _GameCodec(spec, spec.native)
     return Codec(spec, spec.native)

@@ -8,6 +8,8 @@ its actions without the env at hand. It has these keys:
 - `mask`: the path of the action mask if that is part of the observation, and otherwise None.
 - `action`: the root node of the action space.
 - `openspiel`: for OpenSpiel games alone.
+- `game`: for plain classes alone. It holds the number of `players`, and `perfect_information`. The
+  leaves are those of an OpenSpiel game.
 
 A leaf is one part of a nested observation. It has a `path` (the keys and indices that lead to its
 raw value), that value's `shape`, and a `type`. What it gives is reshaped to its `ObservationSpec`.
@@ -64,6 +66,12 @@ def native_of(spec: BehaviorSpec) -> Mapping[str, Any]:
         "mask": None,
         "action": _default_action(spec.actions),
     }
+
+
+def game_of(spec: BehaviorSpec) -> Mapping[str, Any] | None:
+    """The `openspiel` or the `game` entry of a spec, if it has either."""
+    native = spec.native or {}
+    return native.get("openspiel") or native.get("game")
 
 
 def same_actions(one: Node, other: Node) -> bool:

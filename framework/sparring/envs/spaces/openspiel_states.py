@@ -36,7 +36,7 @@ def unpack_position(
 
     tensor = position
     if hasattr(position, "current_player"):
-        state = _as_in_training(position, trained)
+        state = as_in_training(position, trained)
         if player is None:
             player = state.current_player()
         if player < 0:
@@ -77,7 +77,7 @@ def _player_to_move(tensor: np.ndarray, trained: Mapping[str, Any]) -> int:
     return filled_cells % 2
 
 
-def _as_in_training(state: Any, trained: Mapping[str, Any]) -> Any:
+def as_in_training(state: Any, trained: Mapping[str, Any]) -> Any:
     """The same position, in a game that shows it as the agent learned to see it."""
     game = state.get_game()
     if game.get_type().short_name != trained["name"]:

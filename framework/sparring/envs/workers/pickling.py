@@ -38,7 +38,7 @@ def pack(build_shard: Callable[..., Any]) -> bytes:
             registries[module_name, attribute] = [_pack_entry(spec) for spec in specs]
 
     try:
-        return pickle.dumps((registries, _dumps(build_shard)))
+        return pickle.dumps((registries, dumps(build_shard)))
     except Exception as error:
         raise TrainerConfigError(
             "environment.workers: the environment cannot be sent to a worker "
@@ -79,7 +79,8 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(part)
 
 
-def _dumps(value: Any) -> bytes:
+def dumps(value: Any) -> bytes:
+    """Pickle a value, with the code of whatever a worker could not import."""
     file = io.BytesIO()
     pickler = _Pickler(file)
     try:

@@ -24,6 +24,7 @@ from sparring.envs.workers.shared_memory import SharedTable, SharedTables, anony
 from sparring.errors import EnvError, TrainerConfigError
 from sparring.specs import BehaviorSpec, State
 
+SERVER = "sparring.envs.workers.server:ShardServer"
 # Importing and building may take at least this long, however short a step must be.
 START_SECONDS = 300
 # The time that the envs' own `close` gets: as a rule, and when a worker is in the middle of a step.
@@ -54,6 +55,7 @@ class WorkerPool(JournaledEnv):
             )
         copies = whole.copies
         self._workers: list[WorkerProcess] = []
+        self._shards: list[Shard] = []  # By worker.
         # For each worker, by behavior: the row of the shared actions at which its own begin.
         self._first_action_rows: list[dict[str, int]] = []
 
@@ -127,14 +129,16 @@ class WorkerPool(JournaledEnv):
         edges = [whole.copies * number // count for number in range(count + 1)]
         for number, (first, end) in enumerate(itertools.pairwise(edges)):
             shard = attrs.evolve(whole, arenas=range(first, end))
-            self._workers.append(WorkerProcess(number, shard, memory_fd))
+            self._shards.append(shard)
+            task = f"copy {first}" if end - first == 1 else f"copies {first} to {end - 1}"
+            self._workers.append(WorkerProcess(SERVER, f"Worker {number}", task, memory_fd))
 
     def _build_shards(
         self, build_shard: Callable[[Shard], ArenaEnv]
     ) -> tuple[Sequence[Role], Mapping[str, BehaviorSpec]]:
         """Let each worker build its shard, and return the roles and specs that all agree on."""
         payload = pack(build_shard)
-        arguments = [(payload, worker.shard) for worker in self._workers]
+        arguments = [(payload, shard) for shard in self._shards]
         first, *others = self._call(self._workers, "build", arguments)
         if any(_without_scales(*other) != _without_scales(*first) for other in others):
             raise TrainerConfigError(
@@ -152,7 +156,8 @@ class WorkerPool(JournaledEnv):
 
     def _fetch(self, arena: int, method: str, argument: int) -> Any:
         """Get one of the env's own objects from the worker that plays `arena`."""
-        owners = [worker for worker in self._workers if arena in worker.shard.arenas]
+        pairs = zip(self._workers, self._shards, strict=False)
+        owners = [worker for worker, shard in pairs if arena in shard.arenas]
         (pickled,) = self._call(owners, method, [(argument,)] * len(owners))
         return pickle.loads(pickled)
 

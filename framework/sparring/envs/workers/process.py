@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from multiprocessing.connection import Pipe
 from typing import Any
 
-from sparring.envs.base.arenas import Shard
 from sparring.envs.notices import logger
 from sparring.envs.workers.messages import DONE, FAILED, LOG, Failure
 from sparring.envs.workers.shared_memory import anonymous_file
@@ -27,11 +26,12 @@ _MAX_TRACE_BYTES = 65_536
 # main script again, and its fork copies torch's threads and locks.
 _PROGRAM = (
     "import sys; "
-    "descriptors = map(int, sys.argv[1:5]); "
-    "sys.path[:] = sys.argv[5:]; "
+    "server = sys.argv[1]; "
+    "descriptors = map(int, sys.argv[2:6]); "
+    "sys.path[:] = sys.argv[6:]; "
     "del sys.argv[1:]; "
-    "from sparring.envs.workers.server import serve; "
-    "serve(*descriptors)"
+    "from sparring.envs.workers.serving import serve; "
+    "serve(server, *descriptors)"
 )
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -47,14 +47,18 @@ class WorkerProcess:
     - The trace, a file in which it writes where it was when it crashed or hung.
     - The shared memory.
 
+    Args:
+        server: The class whose methods answer the requests, as `module:Class`.
+        title: What messages call the worker.
+        task: What they say that it does, beside its process id.
+        memory_fd: The shared memory.
+
     Attributes:
-        shard: The arenas that it plays.
         busy: Whether it owes an answer.
         name: How messages name it.
     """
 
-    def __init__(self, number: int, shard: Shard, memory_fd: int) -> None:
-        self.shard = shard
+    def __init__(self, server: str, title: str, task: str, memory_fd: int) -> None:
         self.busy = False
 
         self._channel, their_channel = Pipe()
@@ -63,21 +67,17 @@ class WorkerProcess:
         self._trace = anonymous_file()
         try:
             self._process = _start_interpreter(
-                (their_channel.fileno(), their_lifeline, self._trace.fileno(), memory_fd)
+                server, (their_channel.fileno(), their_lifeline, self._trace.fileno(), memory_fd)
             )
         finally:
             their_channel.close()
             os.close(their_lifeline)
         self._poller = select.poll()
         self._poller.register(self._channel, select.POLLIN)
-
-        first = shard.arenas[0]
-        last = shard.arenas[-1]
-        copies = f"copy {first}" if first == last else f"copies {first} to {last}"
-        self.name = f"Worker {number} (process {self._process.pid}, {copies})"
+        self.name = f"{title} (process {self._process.pid}, {task})"
 
     def send(self, method: str, *arguments: Any) -> None:
-        """Ask the worker to run a method of its `ShardServer`, without waiting for it."""
+        """Ask the worker to run a method of its server, without waiting for it."""
         self.busy = True
         with contextlib.suppress(OSError):  # It has died, which `receive` will report.
             self._channel.send_bytes(pickle.dumps((method, arguments)))
@@ -182,9 +182,9 @@ class WorkerProcess:
         return "\n".join(blocks)
 
 
-def _start_interpreter(descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
+def _start_interpreter(server: str, descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-c", _PROGRAM, *map(str, descriptors), *map(str, sys.path)],
+        [sys.executable, "-c", _PROGRAM, server, *map(str, descriptors), *map(str, sys.path)],
         stdin=subprocess.DEVNULL,
         pass_fds=descriptors,
         env=_ONE_THREAD | dict(os.environ),

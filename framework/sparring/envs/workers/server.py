@@ -1,15 +1,10 @@
 """What runs in a worker: it builds its shard of the env, and answers the trainer's requests."""
 
 import contextlib
-import faulthandler
-import fcntl
 import logging
 import os
 import pickle
-import signal
-import threading
 import time
-import traceback
 from collections.abc import Collection, Mapping, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
@@ -21,41 +16,14 @@ from sparring.envs.base.arenas import Shard, select_arenas
 from sparring.envs.base.chance import seed_global_generators
 from sparring.envs.base.roles import Role
 from sparring.envs.protocol import Agents, Step
-from sparring.envs.workers.messages import BUSY, DONE, FAILED, LOG, Failure, StepReport
+from sparring.envs.workers.messages import BUSY, LOG, StepReport
 from sparring.envs.workers.pickling import unpack
 from sparring.envs.workers.shared_memory import SharedTables
-from sparring.errors import SparringError
 from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, State
 
 # During a replay, the least time between two messages that say that the worker is still busy.
 HEARTBEAT_SECONDS = 0.05
-
-
-def serve(channel_fd: int, lifeline_fd: int, trace_fd: int, memory_fd: int) -> None:
-    """Answer requests until the trainer asks to close, or is gone.
-
-    `WorkerProcess` passes the four descriptors, and says what each is for.
-    """
-    for descriptor in (channel_fd, lifeline_fd, trace_fd, memory_fd):
-        os.set_inheritable(descriptor, False)
-    _end_with_trainer(lifeline_fd)
-    _ignore_stop_signals()
-    faulthandler.enable(trace_fd)
-    faulthandler.register(signal.SIGUSR1, trace_fd)
-
-    channel = Connection(channel_fd)
-    server = ShardServer(channel, memory_fd)
-    method = ""
-    with contextlib.suppress(EOFError, ConnectionError):
-        while method != "close":
-            method, arguments = pickle.loads(channel.recv_bytes())
-            try:
-                answer = getattr(server, method)(*arguments)
-                reply = pickle.dumps((DONE, answer))
-            except BaseException as error:
-                reply = pickle.dumps((FAILED, _describe_failure(error)))
-            channel.send_bytes(reply)
 
 
 class ShardServer:
@@ -158,41 +126,6 @@ class _LogRelay(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         content = (record.levelno, record.getMessage())
         self._channel.send_bytes(pickle.dumps((LOG, content)))
-
-
-def _describe_failure(error: BaseException) -> Failure:
-    if not isinstance(error, SparringError):
-        message = f"The environment crashed with {type(error).__name__}: {error}."
-        return None, message, traceback.format_exc()
-
-    trace = ""
-    if error.__cause__:
-        trace = "".join(traceback.format_exception(error.__cause__))
-    return type(error), str(error), trace
-
-
-def _end_with_trainer(lifeline_fd: int) -> None:
-    """Kill this process group, with whatever the env has started, when the lifeline closes."""
-    if hasattr(fcntl, "F_SETSIG"):
-        # Linux can send the signal itself. That works even while an env is stuck in C code, where
-        # the thread below would not run.
-        fcntl.fcntl(lifeline_fd, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(lifeline_fd, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline_fd, fcntl.F_SETFL, os.O_ASYNC)
-
-    # `WorkerProcess` leaves this thread out of a traceback by the function's name.
-    def _watch_lifeline() -> None:
-        os.read(lifeline_fd, 1)
-        os.killpg(os.getpid(), signal.SIGKILL)
-
-    threading.Thread(target=_watch_lifeline, daemon=True).start()
-
-
-def _ignore_stop_signals() -> None:
-    """A scheduler signals every process, but the trainer needs its workers until it has saved."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2):
-        # Unlike a handler that does nothing, SIG_IGN would pass on to programs that an env starts.
-        signal.signal(number, lambda *_: None)
 
 
 def _yield_to_trainer() -> None:

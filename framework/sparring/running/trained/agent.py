@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,7 @@ from sparring.envs.spaces.batches import encode_rows, masks_in
 from sparring.envs.spaces.native import native_of
 from sparring.errors import InputError
 from sparring.nn import Policy
-from sparring.running.run import registry_for
-from sparring.specs import Actions, BehaviorSpec, Observations
-from sparring.storage import find_checkpoint
-from sparring.training import restore_policy
+from sparring.specs import Actions, Observations
 
 logger = logging.getLogger("sparring")
 
@@ -171,32 +167,3 @@ class PolicyAgent:
                 "action that is not allowed. Pass the env's info, as in "
                 "predict(observation, info=info), or the mask itself as mask=..."
             )
-
-
-def load_agent(
-    source: str | Path, name: str | None = None, *, seed: int | None = None
-) -> PolicyAgent:
-    """Load a trained policy, to act with it from Python.
-
-    Args:
-        source: A run's folder, whose newest checkpoint is taken, or a checkpoint file.
-        name: Which trainer's policy to load, where the run has several.
-        seed: Fixes the draws of `predict(..., deterministic=False)`.
-
-    Returns:
-        An agent with `predict`, `predict_batch`, `probabilities` and `reset`.
-
-    Raises:
-        InputError: There is no such checkpoint, it is damaged, it holds no policy, or it needs a
-            plugin that is not installed.
-    """
-    checkpoint = find_checkpoint(source, name)
-    policy = restore_policy(checkpoint, registry_for(source))
-    return PolicyAgent(policy, seed, checkpoint.masked or _always_has_masks(policy.spec))
-
-
-def _always_has_masks(spec: BehaviorSpec) -> bool:
-    """What the spec shows, for a checkpoint that does not say whether it was `masked`."""
-    native = spec.native or {}
-    has_source = "openspiel" in native or native.get("mask") is not None
-    return has_source and bool(spec.actions.branches)

@@ -25,7 +25,9 @@ from sparring.running.run import registry_for
 from sparring.running.scoring import MOST_COPIES, play_games, score, why_unfit
 from sparring.running.trained.loading import load_trainer, stored_config, stored_parameters
 from sparring.running.trained.scores import Evaluation, evaluation_of
-from sparring.specs import Actor
+from sparring.running.trained.searching import Origin, search_player
+from sparring.search.player import NO_SEARCH, Budget
+from sparring.selfplay import Player
 from sparring.storage import Checkpoint, find_checkpoint, run_of, trainer_names
 from sparring.training import RandomActor, restore_policy
 
@@ -41,6 +43,8 @@ def evaluate(
     deterministic: bool = True,
     name: str | None = None,
     trust_checkpoint: bool = False,
+    simulations: int | None = None,
+    seconds: float | None = None,
 ) -> Evaluation:
     """Play a trained agent, and score it in the env's own rewards.
 
@@ -57,6 +61,8 @@ def evaluate(
         deterministic: Whether the agent takes its likeliest action, or draws one.
         name: Which trainer to score, where the run has several.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
+        simulations: How many a search gets before each of the agent's moves, as in `load_agent`.
+        seconds: How long that search may take.
 
     Returns:
         The episodes, their mean reward with its interval, and the success rate.
@@ -67,6 +73,7 @@ def evaluate(
         EnvError: The env failed.
     """
     _check_arguments(source, episodes)
+    budget = Budget(simulations=simulations, seconds=seconds)
     registry = registry_for(source)
     path = Path(source)
     saved = find_checkpoint(path, name)
@@ -83,7 +90,8 @@ def evaluate(
             spec = team[saved.behavior].spec
             if problem := why_unfit(opened, saved.behavior, spec):
                 raise InputError(f"{saved.name} cannot play this env, since {problem}.")
-            played, _ = play_games(opened, saved.behavior, team, episodes, seed)
+            players = _with_search(team, Origin(path, saved, registry, trust_checkpoint), budget)
+            played, _ = play_games(opened, saved.behavior, players, episodes, seed)
     return evaluation_of(played, saved.steps, episodes)
 
 
@@ -125,6 +133,7 @@ def evaluate_run(
     seed: int,
     deterministic: bool,
     trust_checkpoint: bool = False,
+    budget: Budget = NO_SEARCH,
 ) -> dict[str, dict[str, Any]]:
     """Do what `sparring evaluate` does.
 
@@ -136,6 +145,7 @@ def evaluate_run(
         seed: Fixes the episodes and the actors' draws.
         deterministic: Whether a policy takes its likeliest action, or draws one.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
+        budget: How long a policy searches before each move.
 
     Returns:
         The scores by trainer, as `--json` prints them. Each has `steps`. A dataset trainer adds
@@ -153,6 +163,9 @@ def evaluate_run(
     from_data = [each for each in checkpoints if each.spec is None]
     from_play = [each for each in checkpoints if each.spec is not None]
 
+    if budget.searches and not from_play:
+        raise InputError(f"{source} learned from data, so it has no game to search.")
+
     with borrowed_torch(seed):
         for saved in from_data:
             results[saved.name] |= _score_on_held_out_data(source, saved, trust_checkpoint)
@@ -166,7 +179,10 @@ def evaluate_run(
         with contextlib.closing(env), fastpath.switched(config.torch_settings.fast_path):
             for saved in from_play:
                 team = _actors([*_teammates(source, saved), saved], registry, deterministic)
-                results[saved.name] |= _score_by_playing(env, saved.behavior, team, episodes, seed)
+                origin = Origin(source, saved, registry, trust_checkpoint)
+                players = _with_search(team, origin, budget)
+                scores = _score_by_playing(env, saved.behavior, players, episodes, seed)
+                results[saved.name] |= scores
     return results
 
 
@@ -208,8 +224,16 @@ def _actors(
     return actors
 
 
+def _with_search(team: Mapping[str, Policy], origin: Origin, budget: Budget) -> Player:
+    """The same team, in which the policy of `origin` searches if the budget says so."""
+    behavior = origin.saved.behavior
+    if not budget.searches:
+        return team
+    return {**team, behavior: search_player(team[behavior], origin, budget)}
+
+
 def _score_by_playing(
-    env: Env, behavior: str, team: Mapping[str, Actor], episodes: int, seed: int
+    env: Env, behavior: str, team: Player, episodes: int, seed: int
 ) -> dict[str, Any]:
     scores = score(env, behavior, team, episodes, seed)
     if "opponent" in scores:

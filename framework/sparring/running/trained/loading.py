@@ -14,7 +14,7 @@ from sparring.running.run import registry_for
 from sparring.running.trained.trust import refuse_code_in_environment, untrusted_code_error
 from sparring.selfplay import GhostTrainer
 from sparring.specs import State
-from sparring.storage import find_checkpoint, read_run_state, run_of
+from sparring.storage import Checkpoint, find_checkpoint, read_run_state, run_of
 from sparring.storage.layout import CONFIGURATION
 from sparring.training import Trainer
 from sparring.training.restore import require_plugins, require_plugins_of_run
@@ -44,8 +44,14 @@ def load_trainer(
         InputError: There is no such checkpoint, it is damaged, or it needs a plugin that is not
             installed.
     """
-    registry = registry_for(source)
     saved = find_checkpoint(source, name)
+    return rebuild_trainer(source, saved, registry_for(source), device, trust_checkpoint)
+
+
+def rebuild_trainer(
+    source: str | Path, saved: Checkpoint, registry: Registry, device: str, trust_checkpoint: bool
+) -> Trainer:
+    """Do what `load_trainer` does, for a checkpoint of `source` that has been read."""
     config = _read_config(source, registry, trust_checkpoint)
     torch_settings = attrs.evolve(config.torch_settings, device=device)
     factory = _StoredFactory(

@@ -1,5 +1,6 @@
 """One copy of a run's game, played move by move, so that a person can follow it or take a seat."""
 
+import functools
 import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from sparring.envs import Agents, Step
 from sparring.errors import InputError
 from sparring.registry import Registry
+from sparring.search.player import NO_SEARCH, Budget
 from sparring.seeds import derive_seed
 from sparring.selfplay import Player
 from sparring.specs import Actions, NativeActor
@@ -36,6 +38,7 @@ class PlayOptions:
         deterministic: Whether policies take their likeliest actions. With None they do, except in
             a game in which a predictable player can be exploited.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
+        budget: How long trained policies search before each move.
     """
 
     source: str
@@ -45,6 +48,7 @@ class PlayOptions:
     seed: int
     deterministic: bool | None
     trust_checkpoint: bool = False
+    budget: Budget = NO_SEARCH
 
 
 class LiveGame:
@@ -123,7 +127,15 @@ class LiveGame:
         run = run_of(options.source) if len(env.specs) > 1 else None
         if run is not None:
             paths.insert(0, run)
-        own = build_player(options.source, env, registry, deterministic=deterministic, paths=paths)
+        build = functools.partial(
+            build_player,
+            env=env,
+            registry=registry,
+            deterministic=deterministic,
+            budget=options.budget,
+            trust_checkpoint=options.trust_checkpoint,
+        )
+        own = build(options.source, paths=paths)
 
         if options.opponent is None:
             return own, own
@@ -131,7 +143,7 @@ class LiveGame:
             raise InputError(
                 "--opponent: this game has only one team, so there is no seat for an opponent."
             )
-        return own, build_player(options.opponent, env, registry, deterministic=deterministic)
+        return own, build(options.opponent)
 
     def _decide(
         self, step: Step, memories: dict[int, np.ndarray], announce: bool

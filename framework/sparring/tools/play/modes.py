@@ -23,13 +23,12 @@ from sparring.tools.entrants import checkpoints_of
 from sparring.tools.play.animation import MAX_FRAMES, Animation
 from sparring.tools.play.human import HumanPlayer
 from sparring.tools.play.live_game import LiveGame, PlayOptions, single_agents
-from sparring.tools.play.text_view import OpenSpielTextView
 
 logger = logging.getLogger("sparring")
 
 SECONDS_PER_MOVE = 0.6  # For a game that names no frame rate.
-# Stands among Gymnasium's render modes for an OpenSpiel game, which renders as text unasked.
-OPENSPIEL_TEXT = "text"
+# Stands among Gymnasium's render modes for a game that renders as text unasked.
+OWN_TEXT = "text"
 
 
 def take_a_seat(options: PlayOptions, registry: Registry) -> None:
@@ -77,10 +76,10 @@ def save_gif(options: PlayOptions, registry: Registry, path: Path) -> None:
     """Write the games to `path`, with one frame for each position.
 
     Raises:
-        InputError: The env renders no pictures, and is not an OpenSpiel game.
+        InputError: The env renders no pictures, and no text of its own.
     """
     modes, seconds_per_frame = _render_modes(options, registry)
-    if "rgb_array" not in modes and OPENSPIEL_TEXT not in modes:
+    if "rgb_array" not in modes and OWN_TEXT not in modes:
         raise InputError(
             "This game cannot be saved as a GIF, since it has no render mode rgb_array."
         )
@@ -139,9 +138,12 @@ def _verdict(scores: Mapping[int, float], team: int) -> str:
 def _render_modes(options: PlayOptions, registry: Registry) -> tuple[list[str], float]:
     """The ways in which the env can render, and the seconds for which it shows a frame."""
     with _open_env(options, registry) as env:
-        # The Gymnasium and PettingZoo adapters have `envs`, and the OpenSpiel one has `game`.
+        # Gymnasium's and PettingZoo's adapters have `envs`, OpenSpiel's `game`, and ours `rules`.
+        if hasattr(env, "rules"):
+            pictures = ["rgb_array"] if hasattr(env.rules.example, "picture") else []
+            return [OWN_TEXT, *pictures], SECONDS_PER_MOVE
         if not hasattr(env, "envs"):
-            modes = [OPENSPIEL_TEXT] if hasattr(env, "game") else []
+            modes = [OWN_TEXT] if hasattr(env, "game") else []
             return modes, SECONDS_PER_MOVE
         metadata = getattr(env.envs[0], "metadata", None) or {}
 
@@ -151,12 +153,12 @@ def _render_modes(options: PlayOptions, registry: Registry) -> tuple[list[str], 
 
 
 def _mode_for_watching(modes: Sequence[str]) -> str | None:
-    """The render mode to open the env with. An OpenSpiel game needs none."""
+    """The render mode to open the env with. A game with its own text needs none."""
     if "ansi" in modes:
         return "ansi"
     if "human" in modes and _has_display():
         return "human"
-    if OPENSPIEL_TEXT in modes:
+    if OWN_TEXT in modes:
         return None
 
     if "human" in modes:
@@ -180,9 +182,7 @@ def _positions(
 
     def render_position() -> Any:
         rendered: Any = game.env.render(0) if render else None
-        if isinstance(game.text_view, OpenSpielTextView):
-            return game.text_view.format_board(rendered)
-        return rendered
+        return game.text_view.format_position(rendered)
 
     # The env starts its next game within the step that ends one, so the end is rendered before.
     final_positions = []

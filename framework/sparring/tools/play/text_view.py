@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs import Agents
+from sparring.games.faults import has_text
 from sparring.specs import BehaviorSpec
 
 PLANE_MARKS = "xo*+"  # One for each plane of a board.
@@ -33,14 +34,8 @@ class TextView:
 
     def view(self, behavior: str, agent: Agents) -> str:
         """What the one agent in `agent` sees, at its turn or at its end."""
-        blocks = []
-        for part, batch in zip(self.env.specs[behavior].observations, agent.obs, strict=True):
-            values = batch[0]
-            if _is_board(values):
-                blocks.append(_board_text(values))
-            else:
-                blocks.append(f"{part.name}: {_numbers_text(values)}")
-        return "\n".join(blocks)
+        parts = zip(self.env.specs[behavior].observations, agent.obs, strict=True)
+        return "\n".join(_array_text(part.name, batch[0]) for part, batch in parts)
 
     def moves(self, behavior: str, agent: Agents) -> dict[int, str]:
         """The name of each of the agent's legal choices."""
@@ -57,6 +52,10 @@ class TextView:
 
     def remember_final_state(self) -> None:
         """Keep whatever `view` needs of a finished game, before the env starts the next."""
+
+    def format_position(self, rendered: Any) -> Any:
+        """What a watcher is shown of the env's own text or picture."""
+        return rendered
 
 
 class OpenSpielTextView(TextView):
@@ -82,13 +81,13 @@ class OpenSpielTextView(TextView):
         has_ended = agent.status[0]
         state = self._final_state if has_ended else self._state(player)
         if self.shows_moves:
-            return self.format_board(str(state))
+            return self.format_position(str(state))
         if self._game_type.short_name == "kuhn_poker":
             return _kuhn_poker_text(state, player)
         if self._game_type.provides_information_state_string:
-            return self.format_board(state.information_state_string(player))
+            return self.format_position(state.information_state_string(player))
         if self._game_type.provides_observation_string:
-            return self.format_board(state.observation_string(player))
+            return self.format_position(state.observation_string(player))
         return super().view(behavior, agent)
 
     def moves(self, behavior: str, agent: Agents) -> dict[int, str]:
@@ -100,9 +99,9 @@ class OpenSpielTextView(TextView):
     def remember_final_state(self) -> None:
         self._final_state = self._state(0)
 
-    def format_board(self, text: str) -> str:
+    def format_position(self, rendered: str) -> str:
         """Space out a board of bare letters, and number its columns if those are the moves."""
-        lines = text.rstrip().splitlines()
+        lines = rendered.rstrip().splitlines()
         if not _is_grid_of_letters(lines):
             return "\n".join(lines)
 
@@ -117,8 +116,42 @@ class OpenSpielTextView(TextView):
         return view[0] if isinstance(view, tuple) else view
 
 
+class GameTextView(TextView):
+    """Describes a plain class in its own words, as far as it has any and hides nothing."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self.shows_moves = env.rules.perfect_information
+        self.needs_chance = not self.shows_moves
+        self._has_text = has_text(env.rules.example)
+        self._final_text = ""
+
+    def can_show(self, spec: BehaviorSpec) -> bool:
+        return (self.shows_moves and self._has_text) or super().can_show(spec)
+
+    def view(self, behavior: str, agent: Agents) -> str:
+        if not (self.shows_moves and self._has_text):
+            return super().view(behavior, agent)
+        has_ended = agent.status[0]
+        return self._final_text if has_ended else self.env.render(0)
+
+    def moves(self, behavior: str, agent: Agents) -> dict[int, str]:
+        game = self.env.games[0]
+        return {action: game.action_name(action) for action in super().moves(behavior, agent)}
+
+    def remember_final_state(self) -> None:
+        self._final_text = self.env.render(0)
+
+    def format_position(self, rendered: Any) -> Any:
+        if self._has_text or not isinstance(rendered, str):
+            return rendered
+        return _array_text("observation", self.env.games[0].observe(0))
+
+
 def text_view_for(env: Any) -> TextView:
     """The view that describes this env best."""
+    if hasattr(env, "rules"):
+        return GameTextView(env)
     is_openspiel = all("openspiel" in (spec.native or {}) for spec in env.specs.values())
     return OpenSpielTextView(env) if is_openspiel else TextView(env)
 
@@ -137,6 +170,10 @@ def _is_grid_of_letters(lines: list[str]) -> bool:
     if len(lines) < 2 or len(widths) > 1:
         return False
     return re.fullmatch(r"[a-zA-Z.]+", "".join(lines)) is not None
+
+
+def _array_text(name: str, values: np.ndarray) -> str:
+    return _board_text(values) if _is_board(values) else f"{name}: {_numbers_text(values)}"
 
 
 def _is_board(planes: np.ndarray) -> bool:

@@ -1,6 +1,5 @@
-"""Gathers the players of OpenSpiel games into a batch, with as little work per row as can be."""
+"""Gathers the players of turn-based games into a batch, with as little work per row as can be."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sparring.envs.base.slots import SlotLayout
 from sparring.envs.spaces.native import native_of
 from sparring.envs.spaces.observations import convert_leaf
 from sparring.errors import EnvError
+from sparring.games.simulator import mask_of
 from sparring.specs import BehaviorSpec, Observations
 
 
@@ -47,20 +47,8 @@ class TensorRows(AgentRows):
 
         if self._legal_actions[0] is None:  # These rows are of players that have ended.
             return obs, None
-        counts = list(map(len, self._legal_actions))
-        rows = np.arange(self.count).repeat(counts)
-        all_actions = itertools.chain.from_iterable(self._legal_actions)
-        columns = np.fromiter(all_actions, np.int64, len(rows))
         choices = self._spec.actions.choices
-        is_stray = columns.view(np.uint64) >= choices  # Unsigned, a negative number is too large.
-        if np.count_nonzero(is_stray):
-            name = self._slots.name(slot[rows[is_stray][0]])
-            raise EnvError(
-                f"The legal actions of {name} must be from 0 to {choices - 1}, "
-                f"and hold {columns[is_stray][0]}."
-            )
-        mask = np.zeros((self.count, choices), bool)
-        mask[rows, columns] = True
+        mask = mask_of(self._legal_actions, choices, lambda row: self._slots.name(slot[row]))
         return obs, mask
 
     def _clear_arrays(self) -> None:

@@ -1,0 +1,63 @@
+"""Copies a game that is a plain class. A search does that for every leaf."""
+
+import copy
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_IMMUTABLE = frozenset(
+    {type(None), bool, int, float, str, bytes, range, np.bool_, np.int8, np.int64, np.float64}
+)
+# A class that defines one of these has its own idea of how it is copied.
+_COPY_HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
+
+
+@functools.lru_cache(maxsize=64)
+def copier_for(game_class: Any) -> Callable[[Any], Any]:
+    """The class's own `copy`, or else a function that makes a deep copy."""
+    if callable(getattr(game_class, "copy", None)):
+        return operator.methodcaller("copy")
+    for base in game_class.__mro__[:-1]:
+        is_built_in = base.__module__ == "builtins"
+        has_hooks = any(name in vars(base) for name in _COPY_HOOKS)
+        if is_built_in or has_hooks or vars(base).get("__slots__"):
+            return copy.deepcopy
+    return _copy_attributes
+
+
+def copy_game(game: Any) -> Any:
+    """A game that plays on as `game` would, and shares nothing with it that can change."""
+    return copier_for(type(game))(game)
+
+
+def _copy_attributes(game: Any) -> Any:
+    """What `copy.deepcopy` gives. That takes a microsecond for each cell of a list."""
+    twin = object.__new__(type(game))
+    copies = {id(game): twin}  # As `deepcopy` keeps them, so that two names for one list stay so.
+    attributes = vars(game).copy()
+    for name, value in attributes.items():
+        if type(value) not in _IMMUTABLE:
+            attributes[name] = _copy_part(value, copies)
+    vars(twin).update(attributes)
+    return twin
+
+
+def _copy_part(value: Any, copies: dict[int, Any]) -> Any:
+    if id(value) in copies:
+        return copies[id(value)]
+
+    kind = type(value)
+    if kind is list and not _IMMUTABLE.issuperset(map(type, value)):
+        rows: list[Any] = []
+        copies[id(value)] = rows
+        rows += [row if type(row) in _IMMUTABLE else _copy_part(row, copies) for row in value]
+        return rows
+    if kind is tuple and _IMMUTABLE.issuperset(map(type, value)):
+        return value
+    if kind is list or (kind is np.ndarray and not value.dtype.hasobject):
+        copies[id(value)] = value.copy()
+        return copies[id(value)]
+    return copy.deepcopy(value, copies)

@@ -1,0 +1,157 @@
+"""Monte Carlo tree search with random rollouts, for a game that is a plain class.
+
+It is the search of OpenSpiel's `MCTSBot`: UCT (Kocsis and Szepesvári, 2006) with one rollout for
+each leaf, and a solver. Agents are measured against it, so it must not be made stronger or weaker.
+"""
+
+import math
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sparring.games.copying import copy_game
+from sparring.games.faults import describe_crash
+from sparring.games.plain import search_error
+from sparring.games.simulator import MOST_MOVES
+
+EXPLORATION = 2.0  # The constant c of UCT, for returns from -1 to 1.
+
+
+class _Node:
+    """A move, and what is known of the position after it."""
+
+    __slots__ = ("action", "by_chance", "children", "player", "solved", "total", "visits")
+
+    def __init__(self, action: int, player: int) -> None:
+        self.action = action
+        self.player = player  # Who makes the move.
+        self.visits = 0
+        self.total = 0.0  # Of that player's returns.
+        self.by_chance = False
+        self.solved: Sequence[float] | None = None  # The returns under perfect play, once known.
+        # The moves that can follow, by how chance fell. Without chance the only key is None.
+        self.children: dict[Any, list[_Node]] = {}
+
+
+def uct_move(game: Any, simulations: int, rng: np.random.Generator) -> int:
+    """Choose a move. The game is left unchanged.
+
+    Raises:
+        EnvError: The game's code failed.
+    """
+    search = _Search(rng)
+    root = _Node(action=-1, player=game.player)
+    try:
+        for _ in range(simulations):
+            search.simulate(root, game)
+            if root.solved is not None:
+                break
+    except (Exception, SystemExit) as error:
+        raise search_error(describe_crash(error), search.game) from error
+    return int(max(root.children[None], key=search.merit).action)
+
+
+class _Search:
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.game: Any = None  # The copy that is being played.
+        self._rng = rng
+        self._chooser = random.Random(int(rng.integers(2**63)))  # NumPy is slow for single draws.
+        # A class does not say what its returns range over, so these are the extremes so far.
+        self._low = math.inf
+        self._high = -math.inf
+
+    def simulate(self, root: _Node, start: Any) -> None:
+        self.game = copy_game(start)
+        path = self._descend(root)
+        leaf = path[-1]
+        returns = self.game.returns()
+        is_certain = returns is not None
+        if is_certain and not leaf.by_chance:
+            leaf.solved = list(returns)
+        if returns is None:
+            returns = self._roll_out()
+        self._low = min(self._low, *returns)
+        self._high = max(self._high, *returns)
+
+        for node in reversed(path):
+            node.visits += 1
+            node.total += float(returns[node.player])
+            if is_certain and node is not leaf and not node.by_chance:
+                node.solved = self._solution(node.children[None])
+            is_certain = node.solved is not None
+
+    def merit(self, node: _Node) -> tuple[float, int, float]:
+        """What the final choice goes by: a known result, then visits, then their returns."""
+        middle = (self._low + self._high) / 2
+        known = 0.0 if node.solved is None else node.solved[node.player] - middle
+        return known, node.visits, node.total
+
+    def _descend(self, root: _Node) -> list[_Node]:
+        """Play the tree's best moves, down to one that has not been tried or to the game's end."""
+        game = self.game
+        generator = self._rng.bit_generator
+        node = root
+        path = [root]
+        while node.visits and game.returns() is None:
+            outcome = None
+            if node.by_chance:
+                outcome = _outcome_key(game)
+            if outcome not in node.children:
+                moves = [_Node(action, game.player) for action in game.legal_actions()]
+                self._chooser.shuffle(moves)
+                node.children[outcome] = moves
+                if node.by_chance:  # This outcome is new, so it is the leaf.
+                    break
+
+            node = self._select(node.children[outcome])
+            before = None if node.visits else generator.state
+            game.play(node.action, self._rng)
+            if before is not None:
+                node.by_chance = generator.state != before
+            path.append(node)
+        return path
+
+    def _select(self, moves: list[_Node]) -> _Node:
+        visits = 1  # The position's own first one.
+        for move in moves:
+            if not move.visits:
+                return move
+            visits += move.visits
+        reach = EXPLORATION * ((self._high - self._low) / 2 or 1) * math.sqrt(math.log(visits))
+
+        def upper_bound(move: _Node) -> float:
+            if move.solved is not None:
+                return move.solved[move.player]
+            return move.total / move.visits + reach / math.sqrt(move.visits)
+
+        return max(moves, key=upper_bound)
+
+    def _roll_out(self) -> Sequence[float]:
+        game = self.game
+        draw = self._chooser.random
+        rng = self._rng
+        for _ in range(MOST_MOVES):
+            actions = game.legal_actions()
+            if not isinstance(actions, list):
+                actions = list(map(int, actions))
+            game.play(actions[int(draw() * len(actions))], rng)
+            returns = game.returns()
+            if returns is not None:
+                return returns
+        return [0.0] * game.num_players
+
+    def _solution(self, moves: list[_Node]) -> Sequence[float] | None:
+        """The best known result, if all are known or none could be better."""
+        player = moves[0].player
+        known = [move.solved for move in moves if move.solved is not None]
+        best = max(known, key=lambda returns: returns[player])
+        others = [value for seat, value in enumerate(best) if seat != player]
+        is_win = best[player] >= self._high and best[player] > max(others, default=math.inf)
+        return best if is_win or len(known) == len(moves) else None
+
+
+def _outcome_key(game: Any) -> tuple[Any, ...]:
+    view = np.asarray(game.observe(game.player)).tobytes()
+    return game.player, view, *game.legal_actions()

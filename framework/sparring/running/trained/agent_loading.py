@@ -1,0 +1,51 @@
+"""From a stored run to an agent."""
+
+from pathlib import Path
+
+from sparring.envs.spaces.native import game_of
+from sparring.running.run import registry_for
+from sparring.running.trained.agent import PolicyAgent
+from sparring.running.trained.game_agent import GameAgent
+from sparring.running.trained.searching import Origin
+from sparring.search.player import Budget
+from sparring.storage import find_checkpoint
+from sparring.training import restore_policy
+
+
+def load_agent(
+    source: str | Path,
+    name: str | None = None,
+    *,
+    seed: int | None = None,
+    simulations: int | None = None,
+    seconds: float | None = None,
+) -> PolicyAgent:
+    """Load a trained policy, to act with it from Python.
+
+    Args:
+        source: A run's folder, whose newest checkpoint is taken, or a checkpoint file.
+        name: Which trainer's policy to load, where the run has several.
+        seed: Fixes the draws of `predict(..., deterministic=False)`, and the chance in a search.
+        simulations: How many a search gets before each move, up to 100,000. Without this or
+            `seconds`, the agent plays straight from its network.
+        seconds: How long a search may take for each move. With both limits, the first counts.
+
+    Returns:
+        An agent with `predict`, `predict_batch`, `probabilities` and `reset`. For a plain class or
+            an OpenSpiel game it is a `GameAgent`, which also has `analyze`.
+
+    Raises:
+        InputError: There is no such checkpoint, it is damaged, it holds no policy, or it needs a
+            plugin that is not installed. Or a search is asked for, and this run allows none.
+    """
+    budget = Budget(simulations=simulations, seconds=seconds)
+    registry = registry_for(source)
+    checkpoint = find_checkpoint(source, name)
+    policy = restore_policy(checkpoint, registry)
+
+    spec = policy.spec
+    if budget.searches or spec.players or game_of(spec):
+        return GameAgent(policy, seed, Origin(source, checkpoint, registry), budget)
+    # An older checkpoint does not say whether it was `masked`.
+    has_mask_source = (spec.native or {}).get("mask") is not None and bool(spec.actions.branches)
+    return PolicyAgent(policy, seed, checkpoint.masked or has_mask_source)

@@ -1,0 +1,216 @@
+"""Search at play time, where nothing is to be explored and the budget may be a time."""
+
+import math
+import numbers
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.simulator import Simulator, play_out
+from sparring.search.evaluators import CriticEvaluator, Evaluator
+from sparring.search.forest import MOST_NODES, Forest, load_kernels, warm_up_kernels
+from sparring.specs import Actions, Observations
+
+MOST_SIMULATIONS = 100_000
+# The priors are flattened by this, and then this share of them is spread evenly. A network that is
+# sure of the wrong move would otherwise keep the search from ever trying the right one.
+PRIOR_TEMPERATURE = 1.5
+EVEN_SHARE = 0.05
+# A move is nearly as good as the best if it has this share of its visits, and a value that is
+# lower by at most this share of the range.
+NEAR_VISITS = 0.25
+NEAR_VALUE = 0.01
+SAMPLED_GAMES = 8  # That show what the returns of a critic's game add up to.
+
+
+@attrs.frozen(kw_only=True)
+class Budget:
+    """How long to search each position. With both limits, the first that is reached counts.
+
+    Raises:
+        InputError: A limit is not a positive number, or is too large.
+    """
+
+    simulations: int | None = None
+    seconds: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        count = self.simulations
+        is_count = isinstance(count, numbers.Integral) and not isinstance(count, bool)
+        if count is not None and not (is_count and 0 <= count <= MOST_SIMULATIONS):
+            raise InputError(
+                f"simulations must be a whole number from 0 to {MOST_SIMULATIONS:,}, not {count!r}."
+            )
+        limit = self.seconds
+        is_number = isinstance(limit, numbers.Real) and not isinstance(limit, bool)
+        if limit is not None and not (is_number and 0 < limit < math.inf):
+            raise InputError(f"seconds must be a number above 0, not {limit!r}.")
+
+    @property
+    def searches(self) -> bool:
+        """False for playing straight from the network."""
+        return bool(self.seconds if self.simulations is None else self.simulations)
+
+
+NO_SEARCH = Budget()
+
+
+@attrs.frozen(kw_only=True)
+class RankedMove:
+    """One legal move, as an agent sees it.
+
+    Attributes:
+        action: Its number.
+        value: The return that the mover expects after it. None if the search never tried it.
+        visits: How many simulations began with it.
+        prior: The probability that the search began with, which follows the network's.
+        proven: Whether `value` is certain, as the search has seen every line to its end.
+    """
+
+    action: int
+    value: float | None
+    visits: int
+    prior: float
+    proven: bool
+
+
+@attrs.frozen(kw_only=True)
+class Analysis:
+    """What an agent makes of a position.
+
+    Attributes:
+        player: Whose move it is.
+        value: The return that the mover expects, in the game's own units.
+        values: The same for every player, by their numbers.
+        moves: The legal moves, the best first.
+    """
+
+    player: int
+    value: float
+    values: list[float]
+    moves: list[RankedMove]
+
+
+class SearchPlayer:
+    """A `NativeActor` that plays the best move that it can find.
+
+    Attributes:
+        deterministic: If false, it draws among the moves that are nearly as good as the best.
+    """
+
+    def __init__(self, evaluator: Evaluator, simulator: Simulator, budget: Budget) -> None:
+        self.deterministic = True
+        self._kernels = load_kernels()
+        self._evaluator = evaluator
+        self._simulator = simulator
+        self._budget = budget
+        self._knows_total = not isinstance(evaluator, CriticEvaluator)
+
+    def warm_up(self) -> None:
+        """Compile or load the kernels now, so that the first move takes no longer than others."""
+        warm_up_kernels()
+
+    def choose(
+        self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator
+    ) -> Actions:
+        """Search each position. With a time limit they are searched one by one."""
+        simulations = self._budget.simulations
+        size = 1 if self._budget.seconds or not simulations else max(1, MOST_NODES // simulations)
+        moves = []
+        for start in range(0, len(views), size):
+            forest = self._search(views[start : start + size], rng)
+            moves += [self._pick(forest, tree, rng) for tree in range(len(forest.trees.bounds))]
+        return Actions(np.empty((len(views), 0), np.float32), np.array(moves, np.int64)[:, None])
+
+    def analyze(self, state: Any, rng: np.random.Generator) -> Analysis:
+        """Search one position, and rank its moves."""
+        trees = self._search([state], rng).trees
+        ranked = self._ranked_edges(trees, 0)
+        moves = [_describe(trees.edges[edge]) for edge in ranked]
+        values = trees.edge_values[ranked[0]] if moves[0].visits else trees.node_values[0]
+        player = int(trees.nodes[0]["player"])
+        return Analysis(
+            player=player, value=float(values[player]), values=values.tolist(), moves=moves
+        )
+
+    def judge(self, obs: Observations, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What the evaluator says, with flatter priors."""
+        logits, values = self._evaluator.judge(obs, mask)
+        if not self._budget.searches:
+            return logits, values
+        priors = np.exp(logits / PRIOR_TEMPERATURE)
+        priors *= (1 - EVEN_SHARE) / priors.sum(1, keepdims=True)
+        priors += EVEN_SHARE / mask.sum(1, keepdims=True, dtype=np.float32)
+        return np.log(priors), values
+
+    def _search(self, states: Sequence[Any], rng: np.random.Generator) -> Forest:
+        budget = self._budget
+        deadline = time.monotonic() + (budget.seconds or math.inf)
+        if not self._knows_total:
+            self._find_total(states[0])
+        simulations = budget.simulations or (MOST_SIMULATIONS if budget.searches else 0)
+        own_rng = np.random.default_rng(rng.integers(2**63))
+        forest = Forest(states, self._simulator, self, own_rng, budget.simulations or 0)
+        for _ in range(simulations):
+            forest.grow(self._kernels.select_puct(forest.trees))
+            is_settled = forest.trees.nodes["proven"][: len(states)].all()
+            if is_settled or time.monotonic() > deadline:
+                break
+        return forest
+
+    def _find_total(self, state: Any) -> None:
+        assert isinstance(self._evaluator, CriticEvaluator)
+        if self._evaluator.total is not None:
+            rng = np.random.default_rng(0)
+            returns, _ = play_out(self._simulator, [state] * SAMPLED_GAMES, rng)
+            self._evaluator.total = float(returns.sum(1).mean()) if len(returns) else 0.0
+        self._knows_total = True
+
+    def _pick(self, forest: Forest, tree: int, rng: np.random.Generator) -> int:
+        edges = forest.trees.edges[self._ranked_edges(forest.trees, tree)]
+        best = edges[0]
+        if self.deterministic or best["proven"] or not best["visits"]:
+            return int(best["action"])
+        low, high = forest.trees.bounds[tree]
+        is_near = edges["visits"] >= NEAR_VISITS * best["visits"]
+        is_near &= edges["q"] >= best["q"] - NEAR_VALUE * (high - low)
+        return int(rng.choice(edges["action"][is_near]))
+
+    def _ranked_edges(self, trees: Any, tree: int) -> list[int]:
+        """A root's edges by their visits, except that a proven one goes by its value."""
+        root = trees.nodes[tree]
+        indices = range(root["first_edge"], root["first_edge"] + root["edge_count"])
+        edges = {index: trees.edges[index] for index in indices}
+
+        def trust(index: int) -> tuple[float, ...]:
+            edge = edges[index]
+            return edge["visits"], edge["q"], edge["prior"]
+
+        def worth(index: int) -> tuple[float, ...]:
+            # Win soon, and lose late, so that the opponent has room to go wrong.
+            moves_left = trees.nodes[edges[index]["child"]]["moves_left"]
+            is_ahead = edges[index]["q"] > trees.edge_values[index].min()
+            return edges[index]["q"], -moves_left if is_ahead else moves_left, *trust(index)
+
+        proven = sorted((each for each in edges if edges[each]["proven"]), key=worth, reverse=True)
+        others = sorted(edges.keys() - proven, key=trust, reverse=True)
+        if root["proven"] or not others:
+            return proven + others
+        leader = edges[others[0]]
+        bar = leader["q"] if leader["visits"] else trees.guesses[tree, root["player"]]
+        better = [each for each in proven if edges[each]["q"] >= bar]
+        return better + others + proven[len(better) :]
+
+
+def _describe(edge: np.void) -> RankedMove:
+    return RankedMove(
+        action=int(edge["action"]),
+        value=float(edge["q"]) if edge["visits"] else None,
+        visits=int(edge["visits"]),
+        prior=float(edge["prior"]),
+        proven=bool(edge["proven"]),
+    )
