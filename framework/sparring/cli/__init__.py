@@ -3,7 +3,7 @@
 Start with `main`, which turns a command's outcome into a message and an exit status. Each
 subcommand is a module that is listed in `COMMANDS`. Its `add_parser` declares the arguments and
 names a handler. The handler imports what is heavy only when it runs, so that `--help` is quick.
-`export` is a short one to copy. `template` holds the files that `new-plugin` writes.
+`export` is a short one to copy. `template` holds the files that `new-plugin` and `new-game` write.
 """
 
 import argparse
@@ -29,6 +29,8 @@ COMMANDS = (
     "validate",
     "plugins",
     "new_plugin",
+    "new_game",
+    "check_game",
     "evaluate",
     "tournament",
     "report",

@@ -4,20 +4,14 @@ import argparse
 import importlib.metadata
 import importlib.resources
 import importlib.util
-import keyword
-import re
 import shutil
 import string
-import sys
 from pathlib import Path
 
+from sparring.cli.module_names import check_name, module_clash
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 from sparring.registry import Registry
-
-# Such a name suits a distribution, a folder and, with underscores, a module, on every system.
-NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")
-LONGEST_NAME = 40
 
 # Where each template is written. Their suffix .txt keeps linters and test runners off them.
 FILES = {
@@ -61,12 +55,7 @@ def add_parser(commands: Subparsers) -> None:
 
 def new_plugin(arguments: argparse.Namespace) -> None:
     name = arguments.name
-    if not NAME.fullmatch(name) or len(name) > LONGEST_NAME:
-        raise InputError(
-            f"{name!r} cannot name a plugin. Use up to {LONGEST_NAME} ASCII letters and digits, "
-            "starting with a letter and with single dashes or underscores between words, "
-            "such as sparring-reinforce."
-        )
+    check_name(name, "a plugin", example="sparring-reinforce")
 
     folder = Path(name)
     if folder.exists() or folder.is_symlink():
@@ -98,12 +87,8 @@ def new_plugin(arguments: argparse.Namespace) -> None:
 
 def _find_clash(module: str, type_name: str, registry: Registry) -> str | None:
     """What a plugin of these names would hide, replace or be hidden by."""
-    if keyword.iskeyword(module):
-        return f"the Python keyword {module!r}"
-
-    is_known = module in sys.stdlib_module_names or module in sys.modules
-    if is_known or importlib.util.find_spec(module):
-        return f"the module {module!r}"
+    if clash := module_clash(module):
+        return clash
 
     for distribution in importlib.metadata.distributions(name=module):
         return f"the installed distribution {distribution.name!r}"

@@ -64,10 +64,10 @@ def unfinished_badge(run: RunLog) -> str | None:
     return f"unfinished: {100 * done // wanted}%"
 
 
-def tiles_of(lines: LinesByTag) -> list[Tile]:
+def tiles_of(lines: LinesByTag, standings: "Standings | None") -> list[Tile]:
     """The newest value of each figure that says how good the agent is."""
     tiles = []
-    for tag in _headline_tags(lines):
+    for tag in _headline_tags(lines, standings):
         own_lines = lines.get(tag, [])
         tiles += [_tile(tag, line, name_line=len(own_lines) > 1) for line in own_lines]
     return tiles[:MAX_TILES]
@@ -88,6 +88,21 @@ def alerts_of(standings: "Standings") -> list[Alert]:
         span = f"{how_often}, last at {short_number(last.steps)} steps"
         alerts.append(Alert(span, last.warnings[kind], current=last is history[-1]))
     return alerts
+
+
+def remarks_of(run: RunLog) -> list[str]:
+    """What a reader must know to take the headline figures rightly."""
+    if run.standings is None:
+        return []
+    from sparring.selfplay.measuring.diagnosis import unknown_strength
+
+    remarks = [unknown_strength(run.standings)]
+    if _trainer_types(run) == "alphazero":
+        remarks.append(
+            "In these games the network draws its moves without a search. To measure it with one, "
+            "use sparring tournament --simulations."
+        )
+    return [remark.replace("`", "") for remark in remarks if remark]
 
 
 def _trainer_types(run: RunLog) -> str:
@@ -117,10 +132,16 @@ def _with_unit(amount: float, unit: str) -> str:
     return f"{amount:.{decimals}f} {unit}"
 
 
-def _headline_tags(lines: LinesByTag) -> list[str]:
-    # In self-play the reward says little, since the opponent improves too.
+def _headline_tags(lines: LinesByTag, standings: "Standings | None") -> list[str]:
     scores = [tag for tag in lines if tag.startswith(SCORE)]
-    strength = [RATING, EXPLOITABILITY, *scores]
+    if standings is not None:
+        from sparring.selfplay.measuring.diagnosis import newest_results
+
+        strongest_first = [SCORE + anchor for anchor in newest_results(standings)]
+        scores = list(dict.fromkeys(strongest_first + scores))
+    # In self-play the reward says little, since the opponent improves too. A rating flatters, as it
+    # is counted from the weakest anchor.
+    strength = [*scores[:1], EXPLOITABILITY, RATING, *scores[1:]]
     if any(tag in lines for tag in strength):
         return strength
     evaluations = [tag for tag in lines if tag.startswith("Evaluation/")]

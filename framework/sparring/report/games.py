@@ -32,7 +32,7 @@ class GameTables:
 def game_tables(standings: "Standings", key: str) -> GameTables | None:
     """Draw the games of the newest policy and of the past selves that it met.
 
-    All of them have met each other, so no cell is missing.
+    All of them have met each other, though not every rung of the ladder of anchors.
 
     Args:
         standings: What the run has measured.

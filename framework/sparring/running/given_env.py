@@ -18,6 +18,7 @@ from sparring.envs import Agents, Env, EnvContext
 from sparring.envs.base.builder import call_user_code
 from sparring.envs.base.saved_agents import same_agents
 from sparring.errors import TrainerConfigError
+from sparring.games.rules import is_game_class
 from sparring.training import Collector, Plan, RandomActor
 
 TRAINING_ID = "<python>"
@@ -27,7 +28,7 @@ GIVEN_IDS = (TRAINING_ID, EVALUATION_ID)
 COMPARED_STEPS = 16  # That an object and its copy must play alike.
 EXPECTED = (
     "an id such as 'CartPole-v1', a Gymnasium env or VectorEnv, a PettingZoo env, "
-    "or a function or class that makes one of those"
+    "a function or class that makes one of those, or the class of a game"
 )
 
 
@@ -60,6 +61,8 @@ class GivenEnv:
         self.is_object = not _is_factory(source)
         if self.is_object:
             self.keys = _keys_for(source, f"{argument} is")
+        elif is_game_class(source):
+            self.keys = {"type": "game"}
         else:
             self.keys = self._try_factory(args)
         if self._takes_count:
@@ -206,6 +209,8 @@ def _keys_for(env: Any, subject: str) -> dict[str, Any]:
             f"{subject} a VecEnv of Stable-Baselines3. Pass the function that makes one env, and "
             "set environment.copies and environment.workers."
         )
+    if is_game_class(type(env)) and hasattr(env, "play"):
+        raise TrainerConfigError(f"{subject} one game of {type(env).__name__}. Pass the class.")
     if not isinstance(env, type) and hasattr(env, "step"):
         if isinstance(getattr(env, "single_observation_space", None), gymnasium.Space):
             return {"type": "gymnasium", "vectorized": True, "copies": int(env.num_envs)}

@@ -214,7 +214,7 @@ class GhostController:
         self._seated = sorted(harvest.seated)
         self._count_frozen_steps(harvest)
         with self.timed("measuring"):
-            self.referee.end_round(len(harvest.games))
+            self.referee.end_round(len(harvest.games), sum(harvest.decisions.values()))
         for member in self._members.values():
             member.tidy()
 

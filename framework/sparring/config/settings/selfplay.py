@@ -27,7 +27,7 @@ class SelfPlaySettings:
         opening_moves: Each training game opens with 0 to this many random moves, from which
             nobody learns.
         anchors: Fixed opponents to measure against, written like `opponents`. The first is rated
-            0. None means `random`, where the environment allows measuring.
+            0. None means `random`, and where a tree search can play, ever stronger ones.
         measure_steps: Steps between measurements. None is a twentieth of `max_steps`.
         measure_games: Games against each opponent in a measurement. 0 plays none, and None
             chooses from 16 to 400 by what the run can afford.

@@ -5,17 +5,20 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from typing import NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import attrs
 
 from sparring.config import SelfPlaySettings, TrainerSettings
 from sparring.envs import Env
+from sparring.envs.openspiel.plain_view import is_compiled
+from sparring.envs.spaces.native import game_of
 from sparring.errors import InputError
 from sparring.nn import Policy
 from sparring.seeds import derive_seed
-from sparring.selfplay.measuring.diagnosis import clearly_ahead, diagnose
+from sparring.selfplay.measuring.diagnosis import clearly_ahead, diagnose, unknown_strength
 from sparring.selfplay.measuring.exploitability import GameTree
+from sparring.selfplay.measuring.ladder import Ladder, is_beaten
 from sparring.selfplay.measuring.match import Player, copies_for, play_match, seating_count
 from sparring.selfplay.measuring.standings import Measurement, Standings, most_crowded
 from sparring.selfplay.measuring.table import Tally
@@ -83,11 +86,14 @@ class Referee:
         self.standings = Standings()
         self._rivals: list[str] = []
         self._training_games = 0  # Since the last measurement.
+        self._ladder = Ladder()
 
         # What `prepare` sets. While there is nothing to measure, `_trainers` is empty.
         self._trainers: dict[str, MeasuredTrainer] = {}  # By behavior.
         self._sides: Sequence[Side] = ()
         self._anchors: dict[str, Player] = {}
+        self._climbs = False  # Whether the ladder's anchors are played too.
+        self._is_compiled = False
         self._tree: GameTree | None = None
         self._measure_steps: int | None = None
         self._measure_games: int | None = None
@@ -115,6 +121,7 @@ class Referee:
         self._measure_games = max(game_counts, default=None)
 
         self._anchors = self._build_anchors()
+        self._prepare_ladder()
         if self._tree is None:
             self._tree = self._build_tree()
         if self._measure_games == 0 and self._tree is None:
@@ -126,11 +133,13 @@ class Referee:
             games = MIN_GAMES if self._measure_games is None else self._measure_games
             self._measure(games)
 
-    def end_round(self, training_games: int) -> None:
-        """Count the games that a round has finished, and measure if that is due."""
+    def end_round(self, training_games: int, moves: int = 0) -> None:
+        """Count the games that a round has finished and its moves, and measure if that is due."""
         if not self._trainers:
             return
         self._training_games += training_games
+        hyperparameters = self._any_trainer.settings.hyperparameters
+        self._ladder.earn(moves, training_games, getattr(hyperparameters, "simulations", 0))
 
         steps = self._total_steps()
         measured_at = self.standings.history[-1].steps
@@ -140,16 +149,18 @@ class Referee:
         interval_passed = steps // interval > measured_at // interval
         if not run_ends and not interval_passed:
             return
-
-        if self._measure_games is not None:
-            self._measure(self._measure_games)
-            return
+        if run_ends:
+            self._ladder.prepare_last_climb(self._is_compiled)
 
         # Where games are long, the measurement waits until enough of them can be afforded.
         opponents = max(1, len(self._anchors) + len(self._rivals))
         affordable = int(GAMES_PER_TRAINING_GAME * self._training_games / opponents)
-        if run_ends or self._measure_steps or affordable >= MIN_GAMES:
+        if self._measure_games is not None:
+            self._measure(self._measure_games)
+        elif run_ends or self._measure_steps or affordable >= MIN_GAMES:
             self._measure(min(max(affordable, MIN_GAMES), MAX_GAMES))
+        if run_ends and (verdict := unknown_strength(self.standings)):
+            logger.info("%s", verdict)
 
     def snapshots(self) -> set[str]:
         """The names of the snapshots that later measurements will play."""
@@ -163,11 +174,12 @@ class Referee:
         return self._readings.get(trainer_name, {})
 
     def state_dict(self) -> State:
-        """The standings, the rivals' names, and the training games since the last measurement."""
+        """The standings, the rivals, the ladder, and the training games since it last measured."""
         return {
             "standings": self.standings.to_dict(),
             "rivals": list(self._rivals),
             "games": self._training_games,
+            "ladder": attrs.asdict(self._ladder),
         }
 
     def load_state_dict(self, state: State) -> None:
@@ -175,6 +187,7 @@ class Referee:
         self.standings = Standings.from_dict(state["standings"])
         self._rivals = list(state["rivals"])
         self._training_games = state["games"]
+        self._ladder = Ladder(**state.get("ladder", {}))
         if self.standings.history:
             self._refresh_readings()
 
@@ -186,6 +199,16 @@ class Referee:
         given = [texts for texts in lists if texts is not None]
         texts = list(itertools.chain.from_iterable(given)) if given else ["random"]
         return {text: self._anchor_player(text) for text in texts}
+
+    def _prepare_ladder(self) -> None:
+        """It serves where no anchors are listed, and a tree search can play the game."""
+        trainer = self._any_trainer
+        spec = trainer.policy.spec
+        self._climbs = bool(trainer.self_play.anchors is None and spec.players and game_of(spec))
+        if self._climbs and "openspiel" in (spec.native or {}):
+            env: Any = self._make_env(1)
+            with closing(env):
+                self._is_compiled = is_compiled(env.game)
 
     def _anchor_player(self, text: str) -> Player:
         return {
@@ -212,9 +235,12 @@ class Referee:
                 asking[0].refuse("exploitability", str(error))
             return None
 
+    @property
+    def _any_trainer(self) -> MeasuredTrainer:
+        return next(iter(self._trainers.values()))
+
     def _make_env(self, copies: int) -> Env:
-        any_trainer = next(iter(self._trainers.values()))
-        return any_trainer.context.make_env(copies)
+        return self._any_trainer.context.make_env(copies)
 
     # Measuring.
 
@@ -249,9 +275,12 @@ class Referee:
         if self._measure_games is None and self._a_rival_seems_ahead(latest.name):
             self._take_second_look(selves, games)
 
+        anchors = dict(zip(self._anchors, results, strict=False))  # The anchors played first.
+        if self._climbs and games:
+            anchors |= self._climb(latest.name, selves[latest.name])
         latest = attrs.evolve(
             latest,
-            anchors=dict(zip(self._anchors, results, strict=False)),  # The anchors played first.
+            anchors=anchors,
             exploitability=self._tree.exploitability(selves[latest.name]) if self._tree else None,
             warnings=diagnose(self.standings.table, latest.name, self._rivals),
         )
@@ -264,6 +293,21 @@ class Referee:
         self._training_games = 0
         self.standings.add(latest, keep=self._rivals)
         self._refresh_readings()
+
+    def _climb(self, name: str, player: Player) -> dict[str, dict[int, Tally]]:
+        """Play the ladder's anchors for as long as the player wins and the run can afford it."""
+        table = self.standings.table
+        ladder = self._ladder
+        results: dict[str, dict[int, Tally]] = {}
+        if not ladder.rung and not is_beaten(table[name, "random"]):
+            return results
+        while games := ladder.buy_games(self._is_compiled):
+            anchor = ladder.anchor
+            players = {name: player, anchor: self._anchor_player(anchor)}
+            (results[anchor],) = self._play(players, [(name, anchor)], games)
+            if not is_beaten(table[name, anchor]) or not ladder.climb():
+                break
+        return results
 
     def _a_rival_seems_ahead(self, latest: str) -> bool:
         table = self.standings.table
