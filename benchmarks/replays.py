@@ -23,9 +23,12 @@ ATARI_STEPS = 1_000_000
 
 def goal_task(replay: str, env_id: str | None, seed: int) -> Figures:
     """`examples/hindsight.yaml`, on its own env or on another."""
-    overrides = {"behaviors.point.hyperparameters.replay": replay}
+    overrides: dict[str, object] = {"behaviors.point.hyperparameters.replay": replay}
     if env_id:
         overrides["environment.id"] = env_id
+        # A robot's positions lie far from 0, and differ by centimetres.
+        overrides["behaviors.point.network_settings.normalize"] = True
+        overrides["behaviors.point.max_steps"] = 16_000
     run = train_example("hindsight", seed, overrides)
     return {"success_rate": evaluate(run.path)["point"]["success_rate"], **run.cost}
 

@@ -81,7 +81,8 @@ def test_a_replay_is_measured_by_the_observations_that_it_will_hold(build):
     images = [ObservationSpec("camera", (3, 64, 64), "image", "uint8")]
     sac = {"trainer_type": "sac", "hyperparameters": {"buffer_size": 10**6}}
     assert build(images, max_steps=1000, **sac).replay.capacity == 10**6
-    with pytest.raises(TrainerConfigError, match=r"buffer_size: training needs at least 11.5 GiB"):
+    # The three channels may be stacked frames, so only one is sure to be new in each step.
+    with pytest.raises(TrainerConfigError, match=r"buffer_size: training needs at least 3.9 GiB"):
         build(images, max_steps=10**6, **sac)
 
 

@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +36,12 @@ def test_the_page_on_training_from_python():
 def test_each_script_of_stable_baselines3_runs(number, tmp_path, monkeypatch):
     pytest.importorskip("stable_baselines3")
     monkeypatch.setenv("SB3_LOGDIR", str(tmp_path / "logs"))
-    run_script(PREAMBLE.replace("20_000", "200") + PAIRED[number])
+    script = PREAMBLE.replace("20_000", "200") + PAIRED[number]
+    if "SubprocVecEnv" in script:  # Its processes run the main script again.
+        Path("script.py").write_text(script, "utf-8")
+        subprocess.run([sys.executable, "script.py"], check=True)
+    else:
+        run_script(script)
     assert (tmp_path / "logs").is_dir()  # `learn` makes it.
 
 

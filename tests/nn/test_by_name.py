@@ -1,6 +1,11 @@
 """Every installed head and encoder, chosen by name, under every installed trainer that plays."""
 
+import sys
+from types import SimpleNamespace
+
 import attrs
+import gymnasium
+import numpy as np
 import pytest
 import torch
 
@@ -29,11 +34,22 @@ OBSERVED = {
 }
 
 
+ONLY_CONTINUOUS = ("td3", "tqc")
+
+
+def by_largest_number(env):
+    space = gymnasium.spaces.Box(-1, 1, (int(env.action_space.n),))
+    return gymnasium.wrappers.TransformAction(env, np.argmax, space)
+
+
 @pytest.fixture
 def train(tmp_path, monkeypatch):
     """Trains for a moment, and checks that each module that was built for `key` has learned."""
 
     def run(trainer, environment, key, name):
+        if trainer in ONLY_CONTINUOUS:
+            monkeypatch.setitem(sys.modules, "choices", SimpleNamespace(wrap=by_largest_number))
+            environment = {**environment, "wrappers": ["choices:wrap"]}
         built = []
         build = Choice.build
 

@@ -25,12 +25,13 @@ ONLINE_TRAINERS = [
     if component.kind == "trainer" and getattr(component.settings, "needs_environment", True)
 ]
 CASES = ["discrete", "branches", "continuous", "hybrid", "memory", "teams", "self_play"]
+WITH_CHOICES = ["discrete", "branches", "hybrid", "teams"]
+REFUSED = {"dqn": ["continuous", "hybrid"], "td3": WITH_CHOICES, "tqc": WITH_CHOICES}
 
 
 @pytest.mark.parametrize("name", ONLINE_TRAINERS)
 def test_every_installed_trainer_keeps_its_contract(name):
-    refused = ["continuous", "hybrid"] if name == "dqn" else []
-    expected = [case for case in CASES if case not in refused]
+    expected = [case for case in CASES if case not in REFUSED.get(name, ())]
     assert check_trainer(name, registry=INSTALLED) == expected
 
 

@@ -38,6 +38,12 @@ def unprefixed(stored: Mapping[str, Any]) -> dict[str, Any]:
     return {name.removeprefix(PREFIX): stored[name] for name in names}
 
 
+def is_awaited(name: str, column: np.ndarray) -> bool:
+    """Whether a column may only stand in for an info field, whose shape is not known yet."""
+    is_info = name.removeprefix(PREFIX).startswith(INFO)
+    return is_info and column.ndim == 1 and not column.any()
+
+
 def join_columns(
     parts: Sequence[Mapping[str, np.ndarray]], lengths: Sequence[int]
 ) -> dict[str, np.ndarray]:
@@ -48,14 +54,16 @@ def join_columns(
     """
     examples: dict[str, np.ndarray] = {}
     for part in parts:
-        examples.update(part)
+        for name, column in part.items():
+            if name not in examples or not is_awaited(name, column):
+                examples[name] = column
 
     joined = {}
     for name, example in examples.items():
         pieces = []
         for part, length in zip(parts, lengths, strict=True):
             piece = part.get(name)
-            if piece is None:
+            if piece is None or is_awaited(name, piece):
                 piece = np.zeros((length, *example.shape[1:]), example.dtype)
             pieces.append(piece)
         try:

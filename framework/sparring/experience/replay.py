@@ -9,7 +9,7 @@ import numpy as np
 
 from sparring.envs import DECIDING, Env
 from sparring.errors import TrainerConfigError
-from sparring.experience.columns import PREFIX, changed_shape_error, unprefixed
+from sparring.experience.columns import PREFIX, changed_shape_error, is_awaited, unprefixed
 from sparring.experience.frames import FrameColumn
 from sparring.experience.rollout import OUTCOME_COLUMNS, ROW_COLUMNS, Rollout
 from sparring.specs import BehaviorSpec, State
@@ -150,7 +150,8 @@ class Replay:
         if rollout.mask is not None:
             columns["mask"] = rollout.mask
         for name, column in rollout.columns.items():
-            columns[PREFIX + name] = column
+            if PREFIX + name not in self._columns or not is_awaited(name, column):
+                columns[PREFIX + name] = column
         self._write(columns, serials)
         return serials % self.capacity
 
@@ -357,10 +358,11 @@ class Replay:
         """Make a ring for each of `columns` that has none yet."""
         for name, column in columns.items():
             shape = (self.capacity + 1, *column.shape[1:])
-            if name in self._columns:
-                if self._columns[name].shape != shape:
-                    raise changed_shape_error(name, [self._columns[name], column])
+            held = self._columns.get(name)
+            if held is not None and held.shape == shape:
                 continue
+            if held is not None and not is_awaited(name, held):
+                raise changed_shape_error(name, [held, column])
             holds_frames = name.startswith("obs_") and FrameColumn.suits(column)
             try:
                 # The system lends zeroed pages as they are written, so memory grows with the data.

@@ -218,7 +218,8 @@ def reported_errors(batch: Batch) -> np.ndarray | None:
     """The mean size of the errors reported for each row, shaped like `batch.table`, if any were."""
     if not batch._errors:
         return None
-    sizes = torch.stack(batch._errors).abs().mean(0)
+    errors = batch._errors
+    sizes = torch.stack(errors).abs().mean(0)
     return sizes.float().cpu().numpy().reshape(batch.table.shape)
 
 

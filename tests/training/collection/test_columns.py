@@ -122,6 +122,15 @@ def test_columns_and_fields_lie_beside_their_observations_across_a_resume(form):
         batch.column("typo")
 
 
+def test_an_array_that_comes_only_at_the_end_may_miss_whole_rollouts():
+    env = teller(lambda count: {"place": np.full(2, 7)} if count == 4 else {})
+    overrides = {"behaviors.agent.time_horizon": 1, "environment.copies": 1}
+    replay = train(Curious, env=env, overrides=overrides).trainers["agent"].replay
+    batch = Batch(replay.rollout, np.arange(len(replay)), "cpu")
+    expected = [[7, 7] if count == 4 else [0, 0] for count in batch.obs[0][:, 0]]
+    assert batch.column("info/place").tolist() == expected
+
+
 def test_the_success_rate_is_that_of_the_last_step_and_silence_is_failure():
     episodes = iter(range(10**6))
 
