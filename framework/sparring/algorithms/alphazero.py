@@ -106,7 +106,7 @@ class AlphaZeroTrainer(OnlineTrainer):
             Statistics by TensorBoard tag. There are none until games have ended with a winner,
                 since a search has nothing to go by before that.
         """
-        if not self._new_positions or not self.policy.has_seen_returns:
+        if not (self._new_positions and self.replay.transitions and self.policy.has_seen_returns):
             return {}
         hyper = self.hyper
         progress = (self.steps - self._new_positions) / self.settings.max_steps

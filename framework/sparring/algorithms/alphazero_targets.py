@@ -8,7 +8,7 @@ from sparring.envs import DECIDING, TERMINATED
 from sparring.experience import Rollout
 from sparring.games import Symmetry
 
-NEGLIGIBLE = 0.01  # Later searches that would count less than this together are left out.
+NEGLIGIBLE = 0.02  # Later searches that would count less than this together are left out.
 
 
 def lambda_returns(rollout: Rollout, rows: np.ndarray, lambd: float) -> np.ndarray:
@@ -19,7 +19,7 @@ def lambda_returns(rollout: Rollout, rows: np.ndarray, lambd: float) -> np.ndarr
     that is still running, or was cut short, the newest search stands for all that follows it.
     """
     search_value = rollout.columns["search_value"]
-    results = rollout.columns["info/returns"].reshape(search_value.shape)
+    results = rollout.columns["info/returns"].reshape(len(search_value), -1)
     target = search_value[rows]
     weight = 1.0
 

@@ -186,12 +186,6 @@ class AlphaZeroSettings:
     weight_decay: float = attrs.field(default=0.03, validator=[ge(0), le(1)])
     symmetries: bool = True
 
-    def __attrs_post_init__(self) -> None:
-        if self.buffer_size < 8 * self.batch_size:
-            raise ValueError(
-                f"buffer_size must be at least 8 times batch_size, so {8 * self.batch_size:,}"
-            )
-
 
 @sparring.hookimpl
 def sparring_register(registry: sparring.Registry) -> None:
