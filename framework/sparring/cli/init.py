@@ -15,7 +15,7 @@ def add_parser(commands: Subparsers) -> None:
     parser.add_argument(
         "environment",
         metavar="TYPE:ID",
-        help="such as gymnasium:CartPole-v1 or openspiel:tic_tac_toe",
+        help="such as gymnasium:CartPole-v1, openspiel:tic_tac_toe or game:module:Class",
     )
     parser.add_argument(
         "--trainer",

@@ -4,8 +4,9 @@ Start with `protocol`, which defines `Env` and the `Step` that it returns. `curr
 environment parameters through their lessons, and `notices` has the log. Each subpackage imports
 only from those listed after it:
 
-- `gymnasium`, `pettingzoo` and `openspiel` are the adapters. They do not import each other, and
-  each loads, with its library, on first use.
+- `simulators` finds the rules that a trained agent can search with.
+- `game`, `gymnasium`, `pettingzoo` and `openspiel` are the adapters. They do not import each other,
+  and each loads, with its library, on first use.
 - `workers` steps an adapter's copies in other processes.
 - `base` holds what the adapters share, and says how to add one.
 - `spaces` translates between an env's own values and batched arrays.

@@ -7,7 +7,7 @@ serve a game that is a plain class. `rules` starts such games and checks each of
 the tree search with random rollouts that measures agents in them. Nothing here imports torch.
 """
 
-from sparring.games.check import check_game
+from sparring.games.check import GameReport, check_game
 from sparring.games.simulator import OVER, Positions, Simulator, Symmetry
 
-__all__ = ["OVER", "Positions", "Simulator", "Symmetry", "check_game"]
+__all__ = ["OVER", "GameReport", "Positions", "Simulator", "Symmetry", "check_game"]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import attrs
 import numpy as np
@@ -125,17 +125,19 @@ def with_seats(views: np.ndarray, player: np.ndarray, players: int, has_seat: bo
     return views, np.eye(players, dtype=np.float32)[player]
 
 
-def play_out(
-    simulator: Simulator, states: Sequence[Any], rng: np.random.Generator
-) -> tuple[np.ndarray, int]:
-    """Play each position to its end at random.
+class RandomPlay(NamedTuple):
+    """What `play_out` saw."""
 
-    Returns:
-        The returns `[games, players]` of those that ended, and how many moves were played in all.
-    """
+    returns: np.ndarray  # `[games, players]`, of the games that ended.
+    moves: int  # In all games together.
+    choices: int  # The sum of the legal actions over those moves.
+
+
+def play_out(simulator: Simulator, states: Sequence[Any], rng: np.random.Generator) -> RandomPlay:
+    """Play each position to its end at random."""
     positions = simulator.describe(states)
     results = []
-    moves = 0
+    moves = choices = 0
     for _ in range(MOST_MOVES):
         results.append(positions.returns[positions.player == OVER])
         running = np.flatnonzero(positions.player != OVER)
@@ -145,4 +147,5 @@ def play_out(
         actions = (rng.random(mask.shape) + mask).argmax(1)
         positions = simulator.expand([positions.states[row] for row in running], actions, rng)
         moves += len(running)
-    return np.concatenate(results), moves
+        choices += np.count_nonzero(mask)
+    return RandomPlay(np.concatenate(results), moves, int(choices))

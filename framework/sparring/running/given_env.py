@@ -44,6 +44,7 @@ class GivenEnv:
         argument: What messages call the argument that it came in.
 
     Attributes:
+        source: The function or the object.
         keys: What the `environment` section must say, apart from its id.
         is_object: Whether there is one env object, and no way to make another.
 
@@ -53,7 +54,7 @@ class GivenEnv:
 
     def __init__(self, source: Any, args: Mapping[str, Any], argument: str) -> None:
         self._argument = argument
-        self._source = source
+        self.source = source
         self._template: Any = None  # A copy of the object that has proved true, and never plays.
         self._is_lent = False
         self._takes_count = _requires_num_envs(source)
@@ -76,7 +77,7 @@ class GivenEnv:
     def build(self, environment: Choice, context: EnvContext) -> Env:
         """Build an `Env` as `environment.build` would."""
         if not self.is_object:
-            return self._adapt(self._source, environment, context)
+            return self._adapt(self.source, environment, context)
 
         settings = environment.settings
         is_training = context.copies is None
@@ -100,11 +101,11 @@ class GivenEnv:
         """Call it twice, since `lambda: env` gives the same object each time."""
         args = {**args, "num_envs": 1} if self._takes_count else args
         failure = f"{self._argument}: calling it must make an env, and it fails"
-        first = call_user_code(failure, self._source, args)
+        first = call_user_code(failure, self.source, args)
         keys = _keys_for(first, f"{self._argument} returns")
-        second = call_user_code(failure, self._source, args)
+        second = call_user_code(failure, self.source, args)
         if first is second:
-            self._source = first
+            self.source = first
             self.is_object = True
             return keys
         for env in (first, second):
@@ -119,7 +120,7 @@ class GivenEnv:
         return environment.build(context, factory)
 
     def _lend(self, environment: Choice, context: EnvContext) -> Env:
-        env = self._adapt(lambda: self._source, environment, attrs.evolve(context, copies=1))
+        env = self._adapt(lambda: self.source, environment, attrs.evolve(context, copies=1))
         self._is_lent = True
         return cast(Env, _UnclosedEnv(env, self._take_back))
 
@@ -130,7 +131,7 @@ class GivenEnv:
         if self._template is not None:
             return
         try:
-            template = copy.deepcopy(self._source)
+            template = copy.deepcopy(self.source)
             twin = copy.deepcopy(template)
         except Exception as error:
             cause = f"it cannot be copied ({type(error).__name__}: {error})"

@@ -166,7 +166,7 @@ class SearchPlayer:
         assert isinstance(self._evaluator, CriticEvaluator)
         if self._evaluator.total is not None:
             rng = np.random.default_rng(0)
-            returns, _ = play_out(self._simulator, [state] * SAMPLED_GAMES, rng)
+            returns = play_out(self._simulator, [state] * SAMPLED_GAMES, rng).returns
             self._evaluator.total = float(returns.sum(1).mean()) if len(returns) else 0.0
         self._knows_total = True
 

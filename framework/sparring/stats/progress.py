@@ -4,6 +4,7 @@ import contextlib
 import errno
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ HEADLINES = (
     ("Self-play/Rating", "rating", "+5.0f"),
     ("Self-play/Exploitability", "exploitability", ".3f"),
 )
+SEARCH_SCORE = re.compile(r"Self-play/Score vs mcts:([0-9]+)")  # The strongest is shown.
 # In characters.
 NARROWEST_BAR = 4
 WIDEST_BAR = 30
@@ -191,6 +193,9 @@ def _format_time_left(step: int, max_steps: int | None, speed: float) -> str:
 def _headlines(values: Mapping[str, float]) -> list[str]:
     """The few statistics that are worth a glance: reward, ratings and lessons."""
     cells = [f"{label} {values[tag]:{form}}" for tag, label, form in HEADLINES if tag in values]
+    searches = {int(match[1]): tag for tag in values if (match := SEARCH_SCORE.fullmatch(tag))}
+    if searches:
+        cells.append(f"vs mcts:{max(searches)} {values[searches[max(searches)]]:.0%}")
     if not cells:
         cells = _losses_and_scores(values)
     for tag, lesson in values.items():

@@ -1,8 +1,8 @@
 """For plugin authors: toy environments with known answers, and checks of a component's contract.
 
-The toys are in `toys.py` and `goal_task.py` (Gymnasium) and `games.py` (PettingZoo). The checks are
-in `env_check.py`, `head_check.py` and `trainer_check.py`. Each raises a `ContractError` that names
-the first contract which the component breaks.
+The toys are in `toys.py` and `goal_task.py` (Gymnasium), `games.py` (PettingZoo) and `sticks.py`
+(a plain class). The checks are in `env_check.py`, `head_check.py` and `trainer_check.py`. Each
+raises a `ContractError` that names the first contract which the component breaks.
 """
 
 import importlib
@@ -12,6 +12,7 @@ from sparring.testing.contracts import ContractError
 from sparring.testing.env_check import check_env
 from sparring.testing.games import Duel, Teams
 from sparring.testing.goal_task import Target
+from sparring.testing.sticks import Sticks
 from sparring.testing.toys import (
     Branches,
     Continuous,
@@ -37,6 +38,7 @@ __all__ = [
     "Goals",
     "Hybrid",
     "Memory",
+    "Sticks",
     "Target",
     "Teams",
     "Vision",

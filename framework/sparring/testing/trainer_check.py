@@ -45,6 +45,8 @@ SMALL = {
     "buffer_init_steps": 0,
     "steps_per_update": 32,
     "save_replay_buffer": True,
+    "simulations": 4,
+    "workers": 1,
 }
 WITH_MEMORY = {"memory": {"memory_size": 8, "sequence_length": 3}}
 RECORDED_EPISODES = 32
@@ -66,7 +68,8 @@ def check_trainer(
     `teams`, and then `self_play`. Its constructor may refuse any but the last by raising
     `TrainerConfigError`, as long as it takes one of the first four. If it refuses all four, as it
     does with the `hindsight` replay, it meets `discrete_goals`, `continuous_goals` and `memory`
-    instead. An offline trainer meets the first four, on recorded random play. Any other trainer
+    instead. If it refuses those too, as a search does, it meets `game` and `self_play` in a plain
+    class. An offline trainer meets the first four, on recorded random play. Any other trainer
     that needs no environment meets the one case `dataset`.
 
     To check a replay, name it in the `settings` of an off-policy trainer:
@@ -178,16 +181,20 @@ def _run_online_cases(cases: _CaseRunner) -> None:
         cases.run(actions, _toy("gymnasium", toy))
     if not cases.passed:
         _run_goal_cases(cases)
+        if not cases.passed:
+            _run_game_cases(cases)
         return
     accepted_actions = cases.passed[0]
 
     accepted_toy = _toy("gymnasium", ACTION_TOYS[accepted_actions])
     cases.run("memory", accepted_toy, network_settings=WITH_MEMORY)
     cases.run("teams", _toy("pettingzoo", "Teams"))
+    _run_self_play_case(cases, _toy("pettingzoo", "Duel", actions=accepted_actions))
 
+
+def _run_self_play_case(cases: _CaseRunner, environment: Mapping[str, Any]) -> None:
     self_play = {"save_steps": 64, "swap_steps": 64, "window": 2, "measure_games": 0}
-    duel = _toy("pettingzoo", "Duel", actions=accepted_actions)
-    cases.run("self_play", duel, self_play=self_play)
+    cases.run("self_play", environment, self_play=self_play)
     require(
         "self_play" in cases.passed,
         f"The trainer {cases.trainer_type!r} must work under GhostTrainer: {cases.refusals[-1:]}",
@@ -200,8 +207,14 @@ def _run_goal_cases(cases: _CaseRunner) -> None:
         case = f"{actions}_goals"
         toys[case] = _toy("gymnasium", "Target", dimensions=2, actions=actions, length=5)
         cases.run(case, toys[case])
+    if cases.passed:
+        cases.run("memory", toys[cases.passed[0]], network_settings=WITH_MEMORY)
+
+
+def _run_game_cases(cases: _CaseRunner) -> None:
+    cases.run("game", _toy("game", "Sticks", players=3))
     cases.require_one_passed()
-    cases.run("memory", toys[cases.passed[0]], network_settings=WITH_MEMORY)
+    _run_self_play_case(cases, _toy("game", "Sticks"))
 
 
 def _run_offline_cases(cases: _CaseRunner) -> None:

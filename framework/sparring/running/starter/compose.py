@@ -10,19 +10,23 @@ from sparring.config.parsing.overrides import Overrides
 from sparring.config.parsing.sections import ConfigStructurer
 from sparring.discovery import discover
 from sparring.errors import TrainerConfigError
-from sparring.registry import Registry
+from sparring.games import check_game
+from sparring.games.rules import find_game_class
+from sparring.registry import Registry, given_environments
 from sparring.running.starter import atari
 from sparring.running.starter.budget import worker_count
 from sparring.running.starter.notes import Noted, Section, comment_lines, section_lines
 from sparring.running.starter.recipes import behavior_section, copies_for
+from sparring.running.starter.search import can_search, search_recipe
+from sparring.running.starter.sides import corrected_sides
 from sparring.running.starter.survey import Survey, survey_env
 from sparring.running.starter.task import Task
 
 HEADER = (
     "Train with `sparring train FILE`. `sparring validate FILE --json` shows every key.",
-    "These settings follow from seeded random play. Only `workers` and `max_steps` depend on the "
-    "speed of this machine, so they may differ when a starter is written again. Resume a run from "
-    "this file, or from the copy that it keeps as `configuration.yaml`.",
+    "These settings follow from seeded random play. Only `workers`, `max_steps` and the sizes of a "
+    "search depend on the speed of this machine, so they may differ when a starter is written "
+    "again. Resume a run from this file, or from the copy that it keeps as `configuration.yaml`.",
 )
 
 
@@ -89,23 +93,46 @@ def write_starter(
 
     # What an env prints, such as pygame's greeting, must stay out of a config that is redirected.
     with contextlib.redirect_stdout(sys.stderr):
+        _check_rules(_environment_of(config), registry)
+        sides = corrected_sides(config, registry)
+        if sides is not None:
+            agents = {"environment": {"agents": sides.value}}
+            config = load_config(None, registry, [request, *overrides, agents])
         survey = survey_env(config, registry)
 
     section = _changed_keys(_environment_of(config), defaults)
+    if sides is not None:
+        section["agents"] = sides
     if is_atari:
         reason = "Atari's usual preprocessing: every fourth frame, 84 x 84 and grey, four at once."
         section["wrappers"] = Noted(section["wrappers"], reason)
-    workers = _add_copies_and_workers(section, _environment_of(config), survey, is_atari)
-
-    behaviors = {}
     for name in survey.behaviors:
         check_behavior_name(name)
-        task = Task(survey, name, is_atari=is_atari, workers=workers)
-        behaviors[name] = behavior_section(task, trainer, max_steps)
+
+    behaviors = {}
+    first = Task(survey, next(iter(survey.behaviors)), is_atari=False, workers=0)
+    if trainer == "alphazero" or (trainer is None and can_search(first)):
+        with contextlib.redirect_stdout(sys.stderr):
+            copies, behaviors[first.name] = search_recipe(first, config, registry, max_steps)
+        if hasattr(_environment_of(config).settings, "copies"):
+            section.setdefault("copies", copies)
+    else:
+        workers = _add_copies_and_workers(section, _environment_of(config), survey, is_atari)
+        for name in survey.behaviors:
+            task = Task(survey, name, is_atari=is_atari, workers=workers)
+            behaviors[name] = behavior_section(task, trainer, max_steps)
 
     lines = [line for paragraph in HEADER for line in comment_lines(paragraph)]
     lines += section_lines({"environment": section, "behaviors": behaviors})
     return "\n".join(lines) + "\n"
+
+
+def _check_rules(environment: Choice, registry: Registry) -> None:
+    if environment.type != "game":
+        return
+    settings = environment.settings
+    given = given_environments(registry).get(settings.id)
+    check_game(given.source if given else find_game_class(settings.id), settings.args)
 
 
 def _checked_trainer(name: str, registry: Registry) -> str:

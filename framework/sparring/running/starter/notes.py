@@ -21,6 +21,14 @@ class Noted(NamedTuple):
 Section = dict[str, Any]
 
 
+def plain_values(entry: Any) -> Any:
+    """A section or a value without its reasons."""
+    value = entry.value if isinstance(entry, Noted) else entry
+    if isinstance(value, dict):
+        return {key: plain_values(part) for key, part in value.items()}
+    return value
+
+
 def section_lines(section: Mapping[str, Any], indent: str = "") -> Iterator[str]:
     """The YAML of a section, line by line."""
     for key, entry in section.items():
