@@ -23,6 +23,7 @@ TRAINERS = [
     for part in REGISTRY
     if part.kind == "trainer" and getattr(part.settings, "needs_environment", True)
 ]
+TRAINERS.remove("alphazero")  # It plays only games that can be searched, and has tests of its own.
 # Each encoder meets the first of these that it does not refuse.
 OBSERVED = {
     "vector_encoder": {"id": "sparring.testing:Discrete"},

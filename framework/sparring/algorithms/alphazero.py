@@ -139,7 +139,7 @@ class AlphaZeroTrainer(OnlineTrainer):
         )
         with torch.no_grad():
             for weights in self.network.parameters():
-                weights *= 1 - hyper.weight_decay * learning_rate
+                weights.mul_(1 - hyper.weight_decay * learning_rate)
             return {
                 "Losses/Policy Loss": policy_loss,
                 "Losses/Value Loss": value_loss,

@@ -1,7 +1,6 @@
 """Copies a game that is a plain class. A search does that for every leaf."""
 
 import copy
-import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +14,6 @@ _IMMUTABLE = frozenset(
 _COPY_HOOKS = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 
 
-@functools.lru_cache(maxsize=64)
 def copier_for(game_class: Any) -> Callable[[Any], Any]:
     """The class's own `copy`, or else a function that makes a deep copy."""
     if callable(getattr(game_class, "copy", None)):
@@ -26,11 +24,6 @@ def copier_for(game_class: Any) -> Callable[[Any], Any]:
         if is_built_in or has_hooks or vars(base).get("__slots__"):
             return copy.deepcopy
     return _copy_attributes
-
-
-def copy_game(game: Any) -> Any:
-    """A game that plays on as `game` would, and shares nothing with it that can change."""
-    return copier_for(type(game))(game)
 
 
 def _copy_attributes(game: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 
 from sparring.errors import EnvError, TrainerConfigError
-from sparring.games.copying import copy_game
+from sparring.games.copying import copier_for
 from sparring.games.faults import brief, describe_crash, describe_moves, describe_position
 from sparring.games.simulator import Symmetry
 from sparring.importing import import_callable
@@ -71,6 +71,7 @@ class Rules:
         perfect_information: Whether the class says that nothing is hidden.
         shape: That of an observation.
         example: A game at its start.
+        copy: Makes a copy of a game.
 
     Raises:
         TrainerConfigError: The class does not take the arguments, or lacks a part of the contract.
@@ -86,6 +87,7 @@ class Rules:
         first = self.start(seed=0)
         self.example = first.game
         self._check_members(first)
+        self.copy = copier_for(type(first.game))
         self.players = self._count("num_players", MOST_PLAYERS)
         self.actions = self._count("num_actions", MOST_ACTIONS)
         self.perfect_information = self._flag("perfect_information")
@@ -273,7 +275,7 @@ class Playthrough:
 
     def copy(self) -> Any:
         """A copy of the user's object."""
-        twin = self.call(copy_game, self.game)
+        twin = self.call(self._rules.copy, self.game)
         if twin is self.game or type(twin) is not type(self.game):
             found = "the game itself" if twin is self.game else brief(twin)
             self.fail(f"copy must return a new {type(self.game).__name__}, and gave {found}.")

@@ -59,9 +59,9 @@ class Symmetry:
 class Simulator(Protocol):
     """The rules of a game in which players take turns, nothing is hidden, and only the end pays.
 
-    An `Env` offers one through its method `simulator`. The states that a search starts from come from
-    that env's `native_view`. To be searched in several processes, the simulator and those states
-    must be picklable.
+    An `Env` offers one through its method `simulator`. A search starts from the states that
+    the env's `native_view` gives. To be searched in several processes, the simulator and those
+    states must be picklable.
     """
 
     @property
@@ -145,7 +145,8 @@ def play_out(simulator: Simulator, states: Sequence[Any], rng: np.random.Generat
             break
         mask = positions.mask[running]
         actions = (rng.random(mask.shape) + mask).argmax(1)
-        positions = simulator.expand([positions.states[row] for row in running], actions, rng)
+        states = [positions.states[row] for row in running.tolist()]
+        positions = simulator.expand(states, actions, rng)
         moves += len(running)
-        choices += np.count_nonzero(mask)
-    return RandomPlay(np.concatenate(results), moves, int(choices))
+        choices += int(np.count_nonzero(mask))
+    return RandomPlay(np.concatenate(results), moves, choices)

@@ -6,17 +6,18 @@ each leaf, and a solver. Agents are measured against it, so it must not be made 
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from sparring.games.copying import copy_game
+from sparring.games.copying import copier_for
 from sparring.games.faults import describe_crash
 from sparring.games.plain import search_error
 from sparring.games.simulator import MOST_MOVES
 
 EXPLORATION = 2.0  # The constant c of UCT, for returns from -1 to 1.
+LEAST_RESULTS = 16  # That are seen before the highest is taken for the best that can be had.
 
 
 class _Node:
@@ -41,7 +42,7 @@ def uct_move(game: Any, simulations: int, rng: np.random.Generator) -> int:
     Raises:
         EnvError: The game's code failed.
     """
-    search = _Search(rng)
+    search = _Search(rng, copier_for(type(game)))
     root = _Node(action=-1, player=game.player)
     try:
         for _ in range(simulations):
@@ -54,16 +55,18 @@ def uct_move(game: Any, simulations: int, rng: np.random.Generator) -> int:
 
 
 class _Search:
-    def __init__(self, rng: np.random.Generator) -> None:
+    def __init__(self, rng: np.random.Generator, copy: Callable[[Any], Any]) -> None:
+        self._copy = copy
         self.game: Any = None  # The copy that is being played.
         self._rng = rng
         self._chooser = random.Random(int(rng.integers(2**63)))  # NumPy is slow for single draws.
         # A class does not say what its returns range over, so these are the extremes so far.
         self._low = math.inf
         self._high = -math.inf
+        self._results = 0
 
     def simulate(self, root: _Node, start: Any) -> None:
-        self.game = copy_game(start)
+        self.game = self._copy(start)
         path = self._descend(root)
         leaf = path[-1]
         returns = self.game.returns()
@@ -74,6 +77,7 @@ class _Search:
             returns = self._roll_out()
         self._low = min(self._low, *returns)
         self._high = max(self._high, *returns)
+        self._results += 1
 
         for node in reversed(path):
             node.visits += 1
@@ -83,9 +87,11 @@ class _Search:
             is_certain = node.solved is not None
 
     def merit(self, node: _Node) -> tuple[float, int, float]:
-        """What the final choice goes by: a known result, then visits, then their returns."""
-        middle = (self._low + self._high) / 2
-        known = 0.0 if node.solved is None else node.solved[node.player] - middle
+        """What the final choice goes by: a known win or loss, then visits, then their returns."""
+        known = 0
+        if node.solved is not None:
+            own = node.solved[node.player]
+            known = int(own >= self._high) - int(own <= self._low)
         return known, node.visits, node.total
 
     def _descend(self, root: _Node) -> list[_Node]:
@@ -148,7 +154,8 @@ class _Search:
         known = [move.solved for move in moves if move.solved is not None]
         best = max(known, key=lambda returns: returns[player])
         others = [value for seat, value in enumerate(best) if seat != player]
-        is_win = best[player] >= self._high and best[player] > max(others, default=math.inf)
+        is_highest = best[player] >= self._high and self._results >= LEAST_RESULTS
+        is_win = is_highest and best[player] > max(others, default=math.inf)
         return best if is_win or len(known) == len(moves) else None
 
 

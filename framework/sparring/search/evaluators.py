@@ -1,5 +1,6 @@
 """The networks that judge a search's leaves."""
 
+import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -20,7 +21,10 @@ class Evaluator(Protocol):
     """Whatever tells a search which moves are promising, and who is ahead."""
 
     def judge(self, obs: Observations, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return log-probabilities `[rows, actions]`, and values `[rows, players]` from the mover."""
+        """Return log-probabilities `[rows, actions]`, and values as `ValuedPolicy` orders them."""
+
+    def return_bounds(self) -> tuple[float, float]:
+        """The lowest and the highest return that are known. They must differ."""
 
 
 class ValuedPolicy(Policy):
@@ -92,6 +96,15 @@ class ValuedPolicy(Policy):
             distribution, values = self.with_values(*_as_tensors(obs, mask, device))
         return to_array(distribution.branches[0]), to_array(values)
 
+    def return_bounds(self) -> tuple[float, float]:
+        """Read `return_range`.
+
+        Returns:
+            The lowest and the highest return.
+        """
+        low, high = self.return_range.tolist()
+        return low, high
+
     def see_returns(self, returns: np.ndarray) -> None:
         """Widen `return_range` to hold the results of some games.
 
@@ -108,20 +121,34 @@ class ValuedPolicy(Policy):
 class CriticEvaluator:
     """Lets a policy and a critic that were trained without search guide one.
 
-    Such a critic knows only the mover's return. The others are taken to share the rest equally.
-
-    Attributes:
-        total: What all players' returns add up to. None means that all get the same.
+    Such a critic knows only the mover's return. Rivals are taken to share equally what is left of
+    the usual sum, and partners to get the same. Call `see_returns` first.
     """
 
     def __init__(
         self, policy: Policy, critic: Critic, scale: float, players: int, are_rivals: bool
     ) -> None:
-        self.total = 0.0 if are_rivals else None
         self._policy = policy
         self._critic = critic
         self._scale = scale  # From the critic's units to the game's.
         self._players = players
+        self._are_rivals = are_rivals and players > 1
+        self._total = 0.0
+        self._low = math.inf
+        self._high = -math.inf
+
+    def see_returns(self, returns: np.ndarray) -> None:
+        """Learn the range and the usual sum from the results `[games, players]` of some games."""
+        if len(returns):
+            self._total = float(returns.sum(1).mean())
+            self._low = min(self._low, float(returns.min()))
+            self._high = max(self._high, float(returns.max()))
+
+    def return_bounds(self) -> tuple[float, float]:
+        if self._low < self._high:
+            return self._low, self._high
+        middle = self._total / self._players
+        return middle - 1, middle + 1
 
     def judge(self, obs: Observations, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tensors, allowed = _as_tensors(obs, mask, torch.device("cpu"))
@@ -129,9 +156,10 @@ class CriticEvaluator:
             distribution, features = self._policy(tensors, allowed)
             own = self._scale * self._critic(tensors, None, features)["extrinsic"].numpy()
         values = np.repeat(own[:, None], self._players, axis=1)
-        if self.total is not None and self._players > 1:
-            values[:, 1:] = (self.total - values[:, 1:]) / (self._players - 1)
-        return distribution.branches[0].numpy(), values
+        if self._are_rivals:
+            values[:, 1:] = (self._total - values[:, 1:]) / (self._players - 1)
+        # No guess may look better than a certain win.
+        return distribution.branches[0].numpy(), values.clip(*self.return_bounds())
 
 
 def _as_tensors(

@@ -27,7 +27,7 @@ def load_kernels() -> ModuleType:
 def warm_up_kernels() -> None:
     """Run the kernels of a search at play time once, on no trees."""
     kernels = load_kernels()
-    trees = new_trees(0, players=1)
+    trees = new_trees(0, players=1, low=0, high=1)
     numbers = np.empty((0, 1), np.float32)
     indices = np.empty(0, np.int64)
     kernels.add_nodes(trees, 0, 0, indices, numbers.astype(bool), numbers, numbers, numbers)
@@ -74,12 +74,10 @@ class Forest:
             raise InputError("The game is over, so nobody is to move.")
         self.actions = roots.mask.shape[1]
         self.root_edges = int(np.count_nonzero(roots.mask))
-        self.trees = new_trees(*roots.returns.shape)
+        self.trees = new_trees(len(states), roots.returns.shape[1], *evaluator.return_bounds())
         rounds = 1 + simulations
         self.trees = with_room(self.trees, rounds * len(states), rounds * self.root_edges)
         self._add(roots)
-        for tree in range(len(states)):
-            self._kernels.widen_bounds(self.trees, tree, tree)
 
     def grow(self, chosen: np.ndarray) -> None:
         """Play the edges `chosen`, one or NONE for each tree, and back up what they lead to."""

@@ -59,7 +59,7 @@ def _search(forest: Forest, simulations: int, rng: np.random.Generator) -> Findi
 
 @contextlib.contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Each leaf is a few new objects that stay, so the collector would walk them again and again."""
+    """Each leaf is a few new objects that stay, which the collector would walk over and over."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -14,7 +14,7 @@ from sparring.search.layout import NONE, Trees
 VISIT_OFFSET = 50
 VALUE_SCALE = 0.1
 MOST_CONSIDERED = 16  # Actions at the root.
-# There q is rescaled to [0, 1] within each node. A spread below this share of the tree's whole
+# There q is rescaled to [0, 1] within each node. A spread below this share of the returns'
 # range is not stretched further, since it is mostly noise.
 LEAST_SPREAD = 0.1
 
@@ -51,7 +51,7 @@ def select_gumbel(trees: Trees, noise: np.ndarray, simulation: int, simulations:
 
 @compiled
 def select_puct(trees: Trees) -> np.ndarray:
-    """For each tree, the edge to expand, or NONE. It needs no budget, so it can stop at any time."""
+    """For each tree, the edge to expand, or NONE. This search can stop at any time."""
     chosen = np.full(len(trees.bounds), NONE, np.int64)
     for tree in range(len(chosen)):
         node = tree
@@ -147,7 +147,7 @@ def _improve_logits(trees: Trees, tree: int, node: int, scores: np.ndarray) -> N
 
 @compiled
 def _mixed_value(trees: Trees, node: int) -> float:
-    """The mover's value of an untried move: the node's guess, mixed with its tried moves' values."""
+    """The mover's value of an untried move: the node's guess, mixed with those of tried moves."""
     here = trees.nodes[node]
     tried_prior = 1e-30
     weighted_q = 0.0
@@ -204,7 +204,7 @@ def _follow(trees: Trees, edge: int) -> int:
 
 @compiled
 def _value_range(trees: Trees, tree: int) -> float:
-    return max(trees.bounds[tree, 1] - trees.bounds[tree, 0], 1e-12)
+    return trees.bounds[tree, 1] - trees.bounds[tree, 0]
 
 
 @compiled
@@ -294,15 +294,16 @@ def attach_leaves(
         leaf = first_node + row
         trees.nodes[leaf].key = keys[row]
         trees.edges[edge].by_chance |= by_chance[row]
-        widen_bounds(trees, tree, leaf)
+        if trees.nodes[leaf].proven:
+            _widen_bounds(trees, tree, leaf)
         _add_outcome(trees, edge, leaf)
         _back_up(trees, tree, edge)
         row += 1
 
 
 @compiled
-def widen_bounds(trees: Trees, tree: int, node: int) -> None:
-    """Let a tree's bounds hold a node's guess."""
+def _widen_bounds(trees: Trees, tree: int, node: int) -> None:
+    """Let a tree's bounds hold the returns of a game that has ended."""
     for seat in range(trees.guesses.shape[1]):
         trees.bounds[tree, 0] = min(trees.bounds[tree, 0], trees.guesses[node, seat])
         trees.bounds[tree, 1] = max(trees.bounds[tree, 1], trees.guesses[node, seat])
@@ -383,7 +384,7 @@ def _prove(trees: Trees, tree: int, node: int) -> bool:
             all_are_proven = False
         elif best == NONE or trees.edges[edge].q > trees.edges[best].q:
             best = edge
-    if best == NONE or not (all_are_proven or here.proven or is_best_win(trees, tree, best)):
+    if best == NONE or not (all_are_proven or here.proven or _is_best_win(trees, tree, best)):
         return False
 
     here.proven = True
@@ -394,8 +395,8 @@ def _prove(trees: Trees, tree: int, node: int) -> bool:
 
 
 @compiled
-def is_best_win(trees: Trees, tree: int, edge: int) -> bool:
-    """Whether an edge's mover beats all others, with a value as high as any in the tree."""
+def _is_best_win(trees: Trees, tree: int, edge: int) -> bool:
+    """Whether an edge's mover beats all others, with the highest return that is known."""
     move = trees.edges[edge]
     players = trees.edge_values.shape[1]
     beaten = 0

@@ -56,7 +56,7 @@ class Trees(NamedTuple):
         guesses: `[nodes, players]`. The network's value of each node, or the game's returns.
         node_values: `[nodes, players]`. What the search makes of each node so far.
         edge_values: `[edges, players]`. The same for each edge that has been tried.
-        bounds: `[trees, 2]`. The lowest and the highest entry of any guess in each tree.
+        bounds: `[trees, 2]`. The lowest and the highest return that each tree knows of.
     """
 
     nodes: np.ndarray
@@ -67,10 +67,10 @@ class Trees(NamedTuple):
     bounds: np.ndarray
 
 
-def new_trees(trees: int, players: int) -> Trees:
-    """Arrays without room for any node."""
+def new_trees(trees: int, players: int, low: float, high: float) -> Trees:
+    """Arrays without room for any node, for a game whose returns are known to reach this far."""
     no_values = np.empty((0, players), np.float32)
-    bounds = np.tile(np.array([np.inf, -np.inf], np.float32), (trees, 1))
+    bounds = np.tile(np.array([low, high], np.float32), (trees, 1))
     return Trees(np.empty(0, NODE), np.empty(0, EDGE), no_values, no_values, no_values, bounds)
 
 

@@ -24,7 +24,7 @@ EVEN_SHARE = 0.05
 # lower by at most this share of the range.
 NEAR_VISITS = 0.25
 NEAR_VALUE = 0.01
-SAMPLED_GAMES = 8  # That show what the returns of a critic's game add up to.
+SAMPLED_GAMES = 8  # Random ones, that show what returns a critic's game has.
 
 
 @attrs.frozen(kw_only=True)
@@ -108,7 +108,6 @@ class SearchPlayer:
         self._evaluator = evaluator
         self._simulator = simulator
         self._budget = budget
-        self._knows_total = not isinstance(evaluator, CriticEvaluator)
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that the first move takes no longer than others."""
@@ -147,13 +146,18 @@ class SearchPlayer:
         priors += EVEN_SHARE / mask.sum(1, keepdims=True, dtype=np.float32)
         return np.log(priors), values
 
+    def return_bounds(self) -> tuple[float, float]:
+        """Those of the evaluator."""
+        return self._evaluator.return_bounds()
+
     def _search(self, states: Sequence[Any], rng: np.random.Generator) -> Forest:
         budget = self._budget
         deadline = time.monotonic() + (budget.seconds or math.inf)
-        if not self._knows_total:
-            self._find_total(states[0])
         simulations = budget.simulations or (MOST_SIMULATIONS if budget.searches else 0)
         own_rng = np.random.default_rng(rng.integers(2**63))
+        if isinstance(self._evaluator, CriticEvaluator):
+            starts = list(states) * math.ceil(SAMPLED_GAMES / len(states))
+            self._evaluator.see_returns(play_out(self._simulator, starts, own_rng).returns)
         forest = Forest(states, self._simulator, self, own_rng, budget.simulations or 0)
         for _ in range(simulations):
             forest.grow(self._kernels.select_puct(forest.trees))
@@ -161,14 +165,6 @@ class SearchPlayer:
             if is_settled or time.monotonic() > deadline:
                 break
         return forest
-
-    def _find_total(self, state: Any) -> None:
-        assert isinstance(self._evaluator, CriticEvaluator)
-        if self._evaluator.total is not None:
-            rng = np.random.default_rng(0)
-            returns = play_out(self._simulator, [state] * SAMPLED_GAMES, rng).returns
-            self._evaluator.total = float(returns.sum(1).mean()) if len(returns) else 0.0
-        self._knows_total = True
 
     def _pick(self, forest: Forest, tree: int, rng: np.random.Generator) -> int:
         edges = forest.trees.edges[self._ranked_edges(forest.trees, tree)]

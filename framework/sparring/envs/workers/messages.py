@@ -1,8 +1,8 @@
 """What the trainer and a worker say to each other.
 
 A request is the pickled pair of a method's name and its arguments. The methods are those of
-the worker's server. A reply is the pickled pair of one of the kinds below and its content. All are plain
-tuples, since some are sent at every step.
+the worker's server. A reply is the pickled pair of one of the kinds below and its content. All are
+plain tuples, since some are sent at every step.
 """
 
 from collections.abc import Mapping

@@ -43,7 +43,8 @@ def corrected_sides(config: RunConfig, registry: Registry) -> Noted | None:
 
     named_teams = [role.team for role in roles]
     if len(returns) < 2 or not np.ptp(returns, axis=0).any():
-        return _without_evidence(roles)
+        _warn_without_evidence(roles)
+        return None
     teams = _teams_by_returns(returns)
     evidence = f"In {len(returns)} random games,"
     if max(teams) == 0 and max(named_teams) > 0:
@@ -68,7 +69,7 @@ def corrected_sides(config: RunConfig, registry: Registry) -> Noted | None:
     return Noted(section, " ".join(reasons))
 
 
-def _without_evidence(roles: Sequence[Role]) -> None:
+def _warn_without_evidence(roles: Sequence[Role]) -> None:
     are_one_team = len({role.team for role in roles}) == 1
     if are_one_team and len(roles) == 2:
         logger.warning(

@@ -1,0 +1,113 @@
+"""A simulator shows what the env shows, and OpenSpiel's symmetries are true."""
+
+import contextlib
+import pickle
+
+import numpy as np
+import pytest
+
+from sparring.config import load_config
+from sparring.envs import Actions, EnvContext
+from sparring.errors import TrainerConfigError
+from sparring.games import OVER
+from sparring.selfplay import build_opponent
+from sparring.training import RandomActor
+
+
+def open_game(env_type, env_id, **keys):
+    config = load_config({"environment": {"type": env_type, "id": env_id, "copies": 1, **keys}})
+    return contextlib.closing(config.environment.build(EnvContext(config=config)))
+
+
+@pytest.mark.parametrize(
+    ("env_type", "env_id"),
+    [
+        ("game", "sparring.testing:Sticks"),
+        ("openspiel", "mancala"),
+        ("openspiel", "connect_four"),
+        ("openspiel", "python_tic_tac_toe"),
+    ],
+)
+def test_a_simulator_follows_the_env_through_a_game(env_type, env_id):
+    rng = np.random.default_rng(0)
+    with open_game(env_type, env_id) as env:
+        simulator = pickle.loads(pickle.dumps(env.simulator()))
+        actor = RandomActor(env.specs["player"])
+        step = env.reset(0)
+        positions = simulator.describe([env.native_view(step.deciding["player"].slot[0])])
+        while not step.results:
+            agents = step.deciding["player"]
+            assert positions.player.tolist() == agents.slot.tolist()
+            assert np.array_equal(positions.mask, agents.mask)
+            assert all(map(np.array_equal, positions.obs, agents.obs))
+            actions, _, _ = actor.act(agents.obs, agents.mask, np.zeros((1, 0)), rng)
+            positions = simulator.expand(positions.states, actions.discrete[:, 0], rng)
+            assert not positions.by_chance.any()
+            step = env.step({"player": actions})
+    assert positions.player.tolist() == [OVER]
+    assert positions.returns[0].tolist() == list(step.results[0].scores.values())
+
+
+def test_openspiels_chance_is_drawn_by_its_probabilities():
+    with open_game("openspiel", "pig") as env:
+        env.reset(0)
+        simulator = env.simulator()
+        states = simulator.describe([env.native_view(0)]).states * 3000
+    rolled = simulator.expand(states, np.zeros(3000, int), np.random.default_rng(0))
+    assert rolled.by_chance.all()
+    assert rolled.player.mean() == pytest.approx(1 / 6, abs=0.02)  # A one passes the turn.
+
+
+@pytest.mark.parametrize(
+    ("game", "count", "provable"),
+    [("connect_four", 1, 1), ("tic_tac_toe", 7, 7), ("othello", 7, 3)],
+)
+def test_the_image_of_a_game_is_a_game(game, count, provable):
+    rng = np.random.default_rng(0)
+    with open_game("openspiel", game) as env:
+        env.reset(0)
+        simulator = env.simulator()
+        start = env.native_view(0)
+    assert len({each.observation.tobytes() for each in simulator.symmetries}) == count
+
+    proved = 0
+    for symmetry in simulator.symmetries:
+        pair = simulator.describe([start, start])
+        views = pair.obs[0].reshape(2, -1)
+        if not np.array_equal(views[0, symmetry.observation], views[1]):
+            continue  # A quarter turn changes Othello's start.
+        while pair.player[0] != OVER:
+            views = pair.obs[0].reshape(2, -1)
+            assert np.array_equal(views[0, symmetry.observation], views[1])
+            assert np.array_equal(pair.mask[0, symmetry.actions], pair.mask[1])
+            image = rng.choice(np.flatnonzero(pair.mask[1]))
+            pair = simulator.expand(pair.states, np.array([symmetry.actions[image], image]), rng)
+        assert np.array_equal(*pair.returns)
+        proved += 1
+    assert proved == provable
+
+
+@pytest.mark.parametrize(
+    ("game", "keys", "reason"),
+    [
+        ("kuhn_poker", {}, "a search would see the cards"),
+        ("matrix_rps", {}, "move at the same time"),
+        ("2048", {}, "pays rewards before its end"),
+        ("nim", {"agents": {"player_1": {"behavior": "other"}}}, "several behaviors"),
+    ],
+)
+def test_a_game_without_a_simulator_says_why(game, keys, reason):
+    with open_game("openspiel", game, **keys) as env:
+        assert env.specs["player"].players is None
+        with pytest.raises(TrainerConfigError, match=reason):
+            env.simulator()
+
+
+def test_mcts_plays_an_openspiel_game_that_is_written_in_python(registry):
+    with open_game("openspiel", "python_tic_tac_toe") as env:
+        bot = build_opponent("mcts:200", "player", env.specs["player"], registry)
+        env.reset(0)
+        for move in (0, 3, 1, 4):
+            env.step({"player": Actions(np.zeros((1, 0)), np.array([[move]]))})
+        chosen = bot.choose([env.native_view(0)], None, np.random.default_rng(0))
+    assert chosen.discrete.tolist() == [[2]]
