@@ -50,6 +50,7 @@ nav:
   - Tutorials:
       - tutorials/getting-started.md
       - tutorials/own-env.md
+      - tutorials/own-game.md
       - tutorials/self-play.md
       - tutorials/plugin.md
       - tutorials/by-hand.md
@@ -80,6 +81,7 @@ nav:
       - reference/commands.md
       - reference/algorithms.md
       - reference/environments.md
+      - reference/games.md
       - reference/networks.md
       - reference/self-play.md
       - reference/run-folder.md
@@ -92,9 +94,11 @@ nav:
           - reference/api/envs.openspiel.md
           - reference/api/errors.md
           - reference/api/experience.md
+          - reference/api/games.md
           - reference/api/hooks.md
           - reference/api/nn.md
           - reference/api/running.md
+          - reference/api/search.md
           - reference/api/seeds.md
           - reference/api/selfplay.md
           - reference/api/specs.md
@@ -106,6 +110,7 @@ nav:
   - Explanation:
       - explanation/starters.md
       - explanation/self-play.md
+      - explanation/search.md
       - explanation/results.md
       - explanation/performance.md
       - explanation/fast-path.md

@@ -137,7 +137,7 @@ def test_a_fault_of_the_rules_in_a_worker_ends_the_run_with_its_line(monkeypatch
             super().play(action, rng)
 
     monkeypatch.setattr("sparring.search.selfplay_search.usable_cores", lambda: 2)
-    with pytest.raises(EnvError, match=r"(?s)Worker 1 .* failed.*not at home.*test_alphazero.py"):
+    with pytest.raises(EnvError, match=r"(?s)Worker 1 .* failed.*not at home.*line \d+, in play"):
         train({"copies": 32}, Homesick, {"workers": 2})
 
 

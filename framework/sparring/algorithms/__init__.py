@@ -1,5 +1,5 @@
-"""The built-in algorithms: PPO, MMD, POCA and SAC. They use only what any plugin may use.
+"""The built-in algorithms: PPO, MMD, POCA, SAC and AlphaZero. They use only the public API.
 
 Start reading at `ppo.py`, or at `sac.py` for one that learns from a replay buffer. `plugin.py`
-has the hyperparameters of all four, and registers them.
+has the hyperparameters of all, and registers them.
 """

@@ -179,7 +179,7 @@ class AlphaZeroSettings:
     batch_size: int = attrs.field(default=256, validator=ge(1))
     buffer_size: int = attrs.field(default=100_000, validator=ge(1))
     reuse: float = attrs.field(default=4.0, validator=gt(0))
-    learning_rate: float = attrs.field(default=2e-3, validator=ge(0))
+    learning_rate: float = attrs.field(default=5e-3, validator=ge(0))
     learning_rate_schedule: Schedule = "linear"
     lambd: float = attrs.field(default=0.6, validator=[ge(0), le(1)])
     value_coef: float = attrs.field(default=1.0, validator=ge(0))

@@ -31,7 +31,8 @@ def describe_crash(error: BaseException) -> str:
     # The game's folder is where the first call went. Deeper frames may be those of a library.
     folder = Path(theirs[0].filename).parent
     frame = [each for each in theirs if Path(each.filename).parent == folder][-1]
-    return f"{text}\n{frame.filename}, line {frame.lineno}, in {frame.name}:\n    {frame.line}"
+    place = f"{frame.filename}, line {frame.lineno}, in {frame.name}"
+    return f"{text}\n{place}:\n    {frame.line}" if frame.line else f"{text}\n{place}."
 
 
 def describe_moves(moves: Sequence[int], seed: int) -> str:
