@@ -42,7 +42,9 @@ def trained(name: str, seed: int, options: argparse.Namespace) -> Path:
         config = EXAMPLES / f"{name}_search.yaml"
         if name in STARTERS:
             config = yaml.safe_load(sparring.starter_config(STARTERS[name]))
-        sparring.train(config, results_dir=path.parent, run_id=path.name, seed=seed, overrides=QUIET)
+        sparring.train(
+            config, results_dir=path.parent, run_id=path.name, seed=seed, overrides=QUIET
+        )
     return path
 
 
@@ -79,9 +81,13 @@ def solved_errors(run: Path, positions: Path) -> Figures:
             state.apply_action(int(column))
 
     moves = sparring.load_agent(run, simulations=600).predict_batch(states)
-    errors = np.array([str(move) not in row["right"] for move, row in zip(moves, rows, strict=True)])
+    errors = np.array(
+        [str(move) not in row["right"] for move, row in zip(moves, rows, strict=True)]
+    )
     sets = np.array([row["set"] for row in rows])
-    by_set = {str(name): round(100 * errors[sets == name].mean(), 1) for name in dict.fromkeys(sets)}
+    by_set = {
+        str(name): round(100 * errors[sets == name].mean(), 1) for name in dict.fromkeys(sets)
+    }
     return {"errors": round(100 * errors.mean(), 2), "errors_by_set": by_set}
 
 
@@ -122,7 +128,9 @@ def costs(name: str, options: argparse.Namespace, seed: int) -> Figures:
     trainer = sparring.load_trainer(run).trainer
     with contextlib.closing(trainer.context.make_env(256)) as env, one_thread():
         states = [env.native_view(slot) for slot in env.reset(0).deciding["player"].slot]
-        gumbel_search(states, trainer.simulator, trainer.policy, 24, seed)  # This loads the kernels.
+        gumbel_search(
+            states, trainer.simulator, trainer.policy, 24, seed
+        )  # This loads the kernels.
         rules = Stopwatched(trainer.simulator)
         network = Stopwatched(trainer.policy)
         start = time.perf_counter()

@@ -87,6 +87,16 @@ def test_the_network_alone_learns_the_moves_and_values_in_the_games_own_units():
         assert is_lost or agent.predict(game) == game.sticks % 3 - 1
 
 
+def test_a_game_that_is_always_drawn_gets_one_warning(monkeypatch, caplog):
+    class Drawn(Sticks):
+        def returns(self):
+            return super().returns() and [0, 0]
+
+    monkeypatch.setattr("sparring.algorithms.alphazero.PATIENCE", 200)
+    train({"copies": 8}, Drawn)
+    assert caplog.text.count("has learned nothing") == 1
+
+
 @pytest.mark.parametrize("players", [1, 3])
 def test_any_number_may_play(players):
     trainer = train(STICKS | {"args": {"players": players}}).trainers["player"]

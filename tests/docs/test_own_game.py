@@ -14,7 +14,8 @@ MODULE, PROGRAM = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 @pytest.fixture(autouse=True)
-def forgetting_the_module():
+def forgetting_the_module(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
     yield
     sys.modules.pop("drop", None)
 

@@ -2,14 +2,20 @@
 
 import contextlib
 import pickle
+import sys
+from types import SimpleNamespace
 
+import attrs
 import numpy as np
 import pytest
 
 from sparring.config import load_config
+from sparring.discovery import discover
 from sparring.envs import Actions, EnvContext
 from sparring.errors import TrainerConfigError
-from sparring.games import OVER
+from sparring.games import OVER, Positions
+from sparring.running import evaluate_run, run_training
+from sparring.search.player import Budget
 from sparring.selfplay import build_opponent
 from sparring.training import RandomActor
 
@@ -111,3 +117,60 @@ def test_mcts_plays_an_openspiel_game_that_is_written_in_python(registry):
             env.step({"player": Actions(np.zeros((1, 0)), np.array([[move]]))})
         chosen = bot.choose([env.native_view(0)], None, np.random.default_rng(0))
     assert chosen.discrete.tolist() == [[2]]
+
+
+class BatchedSticks:
+    """The rules of `Sticks` for two, on whole arrays. A state is the sticks and the mover."""
+
+    symmetries = ()
+
+    def describe(self, states):
+        sticks, mover = np.array(states).T
+        is_over = sticks == 0
+        seats = np.eye(2, dtype=np.float32)[mover]
+        return Positions(
+            states=states,
+            obs=(np.eye(11, dtype=np.float32)[sticks], seats),
+            mask=sticks[:, None] > np.arange(2),
+            player=np.where(is_over, OVER, mover),
+            returns=is_over[:, None] * (1 - 2 * seats),  # The other has taken the last one.
+            by_chance=np.zeros(len(states), bool),
+        )
+
+    def expand(self, states, actions, rng):
+        sticks, mover = np.array(states).T
+        return self.describe(list(zip(sticks - actions - 1, 1 - mover, strict=True)))
+
+
+class PluginEnv:
+    """Has only what the reference asks of a plugin's env, and no `native` description."""
+
+    def __init__(self, settings, context):
+        config = load_config({"environment": {"type": "game", "id": "sparring.testing:Sticks"}})
+        self._env = config.environment.build(attrs.evolve(context, config=config))
+        self.specs = {"player": attrs.evolve(self._env.specs["player"], native=None)}
+        self.sides = self._env.sides
+        self.reports_results = True
+        for method in ("reset", "step", "close", "set_parameters", "request_info"):
+            setattr(self, method, getattr(self._env, method))
+
+    def simulator(self):
+        return BatchedSticks()
+
+    def native_view(self, slot):
+        game = self._env.native_view(slot)
+        return game.sticks, game.player
+
+
+def test_a_plugins_simulator_is_trained_with_and_searched(monkeypatch):
+    monkeypatch.setitem(sys.modules, "batched", SimpleNamespace(Env=PluginEnv))
+    registry = discover()
+    registry.environment("batched", None, "batched:Env")
+    search = {"batch_size": 16, "simulations": 4, "workers": 1}
+    player = {"trainer_type": "alphazero", "hyperparameters": search, "max_steps": 200}
+    source = {"environment": "batched", "behaviors": {"player": player}, "stats_writers": []}
+    run = run_training(load_config(source, registry), registry)
+
+    options = {"name": None, "episodes": 20, "seed": 0, "deterministic": True}
+    scores = evaluate_run(run.path, registry, budget=Budget(simulations=200), **options)
+    assert scores["player"]["wins"] >= 17  # Only a lost start against lucky moves is lost.

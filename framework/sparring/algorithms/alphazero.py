@@ -6,6 +6,7 @@ itself with search, and the network learns to predict what the search chose and 
 
 import contextlib
 import functools
+import logging
 from typing import Any
 
 import attrs
@@ -34,6 +35,7 @@ from sparring.training import (
 
 BATCHES_PER_ROUND = 4  # A round of play brings this many times `batch_size` new positions.
 MAX_GRAD_NORM = 5.0
+PATIENCE = 50_000  # Moves without a result to learn from, after which the user is told.
 
 
 class AlphaZeroTrainer(OnlineTrainer):
@@ -98,6 +100,15 @@ class AlphaZeroTrainer(OnlineTrainer):
         has_ended = rollout.status == TERMINATED
         if has_ended.any():
             self.policy.see_returns(rollout.columns["info/returns"][has_ended])
+
+        is_overdue = self.steps - self._new_positions < PATIENCE <= self.steps
+        if is_overdue and not self.policy.has_seen_returns:
+            logging.getLogger("sparring").warning(
+                "%s has learned nothing in %s moves, since no game has ended or all ended alike. "
+                "Try fewer copies or a smaller game, or let the returns tell draws apart.",
+                self.name,
+                f"{self.steps:,}",
+            )
 
     def update(self) -> Metrics:
         """Learn from the replay, for as many gradient steps as the new positions pay for.

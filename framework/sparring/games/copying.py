@@ -29,7 +29,7 @@ def copier_for(game_class: Any) -> Callable[[Any], Any]:
 def _copy_attributes(game: Any) -> Any:
     """What `copy.deepcopy` gives. That takes a microsecond for each cell of a list."""
     twin = object.__new__(type(game))
-    copies = {id(game): twin}  # As `deepcopy` keeps them, so that two names for one list stay so.
+    copies: dict[int, Any] = {id(game): twin}  # So that two names for one list stay so.
     attributes = vars(game).copy()
     for name, value in attributes.items():
         if type(value) not in _IMMUTABLE:
@@ -39,18 +39,30 @@ def _copy_attributes(game: Any) -> Any:
 
 
 def _copy_part(value: Any, copies: dict[int, Any]) -> Any:
+    kind = type(value)
+    if kind in _IMMUTABLE:
+        return value
     if id(value) in copies:
         return copies[id(value)]
 
+    if _is_flat(value):
+        copies[id(value)] = value if kind is tuple else value.copy()
+    elif kind is list:
+        rows = copies[id(value)] = []  # Entered first, since a row may refer back to it.
+        rows += [_copy_part(row, copies) for row in value]
+    elif kind is tuple:
+        parts = tuple([_copy_part(part, copies) for part in value])
+        copies.setdefault(id(value), parts)
+    else:
+        return copy.deepcopy(value, copies)
+    return copies[id(value)]
+
+
+def _is_flat(value: Any) -> bool:
+    """Whether it is a container that holds nothing which can change."""
     kind = type(value)
-    if kind is list and not _IMMUTABLE.issuperset(map(type, value)):
-        rows: list[Any] = []
-        copies[id(value)] = rows
-        rows += [row if type(row) in _IMMUTABLE else _copy_part(row, copies) for row in value]
-        return rows
-    if kind is tuple and _IMMUTABLE.issuperset(map(type, value)):
-        return value
-    if kind is list or (kind is np.ndarray and not value.dtype.hasobject):
-        copies[id(value)] = value.copy()
-        return copies[id(value)]
-    return copy.deepcopy(value, copies)
+    if kind is np.ndarray:
+        return not value.dtype.hasobject
+    if kind is dict:
+        return _IMMUTABLE.issuperset(map(type, (*value, *value.values())))
+    return kind in (list, tuple, set) and _IMMUTABLE.issuperset(map(type, value))

@@ -16,13 +16,11 @@ from sparring.running.run import Run
 from sparring.running.starter.compose import starter_config
 from sparring.running.trained.agent_loading import load_agent
 from sparring.running.trained.evaluation import evaluate, evaluate_run
-from sparring.running.trained.game_agent import GameAgent
 from sparring.running.trained.loading import load_trainer
 from sparring.running.trained.scores import Evaluation, ScoredEpisode
 
 __all__ = [
     "Evaluation",
-    "GameAgent",
     "Interrupted",
     "Run",
     "ScoredEpisode",

@@ -184,6 +184,16 @@ def test_a_scripts_env_and_actor_bring_their_columns_home(cluster, logged):
     assert set(logged("Ray/Actors")) == {2}
 
 
+def test_alphazero_searches_on_the_actors(cluster, logged):
+    search = {"batch_size": 16, "simulations": 4}
+    player = behavior(300, trainer_type="alphazero", hyperparameters=search)
+    environment = {"type": "game", "id": "sparring.testing:Sticks", "copies": 8}
+    run = sparring.train(config_for(cluster, environment, {"player": player}), run_id="run")
+    held = run.trainers["player"].replay.rollout
+    assert held.columns["search_policy"][held.transitions].sum(1) == pytest.approx(1)
+    assert logged("Losses/Value Loss")
+
+
 def test_rounds_are_shared_merged_versioned_and_not_awaited_for_ever(cluster):
     config = config_for(cluster, MIRROR, {"toy": behavior(1)})
     level = {"sampler_type": "uniform", "sampler_parameters": {"min_value": 1, "max_value": 2}}

@@ -30,7 +30,8 @@ TIMED_MOVES = 2000
 TIMED_ROWS = 128  # Of a batch for the network.
 OWN_LEAF_SECONDS = 4e-6  # The search's own cost.
 REUSE = 4
-GENERATIONS = 40  # How many games each copy should finish in a run, at least.
+GENERATIONS = 40  # How many games each copy should finish in a run.
+LEAST_GENERATIONS = 10
 BUFFER_BYTES = 100e6  # Every checkpoint holds the buffer.
 SUMMARIES = 25
 
@@ -165,6 +166,8 @@ def _buffer_size(task: Task, steps: int) -> int:
 
 
 def _copies(rules: Rulebook, steps: int, workers: int) -> Noted:
-    each = steps / rules.moves / GENERATIONS / workers
-    each = 2 ** int(math.log2(np.clip(each, 32, 256)))
+    games = steps / rules.moves / workers
+    # Fewer than 32 waste much of each network call, but it matters more that games come to an end.
+    least = np.clip(games / LEAST_GENERATIONS, 8, 32)
+    each = 2 ** int(math.log2(np.clip(games / GENERATIONS, least, 256)))
     return Noted(each * workers, "Searched side by side, so that they share each network call.")

@@ -32,7 +32,7 @@ def load_agent(
 
     Returns:
         An agent with `predict`, `predict_batch`, `probabilities` and `reset`. For a plain class or
-            an OpenSpiel game it is a `GameAgent`, which also has `analyze`.
+            an OpenSpiel game it also has `analyze(position)`, which returns an `Analysis`.
 
     Raises:
         InputError: There is no such checkpoint, it is damaged, it holds no policy, or it needs a
