@@ -174,15 +174,15 @@ class AlphaZeroSettings:
         symmetries: Whether positions are also learned turned and mirrored, as the game allows.
     """
 
-    simulations: int = attrs.field(default=24, validator=[ge(2), le(100_000)])
+    simulations: int = attrs.field(default=16, validator=[ge(2), le(100_000)])
     workers: int | None = attrs.field(default=None, validator=optional([ge(1), le(256)]))
     batch_size: int = attrs.field(default=256, validator=ge(1))
     buffer_size: int = attrs.field(default=100_000, validator=ge(1))
-    reuse: float = attrs.field(default=4.0, validator=gt(0))
-    learning_rate: float = attrs.field(default=5e-3, validator=ge(0))
+    reuse: float = attrs.field(default=5.0, validator=gt(0))
+    learning_rate: float = attrs.field(default=6e-3, validator=ge(0))
     learning_rate_schedule: Schedule = "linear"
     lambd: float = attrs.field(default=0.6, validator=[ge(0), le(1)])
-    value_coef: float = attrs.field(default=1.0, validator=ge(0))
+    value_coef: float = attrs.field(default=3.0, validator=ge(0))
     weight_decay: float = attrs.field(default=0.03, validator=[ge(0), le(1)])
     symmetries: bool = True
 

@@ -17,7 +17,7 @@ from sparring.running.starter import atari
 from sparring.running.starter.budget import worker_count
 from sparring.running.starter.notes import Noted, Section, comment_lines, section_lines
 from sparring.running.starter.recipes import behavior_section, copies_for
-from sparring.running.starter.search import can_search, search_recipe
+from sparring.running.starter.search import ONE_THREAD, can_search, search_recipe
 from sparring.running.starter.sides import corrected_sides
 from sparring.running.starter.survey import Survey, survey_env
 from sparring.running.starter.task import Task
@@ -109,13 +109,15 @@ def write_starter(
     for name in survey.behaviors:
         check_behavior_name(name)
 
-    behaviors = {}
+    behaviors: Section = {}
+    config_section: Section = {"environment": section, "behaviors": behaviors}
     first = Task(survey, next(iter(survey.behaviors)), is_atari=False, workers=0)
     if trainer == "alphazero" or (trainer is None and can_search(first)):
         with contextlib.redirect_stdout(sys.stderr):
             copies, behaviors[first.name] = search_recipe(first, config, registry, max_steps)
         if hasattr(_environment_of(config).settings, "copies"):
             section.setdefault("copies", copies)
+        config_section["torch_settings"] = {"threads": ONE_THREAD}
     else:
         workers = _add_copies_and_workers(section, _environment_of(config), survey, is_atari)
         for name in survey.behaviors:
@@ -123,7 +125,7 @@ def write_starter(
             behaviors[name] = behavior_section(task, trainer, max_steps)
 
     lines = [line for paragraph in HEADER for line in comment_lines(paragraph)]
-    lines += section_lines({"environment": section, "behaviors": behaviors})
+    lines += section_lines(config_section)
     return "\n".join(lines) + "\n"
 
 

@@ -15,7 +15,6 @@ from sparring.envs import EnvContext
 from sparring.envs.simulators import NO_SIMULATOR
 from sparring.errors import TrainerConfigError
 from sparring.games.simulator import play_out
-from sparring.nn.vision import is_board
 from sparring.registry import Registry
 from sparring.running.environment import build_env
 from sparring.running.hardware import borrowed_torch
@@ -24,16 +23,18 @@ from sparring.running.starter.task import Task
 from sparring.search import ValuedPolicy
 
 # With measuring and the start, a run then takes about 8 minutes, and on a busy machine under 15.
-WANTED_SECONDS = 400
+WANTED_SECONDS = 380
 MOST_WORKERS = 8
 TIMED_MOVES = 2000
 TIMED_ROWS = 128  # Of a batch for the network.
 OWN_LEAF_SECONDS = 4e-6  # The search's own cost.
-REUSE = 4
+SLOW_LEAF_SECONDS = 40e-6
 GENERATIONS = 40  # How many games each copy should finish in a run.
 LEAST_GENERATIONS = 10
 BUFFER_BYTES = 100e6  # Every checkpoint holds the buffer.
 SUMMARIES = 25
+
+ONE_THREAD = Noted(1, "A second gains little here, and stalls learning on a busy machine.")
 
 
 class Rulebook(NamedTuple):
@@ -42,6 +43,10 @@ class Rulebook(NamedTuple):
     moves: float  # In a game.
     choices: float  # In a position.
     leaf_seconds: float  # To copy a position, play a move and read the result.
+
+    @property
+    def are_slow(self) -> bool:
+        return self.leaf_seconds > SLOW_LEAF_SECONDS
 
 
 def can_search(task: Task) -> bool:
@@ -57,10 +62,13 @@ def search_recipe(
     workers = min(usable_cores(), MOST_WORKERS)
     simulations = _simulations(rules)
     network = _network(task, rules)
+    reuse = Noted(5, "How often each position is learned from.")
+    if rules.are_slow:
+        reuse = Noted(8, "Each position is dear, so it is learned from often.")
 
     judging, learning = _time_network(task, network, registry)
     leaf = rules.leaf_seconds + judging + OWN_LEAF_SECONDS
-    alone = task.survey.step_seconds + 2 * rules.leaf_seconds + REUSE * learning
+    alone = task.survey.step_seconds + 2 * rules.leaf_seconds + reuse.value * learning
     move_seconds = alone + simulations.value * leaf / (1 + 0.85 * (workers - 1))
     max_steps = _max_steps(rules, move_seconds) if steps is None else Noted(steps, "As requested.")
     total = max_steps.value
@@ -74,14 +82,14 @@ def search_recipe(
         "hyperparameters": {
             "simulations": simulations,
             "workers": Noted(workers, "One for each core. Another number plays other games."),
-            "batch_size": 256 if total > 400_000 else 128,
+            "batch_size": 256 if total > 150_000 else 128,
             "buffer_size": Noted(_buffer_size(task, total), "The newest positions are kept."),
-            "reuse": REUSE,
+            "reuse": reuse,
         },
         "network_settings": network,
     }
     if task.has_rivals:
-        openings = min(10, round(rules.moves / 4))
+        openings = min(20, round(rules.moves / 3))
         section["self_play"] = {
             "matchmaker": Noted("latest", "It plays itself. Its past selves only measure it."),
             "opening_moves": Noted(openings, "Up to this many are random, so that games differ."),
@@ -115,20 +123,18 @@ def _time_rules(config: RunConfig, registry: Registry) -> Rulebook:
 
 
 def _simulations(rules: Rulebook) -> Noted:
-    count = 16 if rules.choices < 5 else 24
+    count = 16 if rules.choices < 24 else 32
     return Noted(count, "For each move in training. Play with more: --simulations 400.")
 
 
 def _network(task: Task, rules: Rulebook) -> Section:
-    view = task.spec.observations[0]
-    section: Section = {"hidden_layers": [256, 128], "activation": "relu", "layer_norm": True}
-    if is_board(view) and min(view.shape[1:]) >= 4:
-        cells = view.shape[1] * view.shape[2]
-        # A second convolution pays where the rules are the larger cost anyway.
-        layers = 2 if rules.leaf_seconds > cells * 0.5e-6 else 1
-        encoder = {"type": "board", "channels": 32, "num_layers": layers, "dense": False}
-        section["vis_encode_type"] = Noted(encoder, "Convolutions see the same shape anywhere.")
-        section["hidden_layers"] = [128, 128]
+    layers = Noted([256, 256], "In a few minutes on a CPU, these learn more than convolutions.")
+    if rules.are_slow:
+        layers = Noted([256, 256, 256], "Deeper, since the rules are the larger cost anyway.")
+    section: Section = {"hidden_layers": layers, "activation": "relu", "layer_norm": True}
+    if task.sees_pictures:
+        section["hidden_units"] = 256
+        section["vis_encode_type"] = Noted("fully_connected", "Strides would skip cells.")
     elif not task.seen.has_only_flags:
         section["normalize"] = Noted(True, "The observations may come in any units.")
     return section
