@@ -30,6 +30,17 @@ def test_a_barely_trained_agent_blocks_the_column(capsys):
     assert capsys.readouterr().out.startswith("0\n")
 
 
+def test_the_readmes_game_is_won_by_leaving_a_multiple_of_four():
+    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
+    names = {"__name__": "readme"}
+    exec(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)[0], names)
+    overrides = {"behaviors.agent.hyperparameters.workers": 1, "stats_writers": []}
+    run = sparring.train(env=names["Nim"], max_steps=500, overrides=overrides)
+    game = names["Nim"](None)
+    game.sticks = 7
+    assert sparring.load_agent(run, simulations=400).predict(game) + 1 == 3
+
+
 def test_the_slip_gets_the_message_that_is_shown(capsys):
     Path("drop.py").write_text(MODULE.replace("]) < 5]", "]) <= 5]"), "utf-8")
     assert main(["check-game", "drop:Drop"]) == 2

@@ -58,6 +58,10 @@ def test_a_sound_game_is_described():
         {"legal_actions": lambda game: np.flatnonzero(np.array(game.cells) < 0)},
         {"legal_actions": lambda game: set(Row.legal_actions(game))},
         {"legal_actions": lambda game: tuple(map(np.int8, Row.legal_actions(game)))},
+        {
+            "legal_actions": lambda game: 2 * Row.legal_actions(game),
+            "symmetries": lambda _, view, moves: [(view[::-1], moves[::-1])],
+        },
         {"observe": lambda game, player: game.cells},
         {"observe": lambda game, player: [game.cells[:2], game.cells[2:]]},
         {"returns": lambda game: Row.returns(game) and np.array(Row.returns(game), np.float16)},
@@ -98,6 +102,26 @@ def counting_looks(game, player):
     return [game.looks]
 
 
+def making_rng(game, rng):
+    Row.__init__(game, rng)
+    game.dice = random.Random(int(rng.integers(1000)))
+
+
+def rolling_for_a_cell(game, action, rng):
+    """The move is made, and then perhaps a free cell goes to the mover too."""
+    mover = game.player
+    Row.play(game, action, rng)
+    if (free := Row.legal_actions(game)) and rng.random() < 0.5:
+        game.cells[rng.choice(free)] = mover
+
+
+def test_symmetries_are_told_apart_under_chance():
+    right = variant(play=rolling_for_a_cell, symmetries=lambda _, a, b: [(a[::-1], b[::-1])])
+    assert check_game(right).unproved_symmetries == 0
+    wrong = variant(play=rolling_for_a_cell, symmetries=lambda _, a, b: [(a[::-1], b)])
+    assert "however chance falls" in fault_of(wrong)
+
+
 UNSEEDED = np.random.default_rng(0)
 
 
@@ -116,6 +140,10 @@ UNSEEDED = np.random.default_rng(0)
         (
             {"__init__": keeping_rng, "play": playing_with(lambda game: game.rng.random())},
             "drew from the generator that the constructor was given",
+        ),
+        (
+            {"__init__": making_rng, "play": playing_with(lambda game: game.dice.random())},
+            "its own generator self.dice",
         ),
         ({"observe": counting_looks}, "changed when the game was only looked at"),
         ({"observe": lambda game, _: [0, *Row.legal_actions(game)]}, "shape [4], and at the start"),

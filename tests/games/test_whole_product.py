@@ -2,12 +2,14 @@
 
 import io
 import json
+import pickle
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import onnxruntime
 import pyspiel
@@ -160,6 +162,20 @@ def test_without_a_budget_it_plays_from_the_network(run):
     assert {(move.visits, move.value) for move in moves} == {(0, None)}
 
 
+@pytest.mark.parametrize("simulations", [None, 200])
+def test_an_agent_can_be_sent_to_another_process(run, simulations):
+    agent = sparring.load_agent(run, simulations=simulations)
+    twin = pickle.loads(cloudpickle.dumps(agent))
+    assert twin.analyze(after(0, 8, 1, 9)) == agent.analyze(after(0, 8, 1, 9))
+
+
+def test_its_play_is_recorded_and_watched_without_learning(run, capsys):
+    assert main(["record", run, "--output", "demo.safetensors", "--episodes", "2"]) == 0
+    assert sparring.load_demonstration("demo.safetensors")[0].masks[0].sum() >= 11
+    assert main(["play", run, "--watch", "--simulations", "10"]) == 0
+    assert "Game 1: player_0 " in capsys.readouterr().out
+
+
 def test_a_time_limit_ends_a_search(run, monkeypatch):
     agent = sparring.load_agent(run, seconds=10.5)
     clock = iter(range(10**6))
@@ -201,6 +217,16 @@ def test_a_position_that_cannot_be_searched_is_refused(home, position, message):
 def test_a_search_that_cannot_be_had_is_refused_at_once(trained, name, options, message):
     with pytest.raises(InputError, match=message):
         sparring.load_agent(trained(name), **options)
+
+
+def test_what_a_search_would_misread_is_refused(home):
+    with pytest.raises(InputError, match="channels first"):
+        train("ThreeInRow", "ppo", observations={"observation": {"layout": "channels_last"}})
+
+    environment = {"type": "openspiel", "id": "nim", "agents": {"player_1": {"behavior": "other"}}}
+    config = {"environment": environment, "default_settings": {"max_steps": 1}}
+    with pytest.raises(InputError, match="several behaviors"):
+        sparring.load_agent(sparring.train(config, run_id="two"), "other", simulations=9)
 
 
 def test_a_ppo_run_searches_an_openspiel_state_that_is_shown_in_another_way(trained):

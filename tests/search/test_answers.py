@@ -90,6 +90,15 @@ def test_an_extra_turn_is_the_movers_own(moves):
     assert moves([tree_game((1, [(0, [LOSS, WIN]), (1, [LOSS, WIN])]))]) == [1]
 
 
+def test_a_narrow_win_beats_a_narrow_loss_that_takes_longer_to_see(moves):
+    slow_loss = (1, [(0, [[-5, 5], [-1, 1]]), (0, [[5, -5], [-1, 1]])])
+    assert moves([tree_game((0, [slow_loss, [0.5, -0.5]]))]) == [1]
+
+
+def test_returns_may_be_numpy_flags(moves):
+    assert moves([tree_game((0, [[np.False_, np.True_], [np.True_, np.False_]]))]) == [1]
+
+
 def test_each_of_three_players_plays_for_itself(moves):
     # Player 1 would rather take 2 than spoil player 0's 3, so trusting it beats the safe 1.
     tree = (0, [(2, [[1, 0, 0], [1, 0, 1]]), (1, [[0, 1, 3], [3, 2, 0]])])

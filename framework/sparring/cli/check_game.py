@@ -66,5 +66,5 @@ def _describe(name: str, report: "GameReport") -> str:
         proved = report.symmetries - report.unproved_symmetries
         lines.append(f"  Symmetries that were tried and hold: {proved} of {report.symmetries}.")
     if report.unproved_symmetries:
-        lines.append("  The others could not be tried, as no game began as the image of another.")
+        lines.append("  The others could not be tried, as no game was the image of another.")
     return "\n".join(lines)

@@ -48,6 +48,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
 
     from sparring.running import evaluate_run
 
+    budget = budget_of(arguments)
     results = evaluate_run(
         arguments.run,
         arguments.registry,
@@ -56,7 +57,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         deterministic=not arguments.stochastic,
         trust_checkpoint=arguments.trust_checkpoint,
-        budget=budget_of(arguments),
+        budget=budget,
     )
 
     any_played = any(_comes_from_play(scores) for scores in results.values())
@@ -70,8 +71,9 @@ def evaluate(arguments: argparse.Namespace) -> None:
 
     if arguments.json:
         print(json.dumps(results, indent=2))
-    else:
-        print("\n".join(_describe(name, scores) for name, scores in results.items()))
+        return
+    remark = " with search" if budget.searches else ""
+    print("\n".join(_describe(name + remark, scores) for name, scores in results.items()))
 
 
 def _comes_from_play(scores: dict[str, Any]) -> bool:

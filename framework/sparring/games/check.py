@@ -1,5 +1,6 @@
 """Plays a plain class at random, to find the faults that would spoil training or a search."""
 
+import pickle
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ USUAL_MOVES = 5000  # Unless a number of games is given, no further one begins a
 CLOSE_LOOKS = 10  # The first games are played again in several ways. Later ones only once.
 DETOUR = 3  # The moves that are played in a copy, to see whether they reach the original.
 
+GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 OUTSIDE_CHANCE = "Draw only from the rng that the constructor or play is given."
 
 
@@ -33,8 +35,8 @@ class GameReport:
         mean_returns: Each player's mean result.
         has_chance: Whether any move drew from its generator.
         symmetries: How many the game has, apart from the one that changes nothing.
-        unproved_symmetries: How many of those could not be tried, since no game began as the
-            image of another.
+        unproved_symmetries: How many of those could not be tried, since no game began or went
+            on as the image of another.
     """
 
     games: int
@@ -116,6 +118,9 @@ def _play_at_random(rules: Rules, seed: int) -> tuple[Playthrough, list[Sight]]:
     chooser = random.Random(seed)
     generators = _global_generators()
     game = rules.start(seed)
+    attributes = getattr(game.game, "__dict__", {})
+    own = {name: part for name, part in attributes.items() if isinstance(part, GENERATORS)}
+    own_states = {name: pickle.dumps(part) for name, part in own.items()}
     history = [look(rules, game)]
     while history[-1].returns is None:
         if len(game.moves) == MOST_MOVES:
@@ -127,6 +132,12 @@ def _play_at_random(rules: Rules, seed: int) -> tuple[Playthrough, list[Sight]]:
         history.append(look(rules, game))
     if _global_generators() != generators:
         game.fail(f"The game drew from the module random or np.random. {OUTSIDE_CHANCE}")
+    for name, part in own.items():
+        if pickle.dumps(part) != own_states[name]:
+            game.fail(
+                f"The game drew from its own generator self.{name}. A search would copy that "
+                f"with the game, and see what is to come. {OUTSIDE_CHANCE}"
+            )
     return game, history
 
 
@@ -158,7 +169,10 @@ def _check_repeats(rules: Rules, played: Playthrough, history: Sequence[Sight]) 
 def _check_copies(rules: Rules, played: Playthrough, history: Sequence[Sight]) -> None:
     advice = "copy must copy every list, dict and array that play changes, also nested ones."
     if not hasattr(rules.example, "copy"):
-        advice = "Keep all that play changes in the game's own attributes, and not in its class's."
+        advice = (
+            "Keep all that play changes in the game's own attributes, and not in its class's. "
+            "If one array is a view of another, write a method copy that keeps it so."
+        )
 
     def compare(game: Playthrough, expected: Sight, problem: str) -> None:
         if answer := difference(look(rules, game), expected):
@@ -179,14 +193,10 @@ def _check_copies(rules: Rules, played: Playthrough, history: Sequence[Sight]) -
 
 def _play_a_copy(game: Playthrough) -> None:
     chooser = random.Random(len(game.moves))
-    original = (game.game, game.moves, game.rng)
-    game.game = game.copy()
-    game.moves = list(game.moves)
-    game.rng = np.random.default_rng(len(game.moves))
+    twin = game.fork(seed=0)
     for _ in range(DETOUR):
-        if game.returns() is None:
-            game.play(chooser.choice(game.legal_actions()))
-    game.game, game.moves, game.rng = original
+        if twin.returns() is None:
+            twin.play(chooser.choice(twin.legal_actions()))
 
 
 def _check_display(rules: Rules, played: Playthrough) -> None:

@@ -1,5 +1,6 @@
 """Starts games of a plain class, and holds each of their answers to the contract."""
 
+import copy
 import inspect
 import math
 import numbers
@@ -279,6 +280,14 @@ class Playthrough:
         if twin is self.game or type(twin) is not type(self.game):
             found = "the game itself" if twin is self.game else brief(twin)
             self.fail(f"copy must return a new {type(self.game).__name__}, and gave {found}.")
+        return twin
+
+    def fork(self, seed: int) -> "Playthrough":
+        """Go on in a copy of the game, with other chance."""
+        twin = copy.copy(self)
+        twin.game = self.copy()
+        twin.moves = list(self.moves)
+        twin.rng = np.random.default_rng([seed, 2, len(self.moves)])
         return twin
 
     def action_name(self, action: int) -> str:

@@ -20,7 +20,7 @@ def look(rules: Rules, game: Playthrough) -> Sight:
     returns = game.returns()
     if returns is not None:
         return Sight(returns, None, [], views)
-    return Sight(None, game.player(), sorted(game.legal_actions()), views)
+    return Sight(None, game.player(), sorted(set(game.legal_actions())), views)
 
 
 def difference(found: Sight, expected: Sight) -> str | None:

@@ -1,17 +1,20 @@
 """Tries a game's symmetries, by playing random games beside their images."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
 import numpy as np
 
-from sparring.games.rules import Rules
+from sparring.games.rules import Playthrough, Rules
 from sparring.games.sight import Sight, difference, look
 from sparring.games.simulator import MOST_MOVES, Symmetry
 
 GAMES = 10  # For each symmetry.
 # Where games start at random, two of this many may well be each other's image.
 DEALS = 1000
+DRAWS = 300  # Of a move with chance.
+LIKELY = 20  # An outcome that comes this often in them must have an image that comes too.
 
 
 def count_proved(rules: Rules, symmetries: Sequence[Symmetry]) -> int:
@@ -44,31 +47,52 @@ def _image_of(sight: Sight, symmetry: Symmetry) -> Sight:
 
 
 def _play_both(rules: Rules, symmetry: Symmetry, seed: int, image_seed: int) -> bool:
-    """Play a game and its image, and say whether they could be compared after a move.
-
-    Chance need not fall as the image of itself. So once any has been drawn, or if the players do
-    not see all of the deal, a difference only ends the comparison.
-    """
+    """Play a game and its image, and say whether they could be compared to the end."""
     chooser = random.Random(seed)
     game = rules.start(seed)
     image = rules.start(image_seed)
-    undrawn = game.rng.bit_generator.state
-    image.rng.bit_generator.state = undrawn
     image_of_action = np.argsort(symmetry.actions)
-    for moves in range(MOST_MOVES):
+    for _ in range(MOST_MOVES):
         sight = look(rules, game)
-        answer = difference(look(rules, image), _image_of(sight, symmetry))
-        if answer and (game.rng.bit_generator.state != undrawn or not rules.perfect_information):
-            return moves > 1
-        if answer:
-            game.fail(
-                f"A symmetry is wrong. When the images of these moves are played, {answer} is not "
-                "the image of what it is here. That symmetry reorders the actions as "
-                f"{symmetry.actions[:32].tolist()}."
-            )
+        if answer := difference(look(rules, image), _image_of(sight, symmetry)):
+            if not rules.perfect_information:  # The deals may differ in what nobody has seen.
+                return False
+            _fail(game, symmetry, answer)
         if sight.returns is not None:
             break
+
         action = chooser.choice(sight.legal_actions)
+        before = game.fork(seed)
+        undrawn = game.rng.bit_generator.state
         game.play(action)
-        image.play(int(image_of_action[action]))
+        image_action = int(image_of_action[action])
+        if game.rng.bit_generator.state == undrawn:
+            image.play(image_action)
+            continue
+
+        # Chance need not fall as the image of itself, so it is drawn until it does.
+        expected = _image_of(look(rules, game), symmetry)
+        outcomes = _outcomes(rules, image, image_action)
+        match = next((each for each, seen in outcomes if seen == expected), None)
+        if match is None:
+            repeats = [seen == look(rules, game) for _, seen in _outcomes(rules, before, action)]
+            if sum(repeats) >= LIKELY and rules.perfect_information:
+                _fail(game, symmetry, "however chance falls, the position")
+            return False
+        image = match
     return True
+
+
+def _outcomes(rules: Rules, game: Playthrough, action: int) -> Iterator[tuple[Playthrough, Sight]]:
+    """Play one move in several copies, each with chance of its own."""
+    for draw in range(DRAWS):
+        twin = game.fork(draw)
+        twin.play(action)
+        yield twin, look(rules, twin)
+
+
+def _fail(game: Playthrough, symmetry: Symmetry, answer: str) -> NoReturn:
+    game.fail(
+        f"A symmetry is wrong. When the images of these moves are played, {answer} is not the "
+        f"image of what it is here. It reorders the actions as {symmetry.actions[:32].tolist()}."
+    )

@@ -35,6 +35,11 @@ class _Node:
         # The moves that can follow, by how chance fell. Without chance the only key is None.
         self.children: dict[Any, list[_Node]] = {}
 
+    @property
+    def value(self) -> float:
+        """What the move gives the player who makes it."""
+        return self.total / self.visits if self.solved is None else self.solved[self.player]
+
 
 def uct_move(game: Any, simulations: int, rng: np.random.Generator) -> int:
     """Choose a move. The game is left unchanged.
@@ -51,7 +56,21 @@ def uct_move(game: Any, simulations: int, rng: np.random.Generator) -> int:
                 break
     except (Exception, SystemExit) as error:
         raise search_error(describe_crash(error), search.game) from error
-    return int(max(root.children[None], key=search.merit).action)
+    return int(_best(root.children[None]).action)
+
+
+def _best(moves: list[_Node]) -> _Node:
+    """The most visited move, unless one is known to give more than that has so far."""
+    solved = [move for move in moves if move.solved is not None]
+    others = [move for move in moves if move.solved is None and move.visits]
+    candidates = []
+    if solved:
+        candidates.append(max(solved, key=lambda move: (move.value, move.visits)))
+    if others:
+        candidates.append(max(others, key=lambda move: (move.visits, move.total)))
+    # Between equal values, a certain gain is better than a likely one, and a certain loss worse.
+    is_gain = bool(solved) and candidates[0].value > min(candidates[0].solved or ())
+    return max(candidates if is_gain else candidates[::-1], key=lambda move: move.value)
 
 
 class _Search:
@@ -69,30 +88,21 @@ class _Search:
         self.game = self._copy(start)
         path = self._descend(root)
         leaf = path[-1]
-        returns = self.game.returns()
-        is_certain = returns is not None
+        result = self.game.returns()
+        is_certain = result is not None
+        returns = list(map(float, result if is_certain else self._roll_out()))
         if is_certain and not leaf.by_chance:
-            leaf.solved = list(returns)
-        if returns is None:
-            returns = self._roll_out()
+            leaf.solved = returns
         self._low = min(self._low, *returns)
         self._high = max(self._high, *returns)
         self._results += 1
 
         for node in reversed(path):
             node.visits += 1
-            node.total += float(returns[node.player])
+            node.total += returns[node.player]
             if is_certain and node is not leaf and not node.by_chance:
                 node.solved = self._solution(node.children[None])
             is_certain = node.solved is not None
-
-    def merit(self, node: _Node) -> tuple[float, int, float]:
-        """What the final choice goes by: a known win or loss, then visits, then their returns."""
-        known = 0
-        if node.solved is not None:
-            own = node.solved[node.player]
-            known = int(own >= self._high) - int(own <= self._low)
-        return known, node.visits, node.total
 
     def _descend(self, root: _Node) -> list[_Node]:
         """Play the tree's best moves, down to one that has not been tried or to the game's end."""

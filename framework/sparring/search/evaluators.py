@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -10,11 +10,15 @@ from torch import Tensor
 
 from sparring.config import NetworkSettings
 from sparring.errors import TrainerConfigError
+from sparring.games.simulator import Simulator, play_out
 from sparring.nn import ActionDistribution, Critic, HeadShape, Policy
 from sparring.nn.policy import to_array
 from sparring.specs import BehaviorSpec, Observations
 
 _VALUE_GAIN = 0.1  # Small, so that a new network has no opinion for a search to follow.
+# Random play that shows what returns a critic's game has: at a time, and in all.
+SAMPLED_GAMES = 16
+SAMPLED_MOVES = 1000
 
 
 class Evaluator(Protocol):
@@ -122,7 +126,7 @@ class CriticEvaluator:
     """Lets a policy and a critic that were trained without search guide one.
 
     Such a critic knows only the mover's return. Rivals are taken to share equally what is left of
-    the usual sum, and partners to get the same. Call `see_returns` first.
+    the usual sum, and partners to get the same. Call `sample_returns` first.
     """
 
     def __init__(
@@ -134,21 +138,33 @@ class CriticEvaluator:
         self._players = players
         self._are_rivals = are_rivals and players > 1
         self._total = 0.0
-        self._low = math.inf
-        self._high = -math.inf
+        self._results: set[float] = set()
+        self._sampled_moves = 0
 
-    def see_returns(self, returns: np.ndarray) -> None:
-        """Learn the range and the usual sum from the results `[games, players]` of some games."""
-        if len(returns):
-            self._total = float(returns.sum(1).mean())
-            self._low = min(self._low, float(returns.min()))
-            self._high = max(self._high, float(returns.max()))
+    def sample_returns(
+        self, simulator: Simulator, states: Sequence[Any], rng: np.random.Generator
+    ) -> None:
+        """Learn what returns the game has from random play, unless enough of that was seen."""
+        if self._sampled_moves >= SAMPLED_MOVES:
+            return
+        played = play_out(simulator, list(states) * math.ceil(SAMPLED_GAMES / len(states)), rng)
+        self._sampled_moves += played.moves
+        if len(played.returns):
+            self._total = float(played.returns.sum(1).mean())
+            self._results.update(played.returns.ravel().tolist())
 
     def return_bounds(self) -> tuple[float, float]:
-        if self._low < self._high:
-            return self._low, self._high
-        middle = self._total / self._players
-        return middle - 1, middle + 1
+        if len(self._results) < 2:
+            middle = self._total / self._players
+            return middle - 1, middle + 1
+        low = min(self._results)
+        high = max(self._results)
+        # Where returns are scores, good play gets higher ones than random play has shown.
+        return low, high if self._is_won_or_lost else high + (high - low)
+
+    @property
+    def _is_won_or_lost(self) -> bool:
+        return self._are_rivals and 2 <= len(self._results) <= 3
 
     def judge(self, obs: Observations, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tensors, allowed = _as_tensors(obs, mask, torch.device("cpu"))
@@ -158,8 +174,9 @@ class CriticEvaluator:
         values = np.repeat(own[:, None], self._players, axis=1)
         if self._are_rivals:
             values[:, 1:] = (self._total - values[:, 1:]) / (self._players - 1)
-        # No guess may look better than a certain win.
-        return distribution.branches[0].numpy(), values.clip(*self.return_bounds())
+        if self._is_won_or_lost:  # No guess may look better than a certain win.
+            values = values.clip(*self.return_bounds())
+        return distribution.branches[0].numpy(), values
 
 
 def _as_tensors(

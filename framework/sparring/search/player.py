@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from sparring.errors import InputError
-from sparring.games.simulator import Simulator, play_out
+from sparring.games.simulator import Simulator
 from sparring.search.evaluators import CriticEvaluator, Evaluator
 from sparring.search.forest import MOST_NODES, Forest, load_kernels, warm_up_kernels
 from sparring.specs import Actions, Observations
@@ -24,7 +24,6 @@ EVEN_SHARE = 0.05
 # lower by at most this share of the range.
 NEAR_VISITS = 0.25
 NEAR_VALUE = 0.01
-SAMPLED_GAMES = 8  # Random ones, that show what returns a critic's game has.
 
 
 @attrs.frozen(kw_only=True)
@@ -68,7 +67,7 @@ class RankedMove:
         value: The return that the mover expects after it. None if the search never tried it.
         visits: How many simulations began with it.
         prior: The probability that the search began with, which follows the network's.
-        proven: Whether `value` is certain, as the search has seen every line to its end.
+        proven: Whether the search has seen that best play ends the game with `value`.
     """
 
     action: int
@@ -104,7 +103,7 @@ class SearchPlayer:
 
     def __init__(self, evaluator: Evaluator, simulator: Simulator, budget: Budget) -> None:
         self.deterministic = True
-        self._kernels = load_kernels()
+        load_kernels()
         self._evaluator = evaluator
         self._simulator = simulator
         self._budget = budget
@@ -152,15 +151,15 @@ class SearchPlayer:
 
     def _search(self, states: Sequence[Any], rng: np.random.Generator) -> Forest:
         budget = self._budget
-        deadline = time.monotonic() + (budget.seconds or math.inf)
         simulations = budget.simulations or (MOST_SIMULATIONS if budget.searches else 0)
         own_rng = np.random.default_rng(rng.integers(2**63))
         if isinstance(self._evaluator, CriticEvaluator):
-            starts = list(states) * math.ceil(SAMPLED_GAMES / len(states))
-            self._evaluator.see_returns(play_out(self._simulator, starts, own_rng).returns)
+            self._evaluator.sample_returns(self._simulator, states, own_rng)
+        deadline = time.monotonic() + (budget.seconds or math.inf)
         forest = Forest(states, self._simulator, self, own_rng, budget.simulations or 0)
+        kernels = load_kernels()
         for _ in range(simulations):
-            forest.grow(self._kernels.select_puct(forest.trees))
+            forest.grow(kernels.select_puct(forest.trees))
             is_settled = forest.trees.nodes["proven"][: len(states)].all()
             if is_settled or time.monotonic() > deadline:
                 break

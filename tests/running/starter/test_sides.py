@@ -57,6 +57,12 @@ def started(env):
         (["north", "south"], pennies, [0, 1], [True]),
         (["north", "east", "south", "west"], pennies, [0, 1, 0, 1], [True]),
         (["a0", "a1", "a2"], lambda picks: np.arange(3) == picks.sum() % 3, [0, 1, 2], [True]),
+        (
+            list("abcd"),
+            lambda picks: [3, -1, -1, -1] * picks.prod().repeat(4),
+            [0, 1, 2, 3],
+            [True],
+        ),
         (["agent_0", "agent_1"], lambda picks: picks, [0, 0], [False]),
         (["player_0", "player_1"], lambda picks: [picks.sum()] * 2, [0, 0], [False]),
     ],

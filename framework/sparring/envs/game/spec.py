@@ -8,6 +8,7 @@ from gymnasium import spaces
 
 from sparring.builtin.environments import ObservationSettings, PlainGameSettings
 from sparring.envs.spaces.describe import check_overrides, describe
+from sparring.errors import TrainerConfigError
 from sparring.games.rules import Rules
 from sparring.specs import BehaviorSpec
 
@@ -36,6 +37,11 @@ def describe_game(rules: Rules, settings: PlainGameSettings) -> BehaviorSpec:
 
 def _as_planes(view: ObservationSettings, rules: Rules) -> ObservationSettings:
     """A board is an image of one plane, and planes have their channels first."""
+    if view.layout == "channels_last":
+        raise TrainerConfigError(
+            "environment.observations.observation.layout: a game's planes have their channels "
+            "first. Let observe return planes.transpose(2, 0, 1), and remove the key."
+        )
     if len(rules.shape) == 2 and view.kind is None:
         return attrs.evolve(view, kind="image")
     if len(rules.shape) == 3 and view.kind in (None, "image") and view.layout is None:

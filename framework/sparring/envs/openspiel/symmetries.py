@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.openspiel.plain_view import is_compiled
+from sparring.envs.spaces.native import native_of
 from sparring.games.simulator import Symmetry
 from sparring.specs import BehaviorSpec
 
@@ -20,7 +21,8 @@ def symmetries_of(game: Any, spec: BehaviorSpec) -> list[Symmetry]:
     if name not in MIRRORED + SQUARE or not is_compiled(game):
         return []
     shape = tuple(game.observation_tensor_shape())
-    if spec.observations[0].shape != shape:
+    is_transposed = "axes" in native_of(spec)["observations"][0]
+    if is_transposed or spec.observations[0].shape != shape:
         return []
 
     places = np.arange(np.prod(shape)).reshape(shape)

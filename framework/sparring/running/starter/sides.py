@@ -25,6 +25,7 @@ ENOUGH_GAMES = 64
 # that have nothing to do with each other, this ratio of variances is 1.
 OPPOSED_RATIO = 0.4
 LEAST_GAMES = 16  # That it takes to trust that ratio, unless it is 0.
+LEAST_UNUSUAL_GAMES = 6  # In which partners have shared another return than their commonest.
 
 
 def corrected_sides(config: RunConfig, registry: Registry) -> Noted | None:
@@ -110,9 +111,15 @@ def _random_returns(env: Any) -> np.ndarray:
 
 def _teams_by_returns(returns: np.ndarray) -> list[int]:
     """Agents that were paid alike in every game are a team. Teams are numbered as they come."""
-    numbers: dict[bytes, int] = {}
-    columns = returns.T.astype(np.float32) + 0  # Adding 0 turns -0 into 0.
-    return [numbers.setdefault(column.tobytes(), len(numbers)) for column in columns]
+    numbers: dict[object, int] = {}
+    teams = []
+    for agent, column in enumerate(returns.T.astype(np.float32)):
+        # Two who have merely lost or drawn together need not be partners.
+        _, counts = np.unique(column, return_counts=True)
+        is_telling = len(column) - counts.max() >= LEAST_UNUSUAL_GAMES
+        key = tuple(column.tolist()) if is_telling else agent
+        teams.append(numbers.setdefault(key, len(numbers)))
+    return teams
 
 
 def _are_opposed(returns: np.ndarray, teams: list[int]) -> bool:

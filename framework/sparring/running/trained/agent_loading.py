@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import attrs
+
 from sparring.envs.spaces.native import game_of
 from sparring.running.run import registry_for
 from sparring.running.trained.agent import PolicyAgent
 from sparring.running.trained.game_agent import GameAgent
 from sparring.running.trained.searching import Origin
+from sparring.search import ValuedPolicy
 from sparring.search.player import Budget
 from sparring.storage import find_checkpoint
 from sparring.training import restore_policy
@@ -45,6 +48,8 @@ def load_agent(
 
     spec = policy.spec
     if budget.searches or spec.players or game_of(spec):
+        if isinstance(policy, ValuedPolicy):  # It needs no more of the state, which holds a replay.
+            checkpoint = attrs.evolve(checkpoint, state={})
         return GameAgent(policy, seed, Origin(source, checkpoint, registry), budget)
     # An older checkpoint does not say whether it was `masked`.
     has_mask_source = (spec.native or {}).get("mask") is not None and bool(spec.actions.branches)

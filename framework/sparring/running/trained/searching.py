@@ -10,6 +10,7 @@ from sparring.envs import EnvContext
 from sparring.envs.simulators import simulator_for
 from sparring.envs.spaces.native import game_of
 from sparring.errors import InputError
+from sparring.games.simulator import SEVERAL_BEHAVIORS, unsearchable_error
 from sparring.nn import Critic, Policy
 from sparring.registry import Registry
 from sparring.running.environment import open_env
@@ -48,6 +49,10 @@ def search_player(policy: Policy, origin: Origin, budget: Budget) -> SearchPlaye
         return contextlib.closing(open_env(EnvContext(config=config, copies=1), origin.registry))
 
     simulator = simulator_for(policy.spec, open_run_env)
+    # An older spec never has `players`, so the config must say whether there are several behaviors.
+    corrections = (origin.saved.environment or {}).get("agents") or {}
+    if policy.spec.players is None and any(each["behavior"] for each in corrections.values()):
+        raise unsearchable_error("This game", SEVERAL_BEHAVIORS)
     evaluator = policy if isinstance(policy, ValuedPolicy) else _critic_evaluator(policy, origin)
     player = SearchPlayer(evaluator, simulator, budget)
     player.deterministic = policy.deterministic

@@ -32,6 +32,7 @@ class Ladder:
     """How far a run has climbed, and what it has saved up.
 
     Attributes:
+        is_used: False in a run that began before there was a ladder.
         rung: The index of the weakest of `RUNGS` that has not been beaten, or of the last.
         credit: What may be spent on games.
         earned: The sum of all credit so far.
@@ -39,6 +40,7 @@ class Ladder:
         games: How many of those have ended.
     """
 
+    is_used: bool = True
     rung: int = 0
     credit: float = 0.0
     earned: float = 0.0

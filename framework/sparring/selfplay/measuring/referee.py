@@ -187,7 +187,7 @@ class Referee:
         self.standings = Standings.from_dict(state["standings"])
         self._rivals = list(state["rivals"])
         self._training_games = state["games"]
-        self._ladder = Ladder(**state.get("ladder", {}))
+        self._ladder = Ladder(**state.get("ladder", {"is_used": False}))
         if self.standings.history:
             self._refresh_readings()
 
@@ -276,7 +276,7 @@ class Referee:
             self._take_second_look(selves, games)
 
         anchors = dict(zip(self._anchors, results, strict=False))  # The anchors played first.
-        if self._climbs and games:
+        if self._climbs and self._ladder.is_used and games:
             anchors |= self._climb(latest.name, selves[latest.name])
         latest = attrs.evolve(
             latest,
