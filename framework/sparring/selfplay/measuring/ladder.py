@@ -18,7 +18,7 @@ SHARE = 0.04
 # Costs, in moves of a random rollout in Python.
 DECISION_COST = 10
 SIMULATION_COST = 5
-COMPILED_MOVE_COST = 0.15
+COMPILED_MOVE_COST = 0.3
 
 
 def is_beaten(tally: Tally) -> bool:
