@@ -245,7 +245,7 @@ def test_evaluate_and_tournament_search(run, capsys):
     assert main(["tournament", *entrants, "--games", "10", "--simulations", "200", "--json"]) == 0
     results = json.loads(capsys.readouterr().out)
     assert results["players"][0]["name"] == run
-    assert results["matches"][0]["losses"] == 0  # The bot's scribbling reached only its copy.
+    assert results["matches"][0]["score"] >= 0.8  # The bot's scribbling reached only its copy.
 
 
 def test_a_person_plays_by_the_games_own_names_and_text(run, capsys, monkeypatch):

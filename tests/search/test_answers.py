@@ -168,6 +168,25 @@ def test_a_lost_position_is_drawn_out(searcher):
     assert [(move.action, move.value) for move in analysis.moves] == [(1, -1), (0, -1)]
 
 
+def test_it_takes_a_win_at_once_and_blocks_one_even_when_it_has_proven_a_slow_one(rules_of):
+    class Stubborn:
+        def return_bounds(self):
+            return -1, 1
+
+        def judge(self, obs, mask):
+            logits = np.tile(np.float32([0, -30]), (len(mask), 1))
+            return logits, np.zeros((len(mask), 2), np.float32)
+
+    def best_move(tree):
+        game = tree_game(tree)
+        player = SearchPlayer(Stubborn(), rules_of(type(game))[0], Budget(simulations=200))
+        return player.analyze(game, np.random.default_rng(0)).moves[0].action
+
+    assert best_move((0, [(0, [WIN]), WIN])) == 1
+    slowly = (1, [(1, [(1, [LOSS])])])
+    assert best_move((0, [(1, [slowly, LOSS]), (1, [(1, [LOSS])])])) == 1
+
+
 def test_no_line_of_tic_tac_toe_beats_it(ignorant):
     config = load_config({"environment": {"type": "openspiel", "id": "tic_tac_toe"}})
     simulator = config.environment.build(EnvContext(config=config)).simulator()

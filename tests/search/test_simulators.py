@@ -15,7 +15,6 @@ from sparring.envs import Actions, EnvContext
 from sparring.errors import TrainerConfigError
 from sparring.games import OVER, Positions
 from sparring.running import evaluate_run, run_training
-from sparring.search.player import Budget
 from sparring.selfplay import build_opponent
 from sparring.training import RandomActor
 
@@ -172,5 +171,5 @@ def test_a_plugins_simulator_is_trained_with_and_searched(monkeypatch):
     run = run_training(load_config(source, registry), registry)
 
     options = {"name": None, "episodes": 20, "seed": 0, "deterministic": True}
-    scores = evaluate_run(run.path, registry, budget=Budget(simulations=200), **options)
+    scores = evaluate_run(run.path, registry, simulations=200, **options)
     assert scores["player"]["wins"] >= 17  # Only a lost start against lucky moves is lost.

@@ -48,7 +48,6 @@ def evaluate(arguments: argparse.Namespace) -> None:
 
     from sparring.running import evaluate_run
 
-    budget = budget_of(arguments)
     results = evaluate_run(
         arguments.run,
         arguments.registry,
@@ -57,7 +56,8 @@ def evaluate(arguments: argparse.Namespace) -> None:
         seed=arguments.seed,
         deterministic=not arguments.stochastic,
         trust_checkpoint=arguments.trust_checkpoint,
-        budget=budget,
+        simulations=arguments.simulations,
+        seconds=arguments.seconds,
     )
 
     any_played = any(_comes_from_play(scores) for scores in results.values())
@@ -72,7 +72,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(results, indent=2))
         return
-    remark = " with search" if budget.searches else ""
+    remark = " with search" if budget_of(arguments).searches else ""
     print("\n".join(_describe(name + remark, scores) for name, scores in results.items()))
 
 

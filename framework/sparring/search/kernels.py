@@ -54,6 +54,9 @@ def select_puct(trees: Trees) -> np.ndarray:
     """For each tree, the edge to expand, or NONE. This search can stop at any time."""
     chosen = np.full(len(trees.bounds), NONE, np.int64)
     for tree in range(len(chosen)):
+        if trees.nodes[tree].proven:
+            chosen[tree] = _possible_shortcut(trees, tree)
+            continue
         node = tree
         edge = NONE
         while node != NONE and not trees.nodes[node].proven:
@@ -61,6 +64,32 @@ def select_puct(trees: Trees) -> np.ndarray:
             node = _follow(trees, edge)
         chosen[tree] = _leaf_or_none(trees, tree, edge, node)
     return chosen
+
+
+@compiled
+def _possible_shortcut(trees: Trees, root: int) -> int:
+    """An untried edge of a proven root or of its children, which might end the game sooner.
+
+    A proof stops at the first win that it finds. Without this, a player might put off a win that
+    is one move away, or think a position lost so slowly that it does not block a threat.
+    """
+    here = trees.nodes[root]
+    edge = _untried_edge(trees, root)
+    for index in range(here.first_edge, here.first_edge + here.edge_count):
+        if edge == NONE and trees.edges[index].proven and here.moves_left > 1:
+            edge = _untried_edge(trees, trees.edges[index].child)
+    return edge
+
+
+@compiled
+def _untried_edge(trees: Trees, node: int) -> int:
+    """One of a proven node's, unless that ends the game with its next move already."""
+    here = trees.nodes[node]
+    if here.moves_left > 1:
+        for edge in range(here.first_edge, here.first_edge + here.edge_count):
+            if not trees.edges[edge].visits:
+                return edge
+    return NONE
 
 
 @compiled
@@ -382,7 +411,7 @@ def _prove(trees: Trees, tree: int, node: int) -> bool:
     for edge in range(here.first_edge, here.first_edge + here.edge_count):
         if not trees.edges[edge].proven:
             all_are_proven = False
-        elif best == NONE or trees.edges[edge].q > trees.edges[best].q:
+        elif best == NONE or worth(trees, edge) > worth(trees, best):
             best = edge
     if best == NONE or not (all_are_proven or here.proven or _is_best_win(trees, tree, best)):
         return False
@@ -392,6 +421,17 @@ def _prove(trees: Trees, tree: int, node: int) -> bool:
     for seat in range(trees.node_values.shape[1]):
         trees.node_values[node, seat] = trees.edge_values[best, seat]
     return True
+
+
+@compiled
+def worth(trees: Trees, edge: int) -> tuple[float, int]:
+    """What proven edges are compared by. Win soon, and lose late, as the other may go wrong."""
+    move = trees.edges[edge]
+    moves_left = int(trees.nodes[move.child].moves_left)
+    for seat in range(trees.edge_values.shape[1]):
+        if move.q > trees.edge_values[edge, seat]:
+            return move.q, -moves_left
+    return move.q, moves_left
 
 
 @compiled

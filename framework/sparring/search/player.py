@@ -13,6 +13,7 @@ from sparring.errors import InputError
 from sparring.games.simulator import Simulator
 from sparring.search.evaluators import CriticEvaluator, Evaluator
 from sparring.search.forest import MOST_NODES, Forest, load_kernels, warm_up_kernels
+from sparring.search.layout import NONE
 from sparring.specs import Actions, Observations
 
 MOST_SIMULATIONS = 100_000
@@ -159,8 +160,10 @@ class SearchPlayer:
         forest = Forest(states, self._simulator, self, own_rng, budget.simulations or 0)
         kernels = load_kernels()
         for _ in range(simulations):
-            forest.grow(kernels.select_puct(forest.trees))
-            is_settled = forest.trees.nodes["proven"][: len(states)].all()
+            are_proven = forest.trees.nodes["proven"][: len(states)].all()
+            chosen = kernels.select_puct(forest.trees)
+            forest.grow(chosen)
+            is_settled = are_proven and (chosen == NONE).all()
             if is_settled or time.monotonic() > deadline:
                 break
         return forest
@@ -186,10 +189,7 @@ class SearchPlayer:
             return edge["visits"], edge["q"], edge["prior"]
 
         def worth(index: int) -> tuple[float, ...]:
-            # Win soon, and lose late, so that the opponent has room to go wrong.
-            moves_left = trees.nodes[edges[index]["child"]]["moves_left"]
-            is_ahead = edges[index]["q"] > trees.edge_values[index].min()
-            return edges[index]["q"], -moves_left if is_ahead else moves_left, *trust(index)
+            return *load_kernels().worth(trees, index), *trust(index)
 
         proven = sorted((each for each in edges if edges[each]["proven"]), key=worth, reverse=True)
         others = sorted(edges.keys() - proven, key=trust, reverse=True)

@@ -26,7 +26,7 @@ from sparring.running.scoring import MOST_COPIES, play_games, score, why_unfit
 from sparring.running.trained.loading import load_trainer, stored_config, stored_parameters
 from sparring.running.trained.scores import Evaluation, evaluation_of
 from sparring.running.trained.searching import Origin, search_player
-from sparring.search.player import NO_SEARCH, Budget
+from sparring.search.player import Budget
 from sparring.selfplay import Player
 from sparring.storage import Checkpoint, find_checkpoint, run_of, trainer_names
 from sparring.training import RandomActor, restore_policy
@@ -133,7 +133,8 @@ def evaluate_run(
     seed: int,
     deterministic: bool,
     trust_checkpoint: bool = False,
-    budget: Budget = NO_SEARCH,
+    simulations: int | None = None,
+    seconds: float | None = None,
 ) -> dict[str, dict[str, Any]]:
     """Do what `sparring evaluate` does.
 
@@ -145,7 +146,8 @@ def evaluate_run(
         seed: Fixes the episodes and the actors' draws.
         deterministic: Whether a policy takes its likeliest action, or draws one.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
-        budget: How long a policy searches before each move.
+        simulations: How many a search gets before each of a policy's moves, as in `load_agent`.
+        seconds: How long that search may take.
 
     Returns:
         The scores by trainer, as `--json` prints them. Each has `steps`. A dataset trainer adds
@@ -158,6 +160,7 @@ def evaluate_run(
         InputError: There is no such checkpoint, it is not trusted, or the env lacks its behavior.
         EnvError: The env failed.
     """
+    budget = Budget(simulations=simulations, seconds=seconds)
     checkpoints = _checkpoints(source, name)
     results: dict[str, dict[str, Any]] = {each.name: {"steps": each.steps} for each in checkpoints}
     from_data = [each for each in checkpoints if each.spec is None]

@@ -50,7 +50,8 @@ def search_player(policy: Policy, origin: Origin, budget: Budget) -> SearchPlaye
 
     simulator = simulator_for(policy.spec, open_run_env)
     # An older spec never has `players`, so the config must say whether there are several behaviors.
-    corrections = (origin.saved.environment or {}).get("agents") or {}
+    environment = origin.saved.environment
+    corrections = environment.get("agents", {}) if isinstance(environment, dict) else {}
     if policy.spec.players is None and any(each["behavior"] for each in corrections.values()):
         raise unsearchable_error("This game", SEVERAL_BEHAVIORS)
     evaluator = policy if isinstance(policy, ValuedPolicy) else _critic_evaluator(policy, origin)
