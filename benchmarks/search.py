@@ -30,7 +30,7 @@ from sparring.training import Matchup, Plan, play
 
 STARTERS = {
     "breakthrough": "game:breakthrough:Breakthrough",
-    "dice_race": "game:dice_race:DiceRace",
+    "dice_hex": "game:dice_hex:DiceHex",
     "trails": "game:trails:Trails",
     "othello": "openspiel:othello",
 }

@@ -40,10 +40,15 @@ def test_a_pawn_captures_only_diagonally_and_wins_on_the_far_row(game_class):
     assert game.returns() == [1, -1]
 
 
-def test_a_runner_knocks_a_lone_rival_back_and_is_blocked_by_two(game_class):
+def test_the_die_closes_a_row_and_a_chain_across_the_board_wins(game_class):
     rng = np.random.default_rng(0)
-    game = game_class("dice_race")(rng)
-    game.runners, game.die = [[0, 3, 14], [2, 2, 5]], 2
-    assert game.legal_actions() == [1]
-    game.play(1, rng)
-    assert (game.runners, game.player) == ([[0, 5, 14], [0, 2, 2]], 1)
+    game = game_class("dice_hex")(rng)
+    game.closed_row = 0
+    assert game.legal_actions() == list(range(6, 36))
+
+    # Player 1 walks from left to right along its own first column, which is the top row.
+    for row in range(6):
+        assert game.returns() is None
+        game.play(30 + row, rng)
+        game.play(6 * row, rng)
+    assert game.returns() == [-1, 1]

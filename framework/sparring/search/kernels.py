@@ -160,6 +160,7 @@ def _improve_logits(trees: Trees, tree: int, node: int, scores: np.ndarray) -> N
     low = np.inf
     high = -np.inf
     most_visits = 0
+    has_chance = False
     for index in range(here.edge_count):
         edge = trees.edges[here.first_edge + index]
         q = edge.q if edge.visits else untried_q
@@ -167,8 +168,11 @@ def _improve_logits(trees: Trees, tree: int, node: int, scores: np.ndarray) -> N
         low = min(low, q)
         high = max(high, q)
         most_visits = max(most_visits, edge.visits)
+        has_chance |= edge.by_chance
 
-    spread = max(high - low, LEAST_SPREAD * _value_range(trees, tree))
+    # Stretched, a few draws would vote for a gamble's usual outcome, whatever its mean.
+    least_share = 1.0 if has_chance else LEAST_SPREAD
+    spread = max(high - low, least_share * _value_range(trees, tree))
     weight = (VISIT_OFFSET + most_visits) * VALUE_SCALE / spread
     for index in range(here.edge_count):
         scores[index] = trees.edges[here.first_edge + index].logit + weight * (scores[index] - low)
