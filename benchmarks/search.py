@@ -128,9 +128,8 @@ def costs(name: str, options: argparse.Namespace, seed: int) -> Figures:
     trainer = sparring.load_trainer(run).trainer
     with contextlib.closing(trainer.context.make_env(256)) as env, one_thread():
         states = [env.native_view(slot) for slot in env.reset(0).deciding["player"].slot]
-        gumbel_search(
-            states, trainer.simulator, trainer.policy, 24, seed
-        )  # This loads the kernels.
+        # The first search loads the kernels.
+        gumbel_search(states, trainer.simulator, trainer.policy, 24, seed)
         rules = Stopwatched(trainer.simulator)
         network = Stopwatched(trainer.policy)
         start = time.perf_counter()
