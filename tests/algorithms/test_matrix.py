@@ -106,8 +106,9 @@ def test_it_refuses_and_names_another(train, trainer_type, toy):
         train(trainer_type, toy)
 
 
-def test_the_table_lists_every_built_in_algorithm(registry):
+def test_the_table_lists_every_built_in_algorithm_that_plays_the_toys(registry):
     built_in = {
         each.name for each in registry if each.kind == "trainer" and each.distribution == "sparring"
     }
-    assert built_in <= {trainer_type for trainer_type, _ in cells("yes")}
+    # The toys have no rules to search, so test_alphazero.py has games of its own.
+    assert built_in - {trainer_type for trainer_type, _ in cells("yes")} == {"alphazero"}

@@ -25,8 +25,8 @@ ONLINE_TRAINERS = [
     if component.kind == "trainer" and getattr(component.settings, "needs_environment", True)
 ]
 CASES = ["discrete", "branches", "continuous", "hybrid", "memory", "teams", "self_play"]
-WITH_CHOICES = ["discrete", "branches", "hybrid", "teams"]
-REFUSED = {"dqn": ["continuous", "hybrid"], "td3": WITH_CHOICES, "tqc": WITH_CHOICES}
+CHOICES_OR_MEMORY = ["discrete", "branches", "hybrid", "memory", "teams"]
+REFUSED = {"dqn": ["continuous", "hybrid"], "td3": CHOICES_OR_MEMORY, "tqc": CHOICES_OR_MEMORY}
 
 
 @pytest.mark.parametrize("name", ONLINE_TRAINERS)

@@ -204,7 +204,8 @@ class Batch:
 
     @cached_property
     def _weights_as_tensor(self) -> Tensor:
-        return torch.tensor(self._row_weights, dtype=torch.float32, device=self.device).flatten()
+        weights = torch.tensor(self._row_weights, dtype=torch.float32, device=self.device)
+        return weights.flatten()
 
     @cached_property
     def _transition_indices(self) -> Tensor | None:
