@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 import pytest
 
+from sparring.report.cards import tiles_of
 from sparring.report.curves import Pens, lines_of
 from sparring.report.figures import MAX_POINTS, Line, Pen, line_chart
 from sparring.report.page import render_page
@@ -79,6 +80,29 @@ def test_the_heat_map_has_the_newest_policy_on_top_and_each_rows_score():
     assert "random 0 2k 2k 0 80 30 50 70 " in text
     assert "random, as team 1 3 0 2 60% +0.20" in text
     assert "Margin of each row" not in text  # Every game was won by 1.
+
+
+@pytest.mark.parametrize(
+    ("last_anchor", "expected"),
+    [
+        ("mcts:10", [("Score vs mcts:10", "90%", "at 200 steps")]),
+        (
+            "random",
+            [
+                ("Score vs mcts:10", "40%", "at 100 steps"),
+                ("Score vs random", "90%", "at 200 steps"),
+            ],
+        ),
+    ],
+)
+def test_the_headline_leaves_out_the_old_scores_of_weaker_anchors(last_anchor, expected):
+    rows = [
+        {"step": 100, "Self-play/Score vs mcts:10": 0.4, "Self-play/Score vs random": 0.6},
+        {"step": 200, f"Self-play/Score vs {last_anchor}": 0.9},
+    ]
+    logs = read_runs([write_run("climbing", rows)])
+    tiles = tiles_of(lines_of(logs[0], Pens(logs)), None)
+    assert [(tile.label, tile.value, tile.detail) for tile in tiles] == expected
 
 
 def test_a_warning_says_whether_it_still_holds():

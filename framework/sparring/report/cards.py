@@ -67,9 +67,13 @@ def unfinished_badge(run: RunLog) -> str | None:
 def tiles_of(lines: LinesByTag, standings: "Standings | None") -> list[Tile]:
     """The newest value of each figure that says how good the agent is."""
     tiles = []
-    for tag in _headline_tags(lines, standings):
+    for place, tag in enumerate(_headline_tags(lines, standings)):
         own_lines = lines.get(tag, [])
-        tiles += [_tile(tag, line, name_line=len(own_lines) > 1) for line in own_lines]
+        for line in own_lines:
+            is_dated = tag.startswith(SCORE) and _is_dated(line, lines)
+            # An anchor that the agent has outgrown would show how weak it was then.
+            if place == 0 or not is_dated:
+                tiles.append(_tile(tag, line, name_line=len(own_lines) > 1, is_dated=is_dated))
     return tiles[:MAX_TILES]
 
 
@@ -148,9 +152,24 @@ def _headline_tags(lines: LinesByTag, standings: "Standings | None") -> list[str
     return ["Environment/Cumulative Reward", *evaluations, "Environment/Episode Length"]
 
 
-def _tile(tag: str, line: Line, name_line: bool) -> Tile:
+def _last_point(line: Line) -> int:
+    return int(np.flatnonzero(np.isfinite(line.values))[-1])
+
+
+def _is_dated(score: Line, lines: LinesByTag) -> bool:
+    """Whether the same trainer has since been measured against another anchor alone."""
+    last_steps = [
+        line.steps[_last_point(line)]
+        for tag, own_lines in lines.items()
+        for line in own_lines
+        if tag.startswith(SCORE) and line.pen == score.pen
+    ]
+    return bool(score.steps[_last_point(score)] < max(last_steps))
+
+
+def _tile(tag: str, line: Line, name_line: bool, is_dated: bool) -> Tile:
     """The last finite value of a line. With `name_line`, the detail says whose line it is."""
-    last = np.flatnonzero(np.isfinite(line.values))[-1]
+    last = _last_point(line)
     spec = _format_spec(tag)
 
     details = [line.pen.label] if name_line else []
@@ -158,11 +177,13 @@ def _tile(tag: str, line: Line, name_line: bool) -> Tile:
         low, high = (end[last] for end in line.band)
         if np.isfinite(low) and np.isfinite(high):
             details.append(f"{low:{spec}} to {high:{spec}}")
+    if is_dated or not details:
+        details.append(f"at {short_number(line.steps[last])} steps")
 
     return Tile(
         label=tag.removeprefix("Self-play/").removeprefix("Environment/"),
         value=f"{line.values[last]:{spec}}",
-        detail=", ".join(details) or f"at {short_number(line.steps[last])} steps",
+        detail=", ".join(details),
     )
 
 
