@@ -1,8 +1,10 @@
 """What AlphaZero reaches against `mcts:1000`, and what its search costs.
 
 Training uses every core. With --results-dir the runs are kept, and one that is there already is
-only scored. The case `connect_four` also counts errors on the solved positions of --positions: a
-file with tab-separated columns `set`, `moves` and `right`, the last two as digits from 0 to 6.
+only scored. --steps replaces the length that the starter or the example chooses.
+
+The case `connect_four` also counts errors on the solved positions of --positions: a file with
+tab-separated columns `set`, `moves` and `right`, the last two as digits from 0 to 6.
 """
 
 import argparse
@@ -15,7 +17,6 @@ from pathlib import Path
 
 import numpy as np
 import pyspiel
-import yaml
 from command_line import EXAMPLES
 from harness import QUIET, Figures, logged_rows, main, new_run_path
 
@@ -39,11 +40,14 @@ STARTERS = {
 def trained(name: str, seed: int, options: argparse.Namespace) -> Path:
     path = options.results_dir / f"{name}-{seed}" if options.results_dir else new_run_path(name)
     if not path.exists():
-        config = EXAMPLES / f"{name}_search.yaml"
-        if name in STARTERS:
-            config = yaml.safe_load(sparring.starter_config(STARTERS[name]))
         sparring.train(
-            config, results_dir=path.parent, run_id=path.name, seed=seed, overrides=QUIET
+            None if name in STARTERS else EXAMPLES / f"{name}_search.yaml",
+            env=STARTERS.get(name),
+            max_steps=options.steps,
+            results_dir=path.parent,
+            run_id=path.name,
+            seed=seed,
+            overrides=QUIET,
         )
     return path
 
@@ -57,11 +61,12 @@ def against_mcts(run: Path, simulations: int, games: int) -> Figures:
         budget = Budget(simulations=simulations)
         agent = build_player(str(run), env, registry, deterministic=True, budget=budget)
         bot = build_player("mcts:1000", env, registry, deterministic=True)
-        actors = {"agent": agent["player"], "bot": bot["player"]}
+        (behavior,) = agent
+        actors = {"agent": agent[behavior], "bot": bot[behavior]}
 
         leads = []
         for side in env.sides:
-            plan = Plan(actors=actors, seats={"player": "bot"}, matchups=[Matchup({side: "agent"})])
+            plan = Plan(actors=actors, seats={behavior: "bot"}, matchups=[Matchup({side: "agent"})])
             for game in play(env, plan, episodes=games // len(env.sides), seed=side[1]).games:
                 others = [score for team, score in game.scores.items() if team != side[1]]
                 leads.append(np.sign(game.scores[side[1]] - max(others)))
@@ -127,7 +132,8 @@ def costs(name: str, options: argparse.Namespace, seed: int) -> Figures:
     run = trained(name, seed, options)
     trainer = sparring.load_trainer(run).trainer
     with contextlib.closing(trainer.context.make_env(256)) as env, one_thread():
-        states = [env.native_view(slot) for slot in env.reset(0).deciding["player"].slot]
+        (movers,) = env.reset(0).deciding.values()
+        states = [env.native_view(slot) for slot in movers.slot]
         # The first search loads the kernels.
         gumbel_search(states, trainer.simulator, trainer.policy, 24, seed)
         rules = Stopwatched(trainer.simulator)
@@ -170,6 +176,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--positions", type=Path)
     parser.add_argument("--results-dir", type=Path)
+    parser.add_argument("--steps", type=int)
     parser.add_argument("--games", type=int, default=120)
     options, words = parser.parse_known_args()
     sys.path.append(str(EXAMPLES / "games"))
