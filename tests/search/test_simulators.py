@@ -15,7 +15,9 @@ from sparring.envs import Actions, EnvContext
 from sparring.errors import TrainerConfigError
 from sparring.games import OVER, Positions
 from sparring.running import evaluate_run, run_training
+from sparring.search.player import Budget
 from sparring.selfplay import build_opponent
+from sparring.tools.entrants import build_player
 from sparring.training import RandomActor
 
 
@@ -168,8 +170,18 @@ def test_a_plugins_simulator_is_trained_with_and_searched(monkeypatch):
     search = {"batch_size": 16, "simulations": 4, "workers": 1}
     player = {"trainer_type": "alphazero", "hyperparameters": search, "max_steps": 200}
     source = {"environment": "batched", "behaviors": {"player": player}, "stats_writers": []}
-    run = run_training(load_config(source, registry), registry)
+    source["env_settings"] = {"seed": 1}
+    config = load_config(source, registry)
+    run = run_training(config, registry)
 
     options = {"name": None, "episodes": 20, "seed": 0, "deterministic": True}
     scores = evaluate_run(run.path, registry, simulations=200, **options)
-    assert scores["player"]["wins"] >= 17  # Only a lost start against lucky moves is lost.
+    assert scores["player"]["wins"] > scores["player"]["losses"]
+
+    # The only winning move leaves a multiple of three.
+    with contextlib.closing(PluginEnv(None, EnvContext(config=config))) as env:
+        budget = Budget(simulations=200)
+        players = build_player(str(run.path), env, registry, deterministic=True, budget=budget)
+        winnable = [(sticks, mover) for sticks in (4, 5, 7, 8, 10) for mover in (0, 1)]
+        chosen = players["player"].choose(winnable, None, np.random.default_rng(0))
+    assert (chosen.discrete[:, 0] + 1).tolist() == [sticks % 3 for sticks, _ in winnable]
