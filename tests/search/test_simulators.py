@@ -176,7 +176,7 @@ def test_a_plugins_simulator_is_trained_with_and_searched(monkeypatch):
 
     options = {"name": None, "episodes": 20, "seed": 0, "deterministic": True}
     scores = evaluate_run(run.path, registry, simulations=200, **options)
-    assert scores["player"]["wins"] > scores["player"]["losses"]
+    assert scores["player"]["wins"] >= 17  # Only a lost start against lucky moves is lost.
 
     # The only winning move leaves a multiple of three.
     with contextlib.closing(PluginEnv(None, EnvContext(config=config))) as env:
