@@ -189,7 +189,7 @@ class Agent(Protocol):
         info: Mapping[str, Any] | None = None,
         *,
         mask: Any = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
     ) -> Any:
         """Choose an action. An agent with memory remembers the observation until `reset`.
 
@@ -198,7 +198,8 @@ class Agent(Protocol):
             info: The `info` that came with it. Its `action_mask` is used, if it has one.
             mask: Which discrete choices are allowed, if neither of those says so. An agent that was
                 trained with masks warns once if it gets none.
-            deterministic: Whether to take the likeliest action, instead of drawing one.
+            deterministic: Whether to take the likeliest action, instead of drawing one. With None
+                it does, unless the behavior was trained with `stochastic: true`.
 
         Returns:
             One action, as the env takes it.

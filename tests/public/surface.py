@@ -26,6 +26,8 @@ HERE = Path(__file__).parent
 RELEASED = HERE / "released"
 API_PAGES = HERE.parents[1] / "docs" / "reference" / "api"
 PLUGIN_MODULES = ["sparring_sudoku"]  # Those whose README gives Python names.
+# Defaults that have become None, and so follow a key whose absence gives the released value.
+DEFERRED = {("deterministic", "True", "None")}
 PLAIN_DEFAULTS = (type(None), bool, int, float, str)
 
 
@@ -195,7 +197,8 @@ def still_works(released, present):
     for name, _, default in old:
         if name not in new_defaults:
             return False
-        if default is not None and default != new_defaults[name]:
+        is_kept = default == new_defaults[name] or (name, default, new_defaults[name]) in DEFERRED
+        if default is not None and not is_kept:
             return False
         del new_defaults[name]
     return None not in new_defaults.values()  # An added parameter needs a default.

@@ -128,6 +128,38 @@ class MMDSettings(PPOSettings):
 
 
 @attrs.frozen(kw_only=True)
+class AveragedMMDSettings:
+    """The hyperparameters of `trainer_type: averaged_mmd`.
+
+    Attributes:
+        payoff_scale: The typical size of a game's result. `beta` and `kl_weight` are shares of it.
+        buffer_size: Steps that are gathered for each update, which is one gradient step.
+        learning_rate: The learning rate at step 0. It falls linearly.
+        lambd: The lambda of generalised advantage estimation.
+        beta: The weight of the entropy bonus at step 0.
+        beta_final: Its weight at `max_steps`. It falls there by a constant factor in each step.
+        barrier_ratio: The weight of a log barrier on the allowed choices, as a share of `beta`.
+        kl_weight: The weight of the current policy's KL divergence from the magnet.
+        magnet_rate: How far the magnet's weights move toward that policy's after each update.
+        reservoir_size: How many past decisions the average is learned from. With 0 there is no
+            average, and the agent is the current policy.
+        average_batch_size: How many of them are drawn in each update.
+    """
+
+    payoff_scale: float = attrs.field(default=1.0, validator=gt(0))
+    buffer_size: int = attrs.field(default=4096, validator=ge(1))
+    learning_rate: float = attrs.field(default=1e-2, validator=ge(0))
+    lambd: float = attrs.field(default=0.6, validator=[ge(0), le(1)])
+    beta: float = attrs.field(default=0.02, validator=gt(0))
+    beta_final: float = attrs.field(default=0.002, validator=gt(0))
+    barrier_ratio: float = attrs.field(default=1.0, validator=ge(0))
+    kl_weight: float = attrs.field(default=0.2, validator=ge(0))
+    magnet_rate: float = attrs.field(default=0.04, validator=[ge(0), le(1)])
+    reservoir_size: int = attrs.field(default=200_000, validator=ge(0), metadata={"fixed": True})
+    average_batch_size: int = attrs.field(default=2048, validator=[ge(1), le(2**20)])
+
+
+@attrs.frozen(kw_only=True)
 class POCASettings(ClippedSettings):
     """The hyperparameters of `trainer_type: poca`, which are PPO's without `shared_critic`."""
 
@@ -192,6 +224,9 @@ def sparring_register(registry: sparring.Registry) -> None:
     """Register the built-in trainer types, as a plugin would."""
     registry.trainer("ppo", PPOSettings, "sparring.algorithms.ppo:PPOTrainer")
     registry.trainer("mmd", MMDSettings, "sparring.algorithms.mmd:MMDTrainer")
+    registry.trainer(
+        "averaged_mmd", AveragedMMDSettings, "sparring.algorithms.averaged_mmd:AveragedMMDTrainer"
+    )
     registry.trainer("poca", POCASettings, "sparring.algorithms.poca:POCATrainer")
     registry.trainer("sac", SACSettings, "sparring.algorithms.sac:SACTrainer")
     registry.trainer(

@@ -33,6 +33,7 @@ COMMANDS = (
     "check_game",
     "evaluate",
     "tournament",
+    "exploit",
     "report",
     "play",
     "record",

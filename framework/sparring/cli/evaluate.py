@@ -5,7 +5,12 @@ import json
 import logging
 from typing import Any
 
-from sparring.cli.options import add_search_options, add_trust_option, budget_of
+from sparring.cli.options import (
+    add_drawing_options,
+    add_search_options,
+    add_trust_option,
+    budget_of,
+)
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 
@@ -33,9 +38,7 @@ def add_parser(commands: Subparsers) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="picks the episodes (default: 0)"
     )
-    parser.add_argument(
-        "--stochastic", action="store_true", help="draw actions, instead of taking the likeliest"
-    )
+    add_drawing_options(parser)
     parser.add_argument("--json", action="store_true", help="print the scores as JSON, by trainer")
     add_search_options(parser)
     add_trust_option(parser)
@@ -54,7 +57,7 @@ def evaluate(arguments: argparse.Namespace) -> None:
         name=arguments.name,
         episodes=arguments.episodes,
         seed=arguments.seed,
-        deterministic=not arguments.stochastic,
+        deterministic=arguments.deterministic,
         trust_checkpoint=arguments.trust_checkpoint,
         simulations=arguments.simulations,
         seconds=arguments.seconds,
@@ -62,11 +65,13 @@ def evaluate(arguments: argparse.Namespace) -> None:
 
     any_played = any(_comes_from_play(scores) for scores in results.values())
     has_play_options = (
-        arguments.episodes != DEFAULT_EPISODES or arguments.seed != 0 or arguments.stochastic
+        arguments.episodes != DEFAULT_EPISODES
+        or arguments.seed != 0
+        or arguments.deterministic is not None
     )
     if has_play_options and not any_played:
         logging.getLogger("sparring").warning(
-            "--episodes, --seed and --stochastic have no effect on held-out data."
+            "--deterministic, --episodes, --seed and --stochastic have no effect on held-out data."
         )
 
     if arguments.json:
@@ -108,4 +113,16 @@ def _describe_play(title: str, scores: dict[str, Any]) -> str:
     if "wins" in scores:
         counts = [f"{count_text(scores[key])} {key}" for key in ("wins", "draws", "losses")]
         lines.append(f"  {', '.join(counts)}")
+    if "table" in scores:
+        lines += _describe_table(scores["table"])
     return "\n".join(lines)
+
+
+def _describe_table(table: dict[str, Any]) -> list[str]:
+    interval = f"{table['win_share_low']:.1%} to {table['win_share_high']:.1%}"
+    seats = [f"{seat['win_share']:.0%}" if seat["games"] else "-" for seat in table["seats"]]
+    return [
+        f"  first in {table['win_share']:.1%} of the games ({interval}), which is "
+        f"{table['win_share'] / table['par']:.2f} times the par of {table['par']:.1%}",
+        f"  by seat {', '.join(seats)}; mean place {table['mean_place']:.2f}",
+    ]

@@ -18,6 +18,24 @@ def add_set_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_drawing_options(parser: argparse.ArgumentParser) -> None:
+    """Both set `deterministic`, which is None without them."""
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--stochastic",
+        dest="deterministic",
+        action="store_const",
+        const=False,
+        help="draw actions (the default for a run with stochastic: true)",
+    )
+    choice.add_argument(
+        "--deterministic",
+        action="store_const",
+        const=True,
+        help="take the likeliest actions (the default for other runs)",
+    )
+
+
 def add_search_options(parser: argparse.ArgumentParser) -> None:
     """Add `--simulations` and `--seconds`, which `budget_of` reads."""
     parser.add_argument(

@@ -42,8 +42,8 @@ def add_parser(commands: Subparsers) -> None:
         "--deterministic",
         action=argparse.BooleanOptionalAction,
         help=(
-            "take the likeliest actions (default: yes, unless a plain class or an OpenSpiel game "
-            "has hidden or simultaneous moves)"
+            "take the likeliest actions (default: yes, unless the run has stochastic: true, or a "
+            "plain class or an OpenSpiel game has hidden or simultaneous moves)"
         ),
     )
     parser.add_argument(

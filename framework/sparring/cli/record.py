@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sparring.cli.options import add_trust_option
+from sparring.cli.options import add_drawing_options, add_trust_option
 from sparring.errors import InputError
 from sparring.hooks import Subparsers
 
@@ -32,9 +32,7 @@ def add_parser(commands: Subparsers) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="picks the episodes (default: 0)"
     )
-    parser.add_argument(
-        "--stochastic", action="store_true", help="draw actions, instead of taking the likeliest"
-    )
+    add_drawing_options(parser)
     parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
     add_trust_option(parser)
     parser.set_defaults(handler=record)
@@ -54,7 +52,7 @@ def record(arguments: argparse.Namespace) -> None:
         name=arguments.name,
         episodes=arguments.episodes,
         seed=arguments.seed,
-        deterministic=not arguments.stochastic,
+        deterministic=arguments.deterministic,
         trust_checkpoint=arguments.trust_checkpoint,
     )
     save_demonstration(arguments.output, episodes, force=arguments.force)

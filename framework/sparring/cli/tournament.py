@@ -4,20 +4,19 @@ import argparse
 import contextlib
 import json
 import logging
-import math
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from sparring.cli.options import add_search_options, add_trust_option, budget_of
+from sparring.cli.tournament_text import describe
 from sparring.errors import InputError, SparringError
 from sparring.hooks import Subparsers
 
 logger = logging.getLogger("sparring")
 
-NAME_COLUMN = 1  # In both tables. The others hold numbers.
 STOP_SIGNALS = ("SIGTERM", "SIGHUP")  # Beside Ctrl-C. Windows lacks the second.
 
 
@@ -35,6 +34,7 @@ def add_parser(commands: Subparsers) -> None:
         help="rate runs, checkpoints and fixed opponents in a round robin",
         description=(
             "Let every pair of entrants play, equally often from every seat. "
+            "In a game for more than two, they then play at mixed tables. "
             "The first entrant is rated 0."
         ),
         epilog="example: sparring tournament random mcts:100 results/first results/second",
@@ -92,7 +92,7 @@ def tournament(arguments: argparse.Namespace) -> None:
     output = sys.stdout
 
     def show(results: dict[str, Any]) -> None:
-        text = json.dumps(results, indent=2) if arguments.json else _describe(results)
+        text = json.dumps(results, indent=2) if arguments.json else describe(results)
         print(text, file=output, flush=True)
 
     # What an env or a bot prints must stay out of the results.
@@ -135,97 +135,11 @@ def _stops_as_exceptions() -> Iterator[None]:
 def _check_arguments(arguments: argparse.Namespace) -> None:
     entrants = arguments.entrants
     if len(entrants) < 2:
-        raise InputError("A tournament needs at least two entrants. Add one, such as random.")
-    for text in entrants:
-        if entrants.count(text) > 1:
-            raise InputError(f"{text} is entered twice. Name each entrant once.")
+        raise InputError(
+            "A tournament needs at least two entrants. Add one, such as random, or name the same "
+            "one again for a mirror match."
+        )
     if arguments.games < 1:
         raise InputError(f"--games must be at least 1, not {arguments.games}.")
     if arguments.opening_moves < 0:
         raise InputError(f"--opening-moves must be at least 0, not {arguments.opening_moves}.")
-
-
-def _describe(results: dict[str, Any]) -> str:
-    """The results as a title, a ranking, and a table of each entrant's score against each other."""
-    finished = [match for match in results["matches"] if match["finished"]]
-    parts = []
-    if finished:
-        games = max(match["games"] for match in finished)
-        game = results["environment"]
-        parts.append(f"{game}, {games:,} games for each pair, equally many from every seat")
-        parts.append(_align(_ranking_rows(results)))
-        parts.append(_align(_head_to_head_rows(results)))
-    if not results["finished"]:
-        parts.append(_describe_stop(results, len(finished)))
-    return "\n\n".join(parts)
-
-
-def _describe_stop(results: dict[str, Any], finished: int) -> str:
-    """How far the tournament came, and the games of the match that was going on."""
-    from sparring.selfplay.measuring.table import count_text
-
-    pairs = math.comb(len(results["players"]), 2)
-    text = f"The tournament was stopped after {finished} of {pairs} matches."
-    last = results["matches"][-1]
-    if last["finished"]:
-        return text
-    wins, draws, losses = (count_text(last[key]) for key in ("wins", "draws", "losses"))
-    return (
-        f"{text}\n{last['player']} had won {wins}, drawn {draws} and lost {losses} against "
-        f"{last['opponent']}. That match is unfinished, so it is not rated."
-    )
-
-
-def _ranking_rows(results: dict[str, Any]) -> list[list[str]]:
-    rows = [["", "Entrant", "Rating", "95% interval", "Score", "Margin", "Won", "Drawn", "Lost"]]
-    for place, player in enumerate(results["players"], 1):
-        rating = _rating_cells(player, results["anchor"])
-        rows.append([str(place), player["name"], *rating, *_result_cells(player)])
-    return rows
-
-
-def _rating_cells(player: dict[str, Any], anchor: str) -> list[str]:
-    """The rating and its interval."""
-    if player["rating"] is None:
-        return ["-", "-"]
-    rating = str(round(player["rating"]))
-    if player["name"] == anchor:
-        return [rating, "anchor"]
-    return [rating, f"{round(player['rating_low'])} to {round(player['rating_high'])}"]
-
-
-def _result_cells(player: dict[str, Any]) -> list[str]:
-    """The score, the margin, and the games won, drawn and lost."""
-    from sparring.selfplay.measuring.table import count_text
-
-    counts = [count_text(player[key]) for key in ("wins", "draws", "losses")]
-    if not player["games"]:
-        return ["-", "-", *counts]
-    return [f"{player['score']:.1%}", f"{player['margin']:+.2f}", *counts]
-
-
-def _head_to_head_rows(results: dict[str, Any]) -> list[list[str]]:
-    scores = {}
-    for match in results["matches"]:
-        if match["finished"]:
-            scores[match["player"], match["opponent"]] = f"{match['score']:.0%}"
-            scores[match["opponent"], match["player"]] = f"{1 - match['score']:.0%}"
-
-    names = [player["name"] for player in results["players"]]
-    places = [str(place) for place in range(1, len(names) + 1)]
-    rows = [["", "Score against", *places]]
-    for place, name in zip(places, names, strict=True):
-        cells = [scores.get((name, opponent), "-") for opponent in names]
-        rows.append([place, name, *cells])
-    return rows
-
-
-def _align(rows: Sequence[Sequence[str]]) -> str:
-    """Lay rows out in columns, with the names lined up on the left and all else on the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        cells = [cell.rjust(width) for cell, width in zip(row, widths, strict=True)]
-        cells[NAME_COLUMN] = row[NAME_COLUMN].ljust(widths[NAME_COLUMN])
-        lines.append("  ".join(cells))
-    return "\n".join(lines)

@@ -136,6 +136,12 @@ def _experience_needs(settings: TrainerSettings, spec: BehaviorSpec | None) -> I
             size += buffer_size * LINK_BYTES
         yield Need(size, "hyperparameters.buffer_size", "the buffer")
 
+    reservoir_size = getattr(hyper, "reservoir_size", None)
+    if isinstance(reservoir_size, int) and spec:
+        numbers = sum(math.prod(part.shape) for part in spec.observations)
+        size = min(settings.max_steps, reservoir_size) * (numbers + spec.actions.choices)
+        yield Need(size, "hyperparameters.reservoir_size", "the reservoir")
+
     batch_size = getattr(hyper, "batch_size", None)
     if isinstance(batch_size, int):
         rows = min(rows, batch_size)

@@ -1,5 +1,6 @@
 """Plays a plain class at random, to find the faults that would spoil training or a search."""
 
+import logging
 import pickle
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,10 +11,13 @@ import numpy as np
 
 from sparring.errors import EnvError, InputError
 from sparring.games.faults import has_text
+from sparring.games.lookalikes import Lookalikes
 from sparring.games.rules import Playthrough, Rules
 from sparring.games.sight import Sight, difference, look
 from sparring.games.simulator import MOST_MOVES
 from sparring.games.symmetry_check import count_proved
+
+logger = logging.getLogger("sparring")
 
 USUAL_GAMES = 100
 USUAL_MOVES = 5000  # Unless a number of games is given, no further one begins after this many.
@@ -57,7 +61,8 @@ def check_game(
     """Check the rules of a game that is a plain class, by playing it at random.
 
     It finds an exception, an answer that breaks the contract, a game that never ends, chance from
-    outside `rng`, a copy that shares or lacks state, and a wrong symmetry.
+    outside `rng`, a copy that shares or lacks state, and a wrong symmetry. It logs a warning if the
+    class says that nothing is hidden, and the mover's observation does not settle its legal moves.
 
     Args:
         game_class: The class.
@@ -82,11 +87,13 @@ def _check(rules: Rules, games: int | None) -> GameReport:
     histories: list[list[Sight]] = []
     moves = 0
     has_chance = False
+    lookalikes = Lookalikes(rules)
     for seed in range(games or USUAL_GAMES):
         if games is None and moves > USUAL_MOVES:
             break
         played, history = _play_at_random(rules, seed)
         histories.append(history)
+        lookalikes.add(played, history)
         moves += len(played.moves)
         has_chance |= played.rng.bit_generator.state != rules.start(seed).rng.bit_generator.state
         if seed < CLOSE_LOOKS:
@@ -95,6 +102,9 @@ def _check(rules: Rules, games: int | None) -> GameReport:
             _check_display(rules, played)
     if not moves:
         played.fail("Every game is over at its start. returns must give None until the end.")
+
+    if rules.perfect_information and lookalikes.warning:
+        logger.warning("%s", lookalikes.warning)
 
     choices = sum(len(sight.legal_actions) for history in histories for sight in history)
     results = np.array([history[-1].returns for history in histories])

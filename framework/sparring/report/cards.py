@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from sparring.report.curves import EXPLOITABILITY, RATING, SCORE, SECONDS, LinesByTag
+from sparring.report.curves import EXPLOITABILITY, RATING, SCORE, SECONDS, TIMES_PAR, LinesByTag
 from sparring.report.figures import Line, short_number
 from sparring.report.runs import RunLog
 
@@ -77,6 +77,15 @@ def tiles_of(lines: LinesByTag, standings: "Standings | None") -> list[Tile]:
     return tiles[:MAX_TILES]
 
 
+def exploit_tiles(run: RunLog) -> list[Tile]:
+    """What a best response gains, if that was measured."""
+    found = run.exploit
+    if found is None:
+        return []
+    interval = f"{found.gain_low:z.3f} to {found.gain_high:z.3f}"
+    return [Tile("Best response gains", f"{found.gain:z.3f}", interval)]
+
+
 def alerts_of(standings: "Standings") -> list[Alert]:
     """An alert for each kind of warning that has held, in the order in which they first did."""
     history = standings.history
@@ -97,16 +106,34 @@ def alerts_of(standings: "Standings") -> list[Alert]:
 def remarks_of(run: RunLog) -> list[str]:
     """What a reader must know to take the headline figures rightly."""
     if run.standings is None:
-        return []
+        return _exploit_remarks(run)
     from sparring.selfplay.measuring.diagnosis import unknown_strength
 
-    remarks = [unknown_strength(run.standings)]
+    remarks = [*_exploit_remarks(run)] if run.exploit else [unknown_strength(run.standings)]
     if _trainer_types(run) == "alphazero":
         remarks.append(
             "In these games the network draws its moves without a search. To measure it with one, "
             "use sparring tournament --simulations."
         )
     return [remark.replace("`", "") for remark in remarks if remark]
+
+
+def _exploit_remarks(run: RunLog) -> list[str]:
+    found = run.exploit
+    if found is None:
+        return []
+    steps = sum(found.agent_steps.values())
+    agent = "agent's likeliest moves" if found.deterministic else "agent"
+    seats = ", ".join(f"{seat.gain:z.3f}" for seat in found.seats)
+    trend = "still" if found.still_rising else "not clearly"
+    remark = (
+        f"A fresh best response was trained in each seat against the {agent} at "
+        f"{short_number(steps)} steps. By seat, it gained {seats} over the agent's own result. "
+        f"That is a lower bound on the exploitability, and it was {trend} rising."
+    )
+    if any(run.steps.get(name, 0) > then for name, then in found.agent_steps.items()):
+        remark += " The run has trained on since."
+    return [remark]
 
 
 def _trainer_types(run: RunLog) -> str:
@@ -145,7 +172,8 @@ def _headline_tags(lines: LinesByTag, standings: "Standings | None") -> list[str
         scores = list(dict.fromkeys(strongest_first + scores))
     # In self-play the reward says little, since the opponent improves too. A rating flatters, as it
     # is counted from the weakest anchor.
-    strength = [*scores[:1], EXPLOITABILITY, RATING, *scores[1:]]
+    against_par = [TIMES_PAR + tag.removeprefix(SCORE) for tag in scores[:1]]
+    strength = [*scores[:1], *against_par, EXPLOITABILITY, RATING, *scores[1:]]
     if any(tag in lines for tag in strength):
         return strength
     evaluations = [tag for tag in lines if tag.startswith("Evaluation/")]
@@ -194,4 +222,6 @@ def _format_spec(tag: str) -> str:
         return "+z.0f"
     if tag == EXPLOITABILITY:
         return ".3f"
+    if tag.startswith(TIMES_PAR):
+        return ".2f"
     return ".4g"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from sparring.report.curves import ELO, EXPLOITABILITY, MARGIN, RATING, SCORE, LinesByTag
+from sparring.report.curves import ELO, EXPLOITABILITY, MARGIN, RATING, SCORE, TIMES_PAR, LinesByTag
 from sparring.report.figures import Line, line_chart
 from sparring.report.runs import RunLog
 
@@ -19,6 +19,10 @@ CAPTIONS = {
         "The share of the points, from all seats. A draw is half a win. "
         "The band is the 95% interval."
     ),
+    TIMES_PAR: (
+        "The agent's share of the first places, alone against a table of the anchor, as a multiple "
+        "of par. Among N equal players, par is 1 in N. The band is the 95% interval."
+    ),
     EXPLOITABILITY: (
         "What a perfect opponent would gain from the agent's mistakes. 0 is an equilibrium."
     ),
@@ -29,7 +33,7 @@ CAPTIONS = {
     ELO: "The running rating from training games. It can climb while the agent goes in circles.",
 }
 # These two have sections of their own. All other tags are learning curves.
-STRENGTH_TAGS = (RATING, SCORE, EXPLOITABILITY, MARGIN)
+STRENGTH_TAGS = (RATING, TIMES_PAR, SCORE, EXPLOITABILITY, MARGIN)
 SCHEDULE_TAGS = ("Policy/Learning Rate", "Policy/Beta", "Policy/Epsilon", "Time/")
 # Within a section. A tag that is not listed comes last.
 ORDER = (
@@ -116,6 +120,8 @@ def _level(tag: str) -> float | None:
     """The value to mark: an even result, or an equilibrium."""
     if tag.startswith(SCORE):
         return 0.5
+    if tag.startswith(TIMES_PAR):
+        return 1
     if tag.startswith((RATING, EXPLOITABILITY, MARGIN)):
         return 0
     return None

@@ -1,5 +1,7 @@
 """From a run's log and its standings to the lines that the charts draw."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -33,6 +35,7 @@ SECONDS = "Time/Seconds"
 # An anchor's name follows each of these.
 SCORE = "Self-play/Score vs "
 MARGIN = "Self-play/Margin vs "
+TIMES_PAR = "Self-play/Times Par vs "
 
 LinesByTag: TypeAlias = dict[str, list[Line]]
 
@@ -146,4 +149,8 @@ def _measured_values(
         if tally.games:
             values[SCORE + anchor] = (tally.score, *tally.interval())
             values[MARGIN + anchor] = (tally.margin,)
+    for anchor, by_team in measurement.placings.items():
+        total = functools.reduce(operator.add, by_team.values())
+        shares = (total.win_share, *total.interval())
+        values[TIMES_PAR + anchor] = tuple(share * len(by_team) for share in shares)
     return values

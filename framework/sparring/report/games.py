@@ -1,5 +1,6 @@
 """The section "Who beats whom": the games of a self-play run's newest measurement."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import attrs
@@ -10,6 +11,7 @@ from sparring.report.figures import heat_map, short_number
 
 if TYPE_CHECKING:
     from sparring.selfplay import Measurement, Standings, Tally
+    from sparring.selfplay.measuring.placings import Placings
 
 
 @attrs.frozen
@@ -21,12 +23,14 @@ class GameTables:
         margins: A heat map of the mean leads, if they say more than the scores do.
         steps: The steps at the newest measurement, as text.
         seats: Its results against the anchors, as the anchor, the run's team and their tally.
+        placings: Among more than two teams, how it finished against a table of each anchor.
     """
 
     scores: str
     margins: str | None
     steps: str
     seats: list[tuple[str, int, "Tally"]]
+    placings: Mapping[str, Mapping[int, "Placings"]]
 
 
 def game_tables(standings: "Standings", key: str) -> GameTables | None:
@@ -66,6 +70,7 @@ def game_tables(standings: "Standings", key: str) -> GameTables | None:
         margins=draw("margin") if stakes_vary(standings) else None,
         steps=short_number(newest.steps),
         seats=_results_by_seat(newest),
+        placings=newest.placings,
     )
 
 

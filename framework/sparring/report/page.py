@@ -7,7 +7,14 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from sparring.report.cards import alerts_of, facts_of, remarks_of, tiles_of, unfinished_badge
+from sparring.report.cards import (
+    alerts_of,
+    exploit_tiles,
+    facts_of,
+    remarks_of,
+    tiles_of,
+    unfinished_badge,
+)
 from sparring.report.charts import charts_of
 from sparring.report.curves import LinesByTag, Pens, lines_of
 from sparring.report.figures import Pen, printable
@@ -55,7 +62,7 @@ def _run_values(run: RunLog, lines: LinesByTag, pen: Pen, number: int) -> dict[s
         "pen": pen,
         "facts": facts_of(run),
         "unfinished": unfinished_badge(run),
-        "tiles": tiles_of(lines, standings),
+        "tiles": [*tiles_of(lines, standings), *exploit_tiles(run)],
         "remarks": remarks_of(run),
         "alerts": alerts_of(standings) if standings else [],
         "games": game_tables(standings, f"games {number}") if standings else None,

@@ -17,6 +17,7 @@ import attrs
 from sparring.config.parsing.nodes import Node
 from sparring.config.parsing.reader import decode, read_file
 from sparring.errors import CheckpointError, InputError, TrainerConfigError
+from sparring.report.exploit import ExploitRecord, read_exploit_record
 
 if TYPE_CHECKING:
     from sparring.selfplay import Standings
@@ -43,6 +44,7 @@ class RunLog:
         settings: The config's values as text, by dotted key.
         standings: What self-play has measured, as of the newest checkpoint.
         ahead_of_standings: Whether the log goes on beyond that checkpoint.
+        exploit: What `sparring exploit` last found.
         notes: What had to be left out, and why.
     """
 
@@ -53,6 +55,7 @@ class RunLog:
     settings: dict[str, str] = attrs.Factory(dict)
     standings: "Standings | None" = None
     ahead_of_standings: bool = False
+    exploit: ExploitRecord | None = None
     notes: list[str] = attrs.Factory(list)
 
     @property
@@ -112,6 +115,10 @@ def _read_run(folder: Path, name: str) -> RunLog:
     may_have_self_play = not run.settings or any(".self_play." in key for key in run.settings)
     if may_have_self_play:
         _read_standings(folder, run)
+    try:
+        run.exploit = read_exploit_record(folder)
+    except InputError as error:
+        run.note(f"The best response is left out. {error}")
     return run
 
 

@@ -22,7 +22,8 @@ def evaluate_trainer(session: Session, trainer: Trainer, settings: EvaluationSet
         return trainer.evaluate()
     team: dict[str, Actor] = {}
     for member in (*session.main_trainers, trainer):
-        team[member.context.behavior] = member.policy.greedy()
+        policy = member.policy.frozen() if member.settings.stochastic else member.policy.greedy()
+        team[member.context.behavior] = policy
 
     seed = derive_seed(session.seed, "evaluation")  # The same episodes each time.
     with contextlib.closing(_open_env(session, settings)) as env:

@@ -9,6 +9,7 @@ from sparring.envs.spaces.native import same_actions
 from sparring.errors import InputError
 from sparring.seeds import derive_seed
 from sparring.selfplay import Player, Tally
+from sparring.selfplay.measuring.placings import Placings, against_par
 from sparring.specs import BehaviorSpec
 from sparring.training import Episodes, Matchup, Plan, RandomActor, play
 
@@ -21,7 +22,7 @@ LONGEST_WAIT = 10_000
 
 def score(env: Env, behavior: str, team: Player, episodes: int, seed: int) -> dict[str, Any]:
     """How the actor of `behavior` does in `play_games`, as `evaluate --json` prints it."""
-    played, tally = play_games(env, behavior, team, episodes, seed)
+    played, tally, placings = play_games(env, behavior, team, episodes, seed)
     returns = played.reward + played.group_reward
     scores: dict[str, Any] = {
         "mean_reward": float(returns.mean()),
@@ -36,6 +37,8 @@ def score(env: Env, behavior: str, team: Player, episodes: int, seed: int) -> di
     if tally.games:
         counts = {"wins": tally.wins, "draws": tally.draws, "losses": tally.losses}
         scores |= {name: _int_if_whole(count) for name, count in counts.items()}
+    if placings:
+        scores["table"] = against_par(placings, len({team_id for _, team_id in env.sides}))
     return scores
 
 
@@ -69,12 +72,12 @@ def why_unfit(env: Env, behavior: str, spec: BehaviorSpec) -> str | None:
 
 def play_games(
     env: Env, behavior: str, team: Player, episodes: int, seed: int
-) -> tuple[Episodes, Tally]:
+) -> tuple[Episodes, Tally, dict[int, Placings]]:
     """Play this many games, and return the episodes and the results of the actor of `behavior`.
 
     `team` holds that actor and those of its teammates, by behavior. Where the env has several
     teams, they play equally often for each that they can, against random players. Wins, draws and
-    losses are counted as in a match.
+    losses are counted as in a match. Among more than two teams, there are also placings by team.
     """
     _wait_for_sides(env, behavior, seed)
     if behavior not in env.specs:
@@ -85,10 +88,12 @@ def play_games(
     random_actors = {seat: RandomActor(env.specs[name]) for name, seat in random_seats.items()}
     actors = {**team, **random_actors}
     own_team_ids = sorted(team_id for name, team_id in env.sides if name == behavior)
-    has_winners = env.reports_results and len({team_id for _, team_id in env.sides}) > 1
+    teams = {team_id for _, team_id in env.sides}
+    has_winners = env.reports_results and len(teams) > 1
 
     played: list[Episodes] = []
     tally = Tally()
+    placings = {}
     for index, own_id in enumerate(own_team_ids):
         own_names = [name for name, team_id in env.sides if team_id == own_id and name in team]
         matchup = Matchup({(name, own_id): name for name in own_names})
@@ -103,7 +108,10 @@ def play_games(
             results = [game.scores for game in harvest.games if len(game.scores) > 1]
             games_cut = share - len(harvest.games)
             tally += Tally.of(results, own_id) + Tally(draws=games_cut)
-    return Episodes.join(played), tally
+            if len(teams) > 2:
+                level = dict.fromkeys(teams, 0.0)
+                placings[own_id] = Placings.of(results + [level] * games_cut, own_id)
+    return Episodes.join(played), tally, placings
 
 
 def _describe_observations(spec: BehaviorSpec) -> str:

@@ -227,8 +227,9 @@ class GhostController:
         Returns:
             Values by tag. `Self-play/ELO`, the running rating from the training games, is always
                 there. A main trainer also gets what the last measurement found: `Rating`,
-                `Rating Low`, `Rating High`, `Score vs <anchor>`, `Margin vs <anchor>` and
-                `Exploitability`, each under `Self-play/`.
+                `Rating Low`, `Rating High`, `Score vs <anchor>`, `Margin vs <anchor>`,
+                `Exploitability` and, among more than two teams, `Times Par vs <anchor>`, each under
+                `Self-play/`.
         """
         return {
             "Self-play/ELO": self.scoreboard.elo[ghost.name],

@@ -2,9 +2,11 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import attrs
+import numpy as np
 
 from sparring.specs import Side
 from sparring.training.collection.plan import Matchup
@@ -39,7 +41,7 @@ class Turn:
         opponents: Mapping[str, Mapping[str, float]],
         opening_moves: int,
     ) -> list[Matchup]:
-        """List every way to seat a game, each with its chance.
+        """List the ways to seat a game, each with its chance.
 
         Args:
             sides: The sides to fill.
@@ -49,9 +51,14 @@ class Turn:
         # The chances are summed by seating, since a mirror match is the same from every home team.
         weights: dict[tuple[str, ...], float] = {}
         for home in self.home_teams:
-            for chosen in itertools.product(*opponents.values()):
-                away = dict(zip(opponents, chosen, strict=True))
-                chance = math.prod(opponents[behavior][name] for behavior, name in away.items())
+            away_seats = Counter(behavior for behavior, team in sides if team != home)
+            rows = {
+                behavior: _mixed_rows(chances, away_seats[behavior])
+                for behavior, chances in opponents.items()
+            }
+            for chosen in itertools.product(*rows.values()):
+                away = dict(zip(rows, chosen, strict=True))
+                chance = math.prod(rows[behavior][row] for behavior, row in away.items())
                 seating = self._seating(sides, home, away)
                 weights[seating] = weights.get(seating, 0.0) + chance / len(self.home_teams)
 
@@ -62,12 +69,38 @@ class Turn:
         return matchups
 
     def _seating(
-        self, sides: Sequence[Side], home: int, away: Mapping[str, str]
+        self, sides: Sequence[Side], home: int, away: Mapping[str, Sequence[str]]
     ) -> tuple[str, ...]:
-        """The actor of each side, with the line-up on the team `home` and `away` on all others."""
+        """The actor of each side: the line-up on the team `home`, and `away` on all others."""
+        waiting = {behavior: iter(row) for behavior, row in away.items()}
         return tuple(
-            self.lineup[behavior] if team == home else away[behavior] for behavior, team in sides
+            self.lineup[behavior] if team == home else next(waiting[behavior])
+            for behavior, team in sides
         )
+
+
+def _mixed_rows(chances: Mapping[str, float], seats: int) -> dict[tuple[str, ...], float]:
+    """Ways to fill several seats with different opponents, each way with its chance.
+
+    The opponents share a wheel by their chances, and the seats are evenly spaced pointers at it. So
+    in every seat each opponent has just its chance, and the ways do not grow exponentially in
+    number, as they would if each seat drew by itself.
+    """
+    if seats <= 1:
+        return {(name,): chance for name, chance in chances.items()}
+    names = list(chances)
+    borders = np.cumsum([0.0, *chances.values()])[:-1]
+    pointers = np.arange(seats) / seats
+    # Between two of these turns of the wheel, no pointer crosses a border.
+    crossings = (borders[:, None] - pointers) % 1
+    turns = np.unique(np.append(crossings, 1.0).round(12))
+
+    rows: dict[tuple[str, ...], float] = {}
+    for start, end in itertools.pairwise(turns.tolist()):
+        places = ((start + end) / 2 + pointers) % 1
+        row = tuple(names[index - 1] for index in np.searchsorted(borders, places))
+        rows[row] = rows.get(row, 0.0) + end - start
+    return rows
 
 
 def list_turns(

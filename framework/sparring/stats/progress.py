@@ -29,6 +29,7 @@ HEADLINES = (
     ("Self-play/Exploitability", "exploitability", ".3f"),
 )
 SEARCH_SCORE = re.compile(r"Self-play/Score vs mcts:([0-9]+)")  # The strongest is shown.
+TIMES_PAR = "Self-play/Times Par vs "
 # In characters.
 NARROWEST_BAR = 4
 WIDEST_BAR = 30
@@ -196,6 +197,10 @@ def _headlines(values: Mapping[str, float]) -> list[str]:
     searches = {int(match[1]): tag for tag in values if (match := SEARCH_SCORE.fullmatch(tag))}
     if searches:
         cells.append(f"vs mcts:{max(searches)} {values[searches[max(searches)]]:.0%}")
+    against_par = [tag for tag in values if tag.startswith(TIMES_PAR)]
+    if against_par:
+        hardest = min(against_par, key=lambda tag: values[tag])
+        cells.append(f"{values[hardest]:.2f} x par vs {hardest.removeprefix(TIMES_PAR)}")
     if not cells:
         cells = _losses_and_scores(values)
     for tag, lesson in values.items():

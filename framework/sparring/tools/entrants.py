@@ -19,6 +19,7 @@ from sparring.selfplay.opponents import check_fit
 from sparring.specs import Actions, Actor, BehaviorSpec, NativeActor
 from sparring.storage import Checkpoint, find_checkpoint
 from sparring.training import restore_policy
+from sparring.training.restore import plays_greedily
 
 
 def saved_paths(text: str) -> list[Path]:
@@ -65,7 +66,7 @@ def build_player(
     env: Env,
     registry: Registry,
     *,
-    deterministic: bool,
+    deterministic: bool | None,
     paths: Sequence[Path] = (),
     budget: Budget = NO_SEARCH,
     trust_checkpoint: bool = False,
@@ -77,6 +78,7 @@ def build_player(
         env: The game that is to be played.
         registry: Where the components of a saved policy are looked up.
         deterministic: Whether a saved policy takes its likeliest action, instead of drawing one.
+            None leaves that to its `stochastic` key.
         paths: The runs and checkpoints to use in place of those that `text` names.
         budget: How long a saved policy searches before each move.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
@@ -95,7 +97,7 @@ def build_player(
     player: dict[str, Actor | NativeActor] = {}
     for behavior, spec in env.specs.items():
         policy = restore_policy(checkpoints[behavior], registry)
-        policy.deterministic = deterministic
+        policy.deterministic = plays_greedily(checkpoints[behavior], deterministic)
         player[behavior] = _adapt_to_game(text, policy, behavior, spec)
         if budget.searches:
             saved = checkpoints[behavior]

@@ -25,6 +25,7 @@ from sparring.specs import ActionSpec, Actor
 from sparring.storage import Checkpoint, DemoEpisode, find_checkpoint, run_of, trainer_names
 from sparring.training import Collector, Plan, RandomActor, restore_policy
 from sparring.training.collection.evaluation import MAX_EPISODE_STEPS
+from sparring.training.restore import plays_greedily
 
 logger = logging.getLogger("sparring")
 
@@ -36,7 +37,7 @@ def record_run(
     name: str | None,
     episodes: int,
     seed: int,
-    deterministic: bool,
+    deterministic: bool | None,
     trust_checkpoint: bool = False,
 ) -> list[DemoEpisode]:
     """Record one of a run's policies in the run's own env.
@@ -50,6 +51,7 @@ def record_run(
         episodes: How many to keep.
         seed: Picks the episodes.
         deterministic: Whether the policies take their likeliest actions, instead of drawing.
+            None leaves that to each one's `stochastic` key.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
     """
     recorded = find_checkpoint(source, name)
@@ -58,9 +60,10 @@ def record_run(
 
     with borrowed_torch(seed):
         torch.set_num_threads(1)
-        policies = {saved.behavior: restore_policy(saved, registry) for saved in checkpoints}
-        for policy in policies.values():
-            policy.deterministic = deterministic
+        policies = {}
+        for saved in checkpoints:
+            policies[saved.behavior] = restore_policy(saved, registry)
+            policies[saved.behavior].deterministic = plays_greedily(saved, deterministic)
 
         config = stored_config(source, registry, trust_checkpoint)
         context = EnvContext(config=config, copies=min(episodes, MOST_COPIES))

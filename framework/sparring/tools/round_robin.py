@@ -3,28 +3,34 @@
 import itertools
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sparring.envs import Env
 from sparring.seeds import derive_seed
 from sparring.selfplay import Player, Rating, Table, Tally, fit_ratings
 from sparring.selfplay.measuring.match import OPPONENT, PLAYER, Match
+from sparring.selfplay.measuring.placings import against_par
+from sparring.tools.mixed_tables import MixedTables
 
 logger = logging.getLogger("sparring")
 
 
 class RoundRobin:
-    """Lets every pair of players play a match.
+    """Lets every pair of players play a match, and then, among more than two teams, all together.
 
     The matches are played and listed in the order of `players`. Their seeds and seats follow the
     order of the names, so that no game depends on how the players were listed.
     """
 
-    def __init__(self, env: Env, players: Mapping[str, Player]) -> None:
+    def __init__(
+        self, env: Env, players: Mapping[str, Player], make_env: Callable[[int], Env]
+    ) -> None:
         self._env = env
         self._players = players
         self._matches: dict[tuple[str, str], Match] = {}  # Those that have begun.
+        teams = sorted({team for _, team in env.sides})
+        self._tables = MixedTables(make_env, teams, players) if len(teams) > 2 else None
 
     def play(self, games: int, seed: int, opening_moves: int) -> None:
         """Play all matches, each of `games` games."""
@@ -38,6 +44,8 @@ class RoundRobin:
             match.play(games, match_seed, opening_moves)
             # If the process is killed, the log is all that is left.
             logger.info("  %s scored %.1f%%.", pair[0], 100 * _total(pair, match).score)
+        if self._tables:
+            self._tables.play(games, seed, opening_moves)
 
     def results(self) -> dict[str, Any]:
         """The `finished`, `players` and `matches` of `sparring tournament --json`, so far."""
@@ -52,9 +60,20 @@ class RoundRobin:
                 accounts.append(_account(pair, match))
 
         finished = sum(account["finished"] for account in accounts)
+        tables = self._tables
+        rated = Table(table.rows())
+        if tables and tables.finished:
+            for pair, tally in tables.duels.items():
+                rated.add(*pair, tally)
+        players = _ranking(table, rated, list(self._players))
+        if tables and tables.finished:
+            for row in players:
+                row["table"] = against_par(tables.placings[row["name"]], len(tables.teams))
+
+        all_matches = finished == math.comb(len(self._players), 2)
         return {
-            "finished": finished == math.comb(len(self._players), 2),
-            "players": _ranking(table, list(self._players)),
+            "finished": all_matches and (tables is None or tables.finished),
+            "players": players,
             "matches": accounts,
         }
 
@@ -67,19 +86,27 @@ def _total(pair: tuple[str, str], match: Match) -> Tally:
 
 def _account(pair: tuple[str, str], match: Match) -> dict[str, Any]:
     player, opponent = pair
-    by_team = match.tallies[PLAYER if player < opponent else OPPONENT]
-    return {
+    owners = (PLAYER, OPPONENT) if player < opponent else (OPPONENT, PLAYER)
+    by_team = match.tallies[owners[0]]
+    account = {
         "player": player,
         "opponent": opponent,
         "finished": match.finished,
         **_tally_fields(_total(pair, match)),
         "seats": [{"team": team, **_tally_fields(tally)} for team, tally in by_team.items()],
     }
+    if len(by_team) > 2:
+        for key, owner in zip(("player_alone", "opponent_alone"), owners, strict=True):
+            account[key] = against_par(match.placings[owner], len(by_team))
+    return account
 
 
-def _ranking(table: Table, entrants: Sequence[str]) -> list[dict[str, Any]]:
-    """A row for each entrant, the strongest first. Those without a rating come last."""
-    ratings = fit_ratings(table, entrants[0])
+def _ranking(table: Table, rated: Table, entrants: Sequence[str]) -> list[dict[str, Any]]:
+    """A row for each entrant, the strongest first. Those without a rating come last.
+
+    The counts are those of the matches in `table`, and the ratings are fitted to `rated`.
+    """
+    ratings = fit_ratings(rated, entrants[0])
 
     def place(name: str) -> tuple[float, str]:
         # Equal entrants go by name. The fit is exact to less than the rounding.

@@ -1,10 +1,11 @@
 """A tournament among saved and fixed players: finding its game, and checking its entrants."""
 
 import contextlib
+import itertools
 import logging
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ def run_tournament(
     """Let every pair of entrants play a match, and rate them all.
 
     Args:
-        entrants: Runs, checkpoints and fixed opponents. The first is rated 0.
+        entrants: Runs, checkpoints and fixed opponents. The first is rated 0. One that is
+            named again plays as a further entrant, such as `random (2)`.
         registry: Where the components of the env and the policies are looked up.
         environment: The game, as `TYPE:ID`, a config or a run. By default it is the game of the
             first entrant that is a run or a checkpoint.
@@ -77,11 +79,13 @@ def run_tournament(
         raise InputError("A tournament needs a winner for each game, which Unity does not report.")
     title = _title(game)
 
-    context = EnvContext(config=config, copies=copies_for(math.ceil(games / 2)))
+    def make_env(copies: int) -> Env:
+        return open_env(EnvContext(config=config, copies=copies), registry, parameters)
+
     with (
         borrowed_torch(seed),
         fastpath.switched(config.torch_settings.fast_path),
-        contextlib.closing(open_env(context, registry, parameters)) as env,
+        contextlib.closing(make_env(copies_for(math.ceil(games / 2)))) as env,
     ):
         torch.set_num_threads(1)
         first_step = env.reset(seed)
@@ -90,9 +94,9 @@ def run_tournament(
             _refuse_entrants_of_other_games(entrants, title)
             _warn_of_other_rules(entrants, game)
 
-        players = {}
+        players: dict[str, Player] = {}
         for text in entrants:
-            players[text] = build_player(
+            players[_free_name(text, players, entrants)] = build_player(
                 text,
                 env,
                 registry,
@@ -104,7 +108,7 @@ def run_tournament(
             _try_a_move(env, first_step, player)
 
         heading = {"version": RESULTS_VERSION, "environment": title, "anchor": entrants[0]}
-        round_robin = RoundRobin(env, players)
+        round_robin = RoundRobin(env, players, make_env)
         try:
             round_robin.play(games, seed, opening_moves)
         except BaseException:
@@ -113,6 +117,14 @@ def run_tournament(
                 on_stop(heading | results)
             raise
     return heading | round_robin.results()
+
+
+def _free_name(text: str, taken: Collection[str], entrants: Sequence[str]) -> str:
+    """What an entrant is called. In a mirror match its text is taken, and it gets a number."""
+    if text not in taken:
+        return text
+    numbered = (f"{text} ({number})" for number in itertools.count(2))
+    return next(name for name in numbered if name not in taken and name not in entrants)
 
 
 # Finding the game.

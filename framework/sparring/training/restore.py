@@ -46,6 +46,13 @@ def restore_policy(
     return policy.to(device).requires_grad_(False).eval()
 
 
+def plays_greedily(checkpoint: Checkpoint, requested: bool | None = None) -> bool:
+    """Whether a policy is to take its likeliest action. Unless requested, `stochastic` decides."""
+    if requested is not None:
+        return requested
+    return not checkpoint.settings.get("stochastic")
+
+
 def restore_settings(checkpoint: Checkpoint, registry: Registry) -> TrainerSettings:
     """Read the settings that the checkpoint's trainer had."""
     require_plugins(checkpoint, registry)

@@ -105,6 +105,8 @@ class TrainerSettings:
             `keep_checkpoints`, rounded down.
         init_path: A checkpoint whose weights to start from, at step 0.
         threaded: Accepted for the sake of ML-Agents' configs. It has no effect.
+        stochastic: Whether the trained agent draws its actions, unless it is told to take the
+            likeliest. Where something is hidden, a predictable player can be exploited.
         self_play: How the behavior plays against its own snapshots. None turns self-play off.
         behavioral_cloning: How it learns from a demonstration as well. None turns cloning off.
         evaluation: How often it is scored during training. None is never.
@@ -125,6 +127,7 @@ class TrainerSettings:
     threaded: bool = attrs.field(
         default=False, metadata={"notice": "has no effect, as acting and learning take turns"}
     )
+    stochastic: bool = False
     self_play: SelfPlaySettings | None = None
     behavioral_cloning: CloningSettings | None = None
     evaluation: EvaluationSettings | None = None

@@ -13,11 +13,18 @@ from sparring.errors import TrainerConfigError
 from sparring.games import check_game
 from sparring.games.rules import find_game_class
 from sparring.registry import Registry, given_environments
-from sparring.running.starter import atari
+from sparring.running.starter import atari, hidden
 from sparring.running.starter.budget import worker_count
-from sparring.running.starter.notes import Noted, Section, comment_lines, section_lines
+from sparring.running.starter.notes import (
+    Noted,
+    Section,
+    comment_lines,
+    plain_values,
+    section_lines,
+)
 from sparring.running.starter.recipes import behavior_section, copies_for
 from sparring.running.starter.search import ONE_THREAD, can_search, search_recipe
+from sparring.running.starter.secrets import find_secret
 from sparring.running.starter.sides import corrected_sides
 from sparring.running.starter.survey import Survey, survey_env
 from sparring.running.starter.task import Task
@@ -111,15 +118,25 @@ def write_starter(
 
     behaviors: Section = {}
     config_section: Section = {"environment": section, "behaviors": behaviors}
-    first = Task(survey, next(iter(survey.behaviors)), is_atari=False, workers=0)
+    tasks = [Task(survey, name, is_atari=False, workers=0) for name in survey.behaviors]
+    first = tasks[0]
     if trainer == "alphazero" or (trainer is None and can_search(first)):
         with contextlib.redirect_stdout(sys.stderr):
             copies, behaviors[first.name] = search_recipe(first, config, registry, max_steps)
         if hasattr(_environment_of(config).settings, "copies"):
             section.setdefault("copies", copies)
         config_section["torch_settings"] = {"threads": ONE_THREAD}
+    elif cause := _reason_to_mix(tasks, trainer, config, registry):
+        _add_copies_and_workers(
+            section, _environment_of(config), survey, hidden.hidden_copies(tasks)
+        )
+        sized = load_config(None, registry, [("init", {"environment": plain_values(section)})])
+        with contextlib.redirect_stdout(sys.stderr):
+            behaviors |= hidden.hidden_recipe(tasks, cause, sized, registry, max_steps)
+        config_section["torch_settings"] = {"threads": ONE_THREAD}
     else:
-        workers = _add_copies_and_workers(section, _environment_of(config), survey, is_atari)
+        copies = copies_for(survey, is_atari)
+        workers = _add_copies_and_workers(section, _environment_of(config), survey, copies)
         for name in survey.behaviors:
             task = Task(survey, name, is_atari=is_atari, workers=workers)
             behaviors[name] = behavior_section(task, trainer, max_steps)
@@ -127,6 +144,19 @@ def write_starter(
     lines = [line for paragraph in HEADER for line in comment_lines(paragraph)]
     lines += section_lines(config_section)
     return "\n".join(lines) + "\n"
+
+
+def _reason_to_mix(
+    tasks: list[Task], trainer: str | None, config: RunConfig, registry: Registry
+) -> str | None:
+    """Why the game gets the starter for hidden information, or None if it does not."""
+    if trainer not in (None, hidden.TRAINER) or not all(map(hidden.suits, tasks)):
+        return None
+    with contextlib.redirect_stdout(sys.stderr):
+        secret = find_secret(config, registry)
+    if secret is not None:
+        return f"{secret}, so PPO would go in circles."
+    return "As requested." if trainer else None
 
 
 def _check_rules(environment: Choice, registry: Registry) -> None:
@@ -174,7 +204,7 @@ def _changed_keys(environment: Choice, defaults: Choice) -> Section:
 
 
 def _add_copies_and_workers(
-    section: Section, environment: Choice, survey: Survey, is_atari: bool
+    section: Section, environment: Choice, survey: Survey, chosen: Noted
 ) -> int:
     """Add the two keys if this type of env has them and the user has not set them.
 
@@ -185,7 +215,6 @@ def _add_copies_and_workers(
         return 0
     copies = settings.copies
     if "copies" not in section:
-        chosen = copies_for(survey, is_atari)
         copies = max(chosen.value, settings.workers)
         section["copies"] = Noted(copies, chosen.reason)
     if "workers" in section or section.get("vectorized"):

@@ -18,6 +18,7 @@ from sparring.experience import Rollout
 from sparring.nn.vision import is_board
 from sparring.registry import Registry
 from sparring.running.environment import build_env
+from sparring.running.starter.histories import Histories, study_histories
 from sparring.specs import Actions, Actor, BehaviorSpec, Observations, ObservationSpec
 from sparring.training import Collector, Plan, RandomActor
 
@@ -49,6 +50,7 @@ class BehaviorSurvey:
         reach_of_persistence: How many times as widely the measurements among its observations
             spread when actions are held for a while. It is 1 where that was not tried.
         needs_group_credit: Whether its agents' groups are paid, or lose members before they end.
+        histories: What its episodes are like. They are studied only with rivals, and no pictures.
     """
 
     spec: BehaviorSpec
@@ -60,6 +62,7 @@ class BehaviorSurvey:
     has_only_flags: bool
     reach_of_persistence: float
     needs_group_credit: bool
+    histories: Histories | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -91,6 +94,9 @@ def survey_env(config: RunConfig, registry: Registry) -> Survey:
     behaviors = {}
     for name, spec in specs.items():
         behaviors[name] = _summarize(spec, rollouts.get(name), persistent_rollouts.get(name))
+        if has_rivals and name in rollouts and not any(map(is_picture, spec.observations)):
+            histories = study_histories(rollouts[name])
+            behaviors[name] = attrs.evolve(behaviors[name], histories=histories)
     return Survey(behaviors=behaviors, has_rivals=has_rivals, step_seconds=step_seconds)
 
 

@@ -23,20 +23,24 @@ class PolicyAgent:
 
     Args:
         policy: The network that decides.
-        seed: Fixes the draws of `predict(..., deterministic=False)`.
+        seed: Fixes the agent's draws.
         masked: Whether the policy was trained with masks, so that it warns once without one.
+        greedy: What `deterministic=None` stands for.
 
     Attributes:
         policy: The network that decides.
         spec: The observations and actions that it was trained on.
     """
 
-    def __init__(self, policy: Policy, seed: int | None = None, masked: bool = False) -> None:
+    def __init__(
+        self, policy: Policy, seed: int | None = None, masked: bool = False, greedy: bool = True
+    ) -> None:
         self.policy = policy
         self.spec = policy.spec
         self._codec = codec_for(policy.spec)
         self._rng = np.random.default_rng(seed)
         self._warns_without_mask = masked
+        self._greedy = greedy
         self.reset()
 
     def reset(self) -> None:
@@ -50,7 +54,7 @@ class PolicyAgent:
         info: Mapping[str, Any] | None = None,
         *,
         mask: Any = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
     ) -> Any:
         """Choose an action, and move the policy's memory on by one step.
 
@@ -59,6 +63,7 @@ class PolicyAgent:
             info: The `info` that came with it. Its `action_mask` is used, if it has one.
             mask: Which discrete choices are allowed, `[choices]`. It wins over any other mask.
             deterministic: Take the likeliest allowed action. If false, draw one from the policy.
+                None draws if the behavior was trained with `stochastic: true`.
 
         Returns:
             An action, as the env's `step` takes it.
@@ -67,7 +72,7 @@ class PolicyAgent:
             InputError: The observation or the mask does not fit the policy.
         """
         obs, allowed = self._encode(observation, info, mask)
-        self.policy.deterministic = deterministic
+        self.policy.deterministic = self._is_greedy(deterministic)
         actions, _, self._memory = self.policy.act(obs, allowed, self._memory, self._rng)
         in_range = Actions(actions.continuous.clip(-1, 1), actions.discrete)
         return self._codec.decode(in_range)
@@ -79,7 +84,7 @@ class PolicyAgent:
         *,
         masks: Any = None,
         episode_starts: Any = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
     ) -> Any:
         """Choose an action for each of several observations, in one pass of the network.
 
@@ -92,6 +97,7 @@ class PolicyAgent:
             masks: Which discrete choices are allowed, `[rows, choices]`. It wins over any other.
             episode_starts: bool `[rows]`. True clears a row's memory before it is used.
             deterministic: Take the likeliest allowed actions. If false, draw them from the policy.
+                None draws if the behavior was trained with `stochastic: true`.
 
         Returns:
             A batch of actions, as a vector env's `step` takes it.
@@ -106,7 +112,7 @@ class PolicyAgent:
         self._warn_if_unmasked(allowed)
 
         memory = self._memory_of_rows(len(obs[0]), episode_starts)
-        self.policy.deterministic = deterministic
+        self.policy.deterministic = self._is_greedy(deterministic)
         actions, _, self._batch_memory = self.policy.act(obs, allowed, memory, self._rng)
         in_range = Actions(actions.continuous.clip(-1, 1), actions.discrete)
         return batch_decoder_for(native_of(self.spec)["action"])(in_range)
@@ -129,6 +135,9 @@ class PolicyAgent:
         """
         obs, allowed = self._encode(observation, info, mask)
         return self.policy.probabilities(obs, allowed, self._memory)[0]
+
+    def _is_greedy(self, deterministic: bool | None) -> bool:
+        return self._greedy if deterministic is None else deterministic
 
     def _encode(
         self, observation: Any, info: Any, mask: Any

@@ -13,6 +13,7 @@ from sparring.search import ValuedPolicy
 from sparring.search.player import Budget
 from sparring.storage import find_checkpoint
 from sparring.training import restore_policy
+from sparring.training.restore import plays_greedily
 
 
 def load_agent(
@@ -28,7 +29,7 @@ def load_agent(
     Args:
         source: A run's folder, whose newest checkpoint is taken, or a checkpoint file.
         name: Which trainer's policy to load, where the run has several.
-        seed: Fixes the draws of `predict(..., deterministic=False)`, and the chance in a search.
+        seed: Fixes the actions that the agent draws, and the chance in a search.
         simulations: How many a search gets before each move, up to 100,000. Without this or
             `seconds`, the agent plays straight from its network.
         seconds: How long a search may take for each move. With both limits, the first counts.
@@ -53,4 +54,5 @@ def load_agent(
         return GameAgent(policy, seed, Origin(source, checkpoint, registry), budget)
     # An older checkpoint does not say whether it was `masked`.
     has_mask_source = (spec.native or {}).get("mask") is not None and bool(spec.actions.branches)
-    return PolicyAgent(policy, seed, checkpoint.masked or has_mask_source)
+    masked = checkpoint.masked or has_mask_source
+    return PolicyAgent(policy, seed, masked, plays_greedily(checkpoint))

@@ -30,6 +30,7 @@ from sparring.search.player import Budget
 from sparring.selfplay import Player
 from sparring.storage import Checkpoint, find_checkpoint, run_of, trainer_names
 from sparring.training import RandomActor, restore_policy
+from sparring.training.restore import plays_greedily
 
 logger = logging.getLogger("sparring")
 
@@ -40,7 +41,7 @@ def evaluate(
     env: Any = None,
     episodes: int = 100,
     seed: int = 0,
-    deterministic: bool = True,
+    deterministic: bool | None = None,
     name: str | None = None,
     trust_checkpoint: bool = False,
     simulations: int | None = None,
@@ -58,7 +59,8 @@ def evaluate(
         episodes: How many to play. Only each copy's first episode after a reset counts, so short
             ones are not favoured.
         seed: Fixes the episodes and the agent's draws.
-        deterministic: Whether the agent takes its likeliest action, or draws one.
+        deterministic: Whether the agent takes its likeliest action, or draws one. With None it
+            draws if it was trained with `stochastic: true`.
         name: Which trainer to score, where the run has several.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
         simulations: How many a search gets before each of the agent's moves, as in `load_agent`.
@@ -91,7 +93,7 @@ def evaluate(
             if problem := why_unfit(opened, saved.behavior, spec):
                 raise InputError(f"{saved.name} cannot play this env, since {problem}.")
             players = _with_search(team, Origin(path, saved, registry, trust_checkpoint), budget)
-            played, _ = play_games(opened, saved.behavior, players, episodes, seed)
+            played, *_ = play_games(opened, saved.behavior, players, episodes, seed)
     return evaluation_of(played, saved.steps, episodes)
 
 
@@ -131,7 +133,7 @@ def evaluate_run(
     name: str | None,
     episodes: int,
     seed: int,
-    deterministic: bool,
+    deterministic: bool | None,
     trust_checkpoint: bool = False,
     simulations: int | None = None,
     seconds: float | None = None,
@@ -144,7 +146,8 @@ def evaluate_run(
         name: The one trainer to score, or None for all of them.
         episodes: How many episodes each policy plays.
         seed: Fixes the episodes and the actors' draws.
-        deterministic: Whether a policy takes its likeliest action, or draws one.
+        deterministic: Whether a policy takes its likeliest action, or draws one. With None it
+            draws if it was trained with `stochastic: true`.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
         simulations: How many a search gets before each of a policy's moves, as in `load_agent`.
         seconds: How long that search may take.
@@ -154,7 +157,8 @@ def evaluate_run(
             its own metrics, and a policy adds `mean_reward`, `std_reward`, `mean_length` and
             `episodes`, and `success_rate` if the env gives `is_success`. Against other teams, which
             play at random, there are also `opponent` and `random_mean_reward`, and `wins`, `draws`
-            and `losses` if the env reports results.
+            and `losses` if the env reports results. Among more than two teams, `table` has its
+            share of the wins beside par, in all and by seat.
 
     Raises:
         InputError: There is no such checkpoint, it is not trusted, or the env lacks its behavior.
@@ -216,13 +220,13 @@ def _teammates(source: str | Path, saved: Checkpoint) -> list[Checkpoint]:
 
 
 def _actors(
-    checkpoints: Sequence[Checkpoint], registry: Registry, deterministic: bool
+    checkpoints: Sequence[Checkpoint], registry: Registry, deterministic: bool | None
 ) -> dict[str, Policy]:
     """The policies by behavior. Of two for one behavior, the later is taken."""
     actors = {}
     for saved in checkpoints:
         policy = restore_policy(saved, registry)
-        policy.deterministic = deterministic
+        policy.deterministic = plays_greedily(saved, deterministic)
         actors[saved.behavior] = policy
     return actors
 

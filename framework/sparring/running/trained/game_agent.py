@@ -13,6 +13,7 @@ from sparring.running.hardware import one_thread
 from sparring.running.trained.agent import PolicyAgent
 from sparring.running.trained.searching import Origin, search_player
 from sparring.search.player import Analysis, Budget, SearchPlayer
+from sparring.training.restore import plays_greedily
 
 
 class GameAgent(PolicyAgent):
@@ -25,7 +26,7 @@ class GameAgent(PolicyAgent):
     """
 
     def __init__(self, policy: Policy, seed: int | None, origin: Origin, budget: Budget) -> None:
-        super().__init__(policy, seed, masked=True)
+        super().__init__(policy, seed, masked=True, greedy=plays_greedily(origin.saved))
         self._origin = origin
         self._budget = budget
         if budget.searches:
@@ -37,7 +38,7 @@ class GameAgent(PolicyAgent):
         info: Mapping[str, Any] | None = None,
         *,
         mask: Any = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
     ) -> Any:
         if not self._budget.searches:
             return super().predict(observation, info, mask=mask, deterministic=deterministic)
@@ -50,7 +51,7 @@ class GameAgent(PolicyAgent):
         *,
         masks: Any = None,
         episode_starts: Any = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
     ) -> Any:
         if not self._budget.searches:
             options = {"masks": masks, "episode_starts": episode_starts}
@@ -82,12 +83,14 @@ class GameAgent(PolicyAgent):
     def _player(self) -> SearchPlayer:
         return search_player(self.policy, self._origin, self._budget)
 
-    def _search(self, positions: Sequence[Any], masks: Any, deterministic: bool) -> np.ndarray:
+    def _search(
+        self, positions: Sequence[Any], masks: Any, deterministic: bool | None
+    ) -> np.ndarray:
         if masks is not None:
             raise InputError("A search takes the legal moves from the game, so it takes no mask.")
         for position in positions:
             self._check_position(position)
-        self._player.deterministic = deterministic
+        self._player.deterministic = self._is_greedy(deterministic)
         with one_thread():
             return self._player.choose(positions, None, self._rng).discrete[:, 0]
 

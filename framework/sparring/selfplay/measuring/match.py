@@ -8,6 +8,7 @@ from typing import TypeAlias
 from sparring.envs import Env
 from sparring.errors import InputError
 from sparring.seeds import derive_seed
+from sparring.selfplay.measuring.placings import Placings
 from sparring.selfplay.measuring.table import Tally
 from sparring.specs import Actor, NativeActor
 from sparring.training import Matchup, Plan
@@ -68,11 +69,13 @@ class Match:
 
     Attributes:
         tallies: The results so far of `PLAYER` and of `OPPONENT`, each by the team played for.
+        placings: Among more than two teams, how each finished while it sat alone, by its team.
         finished: Whether all games were played.
     """
 
     def __init__(self, env: Env, player: Player, opponent: Player) -> None:
         self.tallies: dict[str, dict[int, Tally]] = {PLAYER: {}, OPPONENT: {}}
+        self.placings: dict[str, dict[int, Placings]] = {PLAYER: {}, OPPONENT: {}}
         self.finished = False
         self._env = env
         self._actors = {f"{PLAYER}/{behavior}": actor for behavior, actor in player.items()}
@@ -115,6 +118,8 @@ class Match:
             level = dict.fromkeys(self.tallies[single], 0.0)
             scores = [game.scores for game in waves.games] + [level] * waves.games_cut
             self.tallies[single][home] += Tally.of(scores, home)
+            if len(level) > 2:
+                self.placings[single][home] = Placings.of(scores, home)
             for team in level.keys() - {home}:
                 self.tallies[other][team] += _share_of_team(scores, team, home, len(level) - 1)
         if waves.games_cut:

@@ -19,7 +19,8 @@ from sparring.seeds import derive_seed
 from sparring.selfplay.measuring.diagnosis import clearly_ahead, diagnose, unknown_strength
 from sparring.selfplay.measuring.exploitability import GameTree
 from sparring.selfplay.measuring.ladder import Ladder, is_beaten
-from sparring.selfplay.measuring.match import Player, copies_for, play_match, seating_count
+from sparring.selfplay.measuring.match import PLAYER, Match, Player, copies_for, seating_count
+from sparring.selfplay.measuring.placings import Placings
 from sparring.selfplay.measuring.standings import Measurement, Standings, most_crowded
 from sparring.selfplay.measuring.table import Tally
 from sparring.specs import Actor, NativeActor, Side, State
@@ -271,16 +272,21 @@ class Referee:
         selves = {rival.name: self._policies_at(rival) for rival in rivals}
 
         pairs = [(latest.name, opponent) for opponent in [*self._anchors, *self._rivals]]
-        results = self._play(selves, pairs, games)
+        matches = self._play(selves, pairs, games)
         if self._measure_games is None and self._a_rival_seems_ahead(latest.name):
             self._take_second_look(selves, games)
 
-        anchors = dict(zip(self._anchors, results, strict=False))  # The anchors played first.
+        anchors = dict(zip(self._anchors, matches, strict=False))  # The anchors played first.
         if self._climbs and self._ladder.is_used and games:
             anchors |= self._climb(latest.name, selves[latest.name])
         latest = attrs.evolve(
             latest,
-            anchors=anchors,
+            anchors={anchor: match.tallies[PLAYER] for anchor, match in anchors.items()},
+            placings={
+                anchor: match.placings[PLAYER]
+                for anchor, match in anchors.items()
+                if match.placings[PLAYER]
+            },
             exploitability=self._tree.exploitability(selves[latest.name]) if self._tree else None,
             warnings=diagnose(self.standings.table, latest.name, self._rivals),
         )
@@ -294,11 +300,11 @@ class Referee:
         self.standings.add(latest, keep=self._rivals)
         self._refresh_readings()
 
-    def _climb(self, name: str, player: Player) -> dict[str, dict[int, Tally]]:
+    def _climb(self, name: str, player: Player) -> dict[str, Match]:
         """Play the ladder's anchors for as long as the player wins and the run can afford it."""
         table = self.standings.table
         ladder = self._ladder
-        results: dict[str, dict[int, Tally]] = {}
+        results: dict[str, Match] = {}
         if not ladder.rung and not is_beaten(table[name, "random"]):
             return results
         while games := ladder.buy_games(self._is_compiled):
@@ -323,12 +329,8 @@ class Referee:
 
     def _play(
         self, selves: Mapping[str, Player], pairs: list[tuple[str, str]], games: int
-    ) -> list[dict[int, Tally]]:
-        """Play a match for each pair of names, and enter it in the table.
-
-        Returns:
-            For each pair, the first player's results by the team that it played for.
-        """
+    ) -> list[Match]:
+        """Play a match for each pair of names, and enter it in the table."""
         if not games or not pairs:
             return []
         table = self.standings.table
@@ -341,9 +343,10 @@ class Referee:
             for first, second in pairs:
                 # The games so far enter the seed, so that a rematch plays new ones.
                 seed = derive_seed(self.seed, first, second, table[first, second].games)
-                by_team = play_match(env, players[first], players[second], games=games, seed=seed)
-                table.add(first, second, sum(by_team.values(), Tally()))
-                results.append(by_team)
+                match = Match(env, players[first], players[second])
+                match.play(games, seed, opening_moves=0)
+                table.add(first, second, sum(match.tallies[PLAYER].values(), Tally()))
+                results.append(match)
         return results
 
     # Reporting.
@@ -385,6 +388,10 @@ class Referee:
             if total.games:
                 readings[f"Score vs {anchor}"] = total.score
                 readings[f"Margin vs {anchor}"] = total.margin
+        for anchor, by_seat in latest.placings.items():
+            own = [each for team, each in by_seat.items() if (behavior, team) in self._sides]
+            share = sum(own, Placings()).win_share
+            readings[f"Times Par vs {anchor}"] = share * len(by_seat)
         return readings
 
 

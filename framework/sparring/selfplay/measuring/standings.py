@@ -5,6 +5,7 @@ from pathlib import Path
 
 import attrs
 
+from sparring.selfplay.measuring.placings import Placings
 from sparring.selfplay.measuring.ratings import Rating, fit_ratings
 from sparring.selfplay.measuring.table import Table, Tally
 from sparring.specs import State
@@ -27,6 +28,8 @@ class Measurement:
         exploitability: What a best response gains against the policies, as a mean over the seats.
             It is 0 at an equilibrium, and None if it was not computed.
         warnings: The message of each warning that held, under `"cycle"` or `"regression"`.
+        placings: Among more than two teams, how the run finished against a table of each anchor, by
+            its team. Each entry has `games`, `win_share` and `mean_place`.
     """
 
     snapshots: Mapping[str, str]
@@ -34,6 +37,7 @@ class Measurement:
     anchors: Mapping[str, Mapping[int, Tally]]
     exploitability: float | None = None
     warnings: Mapping[str, str] = attrs.field(factory=dict)
+    placings: Mapping[str, Mapping[int, Placings]] = attrs.field(factory=dict)
 
     @property
     def name(self) -> str:
@@ -145,5 +149,8 @@ def _measurement_from_dict(entry: State) -> Measurement:
     anchors = {}
     for anchor, by_team in entry["anchors"].items():
         anchors[anchor] = {team: Tally(**counts) for team, counts in by_team.items()}
-    fields = {**entry, "anchors": anchors}
+    placings = {}
+    for anchor, by_team in entry.get("placings", {}).items():
+        placings[anchor] = {team: Placings(**counts) for team, counts in by_team.items()}
+    fields = {**entry, "anchors": anchors, "placings": placings}
     return Measurement(**fields)

@@ -36,7 +36,7 @@ class PlayOptions:
         games: How many to play.
         seed: Picks the games and the players' random numbers.
         deterministic: Whether policies take their likeliest actions. With None they do, except in
-            a game in which a predictable player can be exploited.
+            a game in which a predictable player can be exploited, or with `stochastic: true`.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
         budget: How long trained policies search before each move.
     """
@@ -119,8 +119,8 @@ class LiveGame:
         env = self.env
         options = self.options
         deterministic = options.deterministic
-        if deterministic is None:
-            deterministic = not self.text_view.needs_chance
+        if deterministic is None and self.text_view.needs_chance:
+            deterministic = False
 
         # In a game of several behaviors, the run fills the sides that a checkpoint lacks.
         paths = [Path(options.source)]
