@@ -67,6 +67,7 @@ nav:
       - how-to/imitation.md
       - how-to/replays.md
       - how-to/self-play.md
+      - how-to/card-games.md
       - how-to/runs.md
       - how-to/not-learning.md
       - how-to/report.md
@@ -111,6 +112,7 @@ nav:
       - explanation/starters.md
       - explanation/self-play.md
       - explanation/search.md
+      - explanation/hidden-information.md
       - explanation/results.md
       - explanation/performance.md
       - explanation/fast-path.md

@@ -57,12 +57,16 @@ class OhHell:
             self.trick = []
 
     def returns(self):
-        """Each player's points above the table's mean."""
+        """The most points win, and a tie shares the win.
+
+        An agent that is paid its points instead bids 0, scores well, and seldom comes first.
+        """
         if sum(self.taken) < HAND:
             return None
         results = zip(self.taken, self.bids, strict=True)
         points = [taken + BONUS * (taken == bid) for taken, bid in results]
-        return [each - sum(points) / PLAYERS for each in points]
+        most = max(points)
+        return [(each == most) / points.count(most) for each in points]
 
     def observe(self, player):
         """Flags for my hand and the trick, and for what all know of each seat, from mine on."""

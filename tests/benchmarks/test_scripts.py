@@ -19,6 +19,7 @@ SCRIPTS = sorted(path.stem for path in BENCHMARKS.glob("*.py"))
 NEEDS = {
     "chess_moves": ["sparring_chess"],
     "fuzz": ["atheris", "sparring_unity"],
+    "hidden": ["pyspiel"],
     "nfsp_leduc": ["pyspiel", "tree"],
     "ppo": ["pyspiel"],
     "scaling": ["pyspiel", "ray", "sparring_ray"],

@@ -228,3 +228,15 @@ def test_symmetries_are_tried_where_games_start_at_random():
         yield np.roll(view, 1), np.roll(moves, 1)
 
     assert "A symmetry is wrong" in fault_of(variant(__init__=deal, symmetries=shifted))
+
+
+def test_lookalikes_with_other_legal_moves_get_a_warning_unless_something_is_hidden(caplog):
+    # A player of Row does not see the other's cells, though they decide what it may play.
+    check_game(variant(perfect_information=False))
+    check_game(variant(observe=lambda self, player: self.cells))
+    assert caplog.messages == []
+
+    check_game(Row)
+    (warning,) = caplog.messages
+    assert "Row has perfect_information = True, but two positions look the same" in warning
+    assert warning.count("The legal actions were") == 2

@@ -26,7 +26,12 @@ ONLINE_TRAINERS = [
 ]
 CASES = ["discrete", "branches", "continuous", "hybrid", "memory", "teams", "self_play"]
 CHOICES_OR_MEMORY = ["discrete", "branches", "hybrid", "memory", "teams"]
-REFUSED = {"dqn": ["continuous", "hybrid"], "td3": CHOICES_OR_MEMORY, "tqc": CHOICES_OR_MEMORY}
+REFUSED = {
+    "averaged_mmd": ["continuous", "hybrid"],
+    "dqn": ["continuous", "hybrid"],
+    "td3": CHOICES_OR_MEMORY,
+    "tqc": CHOICES_OR_MEMORY,
+}
 
 
 @pytest.mark.parametrize("name", ONLINE_TRAINERS)

@@ -31,6 +31,9 @@ from sparring.training import (
 
 # While an average is learned, the current policy keeps this share of its learning rate to the end.
 LAST_RATE_SHARE = 0.3
+# The barrier costs a little for each bad choice that it keeps alive. More than this many choices
+# share the weight of this many.
+BARRIER_CHOICES = 3
 
 
 class AveragedMMDTrainer(OnPolicyTrainer):
@@ -123,8 +126,9 @@ class AveragedMMDTrainer(OnPolicyTrainer):
         # The entropy bonus stops pushing on a choice as its probability vanishes, and the lines of
         # play behind that choice then go untrained. A log barrier keeps pushing.
         log_probs = torch.cat(actions.branches, dim=-1)
-        allowed_log_probs = log_probs if batch.mask is None else log_probs * batch.mask
-        barrier = -batch.mean(allowed_log_probs.sum(-1))
+        allowed = torch.ones_like(log_probs) if batch.mask is None else batch.mask
+        crowding = (allowed.sum(-1) / BARRIER_CHOICES).clamp(min=1)
+        barrier = -batch.mean((log_probs * allowed).sum(-1) / crowding)
 
         targets = {name: batch.take(column) for name, column in returns.items()}
         critic_loss = batch.mean(value_loss(self._values(batch), targets)) / hyper.payoff_scale**2

@@ -120,19 +120,24 @@ def write_starter(
     config_section: Section = {"environment": section, "behaviors": behaviors}
     tasks = [Task(survey, name, is_atari=False, workers=0) for name in survey.behaviors]
     first = tasks[0]
+    secret = None
+    if all(map(hidden.suits, tasks)):
+        with contextlib.redirect_stdout(sys.stderr):
+            secret = find_secret(config, registry)
+
     if trainer == "alphazero" or (trainer is None and can_search(first)):
         with contextlib.redirect_stdout(sys.stderr):
             copies, behaviors[first.name] = search_recipe(first, config, registry, max_steps)
         if hasattr(_environment_of(config).settings, "copies"):
             section.setdefault("copies", copies)
         config_section["torch_settings"] = {"threads": ONE_THREAD}
-    elif cause := _reason_to_mix(tasks, trainer, config, registry):
+    elif secret and trainer in (None, hidden.TRAINER):
         _add_copies_and_workers(
             section, _environment_of(config), survey, hidden.hidden_copies(tasks)
         )
         sized = load_config(None, registry, [("init", {"environment": plain_values(section)})])
         with contextlib.redirect_stdout(sys.stderr):
-            behaviors |= hidden.hidden_recipe(tasks, cause, sized, registry, max_steps)
+            behaviors |= hidden.hidden_recipe(tasks, secret, sized, registry, max_steps)
         config_section["torch_settings"] = {"threads": ONE_THREAD}
     else:
         copies = copies_for(survey, is_atari)
@@ -140,23 +145,12 @@ def write_starter(
         for name in survey.behaviors:
             task = Task(survey, name, is_atari=is_atari, workers=workers)
             behaviors[name] = behavior_section(task, trainer, max_steps)
+            if secret:
+                behaviors[name].value["stochastic"] = hidden.STOCHASTIC
 
     lines = [line for paragraph in HEADER for line in comment_lines(paragraph)]
     lines += section_lines(config_section)
     return "\n".join(lines) + "\n"
-
-
-def _reason_to_mix(
-    tasks: list[Task], trainer: str | None, config: RunConfig, registry: Registry
-) -> str | None:
-    """Why the game gets the starter for hidden information, or None if it does not."""
-    if trainer not in (None, hidden.TRAINER) or not all(map(hidden.suits, tasks)):
-        return None
-    with contextlib.redirect_stdout(sys.stderr):
-        secret = find_secret(config, registry)
-    if secret is not None:
-        return f"{secret}, so PPO would go in circles."
-    return "As requested." if trainer else None
 
 
 def _check_rules(environment: Choice, registry: Registry) -> None:

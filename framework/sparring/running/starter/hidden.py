@@ -21,6 +21,7 @@ from sparring.running.starter.task import Task
 from sparring.training import Collector, OnlineTrainer, Plan
 
 TRAINER = "averaged_mmd"
+STOCHASTIC = Noted(True, "It draws its moves, as a predictable player is exploited.")
 
 # With the start, a run then takes under 8 minutes, and on a busy machine about 10.
 WANTED_SECONDS = 450
@@ -31,10 +32,11 @@ RESERVOIR_BYTES = 100e6  # Every checkpoint holds the reservoir.
 MOST_RESERVOIR_SIZE = 200_000
 SUMMARIES = 25
 
-# Games by how many different observations random play meets.
-TINY_GAME = 100
+TINY_GAME = 200  # Different observations in random play.
 TINY_GAME_STEPS = 10_000_000
-SMALL_GAME = 1000
+# The share of random play's decisions that have a new observation.
+SMALL_GAME = 0.2
+HUGE_GAME = 0.9
 
 SHORT_EPISODE = 8  # Decisions of one agent.
 LONG_EPISODE = 100
@@ -52,9 +54,9 @@ def suits(task: Task) -> bool:
 
 
 def hidden_recipe(
-    tasks: list[Task], reason: str, config: RunConfig, registry: Registry, steps: int | None
+    tasks: list[Task], secret: str, config: RunConfig, registry: Registry, steps: int | None
 ) -> Section:
-    """The `behaviors` section, whose trainer has this `reason`. `steps` are chosen unless given."""
+    """The `behaviors` section. Its `steps` are chosen unless given."""
     max_steps = Noted(steps, "As requested.")
     if steps is None:
         max_steps = _max_steps(tasks, _time_a_step(tasks, config, registry))
@@ -69,12 +71,12 @@ def hidden_recipe(
         if len(tasks) > 1:
             self_play["team_change"] = Noted(BUFFER_SIZE, "The sides take turns to update.")
         section = {
-            "trainer_type": Noted(TRAINER, reason),
-            "stochastic": Noted(True, "It draws its moves, as a predictable player is exploited."),
+            "trainer_type": Noted(TRAINER, f"{secret}, so PPO would go in circles."),
+            "stochastic": STOCHASTIC,
             "max_steps": max_steps,
             "summary_freq": max(1, total // SUMMARIES),
             "checkpoint_interval": max(1, total // 5),
-            "keep_checkpoints": Noted(2, "Few, since each holds the reservoir."),
+            "keep_checkpoints": Noted(2, "Few, since a reservoir makes them large."),
             **_learning(task),
             "self_play": self_play,
         }
@@ -130,23 +132,35 @@ def _hyperparameters(task: Task) -> Section:
     if _histories(task).longest > SHORT_EPISODE:
         lambd = Noted(0.8, "High, since a result comes many decisions later.")
 
-    numbers = sum(math.prod(part.shape) for part in task.spec.observations)
-    row_bytes = 4 * numbers + 5 * task.spec.actions.choices
-    reservoir = int(round(np.clip(RESERVOIR_BYTES / row_bytes, 2000, MOST_RESERVOIR_SIZE), -3))
     return {
         "payoff_scale": scale,
         "buffer_size": Noted(BUFFER_SIZE, "Steps for each update."),
         "lambd": lambd,
         "beta": beta,
         "beta_final": beta_final,
-        "reservoir_size": Noted(reservoir, "Past decisions, from which the average is learned."),
+        "reservoir_size": _reservoir_size(task),
     }
+
+
+def _reservoir_size(task: Task) -> Noted:
+    histories = _histories(task)
+    is_duel = task.survey.teams == 2 and not histories.has_partners
+    if not is_duel and histories.novel_share > HUGE_GAME:
+        reason = (
+            "No average. Among more than two it promises nothing, and in so large a game it lags "
+            "behind a policy that is still improving."
+        )
+        return Noted(0, reason)
+    numbers = sum(math.prod(part.shape) for part in task.spec.observations)
+    row_bytes = 4 * numbers + 5 * task.spec.actions.choices
+    size = int(round(np.clip(RESERVOIR_BYTES / row_bytes, 2000, MOST_RESERVOIR_SIZE), -3))
+    return Noted(size, "Past decisions, from which the average is learned.")
 
 
 def _network(task: Task) -> Section:
     histories = _histories(task)
     section: Section = {
-        "hidden_units": 64 if histories.different_views <= SMALL_GAME else 128,
+        "hidden_units": 64 if histories.novel_share <= SMALL_GAME else 128,
         "num_layers": 2,
         "activation": "relu",
         "initialization": "orthogonal",

@@ -16,6 +16,8 @@ class Histories:
         payoff_deviation: The standard deviation of all that is still to be paid at a decision.
         longest: The most decisions that an agent made in one episode.
         different_views: How many different observations its decisions had.
+        novel_share: Those as a share of its decisions. It is near 1 in a large game.
+        has_partners: Whether its agents play in groups.
         forgetful_share: The share of the decisions whose observation also came up after another
             one. There, the agent could tell more by what it saw before.
         measured_share: The share of the observation's features that are measurements.
@@ -24,6 +26,8 @@ class Histories:
     payoff_deviation: float
     longest: int
     different_views: int
+    novel_share: float
+    has_partners: bool
     forgetful_share: float
     measured_share: float
 
@@ -47,6 +51,8 @@ def study_histories(rollout: Rollout) -> Histories:
         payoff_deviation=float(to_come.std()),
         longest=int(rollout.position[rows].max()) + 1,
         different_views=len(numbers),
+        novel_share=len(numbers) / len(rows),
+        has_partners=bool(rollout.group.any()),
         forgetful_share=float(np.mean(pasts_by_view[views] > 1)),
         measured_share=float(np.mean(value_counts > MANY_VALUES)),
     )

@@ -71,13 +71,17 @@ class Survey:
 
     Attributes:
         behaviors: What it shows of each behavior, by name.
-        has_rivals: Whether there are several teams.
+        teams: How many there are.
         step_seconds: The env's time for one decision of one agent. Only this varies by machine.
     """
 
     behaviors: dict[str, BehaviorSurvey]
-    has_rivals: bool
+    teams: int
     step_seconds: float
+
+    @property
+    def has_rivals(self) -> bool:
+        return self.teams > 1
 
 
 def survey_env(config: RunConfig, registry: Registry) -> Survey:
@@ -86,7 +90,8 @@ def survey_env(config: RunConfig, registry: Registry) -> Survey:
     env = build_env(config.environment, EnvContext(config=config, copies=COPIES), registry)
     with contextlib.closing(env):
         rollouts, step_seconds = _play(env, RandomActor)
-        has_rivals = len({team for _, team in env.sides}) > 1
+        teams = len({team for _, team in env.sides})
+        has_rivals = teams > 1
         is_stuck = not has_rivals and not all(map(_has_feedback, rollouts.values()))
         persistent_rollouts = _play(env, _PersistentActor)[0] if is_stuck else {}
         specs = dict(env.specs)
@@ -97,7 +102,7 @@ def survey_env(config: RunConfig, registry: Registry) -> Survey:
         if has_rivals and name in rollouts and not any(map(is_picture, spec.observations)):
             histories = study_histories(rollouts[name])
             behaviors[name] = attrs.evolve(behaviors[name], histories=histories)
-    return Survey(behaviors=behaviors, has_rivals=has_rivals, step_seconds=step_seconds)
+    return Survey(behaviors=behaviors, teams=teams, step_seconds=step_seconds)
 
 
 def _play(

@@ -84,8 +84,8 @@ def _cycle_warning(latest: str, weaker: str, stronger: str) -> str:
     return (
         f"Self-play is going in circles: {latest} beats {weaker}, which beats {stronger}, which "
         f"beats {latest}. No rating can describe that. Play more past opponents "
-        "(self_play.matchmaker, window), or use trainer_type mmd if the game has hidden "
-        "information or simultaneous moves."
+        "(self_play.matchmaker, window), or use trainer_type averaged_mmd if the game has "
+        "hidden information or simultaneous moves."
     )
 
 
