@@ -14,6 +14,7 @@ import sparring
 from sparring.discovery import discover
 from sparring.selfplay import read_standings
 from sparring.selfplay.measuring.exploitability import GameTree
+from sparring.storage.layout import checkpoint_files
 from sparring.tools.exploit.command import measure_exploit
 from sparring.tools.tournament import run_tournament
 
@@ -21,8 +22,7 @@ sys.path.append(str(EXAMPLES / "games"))
 
 GOOFSPIEL = "goofspiel(num_cards=4,imp_info=True,points_order=descending)"
 EXPLOIT_SECONDS = 165
-# Leduc policies from weak to strong, as a trainer type and its steps. None is the starter's own.
-TARGETS = [("ppo", 1), ("ppo", None), (None, 1_000_000), (None, 5_000_000), (None, None)]
+WEAK_TARGET_SECONDS = 45
 
 
 def train_starter(
@@ -34,7 +34,7 @@ def train_starter(
     settings = config["behaviors"]["player"]
     settings["max_steps"] = steps or settings["max_steps"]
     run = new_run_path("starter")
-    train(config, run, seed, QUIET)
+    train(config, run, seed, {**QUIET, "behaviors.player.keep_checkpoints": 0})
     return run, {"steps": settings["max_steps"], "seconds": round(time.perf_counter() - began)}
 
 
@@ -65,9 +65,9 @@ def oh_hell(seed: int) -> Figures:
     return cost | {"times_par": [round(alone[key] / alone["par"], 3) for key in keys]}
 
 
-def best_response(run: Path, seed: int) -> Figures:
+def best_response(run: Path, seed: int, seconds: float = EXPLOIT_SECONDS) -> Figures:
     began = time.perf_counter()
-    found = measure_exploit(run, discover(), seconds=EXPLOIT_SECONDS, seed=seed)
+    found = measure_exploit(run, discover(), seconds=seconds, seed=seed)
     return {
         "gain": [round(found[key], 4) for key in ("gain", "gain_low", "gain_high")],
         "still_rising": found["still_rising"],
@@ -81,10 +81,17 @@ def liars_dice(seed: int) -> Figures:
 
 
 def exploit(seed: int) -> Figures:
+    """Five Leduc policies: an untrained one, PPO's, and three checkpoints of the starter."""
+    leduc = "openspiel:leduc_poker"
+    untrained, _ = train_starter(leduc, seed, "ppo", steps=1)
+    ppo, _ = train_starter(leduc, seed, "ppo")
+    starter, _ = train_starter(leduc, seed)
+    budgets = dict.fromkeys([untrained, ppo], WEAK_TARGET_SECONDS)
+    budgets |= dict.fromkeys(checkpoint_files(starter)[::2], EXPLOIT_SECONDS)
+
     rows = []
-    for trainer, steps in TARGETS:
-        run, cost = train_starter("openspiel:leduc_poker", seed, trainer, steps)
-        rows.append(cost | {"exact": exploitability(run)} | best_response(run, seed))
+    for source, seconds in budgets.items():
+        rows.append({"exact": exploitability(source)} | best_response(source, seed, seconds))
     return {"policies": rows}
 
 

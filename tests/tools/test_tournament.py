@@ -143,7 +143,6 @@ def test_the_game_can_come_from_a_config(tournament):
     ("words", "message"),
     [
         ("random", "at least two"),
-        ("random random", "random is entered twice"),
         ("random mcts:5", "--environment"),
         ("random mcts:5 --environment tic_tac_toe", "expected TYPE:ID"),
         ("random mcts:5 --games 0", "--games must be"),

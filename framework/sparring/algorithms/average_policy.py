@@ -7,8 +7,9 @@ from torch import Tensor
 from sparring.algorithms.plugin import AveragedMMDSettings
 from sparring.algorithms.reservoir import Reservoir
 from sparring.algorithms.soap import Soap
+from sparring.envs import Actions
 from sparring.nn import Policy
-from sparring.specs import Actions, Observations, State
+from sparring.specs import State
 from sparring.training import Batch, TrainerContext
 
 RECENCY = 1.5  # The policy of step t counts in the average as t to this power.
@@ -92,7 +93,7 @@ class Shadowed:
 
     def act(
         self,
-        obs: Observations,
+        obs: tuple[np.ndarray, ...],
         mask: np.ndarray | None,
         memory: np.ndarray,
         rng: np.random.Generator,

@@ -44,6 +44,18 @@ REAL_TIME_EPISODE = 20
 FORGETFUL_SHARE = 0.02
 LONGEST_SEQUENCE = 32
 
+WITHOUT_AVERAGE: Section = {
+    "buffer_size": Noted(2048, "Steps for each update."),
+    "beta_final": Noted(2e-5, "Nearly 0, so that the last policy makes no move just to try it."),
+    "reservoir_size": Noted(
+        0,
+        "No average. Among more than two it promises nothing, and in so large a game it lags "
+        "behind a policy that is still improving.",
+    ),
+    "kl_weight": 0.05,
+    "learning_rate": 5e-3,
+}
+
 
 def suits(task: Task) -> bool:
     """Whether a behavior picks moves in a game that ends, and does not steer through a scene."""
@@ -104,6 +116,12 @@ def _is_tiny(task: Task) -> bool:
     return _histories(task).different_views <= TINY_GAME and not _needs_memory(task)
 
 
+def _is_huge_and_crowded(task: Task) -> bool:
+    histories = _histories(task)
+    is_duel = task.survey.teams == 2 and not histories.has_partners
+    return not is_duel and histories.novel_share > HUGE_GAME
+
+
 def _learning(task: Task) -> Section:
     """The keys that decide what a step costs."""
     gamma = Noted(1.0, "A point is worth as much at the end of a game as at its start.")
@@ -132,7 +150,7 @@ def _hyperparameters(task: Task) -> Section:
     if _histories(task).longest > SHORT_EPISODE:
         lambd = Noted(0.8, "High, since a result comes many decisions later.")
 
-    return {
+    section: Section = {
         "payoff_scale": scale,
         "buffer_size": Noted(BUFFER_SIZE, "Steps for each update."),
         "lambd": lambd,
@@ -140,17 +158,10 @@ def _hyperparameters(task: Task) -> Section:
         "beta_final": beta_final,
         "reservoir_size": _reservoir_size(task),
     }
+    return section | WITHOUT_AVERAGE if _is_huge_and_crowded(task) else section
 
 
 def _reservoir_size(task: Task) -> Noted:
-    histories = _histories(task)
-    is_duel = task.survey.teams == 2 and not histories.has_partners
-    if not is_duel and histories.novel_share > HUGE_GAME:
-        reason = (
-            "No average. Among more than two it promises nothing, and in so large a game it lags "
-            "behind a policy that is still improving."
-        )
-        return Noted(0, reason)
     numbers = sum(math.prod(part.shape) for part in task.spec.observations)
     row_bytes = 4 * numbers + 5 * task.spec.actions.choices
     size = int(round(np.clip(RESERVOIR_BYTES / row_bytes, 2000, MOST_RESERVOIR_SIZE), -3))
