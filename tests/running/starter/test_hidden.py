@@ -149,6 +149,14 @@ def test_a_large_game_for_many_gets_no_average(game, averages):
     assert bool(behavior(f"openspiel:{game}")["hyperparameters"]["reservoir_size"]) == averages
 
 
+@pytest.mark.parametrize(("steps", "size"), [(10, 512), (1_500_000, 1024), (10**8, 4096)])
+def test_a_short_run_gets_smaller_updates(steps, size):
+    text = write_starter("openspiel:kuhn_poker", None, [], discover(), max_steps=steps)
+    hyper = yaml.safe_load(text)["behaviors"]["player"]["hyperparameters"]
+    assert hyper["buffer_size"] == size
+    assert hyper["learning_rate"] == pytest.approx(0.01 * (size / 4096) ** 0.5, rel=0.02)
+
+
 def test_the_length_of_a_run_is_chosen_by_training_for_a_moment():
     config = yaml.safe_load(sparring.starter_config("openspiel:kuhn_poker"))
     assert 1000 <= config["behaviors"]["player"]["max_steps"] <= 10_000_000

@@ -28,6 +28,8 @@ WANTED_SECONDS = 450
 SELF_PLAY_COST = 1.25  # For keeping score and measuring, as a factor.
 TIMED_SECONDS = 1.5
 BUFFER_SIZE = 4096
+LEAST_BUFFER_SIZE = 512
+WANTED_UPDATES = 1000
 RESERVOIR_BYTES = 100e6  # Every checkpoint holds the reservoir.
 MOST_RESERVOIR_SIZE = 200_000
 SUMMARIES = 25
@@ -76,12 +78,16 @@ def hidden_recipe(
 
     behaviors: Section = {}
     for task in tasks:
+        learning = _learning(task)
+        hyperparameters = learning["hyperparameters"]
+        hyperparameters |= _for_a_short_run(plain_values(hyperparameters), total)
         self_play: Section = {
             "matchmaker": Noted("latest", "It plays itself. Its past selves only measure it."),
             "save_steps": max(1, total // 5),
         }
         if len(tasks) > 1:
-            self_play["team_change"] = Noted(BUFFER_SIZE, "The sides take turns to update.")
+            buffer_size = hyperparameters["buffer_size"].value
+            self_play["team_change"] = Noted(buffer_size, "The sides take turns to update.")
         section = {
             "trainer_type": Noted(TRAINER, f"{secret}, so PPO would go in circles."),
             "stochastic": STOCHASTIC,
@@ -89,7 +95,7 @@ def hidden_recipe(
             "summary_freq": max(1, total // SUMMARIES),
             "checkpoint_interval": max(1, total // 5),
             "keep_checkpoints": Noted(2, "Few, since a reservoir makes them large."),
-            **_learning(task),
+            **learning,
             "self_play": self_play,
         }
         behaviors[task.name] = Noted(section, task.describe())
@@ -153,12 +159,29 @@ def _hyperparameters(task: Task) -> Section:
     section: Section = {
         "payoff_scale": scale,
         "buffer_size": Noted(BUFFER_SIZE, "Steps for each update."),
+        "learning_rate": 0.01,
         "lambd": lambd,
         "beta": beta,
         "beta_final": beta_final,
         "reservoir_size": _reservoir_size(task),
     }
     return section | WITHOUT_AVERAGE if _is_huge_and_crowded(task) else section
+
+
+def _for_a_short_run(usual: Section, steps: int) -> Section:
+    """Smaller updates, where the usual ones would be too few."""
+    size = max(LEAST_BUFFER_SIZE, 2 ** int(math.log2(max(1, steps / WANTED_UPDATES))))
+    if size >= usual["buffer_size"]:
+        return {}
+    # A gradient's noise grows as the root of this ratio, so the steps shrink by as much.
+    learning_rate = usual["learning_rate"] / math.sqrt(usual["buffer_size"] / size)
+    section: Section = {
+        "buffer_size": Noted(size, "Steps for each update. They are few, since the run is short."),
+        "learning_rate": float(f"{learning_rate:.2g}"),
+    }
+    if usual["reservoir_size"]:
+        section["average_batch_size"] = size
+    return section
 
 
 def _reservoir_size(task: Task) -> Noted:
