@@ -82,6 +82,8 @@ def exploit_tiles(run: RunLog) -> list[Tile]:
     found = run.exploit
     if found is None:
         return []
+    if found.gain_high < 0:
+        return [Tile("Best response gains", "unknown", "the response was too weak")]
     interval = f"{found.gain_low:z.3f} to {found.gain_high:z.3f}"
     return [Tile("Best response gains", f"{found.gain:z.3f}", interval)]
 
@@ -131,6 +133,8 @@ def _exploit_remarks(run: RunLog) -> list[str]:
         f"{short_number(steps)} steps. By seat, it gained {seats} over the agent's own result. "
         f"That is a lower bound on the exploitability, and it was {trend} rising."
     )
+    if found.gain_high < 0:
+        remark += " A response that plays worse than the agent shows nothing. Give it more time."
     if any(run.steps.get(name, 0) > then for name, then in found.agent_steps.items()):
         remark += " The run has trained on since."
     return [remark]

@@ -70,7 +70,8 @@ def unknown_strength(standings: Standings) -> str | None:
     return (
         f"The agent's strength is unknown, since it beats every anchor that it has played: it "
         f"scored {tally.score:.0%} against the strongest, {anchor}. To find its limit, enter it "
-        "in `sparring tournament` with a stronger opponent, or list one under self_play.anchors."
+        "in `sparring tournament` with a stronger opponent, or list one under self_play.anchors. "
+        "`sparring exploit` trains an opponent against it."
     )
 
 
