@@ -24,11 +24,12 @@ ON_POLICY = {
     "learning_rate_schedule": "constant",
 }
 OFF_POLICY = {"batch_size": 64, "steps_per_update": 8, "learning_rate": 1e-2, "tau": 0.2}
+AVERAGED = {"buffer_size": 128, "reservoir_size": 1024, "average_batch_size": 256}
 # Hyperparameters and steps. An algorithm that is not listed takes PPO's.
 RECIPES = {
     "ppo": (ON_POLICY, 2048),
     "mmd": ({**ON_POLICY, "normalize_advantages": True, "kl_weight": 0.05}, 2048),
-    "averaged_mmd": ({"buffer_size": 128, "reservoir_size": 1024, "average_batch_size": 256}, 6144),
+    "averaged_mmd": (AVERAGED, 10240),
     "a2c": ({**ON_POLICY, "buffer_size": 128}, 3072),
     "sac": ({**OFF_POLICY, "init_entcoef": 0.02}, 1024),
     "dqn": ({**OFF_POLICY, "exploration_initial_eps": 1}, 1024),

@@ -61,7 +61,7 @@ class AveragedMMDTrainer(OnPolicyTrainer):
         if self.spec.actions.continuous:
             raise TrainerConfigError(
                 f"averaged_mmd takes only discrete actions, and {self.name} has continuous ones. "
-                "Use mmd."
+                "Use mmd or ppo."
             )
         self.hyper: AveragedMMDSettings = self.settings.hyperparameters
         self.cloning = None  # It would pull the average away from what was played.
