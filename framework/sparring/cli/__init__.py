@@ -34,6 +34,7 @@ COMMANDS = (
     "evaluate",
     "tournament",
     "exploit",
+    "balance",
     "report",
     "play",
     "record",

@@ -39,15 +39,18 @@ def report(arguments: argparse.Namespace) -> None:
     for library in ("matplotlib", "jinja2"):
         require(library, "sparring report", "sparring[report]")
 
-    output = arguments.output
-    _check_output(output, arguments.force)
-    page = _render(arguments.runs)
+    check_page_output(arguments.output, arguments.force)
+    write_page(arguments.output, _render(arguments.runs))
+
+
+def write_page(output: Path, page: str) -> None:
+    """Write a page, and say where it is."""
     output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(page, "utf-8")
     print(f"Wrote {output}. Open it in a browser: {output.absolute().as_uri()}")
 
 
-def _check_output(output: Path, force: bool) -> None:
+def check_page_output(output: Path, force: bool) -> None:
     """Without `force`, only an earlier report or an empty file may be replaced."""
     from sparring.report.page import GENERATOR
 

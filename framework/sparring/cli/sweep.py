@@ -79,7 +79,7 @@ def add_parser(commands: Subparsers) -> None:
         "--metric",
         metavar="TAG",
         help=(
-            "the statistic to compare "
+            "the statistic to compare, or balance for how even a game's seats are "
             "(default: exploitability, rating or reward, whichever is logged)"
         ),
     )
@@ -122,6 +122,11 @@ def sweep(arguments: argparse.Namespace) -> None:
     _check_counts(arguments.seeds, arguments.jobs)
     launcher = _read_launcher(arguments.launcher, arguments.registry)
     overrides = [*arguments.set, *_folder_overrides(arguments.run_id, arguments.results_dir)]
+    if arguments.search and arguments.metric == "balance":
+        raise InputError(
+            "--metric balance is measured after the training, so --search cannot follow it. "
+            "Use --grid."
+        )
     if arguments.search:
         _sweep_by_search(arguments, overrides, launcher)
     elif arguments.trials is not None or arguments.no_pruning:
@@ -214,6 +219,7 @@ def _train(
     most_jobs: int,
 ) -> "SweepResults":
     """Run the pending trials, and write the results into the sweep's folder."""
+    from sparring.sweep.balance import BALANCE, measure_trials
     from sparring.sweep.folder import JOURNAL, SweepRecord
     from sparring.sweep.output import write_results
     from sparring.sweep.schedule import open_sweep, pending_trials, run_trials, sweep_place
@@ -231,6 +237,8 @@ def _train(
         # What a launcher prints must stay out of the results on standard output.
         with contextlib.redirect_stdout(sys.stderr):
             run_trials(folder, record, trials, launcher, arguments.jobs, most_jobs)
+            if record.metric == BALANCE:
+                measure_trials(folder, record)
 
         return write_results(folder, record)
 

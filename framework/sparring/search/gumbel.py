@@ -41,7 +41,7 @@ def gumbel_search(
     size = max(1, MOST_NODES // simulations)
     parts = []
     for start in range(0, len(states), size):
-        with _without_garbage_collection():
+        with without_garbage_collection():
             forest = Forest(states[start : start + size], simulator, evaluator, rng, simulations)
             parts.append(_search(forest, simulations, rng))
     return join_findings(parts)
@@ -58,7 +58,7 @@ def _search(forest: Forest, simulations: int, rng: np.random.Generator) -> Findi
 
 
 @contextlib.contextmanager
-def _without_garbage_collection() -> Iterator[None]:
+def without_garbage_collection() -> Iterator[None]:
     """Each leaf is a few new objects that stay, which the collector would walk over and over."""
     was_enabled = gc.isenabled()
     gc.disable()

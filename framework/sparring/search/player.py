@@ -3,7 +3,7 @@
 import math
 import numbers
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -13,6 +13,7 @@ from sparring.errors import InputError
 from sparring.games.simulator import Simulator
 from sparring.search.evaluators import CriticEvaluator, Evaluator
 from sparring.search.forest import MOST_NODES, Forest, load_kernels, warm_up_kernels
+from sparring.search.gumbel import without_garbage_collection
 from sparring.search.layout import NONE
 from sparring.specs import Actions, Observations
 
@@ -100,13 +101,14 @@ class SearchPlayer:
 
     Attributes:
         deterministic: If false, it draws among the moves that are nearly as good as the best.
+        simulator: The game's rules.
     """
 
     def __init__(self, evaluator: Evaluator, simulator: Simulator, budget: Budget) -> None:
         self.deterministic = True
         load_kernels()
         self._evaluator = evaluator
-        self._simulator = simulator
+        self.simulator = simulator
         self._budget = budget
 
     def warm_up(self) -> None:
@@ -117,24 +119,22 @@ class SearchPlayer:
         self, views: Sequence[Any], mask: np.ndarray | None, rng: np.random.Generator
     ) -> Actions:
         """Search each position. With a time limit they are searched one by one."""
-        simulations = self._budget.simulations
-        size = 1 if self._budget.seconds or not simulations else max(1, MOST_NODES // simulations)
         moves = []
-        for start in range(0, len(views), size):
-            forest = self._search(views[start : start + size], rng)
+        for forest in self._forests(views, rng):
             moves += [self._pick(forest, tree, rng) for tree in range(len(forest.trees.bounds))]
         return Actions(np.empty((len(views), 0), np.float32), np.array(moves, np.int64)[:, None])
 
     def analyze(self, state: Any, rng: np.random.Generator) -> Analysis:
         """Search one position, and rank its moves."""
-        trees = self._search([state], rng).trees
-        ranked = self._ranked_edges(trees, 0)
-        moves = [_describe(trees.edges[edge]) for edge in ranked]
-        values = trees.edge_values[ranked[0]] if moves[0].visits else trees.node_values[0]
-        player = int(trees.nodes[0]["player"])
-        return Analysis(
-            player=player, value=float(values[player]), values=values.tolist(), moves=moves
-        )
+        return self.analyze_all([state], rng)[0]
+
+    def analyze_all(self, states: Sequence[Any], rng: np.random.Generator) -> list[Analysis]:
+        """Do the same for several, side by side."""
+        analyses = []
+        for forest in self._forests(states, rng):
+            trees = forest.trees
+            analyses += [self._analysis(trees, tree) for tree in range(len(trees.bounds))]
+        return analyses
 
     def judge(self, obs: Observations, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What the evaluator says, with flatter priors."""
@@ -150,14 +150,31 @@ class SearchPlayer:
         """Those of the evaluator."""
         return self._evaluator.return_bounds()
 
+    def _forests(self, states: Sequence[Any], rng: np.random.Generator) -> Iterator[Forest]:
+        simulations = self._budget.simulations
+        size = 1 if self._budget.seconds or not simulations else max(1, MOST_NODES // simulations)
+        for start in range(0, len(states), size):
+            with without_garbage_collection():
+                forest = self._search(states[start : start + size], rng)
+            yield forest
+
+    def _analysis(self, trees: Any, tree: int) -> Analysis:
+        ranked = self._ranked_edges(trees, tree)
+        moves = [_describe(trees.edges[edge]) for edge in ranked]
+        values = trees.edge_values[ranked[0]] if moves[0].visits else trees.node_values[tree]
+        player = int(trees.nodes[tree]["player"])
+        return Analysis(
+            player=player, value=float(values[player]), values=values.tolist(), moves=moves
+        )
+
     def _search(self, states: Sequence[Any], rng: np.random.Generator) -> Forest:
         budget = self._budget
         simulations = budget.simulations or (MOST_SIMULATIONS if budget.searches else 0)
         own_rng = np.random.default_rng(rng.integers(2**63))
         if isinstance(self._evaluator, CriticEvaluator):
-            self._evaluator.sample_returns(self._simulator, states, own_rng)
+            self._evaluator.sample_returns(self.simulator, states, own_rng)
         deadline = time.monotonic() + (budget.seconds or math.inf)
-        forest = Forest(states, self._simulator, self, own_rng, budget.simulations or 0)
+        forest = Forest(states, self.simulator, self, own_rng, budget.simulations or 0)
         kernels = load_kernels()
         for _ in range(simulations):
             are_proven = forest.trees.nodes["proven"][: len(states)].all()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sparring.config.parsing.nodes import suggest
 from sparring.errors import InputError
 from sparring.report.runs import RunLog
+from sparring.sweep.balance import BALANCE
 
 GROUP_REWARD = "Environment/Group Cumulative Reward"
 # The starts of the tags that may be the default, best first. In self-play the reward says little,
@@ -41,7 +42,7 @@ def choose_metric(wanted: str | None, logs: Sequence[RunLog]) -> str | None:
 
 def lower_is_better(tag: str) -> bool:
     """Whether the statistic is one to minimize."""
-    return "loss" in tag.lower() or "exploitability" in tag.lower()
+    return tag == BALANCE or "loss" in tag.lower() or "exploitability" in tag.lower()
 
 
 def _default_metric(tags: list[str], logs: Sequence[RunLog]) -> str | None:

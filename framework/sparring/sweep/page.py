@@ -13,6 +13,7 @@ from sparring.report.curves import COLORS
 from sparring.report.figures import Line, Pen, line_chart
 from sparring.report.page import render
 from sparring.report.runs import Curve
+from sparring.sweep.balance import BALANCE
 from sparring.sweep.labels import label, short_keys
 from sparring.sweep.results import SettingScores, SweepResults, format_score
 from sparring.sweep.statistics import bootstrap_interval, interquartile_mean
@@ -78,7 +79,7 @@ def _ranking(results: SweepResults, trainer: str, number: int) -> dict[str, Any]
         table.append({"cells": cells, "pen": pen, **_score_plot(row, axis)})
 
     best = list(zip(rows, pens, strict=True))[:MOST_CURVES]
-    charted = [(row, pen) for row, pen in best if row.curves]
+    charted = [(row, pen) for row, pen in best if row.curves and results.metric != BALANCE]
     lines = [_iqm_line(row, pen) for row, pen in charted]
     rows_with_curves = [row for row in rows if row.curves]
     return {

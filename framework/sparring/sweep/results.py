@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from sparring.report.runs import METRICS, Curve, RunLog, read_metrics
+from sparring.sweep.balance import BALANCE, METHOD, add_balance
 from sparring.sweep.folder import JOURNAL, SweepRecord
 from sparring.sweep.grid import Setting
 from sparring.sweep.labels import format_value, short_keys
@@ -59,8 +60,9 @@ class SweepResults:
     def method(self) -> str:
         """A caption that says how the figures come about."""
         order = "Lowest" if lower_is_better(self.metric or "") else "Highest"
+        score = f"A trial's score is its mean over the last {LAST_SHARE:.0%} of its steps."
         return (
-            f"A trial's score is its mean over the last {LAST_SHARE:.0%} of its steps.\n"
+            f"{METHOD if self.metric == BALANCE else score}\n"
             f"IQM is the interquartile mean over seeds, with its bootstrap interval. {order} first."
         )
 
@@ -171,6 +173,8 @@ def _read_logs(folder: Path, record: SweepRecord) -> dict[tuple[str, int], RunLo
         if record.status(folder, name) == "finished":
             log = RunLog(name)
             read_metrics(folder / name / METRICS, log)
+            if record.metric == BALANCE:
+                add_balance(folder / name, log)
             logs[setting.name, seed] = log
     return logs
 

@@ -11,13 +11,13 @@ from sparring.envs import Env, codec_for
 from sparring.errors import InputError
 from sparring.nn import Policy
 from sparring.registry import Registry
+from sparring.running.trained.loading import checkpoints_of
 from sparring.running.trained.searching import Origin, search_player
 from sparring.search.player import NO_SEARCH, Budget
 from sparring.selfplay import Player, build_opponent
-from sparring.selfplay.exploiters import main_trainer_names
 from sparring.selfplay.opponents import check_fit
 from sparring.specs import Actions, Actor, BehaviorSpec, NativeActor
-from sparring.storage import Checkpoint, find_checkpoint
+from sparring.storage import Checkpoint
 from sparring.training import restore_policy
 from sparring.training.restore import plays_greedily
 
@@ -36,29 +36,6 @@ def saved_paths(text: str) -> list[Path]:
         if all(map(os.path.exists, paths)):
             return [Path(path) for path in paths]
     return []
-
-
-def checkpoints_of(paths: Sequence[Path]) -> dict[str, Checkpoint]:
-    """The checkpoint that plays each behavior.
-
-    A run stands for the newest checkpoints of its main trainers. Where two paths offer the same
-    behavior, the later one counts.
-
-    Raises:
-        InputError: A path has no policy.
-    """
-    by_behavior: dict[str, Checkpoint] = {}
-    for path in paths:
-        checkpoints = [find_checkpoint(path, name) for name in main_trainer_names(path)]
-        if not checkpoints:
-            checkpoints = [find_checkpoint(path)]
-        with_policy = [checkpoint for checkpoint in checkpoints if checkpoint.spec]
-        if not with_policy:
-            raise InputError(
-                f"{path} learned without an environment, and has no policy to play with."
-            )
-        by_behavior |= {checkpoint.behavior: checkpoint for checkpoint in with_policy}
-    return by_behavior
 
 
 def build_player(

@@ -18,12 +18,12 @@ from sparring.errors import InputError
 from sparring.registry import Registry
 from sparring.running.environment import open_env
 from sparring.running.hardware import borrowed_torch
-from sparring.running.trained.loading import stored_config, stored_parameters
+from sparring.running.trained.loading import checkpoints_of, stored_config, stored_parameters
 from sparring.search.player import NO_SEARCH, Budget
 from sparring.selfplay import Player
 from sparring.selfplay.measuring.match import copies_for
 from sparring.specs import NativeActor
-from sparring.tools.entrants import build_player, checkpoints_of, saved_paths
+from sparring.tools.entrants import build_player, saved_paths
 from sparring.tools.round_robin import RoundRobin
 
 logger = logging.getLogger("sparring")

@@ -13,7 +13,7 @@ from sparring.envs.spaces.batches import encode_rows, masks_in
 from sparring.envs.spaces.native import native_of
 from sparring.errors import InputError
 from sparring.nn import Policy
-from sparring.specs import Actions, Observations
+from sparring.specs import Actions, Actor, Observations
 
 logger = logging.getLogger("sparring")
 
@@ -72,8 +72,8 @@ class PolicyAgent:
             InputError: The observation or the mask does not fit the policy.
         """
         obs, allowed = self._encode(observation, info, mask)
-        self.policy.deterministic = self._is_greedy(deterministic)
-        actions, _, self._memory = self.policy.act(obs, allowed, self._memory, self._rng)
+        actor = self._actor(deterministic)
+        actions, _, self._memory = actor.act(obs, allowed, self._memory, self._rng)
         in_range = Actions(actions.continuous.clip(-1, 1), actions.discrete)
         return self._codec.decode(in_range)
 
@@ -112,8 +112,8 @@ class PolicyAgent:
         self._warn_if_unmasked(allowed)
 
         memory = self._memory_of_rows(len(obs[0]), episode_starts)
-        self.policy.deterministic = self._is_greedy(deterministic)
-        actions, _, self._batch_memory = self.policy.act(obs, allowed, memory, self._rng)
+        actor = self._actor(deterministic)
+        actions, _, self._batch_memory = actor.act(obs, allowed, memory, self._rng)
         in_range = Actions(actions.continuous.clip(-1, 1), actions.discrete)
         return batch_decoder_for(native_of(self.spec)["action"])(in_range)
 
@@ -135,6 +135,10 @@ class PolicyAgent:
         """
         obs, allowed = self._encode(observation, info, mask)
         return self.policy.probabilities(obs, allowed, self._memory)[0]
+
+    def _actor(self, deterministic: bool | None) -> Actor:
+        self.policy.deterministic = self._is_greedy(deterministic)
+        return self.policy
 
     def _is_greedy(self, deterministic: bool | None) -> bool:
         return self._greedy if deterministic is None else deterministic

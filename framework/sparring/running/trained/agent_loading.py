@@ -5,12 +5,16 @@ from pathlib import Path
 import attrs
 
 from sparring.envs.spaces.native import game_of
+from sparring.errors import InputError
 from sparring.running.run import registry_for
 from sparring.running.trained.agent import PolicyAgent
 from sparring.running.trained.game_agent import GameAgent
+from sparring.running.trained.level_agent import LevelAgent
+from sparring.running.trained.levels.level import check_level
+from sparring.running.trained.levels.stored_game import StoredGame
 from sparring.running.trained.searching import Origin
 from sparring.search import ValuedPolicy
-from sparring.search.player import Budget
+from sparring.search.player import NO_SEARCH, Budget
 from sparring.storage import find_checkpoint
 from sparring.training import restore_policy
 from sparring.training.restore import plays_greedily
@@ -23,6 +27,8 @@ def load_agent(
     seed: int | None = None,
     simulations: int | None = None,
     seconds: float | None = None,
+    level: int | None = None,
+    trust_checkpoint: bool = False,
 ) -> PolicyAgent:
     """Load a trained policy, to act with it from Python.
 
@@ -33,6 +39,11 @@ def load_agent(
         simulations: How many a search gets before each move, up to 100,000. Without this or
             `seconds`, the agent plays straight from its network.
         seconds: How long a search may take for each move. With both limits, the first counts.
+        level: In a game with rivals, from 1 for a beginner to 5 for full strength, in place of
+            `simulations` and `seconds`. The first use of a level below 5 calibrates them all, which
+            may take a minute, and stores that in the run's folder.
+        trust_checkpoint: Whether a checkpoint outside its run folder may have the modules imported
+            that it names. A level needs them, since it is found by playing the game.
 
     Returns:
         An agent with `predict`, `predict_batch`, `probabilities` and `reset`. For a plain class or
@@ -40,18 +51,26 @@ def load_agent(
 
     Raises:
         InputError: There is no such checkpoint, it is damaged, it holds no policy, or it needs a
-            plugin that is not installed. Or a search is asked for, and this run allows none.
+            plugin that is not installed. Or a search or a level is asked for, and this run allows
+            none.
     """
     budget = Budget(simulations=simulations, seconds=seconds)
     registry = registry_for(source)
     checkpoint = find_checkpoint(source, name)
-    policy = restore_policy(checkpoint, registry)
+    if level is not None:
+        check_level(level)
+        if budget != NO_SEARCH:
+            raise InputError("A level has its own search. Leave out simulations and seconds.")
+        game = StoredGame(source, registry, trust_checkpoint, checkpoint)
+        return LevelAgent(game, checkpoint.behavior, level, seed)
 
+    policy = restore_policy(checkpoint, registry)
     spec = policy.spec
     if budget.searches or spec.players or game_of(spec):
         if isinstance(policy, ValuedPolicy):  # It needs no more of the state, which holds a replay.
             checkpoint = attrs.evolve(checkpoint, state={})
-        return GameAgent(policy, seed, Origin(source, checkpoint, registry), budget)
+        origin = Origin(source, checkpoint, registry, trust_checkpoint)
+        return GameAgent(policy, seed, origin, budget)
     # An older checkpoint does not say whether it was `masked`.
     has_mask_source = (spec.native or {}).get("mask") is not None and bool(spec.actions.branches)
     masked = checkpoint.masked or has_mask_source

@@ -13,6 +13,7 @@ from sparring.running.hardware import one_thread
 from sparring.running.trained.agent import PolicyAgent
 from sparring.running.trained.searching import Origin, search_player
 from sparring.search.player import Analysis, Budget, SearchPlayer
+from sparring.specs import NativeActor
 from sparring.training.restore import plays_greedily
 
 
@@ -90,9 +91,13 @@ class GameAgent(PolicyAgent):
             raise InputError("A search takes the legal moves from the game, so it takes no mask.")
         for position in positions:
             self._check_position(position)
-        self._player.deterministic = self._is_greedy(deterministic)
+        searcher = self._searcher(deterministic)
         with one_thread():
-            return self._player.choose(positions, None, self._rng).discrete[:, 0]
+            return searcher.choose(positions, None, self._rng).discrete[:, 0]
+
+    def _searcher(self, deterministic: bool | None) -> NativeActor:
+        self._player.deterministic = self._is_greedy(deterministic)
+        return self._player
 
     def _check_position(self, position: Any) -> None:
         if game_of(self.spec) is None:  # Only a plugin's simulator knows what its states are.

@@ -1,5 +1,6 @@
 """Reading a stored run back: its config, the lessons that it reached, and its trainers."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
@@ -7,12 +8,13 @@ import attrs
 from sparring.config import RunConfig, from_plain, load_config
 from sparring.config.settling import settle_environment
 from sparring.envs import Env, EnvironmentParameterManager
-from sparring.errors import TrainerConfigError
+from sparring.errors import InputError, TrainerConfigError
 from sparring.registry import Registry
 from sparring.running.factory import TrainerFactory
 from sparring.running.run import registry_for
 from sparring.running.trained.trust import refuse_code_in_environment, untrusted_code_error
 from sparring.selfplay import GhostTrainer
+from sparring.selfplay.exploiters import main_trainer_names
 from sparring.specs import State
 from sparring.storage import Checkpoint, find_checkpoint, read_run_state, run_of
 from sparring.storage.layout import CONFIGURATION
@@ -86,6 +88,29 @@ class _StoredFactory(TrainerFactory):
         if self._untrusted_source is not None:
             refuse_code_in_environment(self._untrusted_source, self.config.environment)
         return super().make_env(copies)
+
+
+def checkpoints_of(paths: Sequence[Path]) -> dict[str, Checkpoint]:
+    """The checkpoint that plays each behavior.
+
+    A run stands for the newest checkpoints of its main trainers. Where two paths offer the same
+    behavior, the later one counts.
+
+    Raises:
+        InputError: A path has no policy.
+    """
+    by_behavior: dict[str, Checkpoint] = {}
+    for path in paths:
+        checkpoints = [find_checkpoint(path, name) for name in main_trainer_names(path)]
+        if not checkpoints:
+            checkpoints = [find_checkpoint(path)]
+        with_policy = [checkpoint for checkpoint in checkpoints if checkpoint.spec]
+        if not with_policy:
+            raise InputError(
+                f"{path} learned without an environment, and has no policy to play with."
+            )
+        by_behavior |= {checkpoint.behavior: checkpoint for checkpoint in with_policy}
+    return by_behavior
 
 
 def stored_config(

@@ -2,7 +2,7 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -37,6 +37,15 @@ class Origin:
     trust_checkpoint: bool = False
 
 
+class StoredCritic(NamedTuple):
+    """A critic that was trained beside a policy."""
+
+    policy: Policy
+    critic: Critic
+    scale: float  # From its units to the game's.
+    has_rivals: bool
+
+
 def search_player(policy: Policy, origin: Origin, budget: Budget) -> SearchPlayer:
     """A player that searches with the policy of `origin`.
 
@@ -60,23 +69,45 @@ def search_player(policy: Policy, origin: Origin, budget: Budget) -> SearchPlaye
     return player
 
 
-def _critic_evaluator(policy: Policy, origin: Origin) -> Evaluator:
-    saved = origin.saved
+def has_values(policy: Policy, origin: Origin) -> bool:
+    """Whether the run has learned what a position is worth, from the position alone."""
+    return isinstance(policy, ValuedPolicy) or stored_critic(policy, origin) is not None
+
+
+def stored_critic(policy: Policy, origin: Origin) -> StoredCritic | None:
+    """The run's critic of the env's own rewards, if it has one without memory."""
     if policy.memory_size:
-        raise InputError(f"{saved.name} has memory, so it cannot judge the positions of a search.")
-    trainer: Any = rebuild_trainer(origin.source, saved, origin.registry, "cpu", False)
+        return None
+    trainer: Any = rebuild_trainer(origin.source, origin.saved, origin.registry, "cpu", False)
     settings = trainer.settings
     trainer = getattr(trainer, "trainer", trainer)  # The one inside a `GhostTrainer`.
 
     critic = getattr(trainer, "critic", None)
     if not isinstance(critic, Critic) or "extrinsic" not in settings.reward_signals:
-        raise InputError(
-            f"A search needs the value of a position, which this {settings.trainer_type} run has "
-            "not learned. It works with alphazero, and with ppo, mmd and a2c."
-        )
-    # The critic's own policy is taken, since the two may share a body.
+        return None
     strength = settings.reward_signals["extrinsic"].settings.strength
     scale = trainer.signals.return_scale / (strength or 1)
+    scale *= getattr(settings.hyperparameters, "payoff_scale", 1)
+    # The critic's own policy is taken, since the two may share a body.
+    return StoredCritic(trainer.policy.eval(), critic.eval(), scale, settings.self_play is not None)
+
+
+def no_values_error(needed_by: str, policy: Policy, saved: Checkpoint) -> InputError:
+    """The error for a run for which `has_values` is false."""
+    if policy.memory_size:
+        return InputError(
+            f"{needed_by} needs the value of a position. {saved.name} has memory, so it cannot "
+            "judge a position by itself."
+        )
+    return InputError(
+        f"{needed_by} needs the value of a position, which this {saved.settings['trainer_type']} "
+        "run has not learned. It works with alphazero, and with ppo, mmd, averaged_mmd and a2c."
+    )
+
+
+def _critic_evaluator(policy: Policy, origin: Origin) -> Evaluator:
+    found = stored_critic(policy, origin)
+    if found is None:
+        raise no_values_error("A search", policy, origin.saved)
     players = policy.spec.players or (game_of(policy.spec) or {})["players"]
-    are_rivals = settings.self_play is not None
-    return CriticEvaluator(trainer.policy.eval(), critic.eval(), scale, players, are_rivals)
+    return CriticEvaluator(found.policy, found.critic, found.scale, players, found.has_rivals)

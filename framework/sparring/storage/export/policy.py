@@ -4,6 +4,7 @@ A `space` in this file is the plain-data description of one of the env's spaces,
 `sparring.envs.spaces.native` defines. docs/how-to/export.md names the file's inputs and outputs.
 """
 
+import json
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -26,17 +27,27 @@ _Space: TypeAlias = Mapping[str, Any]
 
 def export_policy(settings: object, policy: Policy, path: Path) -> None:
     """Write a policy's most likely actions as an ONNX file. This exporter has no settings."""
-    module = GreedyPolicy(policy).eval()
+    export_with_extras(policy, path, None, {})
+
+
+def export_with_extras(
+    policy: Policy, path: Path, value: nn.Module | None, temperatures: Mapping[int, float]
+) -> None:
+    """Do the same, with an output `value` and with the temperatures of levels, where given."""
+    module = GreedyPolicy(policy, value).eval()
     metadata = {"sparring_format": str(FORMAT_VERSION)}
+    if temperatures:
+        metadata["sparring_levels"] = json.dumps(temperatures)
     write_onnx(module, module.example_inputs(), module.output_names(), path, metadata=metadata)
 
 
 class GreedyPolicy(nn.Module):
     """What `Agent.predict` does, for a batch and in tensor operations alone."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, value: nn.Module | None = None) -> None:
         super().__init__()
         self.policy = policy
+        self.value = value
         native = native_of(policy.spec)
         self.observations = list(zip(native["observations"], policy.spec.observations, strict=True))
         self.actions = dict(_flatten_actions(native["action"], "action"))
@@ -60,6 +71,8 @@ class GreedyPolicy(nn.Module):
             names.append("probabilities")
         if self.policy.memory_size:
             names.append("next_memory")
+        if self.value is not None:
+            names.append("value")
         return names
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -76,6 +89,8 @@ class GreedyPolicy(nn.Module):
             outputs.append(torch.cat(distribution.branches, dim=-1).exp())
         if self.policy.memory_size:
             outputs.append(features.memory)
+        if self.value is not None:
+            outputs.append(self.value(obs, mask))
         return tuple(outputs)
 
 

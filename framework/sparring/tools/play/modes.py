@@ -18,8 +18,7 @@ from sparring.errors import InputError
 from sparring.registry import Registry
 from sparring.running.environment import open_env
 from sparring.running.hardware import borrowed_torch
-from sparring.running.trained.loading import stored_config, stored_parameters
-from sparring.tools.entrants import checkpoints_of
+from sparring.running.trained.loading import checkpoints_of, stored_config, stored_parameters
 from sparring.tools.play.animation import MAX_FRAMES, Animation
 from sparring.tools.play.human import HumanPlayer
 from sparring.tools.play.live_game import LiveGame, PlayOptions, single_agents

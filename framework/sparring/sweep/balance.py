@@ -1,0 +1,63 @@
+"""The metric `balance`, which no trial logs: it is measured on each finished trial, and kept."""
+
+import json
+import logging
+from pathlib import Path
+
+from sparring.errors import InputError
+from sparring.report.runs import RunLog
+from sparring.sweep.folder import SweepRecord
+
+logger = logging.getLogger("sparring")
+
+BALANCE = "balance"
+RECORD = "balance.json"  # In a trial's folder.
+VERSION = 1
+SUBJECT = "the seats"  # Stands where a trainer's name does for other metrics.
+METHOD = "A trial's score is the best seat's share of the points, less the worst seat's."
+
+
+def measure_trials(folder: Path, record: SweepRecord) -> None:
+    """Let the agent of each finished trial play itself, unless it has since it last trained."""
+    from sparring.discovery import discover
+    from sparring.running.trained.levels.calibration import COPIES
+    from sparring.running.trained.levels.stored_game import StoredGame
+    from sparring.storage import atomic_file
+    from sparring.tools.balance.command import play_at_full_strength
+    from sparring.tools.balance.findings import results_of
+
+    registry = discover()
+    for name, _, seed in record.trials():
+        if record.status(folder, name) != "finished":
+            continue
+        game = StoredGame(folder / name, registry)
+        game.require_rivals("--metric balance")
+        steps = sum(saved.steps for saved in game.saved.values())
+        if steps in _read_curve(folder / name):
+            continue
+
+        logger.info("Measuring the balance of %s.", name)
+        with game.for_many_games(COPIES) as env:
+            played = play_at_full_strength(game, env, None, seed)
+        found = {"version": VERSION, "steps": steps, **results_of(played, game.teams, game.mixes)}
+        with atomic_file(folder / name / RECORD) as file:
+            file.write(json.dumps(found, indent=2).encode())
+
+
+def add_balance(run: Path, log: RunLog) -> None:
+    """Put what was measured into a trial's log, as a curve of one point."""
+    if curve := _read_curve(run):
+        log.curves[BALANCE] = {SUBJECT: curve}
+
+
+def _read_curve(run: Path) -> dict[int, float]:
+    path = run / RECORD
+    if not path.is_file():
+        return {}
+    try:
+        data = json.loads(path.read_bytes())
+        if data["version"] > VERSION:
+            raise InputError(f"{path} has a newer format. Upgrade Sparring to open it.")
+        return {int(data["steps"]): float(data["gap"])}
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged. Delete it, and run the sweep again.") from error
