@@ -14,6 +14,7 @@ BID_FACES = FACES - 1  # Nobody bids on ones.
 class LiarsDice:
     num_players = 2
     perfect_information = False
+    public_moves = True
 
     def __init__(self, rng, dice=2):
         self.cups = rng.integers(1, FACES + 1, (2, dice)).tolist()
@@ -65,6 +66,12 @@ class LiarsDice:
             return "liar"
         count, face = claim(action)
         return f"{count}x{face}"
+
+    def text(self, player):
+        """What a person in this seat is shown."""
+        bids = " ".join(self.action_name(bid) for bid in self.bids)
+        theirs = self.cups[1 - player] if self.is_called else "hidden"
+        return f"Your dice: {self.cups[player]}\nTheir dice: {theirs}\nBids: {bids}"
 
     def __str__(self):
         bids = " ".join(self.action_name(bid) for bid in self.bids)

@@ -19,6 +19,7 @@ class OhHell:
     num_players = PLAYERS
     num_actions = CARDS + HAND + 1
     perfect_information = False
+    public_moves = True  # Everyone hears each bid, and sees each card that is played.
 
     def __init__(self, rng):
         deck = rng.permutation(CARDS).tolist()
@@ -96,6 +97,17 @@ class OhHell:
         if action >= CARDS:
             return f"bid{action - CARDS}"
         return RANKS[rank(action)] + SUITS[suit(action)]
+
+    def text(self, player):
+        """What a person in this seat is shown."""
+        lines = ["Spades are trumps.", ""]
+        for seat in range(PLAYERS):
+            name = "You" if seat == player else f"player_{seat}"
+            bid = self.bids[seat] if seat < len(self.bids) else "-"
+            lines.append(f"{name:8}  bid {bid}  took {self.taken[seat]}")
+        trick = " ".join(map(self.action_name, self.trick))
+        hand = " ".join(map(self.action_name, self.hands[player]))
+        return "\n".join([*lines, "", f"Trick: {trick}", f"Your hand: {hand}"])
 
     def __str__(self):
         lines = []

@@ -127,7 +127,7 @@ def test_init_chooses_search_only_where_nothing_is_hidden(home):
 
     assert starter("ThreeInRow")["trainer_type"] == "alphazero"
     assert starter("ThreeInRow", trainer="ppo")["trainer_type"] == "ppo"
-    assert starter("Hidden")["trainer_type"] == "ppo"
+    assert starter("Hidden")["trainer_type"] == "averaged_mmd"
     with pytest.raises(InputError, match="would see the cards"):
         starter("Hidden", trainer="alphazero")
 

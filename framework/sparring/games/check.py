@@ -216,6 +216,11 @@ def _check_display(rules: Rules, played: Playthrough) -> None:
             game.call(str, game.game)
         if hasattr(game.game, "picture") and played.seed == 0:
             game.picture()
+        for player in range(rules.players):
+            if rules.takes_a_seat("text"):
+                game.text(player)
+            if rules.takes_a_seat("picture") and played.seed == 0:
+                game.picture(player)
         if game.returns() is None:
             for action in game.legal_actions():
                 game.action_name(action)

@@ -43,6 +43,9 @@ _METHODS = {
     "symmetries": ("observation", "actions"),
     "picture": (),
 }
+# `text` and `picture` show one player's view if their argument has such a name. The name must say
+# so, since a picture that takes a size or a scale would show all the cards.
+_SEAT_ARGUMENTS = ("player", "seat")
 
 
 def find_game_class(game_id: str) -> Callable[..., Any]:
@@ -70,6 +73,7 @@ class Rules:
         players: How many play.
         actions: How many different moves there are.
         perfect_information: Whether the class says that nothing is hidden.
+        public_moves: Whether every player may know of every move.
         shape: That of an observation.
         example: A game at its start.
         copy: Makes a copy of a game.
@@ -92,6 +96,9 @@ class Rules:
         self.players = self._count("num_players", MOST_PLAYERS)
         self.actions = self._count("num_actions", MOST_ACTIONS)
         self.perfect_information = self._flag("perfect_information")
+        self.public_moves = self.perfect_information or (
+            getattr(self.example, "public_moves", False) is True
+        )
 
         self.shape: tuple[int, ...] = ()
         self.shape = first.observe(0).shape
@@ -104,6 +111,14 @@ class Rules:
     def start(self, seed: int) -> "Playthrough":
         """Begin a game, all of whose chance follows from `seed`."""
         return Playthrough(self, seed, lambda rng: self._factory(rng, **self._args))
+
+    def takes_a_seat(self, method: str) -> bool:
+        """Whether the class has this method, and it can be called with a player alone."""
+        try:
+            given = inspect.signature(getattr(self.example, method)).bind(0)
+        except (AttributeError, TypeError, ValueError):
+            return False
+        return next(iter(given.arguments)) in _SEAT_ARGUMENTS
 
     def symmetries(self) -> list[Symmetry]:
         """Find the game's symmetries, by having it rearrange arrays of places."""
@@ -146,7 +161,7 @@ class Rules:
             raise TrainerConfigError(f"{self.name} is not a game. It lacks {'; '.join(missing)}.")
 
         for name, arguments in _METHODS.items():
-            if not hasattr(game, name):
+            if not hasattr(game, name) or (name == "picture" and self.takes_a_seat(name)):
                 continue
             try:
                 inspect.signature(getattr(game, name)).bind(*arguments)
@@ -296,9 +311,22 @@ class Playthrough:
             return str(action)
         return str(self.call(self.game.action_name, action))
 
-    def picture(self) -> np.ndarray:
-        """The game's own picture, as `[height, width, 3]` bytes."""
-        pixels = np.asarray(self.call(self.game.picture))
+    def text(self, player: int) -> str:
+        """What a player may see, in the words of a game whose `text` takes a seat."""
+        answer = self.call(self.game.text, player)
+        if not isinstance(answer, str):
+            self.fail(f"text must return a string, and gave {brief(answer)}.")
+        return answer
+
+    def picture(self, player: int | None = None) -> np.ndarray:
+        """The game's own picture, as `[height, width, 3]` bytes.
+
+        Without a player it is a watcher's, or else the first player's.
+        """
+        seats = [player or 0] if self._rules.takes_a_seat("picture") else []
+        if seats and player is None and _needs_no_argument(self.game.picture):
+            seats = []
+        pixels = np.asarray(self.call(self.game.picture, *seats))
         if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8:
             self.fail(
                 "picture must return RGB bytes [height, width, 3], and gave "
@@ -330,6 +358,11 @@ class Playthrough:
         if self.game is not None:
             lines.append(describe_position(self.game))
         return EnvError("\n".join(lines).rstrip())
+
+
+def _needs_no_argument(method: Callable[..., Any]) -> bool:
+    first, *_ = inspect.signature(method).parameters.values()
+    return first.default is not first.empty
 
 
 def _first_items(items: Any, count: int) -> list[Any]:

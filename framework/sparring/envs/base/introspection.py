@@ -1,6 +1,6 @@
 """Looks inside a Gymnasium or PettingZoo env for its wrappers and its action masks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 
@@ -18,6 +18,11 @@ def find_method(env: Any, name: str) -> Callable[..., Any] | None:
         if callable(getattr(layer, name, None)):
             return getattr(layer, name)
     return None
+
+
+def metadata_of(env: Any) -> Mapping[str, Any]:
+    """Return what the env says about itself, such as its `render_modes`."""
+    return getattr(env, "metadata", None) or {}
 
 
 def find_mask_method(env: Any) -> Callable[[], Any] | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sparring.config import RunConfig
 from sparring.envs import Agents, Env, EnvContext, Step
+from sparring.envs.base.introspection import metadata_of
 from sparring.registry import Registry
 from sparring.running.environment import build_env
 from sparring.specs import Actions
@@ -26,8 +27,10 @@ def find_secret(config: RunConfig, registry: Registry) -> str | None:
     env: Any = build_env(environment, EnvContext(config=config, copies=1), registry)
     with contextlib.closing(env):
         if environment.type == "pettingzoo":
-            return _probe(env)
-        if environment.type == "game":
+            is_open = metadata_of(env.envs[0]).get("perfect_information")
+            if is_open is None:
+                return _probe(env)
+        elif environment.type == "game":
             is_open = env.rules.perfect_information
         else:
             kind = env.game.get_type()
@@ -38,7 +41,7 @@ def find_secret(config: RunConfig, registry: Registry) -> str | None:
 
 
 def _probe(env: Env) -> str | None:
-    """A PettingZoo game does not say, so its openings are played with small changes."""
+    """Play the openings of a PettingZoo game that does not say, with small changes."""
     usual = _opening(env, seed=0)
     for step in usual:
         teams = {team for agents in step.deciding.values() for team in agents.team.tolist()}

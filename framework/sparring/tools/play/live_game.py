@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,23 @@ import numpy as np
 from sparring.envs import Agents, Step
 from sparring.errors import InputError
 from sparring.registry import Registry
+from sparring.running.trained.levels.record import level_of
+from sparring.running.trained.levels.stored_game import StoredGame
 from sparring.search.player import NO_SEARCH, Budget
 from sparring.seeds import derive_seed
 from sparring.selfplay import Player
-from sparring.specs import Actions, NativeActor
+from sparring.specs import Actions
 from sparring.storage import run_of
 from sparring.tools.entrants import build_player
 from sparring.tools.play.human import HumanPlayer
-from sparring.tools.play.text_view import text_view_for
+from sparring.tools.play.seats import (
+    ask_actor,
+    behavior_of_each_seat,
+    find_seat,
+    join_moves,
+    single_agents,
+)
+from sparring.tools.play.text_view import TextView
 from sparring.training.collection.evaluation import MAX_EPISODE_STEPS
 
 logger = logging.getLogger("sparring")
@@ -39,6 +48,7 @@ class PlayOptions:
             a game in which a predictable player can be exploited, or with `stochastic: true`.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
         budget: How long trained policies search before each move.
+        level: The level at which the run plays, in place of `deterministic` and `budget`.
     """
 
     source: str
@@ -49,6 +59,7 @@ class PlayOptions:
     deterministic: bool | None
     trust_checkpoint: bool = False
     budget: Budget = NO_SEARCH
+    level: int | None = None
 
 
 class LiveGame:
@@ -66,15 +77,15 @@ class LiveGame:
         InputError: The game has no such seat, or a player cannot play it.
     """
 
-    def __init__(self, env: Any, options: PlayOptions, registry: Registry) -> None:
-        self.env = env
+    def __init__(self, text_view: TextView, options: PlayOptions, registry: Registry) -> None:
+        self.env = env = text_view.env
         self.options = options
         env.reset(options.seed)
-        self.text_view = text_view_for(env)
+        self.text_view = text_view
         self.seat_names = [role.name for role in env.roles]
-        self.seat = _find_seat(options.seat or "0", self.seat_names)
+        self.seat = find_seat(options.seat or "0", self.seat_names)
         self.team = env.roles[self.seat].team
-        self.behaviors = _behavior_of_each_seat(env)
+        self.behaviors = behavior_of_each_seat(env)
 
         own, opponent = self._build_players(registry)
         self.actors: list[Any] = []
@@ -91,6 +102,7 @@ class LiveGame:
             announce: Whether to print each move that is not a person's.
         """
         step = self.env.reset(derive_seed(self.options.seed, "game", number))
+        self.text_view.forget_final_state()
         memories: dict[int, np.ndarray] = {}  # By seat.
         for _ in range(MAX_EPISODE_STEPS):
             yield step
@@ -100,19 +112,6 @@ class LiveGame:
                 memories.pop(int(ended.slot[0]), None)
             step = self.env.step(self._decide(step, memories, announce))
         logger.warning("The game had not ended after %d steps, and was cut.", MAX_EPISODE_STEPS)
-
-    def describe_result(self, step: Step) -> str:
-        """The scores of the game that ended at `step`, in words."""
-        scores = step.results[0].scores
-        if len(scores) == 1:
-            (score,) = scores.values()
-            return f"return {score:.4g}"
-
-        parts = []
-        for team, score in scores.items():
-            members = [role.name for role in self.env.roles if role.team == team]
-            parts.append(f"{' + '.join(members)} {score:z.4g}")
-        return ", ".join(parts)
 
     def _build_players(self, registry: Registry) -> tuple[Player, Player]:
         """Who plays the chosen seat's team, and who plays the others."""
@@ -135,7 +134,11 @@ class LiveGame:
             budget=options.budget,
             trust_checkpoint=options.trust_checkpoint,
         )
-        own = build(options.source, paths=paths)
+        if options.level is None:
+            own = build(options.source, paths=paths)
+        else:
+            game = StoredGame(options.source, registry, options.trust_checkpoint)
+            own = game.player(level_of(game, options.level))
 
         if options.opponent is None:
             return own, own
@@ -153,25 +156,16 @@ class LiveGame:
         moves = [self._act(agent, memories) for _, agent in deciding]
 
         # All have moved by here, so nobody learns of a simultaneous move before making their own.
-        by_behavior: dict[str, list[Actions]] = {behavior: [] for behavior in step.deciding}
-        for (behavior, agent), move in zip(deciding, moves, strict=True):
-            if announce:
+        if announce:
+            for (behavior, agent), move in zip(deciding, moves, strict=True):
                 self._announce(behavior, agent, move)
-            by_behavior[behavior].append(move)
-        return {behavior: _join_actions(rows) for behavior, rows in by_behavior.items()}
+        return join_moves(deciding, moves)
 
     def _act(self, agent: Agents, memories: dict[int, np.ndarray]) -> Actions:
-        seat = int(agent.slot[0])
-        actor = self.actors[seat]
+        actor = self.actors[int(agent.slot[0])]
         if isinstance(actor, HumanPlayer):
             return actor.decide(agent)
-        if isinstance(actor, NativeActor):
-            return actor.choose([self.env.native_view(seat)], agent.mask, self._rng)
-
-        memory = memories.get(seat, np.zeros((1, actor.memory_size), np.float32))
-        actions, _, next_memory = actor.act(agent.obs, agent.mask, memory, self._rng)
-        memories[seat] = next_memory
-        return actions
+        return ask_actor(actor, self.env, agent, memories, self._rng)
 
     def _announce(self, behavior: str, agent: Agents, actions: Actions) -> None:
         seat = int(agent.slot[0])
@@ -179,35 +173,3 @@ class LiveGame:
             return
         move_names = self.text_view.moves(behavior, agent)
         print(f"{self.seat_names[seat]} plays {move_names[actions.discrete[0, 0]]}.")
-
-
-def single_agents(by_behavior: Mapping[str, Agents]) -> list[tuple[str, Agents]]:
-    """Split batches of agents into batches of one, each with its behavior."""
-    singles = []
-    for behavior, agents in by_behavior.items():
-        for row in range(len(agents)):
-            singles.append((behavior, agents[np.array([row])]))
-    return singles
-
-
-def _find_seat(text: str, seat_names: list[str]) -> int:
-    by_number = {str(seat): seat for seat in range(len(seat_names))}
-    by_name = {name: seat for seat, name in enumerate(seat_names)}
-    seats = by_number | by_name
-    if text not in seats:
-        listed = ", ".join(f"{seat} ({name})" for seat, name in enumerate(seat_names))
-        raise InputError(f"--seat {text}: this game has the seats {listed}.")
-    return seats[text]
-
-
-def _behavior_of_each_seat(env: Any) -> list[str]:
-    if len(env.specs) > 1:
-        return [role.behavior for role in env.roles]
-    # The config may have renamed an only behavior, while the roles keep the env's own name for it.
-    return list(env.specs) * len(env.roles)
-
-
-def _join_actions(rows: list[Actions]) -> Actions:
-    continuous = np.concatenate([row.continuous for row in rows])
-    discrete = np.concatenate([row.discrete for row in rows])
-    return Actions(continuous.clip(-1, 1), discrete)

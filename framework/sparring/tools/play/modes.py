@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from gymnasium.error import DependencyNotInstalled
 
 from sparring import fastpath
 from sparring.envs import EnvContext
+from sparring.envs.base.introspection import metadata_of
 from sparring.errors import InputError
 from sparring.registry import Registry
 from sparring.running.environment import open_env
@@ -21,7 +22,10 @@ from sparring.running.hardware import borrowed_torch
 from sparring.running.trained.loading import checkpoints_of, stored_config, stored_parameters
 from sparring.tools.play.animation import MAX_FRAMES, Animation
 from sparring.tools.play.human import HumanPlayer
-from sparring.tools.play.live_game import LiveGame, PlayOptions, single_agents
+from sparring.tools.play.live_game import LiveGame, PlayOptions
+from sparring.tools.play.openness import hides_nothing
+from sparring.tools.play.seats import describe_scores, single_agents, verdict
+from sparring.tools.play.text_view import text_view_for
 
 logger = logging.getLogger("sparring")
 
@@ -36,7 +40,11 @@ def take_a_seat(options: PlayOptions, registry: Registry) -> None:
     Raises:
         InputError: This game cannot be played by typing.
     """
-    with _open_game(options, registry) as game:
+    with _open_env(options, registry) as env:
+        is_open = hides_nothing(env)
+    modes, _ = _render_modes(options, registry)
+    mode = "ansi" if is_open and "ansi" in modes else None
+    with _open_game(options, registry, mode, is_open) as game:
         reason = _why_not_playable(game)
         if reason is not None:
             raise InputError(
@@ -116,19 +124,8 @@ def _play_seated(game: LiveGame, number: int) -> None:
             if ended.slot[0] == game.seat:
                 print(f"\n{game.text_view.view(behavior, ended)}\n")
         for result in step.results:
-            verdict = _verdict(result.scores, game.team)
-            print(f"{verdict} Result: {game.describe_result(step)}.")
-
-
-def _verdict(scores: Mapping[int, float], team: int) -> str:
-    if len(scores) == 1:
-        return "The game is over."
-    best_other = max(score for other, score in scores.items() if other != team)
-    if scores[team] > best_other:
-        return "You win."
-    if scores[team] < best_other:
-        return "You lose."
-    return "A draw."
+            scores = describe_scores(result.scores, game.env.roles)
+            print(f"{verdict(result.scores, game.team)} Result: {scores}.")
 
 
 # Rendering.
@@ -144,7 +141,7 @@ def _render_modes(options: PlayOptions, registry: Registry) -> tuple[list[str], 
         if not hasattr(env, "envs"):
             modes = [OWN_TEXT] if hasattr(env, "game") else []
             return modes, SECONDS_PER_MOVE
-        metadata = getattr(env.envs[0], "metadata", None) or {}
+        metadata = metadata_of(env.envs[0])
 
     frame_rate = metadata.get("render_fps")
     seconds_per_frame = 1 / frame_rate if frame_rate else SECONDS_PER_MOVE
@@ -155,7 +152,7 @@ def _mode_for_watching(modes: Sequence[str]) -> str | None:
     """The render mode to open the env with. A game with its own text needs none."""
     if "ansi" in modes:
         return "ansi"
-    if "human" in modes and _has_display():
+    if "human" in modes and has_display():
         return "human"
     if OWN_TEXT in modes:
         return None
@@ -168,7 +165,8 @@ def _mode_for_watching(modes: Sequence[str]) -> str | None:
     raise InputError(f"This game cannot be watched: {reason}.{hint}")
 
 
-def _has_display() -> bool:
+def has_display() -> bool:
+    """Whether a window can be opened."""
     if sys.platform != "linux":
         return True
     return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
@@ -191,7 +189,8 @@ def _positions(
         for step in game.play(number, announce):
             if step.results:
                 yield final_positions.pop(), True
-                print(f"Game {number + 1}: {game.describe_result(step)}.")
+                scores = describe_scores(step.results[0].scores, game.env.roles)
+                print(f"Game {number + 1}: {scores}.")
             else:
                 yield render_position(), False
 
@@ -201,12 +200,12 @@ def _positions(
 
 @contextlib.contextmanager
 def _open_game(
-    options: PlayOptions, registry: Registry, render_mode: str | None = None
+    options: PlayOptions, registry: Registry, render_mode: str | None, is_open: bool = False
 ) -> Iterator[LiveGame]:
     with borrowed_torch(options.seed), _open_env(options, registry, render_mode) as env:
         torch.set_num_threads(1)
         try:
-            yield LiveGame(env, options, registry)
+            yield LiveGame(text_view_for(env, is_open, render_mode), options, registry)
         except DependencyNotInstalled as error:  # Gymnasium's text has the install command.
             raise InputError(f"This game cannot be drawn: {error}") from error
 

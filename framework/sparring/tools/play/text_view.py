@@ -8,6 +8,7 @@ import numpy as np
 from sparring.envs import Agents
 from sparring.games.faults import has_text
 from sparring.specs import BehaviorSpec
+from sparring.tools.move_names import move_names, openspiel_state
 
 PLANE_MARKS = "xo*+"  # One for each plane of a board.
 MAX_NUMBERS = 512  # In an observation that a person can still read.
@@ -26,16 +27,23 @@ class TextView:
 
     def __init__(self, env: Any) -> None:
         self.env = env
+        self._final_texts: list[str | None] = []  # By seat.
+
+    def text(self, seat: int) -> str | None:
+        """What a seat may see of the present position, if the game has words for that."""
+        return None
 
     def can_show(self, spec: BehaviorSpec) -> bool:
-        """Whether what an agent of this spec sees is short enough to print."""
+        """Whether there are such words, or an observation is short enough to print."""
         numbers = sum(int(np.prod(part.shape)) for part in spec.observations)
-        return numbers <= MAX_NUMBERS
+        return numbers <= MAX_NUMBERS or self.text(0) is not None
 
     def view(self, behavior: str, agent: Agents) -> str:
         """What the one agent in `agent` sees, at its turn or at its end."""
-        parts = zip(self.env.specs[behavior].observations, agent.obs, strict=True)
-        return "\n".join(_array_text(part.name, batch[0]) for part, batch in parts)
+        seat = int(agent.slot[0])
+        has_ended = agent.status[0]
+        text = self._final_texts[seat] if has_ended and self._final_texts else self.text(seat)
+        return observation_text(self.env.specs[behavior], agent) if text is None else text
 
     def moves(self, behavior: str, agent: Agents) -> dict[int, str]:
         """The name of each of the agent's legal choices."""
@@ -44,18 +52,34 @@ class TextView:
             legal = list(range(spec.actions.choices))
         else:
             legal = np.flatnonzero(agent.mask[0]).tolist()
-
-        # A move is named as the env numbers it, which need not be from 0.
-        action_space = (spec.native or {}).get("action", {})
-        start = action_space.get("start", 0)
-        return {choice: str(choice + start) for choice in legal}
+        names = move_names(self.env, spec, int(agent.slot[0]), legal)
+        return dict(zip(legal, names, strict=True))
 
     def remember_final_state(self) -> None:
-        """Keep whatever `view` needs of a finished game, before the env starts the next."""
+        """Keep what `view` needs of a finished game, before the env starts the next."""
+        self._final_texts = [self.text(seat) for seat in range(len(self.env.roles))]
+
+    def forget_final_state(self) -> None:
+        """Call this when a game begins, since a player may be out before that is over."""
+        self._final_texts = []
 
     def format_position(self, rendered: Any) -> Any:
         """What a watcher is shown of the env's own text or picture."""
         return rendered
+
+
+class OpenTextView(TextView):
+    """Describes a PettingZoo game that hides nothing, by its own text if it renders any."""
+
+    shows_moves = True
+
+    def __init__(self, env: Any, render_mode: str | None) -> None:
+        super().__init__(env)
+        self._renders_text = render_mode == "ansi"
+
+    def text(self, seat: int) -> str | None:
+        rendered = self.env.render(0) if self._renders_text else None
+        return rendered if isinstance(rendered, str) else None
 
 
 class OpenSpielTextView(TextView):
@@ -66,38 +90,18 @@ class OpenSpielTextView(TextView):
         self._game_type = env.game.get_type()
         self.shows_moves = self._game_type.information.name != "IMPERFECT_INFORMATION"
         self.needs_chance = not self.shows_moves or self._game_type.dynamics.name == "SIMULTANEOUS"
-        self._final_state: Any = None
 
-    def can_show(self, spec: BehaviorSpec) -> bool:
-        return (
-            self.shows_moves
-            or self._game_type.provides_information_state_string
-            or self._game_type.provides_observation_string
-            or super().can_show(spec)
-        )
-
-    def view(self, behavior: str, agent: Agents) -> str:
-        player = int(agent.slot[0])
-        has_ended = agent.status[0]
-        state = self._final_state if has_ended else self._state(player)
+    def text(self, seat: int) -> str | None:
+        state = openspiel_state(self.env, seat)
         if self.shows_moves:
             return self.format_position(str(state))
         if self._game_type.short_name == "kuhn_poker":
-            return _kuhn_poker_text(state, player)
+            return _kuhn_poker_text(state, seat)
         if self._game_type.provides_information_state_string:
-            return self.format_position(state.information_state_string(player))
+            return self.format_position(state.information_state_string(seat))
         if self._game_type.provides_observation_string:
-            return self.format_position(state.observation_string(player))
-        return super().view(behavior, agent)
-
-    def moves(self, behavior: str, agent: Agents) -> dict[int, str]:
-        player = int(agent.slot[0])
-        state = self._state(player)
-        legal = state.legal_actions(player)
-        return {action: state.action_to_string(player, action) for action in legal}
-
-    def remember_final_state(self) -> None:
-        self._final_state = self._state(0)
+            return self.format_position(state.observation_string(seat))
+        return None
 
     def format_position(self, rendered: str) -> str:
         """Space out a board of bare letters, and number its columns if those are the moves."""
@@ -110,50 +114,43 @@ class OpenSpielTextView(TextView):
             lines.append("0123456789"[:columns])
         return "\n".join(" ".join(line) for line in lines)
 
-    def _state(self, player: int) -> Any:
-        # At a simultaneous move, a view is the pair of a state and a player.
-        view = self.env.native_view(player)
-        return view[0] if isinstance(view, tuple) else view
-
 
 class GameTextView(TextView):
-    """Describes a plain class in its own words, as far as it has any and hides nothing."""
+    """Describes a plain class in its own words, as far as it has any that a seat may read."""
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        self.shows_moves = env.rules.perfect_information
-        self.needs_chance = not self.shows_moves
+        self.shows_moves = env.rules.public_moves
+        self.needs_chance = not env.rules.perfect_information
         self._has_text = has_text(env.rules.example)
-        self._final_text = ""
 
-    def can_show(self, spec: BehaviorSpec) -> bool:
-        return (self.shows_moves and self._has_text) or super().can_show(spec)
-
-    def view(self, behavior: str, agent: Agents) -> str:
-        if not (self.shows_moves and self._has_text):
-            return super().view(behavior, agent)
-        has_ended = agent.status[0]
-        return self._final_text if has_ended else self.env.render(0)
-
-    def moves(self, behavior: str, agent: Agents) -> dict[int, str]:
+    def text(self, seat: int) -> str | None:
         game = self.env.games[0]
-        return {action: game.action_name(action) for action in super().moves(behavior, agent)}
-
-    def remember_final_state(self) -> None:
-        self._final_text = self.env.render(0)
+        if self.env.rules.takes_a_seat("text"):
+            return game.text(seat)
+        if self.env.rules.perfect_information and self._has_text:
+            return game.call(str, game.game)
+        return None
 
     def format_position(self, rendered: Any) -> Any:
         if self._has_text or not isinstance(rendered, str):
             return rendered
-        return _array_text("observation", self.env.games[0].observe(0))
+        return self.text(0) or _array_text("observation", self.env.games[0].observe(0))
 
 
-def text_view_for(env: Any) -> TextView:
-    """The view that describes this env best."""
+def text_view_for(env: Any, is_open: bool = False, render_mode: str | None = None) -> TextView:
+    """The view that describes this env best. `is_open` counts for a game that does not say so."""
     if hasattr(env, "rules"):
         return GameTextView(env)
-    is_openspiel = all("openspiel" in (spec.native or {}) for spec in env.specs.values())
-    return OpenSpielTextView(env) if is_openspiel else TextView(env)
+    if all("openspiel" in (spec.native or {}) for spec in env.specs.values()):
+        return OpenSpielTextView(env)
+    return OpenTextView(env, render_mode) if is_open else TextView(env)
+
+
+def observation_text(spec: BehaviorSpec, agent: Agents) -> str:
+    """The observation of one agent, as numbers or as a board."""
+    parts = zip(spec.observations, agent.obs, strict=True)
+    return "\n".join(_array_text(part.name, batch[0]) for part, batch in parts)
 
 
 def _kuhn_poker_text(state: Any, player: int) -> str:
@@ -192,4 +189,8 @@ def _board_text(planes: np.ndarray) -> str:
 
 
 def _numbers_text(values: np.ndarray) -> str:
+    if values.size > MAX_NUMBERS:
+        places = np.flatnonzero(values)
+        listed = ", ".join(f"{place}: {values.flat[place]:.3g}" for place in places)
+        return f"of {values.size:,} numbers, these are not 0: {listed or 'none'}"
     return np.array2string(values, formatter={"float_kind": "{:.3g}".format}, threshold=MAX_NUMBERS)

@@ -117,7 +117,7 @@ class Searching:
 
         has_choice = positions.mask.sum(1) > 1
         rows = np.flatnonzero(has_choice & (rng.random(len(views)) < self._share))
-        analyses = self._analyze([views[row] for row in rows], rng)
+        analyses = self._analyze([views[row] for row in rows.tolist()], rng)
         for row, analysis in zip(rows, analyses, strict=True):
             good = self._good_moves(analysis)
             moves[row] = good[rng.integers(len(good))]
