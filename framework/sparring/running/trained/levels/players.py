@@ -73,6 +73,8 @@ class Analyses:
         self._known: dict[Hashable, Analysis] = {}
 
     def __call__(self, states: Sequence[Any], rng: np.random.Generator) -> list[Analysis]:
+        if not states:
+            return []
         if len(self._known) > MOST_REMEMBERED:
             self._known.clear()
         keys = _looks(self.search.simulator, states)

@@ -132,7 +132,9 @@ class OpenSpielScene(Scene):
         if not self._is_open or not game.get_type().provides_observation_tensor:
             return None
         shape = game.observation_tensor_shape()
-        if len(shape) != 3 or state.is_chance_node():  # With two, it is a table of one-hot rows.
+        # The other tensors are tables of one-hot rows, and the game's text says more.
+        is_board = len(shape) == 3 and max(shape[1:]) <= 2 * min(shape[1:])
+        if not is_board or state.is_chance_node():
             return None
         return _as_grid(np.reshape(state.observation_tensor(self.seat), shape))
 

@@ -231,6 +231,7 @@ async function open() {
   if (kept) accept(kept);
   else await start(setup.seat, setup.level);
   if (wasLost) show("notice", "The server no longer has this tab's game, so this is a new one.");
+  byId("as-text").open = !position.picture; // A board that is guessed may leave something out.
   byId("seat").value = position.seat;
   byId("level").value = position.level;
   listen();
