@@ -18,6 +18,7 @@ SCRIPTS = sorted(path.stem for path in BENCHMARKS.glob("*.py"))
 # The optional packages that each script imports.
 NEEDS = {
     "chess_moves": ["sparring_chess"],
+    "designer": ["flask"],
     "fuzz": ["atheris", "sparring_unity"],
     "hidden": ["pyspiel"],
     "nfsp_leduc": ["pyspiel", "tree"],

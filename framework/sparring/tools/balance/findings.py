@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from sparring.selfplay import Tally
 from sparring.selfplay.measuring.table import Z95
 from sparring.tools.balance.games import Record, SelfPlay
 
@@ -30,7 +29,7 @@ def results_of(played: SelfPlay, teams: Teams, mixes: bool) -> dict[str, Any]:
 
     seats = []
     for seat, (team, names) in enumerate(teams.items()):
-        score = _share("score", float(points[:, seat].mean()), worth)
+        score = _share("score", points[:, seat], worth)
         mean_return = _mean("mean_return", returns[:, seat], worth)
         seats.append({"team": team, "name": " + ".join(names), **score, **mean_return})
     are_draws = returns.min(1) == returns.max(1)
@@ -41,7 +40,7 @@ def results_of(played: SelfPlay, teams: Teams, mixes: bool) -> dict[str, Any]:
         "cut_games": sum(not record.scores for record in records),
         "seats": seats,
         "gap": float(np.ptp(points.mean(0))),
-        **_share("draws", float(are_draws.mean()), worth),
+        **_share("draws", are_draws, worth),
     }
 
 
@@ -98,10 +97,19 @@ def _returns(records: Sequence[Record], teams: Teams) -> np.ndarray:
     return np.array([[record.scores.get(team, 0.0) for team in teams] for record in records])
 
 
-def _share(key: str, share: float, games: float) -> dict[str, float]:
-    """A share with Wilson's interval."""
-    whole = max(1, round(games))
-    low, high = Tally(wins=share * whole, losses=(1 - share) * whole).interval()
+def _share(key: str, points: np.ndarray, games: float) -> dict[str, float]:
+    """The mean of points from 0 to 1, with Agresti and Coull's interval.
+
+    That adds about two wins and two losses, so games that all end alike still leave some doubt.
+    The spread is that of the points, which is smaller where many games are drawn.
+    """
+    share = float(points.mean())
+    added = Z95**2 / 2
+    total = games + 2 * added
+    centre = (games * share + added) / total
+    mean_square = (games * float(np.mean(points**2)) + added) / total
+    reach = Z95 * math.sqrt((mean_square - centre**2) / total)
+    low, high = max(0.0, centre - reach), min(1.0, centre + reach)
     return {key: share, f"{key}_low": min(low, share), f"{key}_high": max(high, share)}
 
 

@@ -20,7 +20,7 @@ from sparring.training.collection.evaluation import MAX_EPISODE_STEPS
 logger = logging.getLogger("sparring")
 
 NAMED_MOVES = 2  # These make up the opening that is reported.
-VARIED_STEPS = 8  # These are played by the player of the opening.
+VARIED_STEPS = 10  # These are played by the player of the opening.
 FIRST_WAVE = 32  # Games, from which the speed of the later ones is guessed.
 PROGRESS_SECONDS = 10
 

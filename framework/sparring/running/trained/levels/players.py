@@ -14,7 +14,10 @@ from sparring.search.player import NEAR_VALUE, NEAR_VISITS, Analysis, SearchPlay
 from sparring.specs import Actions, Observations
 
 MOST_REMEMBERED = 20_000  # Positions.
-OPENING_WIDTH = 3  # How many times as far from the best a move of an opening may be.
+# In an opening, a move is nearly as good if its value is this close, as a share of the range. It
+# needs few visits, since a search gives nearly all to the network's favourite among equal moves.
+OPENING_VALUE = 0.03
+OPENING_VISITS = 0.02
 
 
 class Tempered:
@@ -133,10 +136,10 @@ class Searching:
         if best.proven:
             return [move.action for move, value in tried if move.proven and value >= best.value]
 
-        width = OPENING_WIDTH if self._is_opening else 1
         low, high = self._search.return_bounds()
-        least_value = best.value - width * NEAR_VALUE * (high - low)
-        least_visits = NEAR_VISITS * best.visits / width
+        slack = OPENING_VALUE if self._is_opening else NEAR_VALUE
+        least_value = best.value - slack * (high - low)
+        least_visits = best.visits * (OPENING_VISITS if self._is_opening else NEAR_VISITS)
         return [
             move.action
             for move, value in tried
