@@ -29,7 +29,7 @@ LEVEL_GAMES = 300
 PAGE_GAMES = 3
 
 
-def pig_value(goal: int = 50, head_start: int = 0) -> float:
+def pig_value(goal: int = 30, head_start: int = 0) -> float:
     """The first player's chance under perfect play, by value iteration."""
     wins = np.full((goal, goal, goal + 6), 0.5)  # [my points, theirs, at stake]
     mine, theirs, at_stake = np.indices(wins.shape)

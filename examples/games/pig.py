@@ -14,7 +14,7 @@ class Pig:
     num_actions = 2
     perfect_information = True
 
-    def __init__(self, rng, goal=50, head_start=0):
+    def __init__(self, rng, goal=30, head_start=0):
         self.goal = goal
         self.banked = [0, head_start]
         self.at_stake = 0

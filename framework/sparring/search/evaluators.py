@@ -82,7 +82,7 @@ class ValuedPolicy(Policy):
         """
         distribution, features = self(obs, mask)
         outputs = self.value_head(features.hidden, features.goal)["value"]
-        shares = (2 * outputs.reshape(len(outputs), -1)).sigmoid()  # tanh, moved to [0, 1].
+        shares = (2 * outputs.reshape(outputs.shape[0], -1)).sigmoid()  # tanh, moved to [0, 1].
         return distribution, torch.lerp(self.return_range[0], self.return_range[1], shares)
 
     def judge(self, obs: Observations, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

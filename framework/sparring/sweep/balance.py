@@ -20,7 +20,6 @@ METHOD = "A trial's score is the best seat's share of the points, less the worst
 def measure_trials(folder: Path, record: SweepRecord) -> None:
     """Let the agent of each finished trial play itself, unless it has since it last trained."""
     from sparring.discovery import discover
-    from sparring.running.trained.levels.calibration import COPIES
     from sparring.running.trained.levels.stored_game import StoredGame
     from sparring.storage import atomic_file
     from sparring.tools.balance.command import play_at_full_strength
@@ -37,8 +36,7 @@ def measure_trials(folder: Path, record: SweepRecord) -> None:
             continue
 
         logger.info("Measuring the balance of %s.", name)
-        with game.for_many_games(COPIES) as env:
-            played = play_at_full_strength(game, env, None, seed)
+        played = play_at_full_strength(game, None, seed)
         found = {"version": VERSION, "steps": steps, **results_of(played, game.teams, game.mixes)}
         with atomic_file(folder / name / RECORD) as file:
             file.write(json.dumps(found, indent=2).encode())

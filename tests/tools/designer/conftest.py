@@ -21,6 +21,12 @@ def importable_games(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
 
 
+@pytest.fixture(autouse=True)
+def short_matches(monkeypatch):
+    for name in ("MATCH_GAMES", "SEARCH_MATCH_GAMES"):
+        monkeypatch.setattr(f"sparring.running.trained.levels.calibration.{name}", (128, 128))
+
+
 @pytest.fixture(scope="session")
 def run_of(tmp_path_factory):
     """Give a run of `type:id`, which is shared. Unless it is `taught`, it has barely trained."""

@@ -57,7 +57,7 @@ def test_variants_are_compared_in_text_in_json_and_on_a_page(balance, command, r
     assert "only as good as the player" in printed
     page = Path("page.html").read_text("utf-8")
     assert "size = 6" in page
-    assert "http" not in page
+    assert "://" not in page
 
 
 def test_a_moves_name_stays_text_on_the_page(command, run_of):

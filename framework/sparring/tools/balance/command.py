@@ -27,6 +27,7 @@ VERSION = 1
 # Without a number of games, full strength is played until the first of these is reached.
 SECONDS = 60
 MOST_GAMES = 10_000
+SEARCHED_COPIES = 512  # A step of few games costs a search nearly as much as one of many.
 PROBED_GAMES = 64  # Of random play, to see whether the game has chance.
 SIDE_SHARE = 0.4  # Of a calibration's games, for each figure on the levels that needs a search.
 RANDOM = "random"
@@ -45,12 +46,12 @@ def measure_balance(game: StoredGame, games: int | None, seed: int) -> dict[str,
     """
     game.require_rivals("A balance")
     levels = levels_of(game)
-    with game.for_many_games(min(COPIES, games or COPIES)) as env:
-        logger.info("Playing %s against itself at full strength.", game.source)
-        played = play_at_full_strength(game, env, games, seed)
-        results = results_of(played, game.teams, game.mixes)
+    logger.info("Playing %s against itself at full strength.", game.source)
+    played = play_at_full_strength(game, games, seed)
+    results = results_of(played, game.teams, game.mixes)
 
-        logger.info("Playing the levels.")
+    logger.info("Playing the levels.")
+    with game.for_many_games(min(COPIES, games or COPIES)) as env:
         ladder = _Ladder(game, env, levels, games or MOST_GAMES, seed)
         rungs = [ladder.self_play(number) for number in (RANDOM, *LEVELS[:-1])]
         rungs.append({"level": FULL_STRENGTH, **results})
@@ -69,15 +70,17 @@ def measure_balance(game: StoredGame, games: int | None, seed: int) -> dict[str,
     }
 
 
-def play_at_full_strength(game: StoredGame, env: Any, games: int | None, seed: int) -> SelfPlay:
+def play_at_full_strength(game: StoredGame, games: int | None, seed: int) -> SelfPlay:
     """Self-play, in which the openings are varied unless chance or mixing makes games differ."""
     random_player = game.random_player()
-    probe = SelfPlay(env, random_player, random_player, derive_seed(seed, "probe"))
-    probe.play(PROBED_GAMES)
     level = game.candidates[0]
-    opener = game.player(level, is_opening=not probe.has_chance)
-    played = SelfPlay(env, game.player(level), opener, derive_seed(seed, "full strength"))
-    played.play(games or MOST_GAMES, None if games else SECONDS)
+    copies = SEARCHED_COPIES if game.searches else COPIES
+    with game.for_many_games(min(copies, games or copies)) as env:
+        probe = SelfPlay(env, random_player, random_player, derive_seed(seed, "probe"))
+        probe.play(PROBED_GAMES)
+        opener = game.player(level, is_opening=not probe.has_chance)
+        played = SelfPlay(env, game.player(level), opener, derive_seed(seed, "full strength"))
+        played.play(games or MOST_GAMES, None if games else SECONDS)
     return played
 
 

@@ -21,7 +21,7 @@ COPIES = 128
 LARGEST_STEP = 230  # In Elo points. The stronger level then scores 79%.
 LEAST_DROP = 1.0  # From one candidate to the next, so that equals are still told apart.
 # The moves of one match, and the least and the most games for them.
-MATCH_MOVES, MATCH_GAMES = 12_000, (128, 4000)
+MATCH_MOVES, MATCH_GAMES = 12_000, (128, 1500)
 SEARCH_MATCH_MOVES, SEARCH_MATCH_GAMES = 4000, (48, 1000)
 FARTHEST_PAIR = 2  # How many places apart two candidates may be, and still play.
 
@@ -72,7 +72,7 @@ def spaced_levels(candidates: Sequence[Level], ratings: Sequence[float]) -> dict
         candidates: Ways to play, from full strength down.
         ratings: The Elo rating of each, and then that of random play.
     """
-    drops = np.maximum.accumulate(ratings[0] - np.array(ratings))
+    drops = np.maximum.accumulate(ratings[0] - np.array(ratings, float))
     drops += LEAST_DROP * np.arange(len(drops))
     *candidate_drops, random_drop = drops
     step = min(LARGEST_STEP, random_drop / len(LEVELS), candidate_drops[-1] / (len(LEVELS) - 1))

@@ -8,7 +8,7 @@ from sparring.errors import InputError
 
 LEVELS = (1, 2, 3, 4, 5)
 FULL_STRENGTH = 5
-SIMULATIONS = 400  # For each move that is searched.
+SIMULATIONS = 200  # For each searched move. With more, a balance has too few games or takes long.
 
 # That of a player who could search, for the moves that it makes without.
 GLANCE_TEMPERATURE = 0.5

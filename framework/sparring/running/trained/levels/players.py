@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from sparring.games.faults import has_text
 from sparring.games.simulator import Simulator
 from sparring.nn import Policy
 from sparring.nn.policy import forward_arrays, to_array
 from sparring.search.player import NEAR_VALUE, NEAR_VISITS, Analysis, SearchPlayer
 from sparring.specs import Actions, Observations
 
-MOST_REMEMBERED = 20_000  # Positions.
+MOST_REMEMBERED = 30_000  # Positions.
 # In an opening, a move is nearly as good if its value is this close, as a share of the range. It
 # needs few visits, since a search gives nearly all to the network's favourite among equal moves.
 OPENING_VALUE = 0.03
@@ -153,11 +152,9 @@ def as_actions(moves: np.ndarray) -> Actions:
 
 
 def _looks(simulator: Simulator, states: Sequence[Any]) -> list[Hashable]:
-    """For each position, a hash of the mover, its observation, its moves and the game's text."""
+    """For each position, a hash of the mover, its observation and its legal moves."""
     positions = simulator.describe(states)
     columns = (*positions.obs, positions.mask, positions.player)
-    texts = [str(state) if has_text(state) else "" for state in states]
     return [
-        hash((text, *(column[row].tobytes() for column in columns)))
-        for row, text in enumerate(texts)
+        hash(b"".join(column[row].tobytes() for column in columns)) for row in range(len(states))
     ]
