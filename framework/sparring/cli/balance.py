@@ -34,7 +34,7 @@ def add_parser(commands: Subparsers) -> None:
         "--games",
         type=int,
         metavar="N",
-        help="games at full strength (default: those of a minute, up to 10,000)",
+        help="games at full strength (default: those of about a minute, up to 10,000)",
     )
     parser.add_argument(
         "--seed", type=int, default=0, metavar="N", help="picks the games (default: 0)"

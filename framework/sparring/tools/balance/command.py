@@ -1,8 +1,7 @@
 """Measuring one run: its games at full strength, those at each level, and how good it is."""
 
-import itertools
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sparring.config.stored_place import is_run
@@ -13,10 +12,11 @@ from sparring.running.trained.levels.calibration import (
     observe_habits,
 )
 from sparring.running.trained.levels.level import FULL_STRENGTH, LEVELS, SIMULATIONS, Level
+from sparring.running.trained.levels.matches import Pair, play_matches
 from sparring.running.trained.levels.record import levels_of
 from sparring.running.trained.levels.stored_game import StoredGame
 from sparring.seeds import derive_seed
-from sparring.selfplay import Player, Tally, play_match, read_standings
+from sparring.selfplay import Tally, read_standings
 from sparring.tools.balance.comparison import rules_of
 from sparring.tools.balance.findings import details_of, results_of
 from sparring.tools.balance.games import SelfPlay
@@ -25,12 +25,13 @@ logger = logging.getLogger("sparring")
 
 VERSION = 1
 # Without a number of games, full strength is played until the first of these is reached.
-SECONDS = 60
+SECONDS = 50
 MOST_GAMES = 10_000
 SEARCHED_COPIES = 512  # A step of few games costs a search nearly as much as one of many.
 PROBED_GAMES = 64  # Of random play, to see whether the game has chance.
 SIDE_SHARE = 0.4  # Of a calibration's games, for each figure on the levels that needs a search.
-RANDOM = "random"
+LEAST_MATCH_GAMES = 20
+RANDOM = 0  # The level below the first.
 
 
 def measure_balance(game: StoredGame, games: int | None, seed: int) -> dict[str, Any]:
@@ -50,14 +51,17 @@ def measure_balance(game: StoredGame, games: int | None, seed: int) -> dict[str,
     played = play_at_full_strength(game, games, seed)
     results = results_of(played, game.teams, game.mixes)
 
-    logger.info("Playing the levels.")
-    with game.for_many_games(min(COPIES, games or COPIES)) as env:
+    with game.for_many_games(COPIES) as env:
         ladder = _Ladder(game, env, levels, games or MOST_GAMES, seed)
+        logger.info("Playing each level against itself.")
         rungs = [ladder.self_play(number) for number in (RANDOM, *LEVELS[:-1])]
         rungs.append({"level": FULL_STRENGTH, **results})
-        for weaker, stronger in itertools.pairwise(rungs):
-            stronger["against_weaker"] = ladder.match(stronger["level"], weaker["level"])
-        against_random = ladder.match(FULL_STRENGTH, RANDOM)
+        logger.info("Playing the levels against one another.")
+        matches = ladder.matches(
+            [*((level, level - 1) for level in LEVELS), (FULL_STRENGTH, RANDOM)]
+        )
+    for level in LEVELS:
+        rungs[level]["against_weaker"] = matches[level, level - 1]
     return {
         "version": VERSION,
         "run": str(game.source),
@@ -66,7 +70,7 @@ def measure_balance(game: StoredGame, games: int | None, seed: int) -> dict[str,
         **results,
         **details_of(played, game.teams),
         "levels": rungs,
-        "player": {**_describe_player(game), "against_random": against_random},
+        "player": {**_describe_player(game), "against_random": matches[FULL_STRENGTH, RANDOM]},
     }
 
 
@@ -85,39 +89,37 @@ def play_at_full_strength(game: StoredGame, games: int | None, seed: int) -> Sel
 
 
 class _Ladder:
-    """Plays the games of the levels, each of which is known by its number or as `RANDOM`."""
+    """Plays the games of the levels, and of `RANDOM`."""
 
     def __init__(
-        self, game: StoredGame, env: Any, levels: Mapping[Any, Level], most_games: int, seed: int
+        self, game: StoredGame, env: Any, levels: Mapping[int, Level], most_games: int, seed: int
     ) -> None:
         self._game = game
         self._env = env
-        self._levels = levels
+        self._players = {number: game.player(level) for number, level in levels.items()}
+        self._players[RANDOM] = game.random_player()
+        self._searching = {number for number, level in levels.items() if level.search_share}
         self._most_games = most_games
         self._seed = seed
         self.habits: Habits = observe_habits(env, game.player(Level(temperature=1.0)))
 
-    def self_play(self, name: int | str) -> dict[str, Any]:
-        player = self._player(name)
-        played = SelfPlay(self._env, player, player, derive_seed(self._seed, "level", name))
-        played.play(self._games(name))
+    def self_play(self, level: int) -> dict[str, Any]:
+        player = self._players[level]
+        played = SelfPlay(self._env, player, player, derive_seed(self._seed, "level", level))
+        played.play(self._games(searches=level in self._searching))
         # A level draws its moves, so its games vary by themselves.
-        return {"level": name, **results_of(played, self._game.teams, mixes=True)}
+        return {"level": level or "random", **results_of(played, self._game.teams, mixes=True)}
 
-    def match(self, stronger: int | str, weaker: int | str) -> dict[str, Any]:
-        logger.info("  Level %s against %s.", stronger, weaker)
-        players = (self._player(stronger), self._player(weaker))
-        seed = derive_seed(self._seed, "match", stronger, weaker)
-        tallies = play_match(self._env, *players, games=self._games(stronger), seed=seed)
-        return _describe_tally(sum(tallies.values(), Tally()))
+    def matches(self, pairs: Sequence[Pair]) -> dict[Pair, dict[str, Any]]:
+        tallies: dict[Pair, Tally] = {}
+        for searches in (False, True):
+            alike = [pair for pair in pairs if (pair[0] in self._searching) == searches]
+            games = max(LEAST_MATCH_GAMES, self._games(searches))
+            seed = derive_seed(self._seed, "matches", searches)
+            tallies |= play_matches(self._env, self._players, alike, games, seed)
+        return {pair: _describe_tally(tally) for pair, tally in tallies.items()}
 
-    def _player(self, name: int | str) -> Player:
-        if name == RANDOM:
-            return self._game.random_player()
-        return self._game.player(self._levels[name])
-
-    def _games(self, name: int | str) -> int:
-        searches = name != RANDOM and bool(self._levels[name].search_share)
+    def _games(self, searches: bool) -> int:
         share = SIDE_SHARE if searches else 1
         return min(self._most_games, round(share * games_of_a_match(self.habits, searches)))
 

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.running.trained.levels.level import FULL_STRENGTH, LEVELS, Level
+from sparring.running.trained.levels.matches import play_matches
 from sparring.running.trained.levels.stored_game import StoredGame
-from sparring.seeds import derive_seed
-from sparring.selfplay import Player, Table, Tally, fit_ratings, play_match
+from sparring.selfplay import Player, Table, Tally, fit_ratings
 from sparring.training import Matchup, Plan
 from sparring.training.collection.evaluation import MAX_EPISODE_STEPS, Waves
 
 logger = logging.getLogger("sparring")
 
-COPIES = 128
+COPIES = 256
 LARGEST_STEP = 230  # In Elo points. The stronger level then scores 79%.
 LEAST_DROP = 1.0  # From one candidate to the next, so that equals are still told apart.
 # The moves of one match, and the least and the most games for them.
@@ -37,29 +37,25 @@ def calibrate(game: StoredGame) -> dict[int, Level]:
     """Play the matches, which are the same for the same weights, and return each level."""
     game.require_rivals("A level below full strength")
     candidates = game.candidates
-    players = [*map(game.player, candidates), game.random_player()]
+    players = dict(enumerate([*map(game.player, candidates), game.random_player()]))
     searching = sum(bool(level.search_share) for level in candidates)
-    pairs = [
+    searched_pairs = [(stronger, stronger + 1) for stronger in range(searching)]
+    other_pairs = [
         (stronger, weaker)
-        for stronger, weaker in itertools.combinations(range(len(players)), 2)
-        if weaker - stronger <= (1 if stronger < searching else FARTHEST_PAIR)
+        for stronger, weaker in itertools.combinations(range(searching, len(players)), 2)
+        if weaker - stronger <= FARTHEST_PAIR
     ]
 
-    logger.info("Calibrating the levels of %s, in %d matches.", game.source, len(pairs))
-    table = Table()
+    logger.info("Calibrating the levels of %s. That is done once, in up to a minute.", game.source)
     with game.for_many_games(COPIES) as env:
         habits = observe_habits(env, game.player(Level(temperature=1.0)))
-        for number, (stronger, weaker) in enumerate(pairs):
-            searches = stronger < searching
-            if searches:
-                logger.info("  Match %d of %d, with search.", number + 1, len(pairs))
-            games = games_of_a_match(habits, searches)
-            seed = derive_seed(0, "levels", number)
-            tallies = play_match(env, players[stronger], players[weaker], games=games, seed=seed)
-            tally = sum(tallies.values(), Tally())
-            table.add(
-                str(stronger), str(weaker), _by_stakes(tally) if habits.stakes_vary else tally
-            )
+        tallies = play_matches(env, players, other_pairs, games_of_a_match(habits, False), seed=1)
+        tallies |= play_matches(
+            env, players, searched_pairs, games_of_a_match(habits, True), seed=2
+        )
+    table = Table()
+    for (stronger, weaker), tally in tallies.items():
+        table.add(str(stronger), str(weaker), _by_stakes(tally) if habits.stakes_vary else tally)
 
     ratings = fit_ratings(table, anchor="0")
     return spaced_levels(candidates, [ratings[str(index)].elo for index in range(len(players))])
