@@ -68,6 +68,7 @@ nav:
       - how-to/replays.md
       - how-to/self-play.md
       - how-to/card-games.md
+      - how-to/balance.md
       - how-to/runs.md
       - how-to/not-learning.md
       - how-to/report.md
@@ -83,6 +84,7 @@ nav:
       - reference/algorithms.md
       - reference/environments.md
       - reference/games.md
+      - reference/page.md
       - reference/networks.md
       - reference/self-play.md
       - reference/run-folder.md
@@ -113,6 +115,7 @@ nav:
       - explanation/self-play.md
       - explanation/search.md
       - explanation/hidden-information.md
+      - explanation/balance.md
       - explanation/results.md
       - explanation/performance.md
       - explanation/fast-path.md
