@@ -93,3 +93,13 @@ def test_a_player_sees_nothing_of_the_others_secrets(game_class, module, secrets
     assert not np.array_equal(game.observe(0), other.observe(0))
     getattr(other, secrets)[0] = getattr(game, secrets)[0]
     assert np.array_equal(game.observe(0), other.observe(0))
+
+
+def test_a_one_loses_what_is_at_stake_and_holding_banks_it(game_class):
+    game = game_class("pig")(None, head_start=4)
+    rng = np.random.default_rng(0)
+    rolls = np.random.default_rng(0).integers(1, 7, 6).tolist()
+    assert rolls == [6, 4, 4, 2, 2, 1]
+    for action in (0, 0, 1, 0, 0, 0, 0):
+        game.play(action, rng)
+    assert (game.banked, game.at_stake, game.player) == ([6 + 4, 4], 0, 0)

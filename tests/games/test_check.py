@@ -38,6 +38,14 @@ def variant(**members):
     return type("Variant", (Row,), members)
 
 
+def test_a_seats_text_and_picture_are_checked_for_every_seat():
+    with pytest.raises(InputError, match="text must return a string, and gave 1"):
+        check_game(variant(text=lambda self, player: player or "first"))
+    with pytest.raises(InputError, match="picture must return RGB bytes"):
+        check_game(variant(picture=lambda self, seat: np.zeros((2, 2, 3 + seat), np.uint8)))
+    assert check_game(variant(text="An attribute of that name is not called.")).games == 100
+
+
 def fault_of(game_class, **args):
     with pytest.raises(InputError) as refusal:
         check_game(game_class, args)

@@ -1,6 +1,9 @@
 """Boards and their clicks are learned from play, and a game's own text is shown if it may be."""
 
 import pytest
+import yaml
+
+import sparring
 
 COUNT = "pettingzoo:parlour:Count"
 
@@ -82,6 +85,15 @@ def test_an_envs_own_text_is_shown_only_where_nothing_is_hidden(
     assert "Moves: 0:add1  1:add2" in printed
     assert ("The sum is" in printed) == ("bob plays add" in printed) == is_shown
     assert ("The sum is" in visit(COUNT, **args).position["text"]) == is_shown
+
+
+def test_init_goes_by_what_an_env_declares():
+    def trainer(**args):
+        starter = sparring.starter_config(COUNT, overrides={"environment.args": args})
+        return {each["trainer_type"] for each in yaml.safe_load(starter)["behaviors"].values()}
+
+    assert trainer(dice=True) == {"averaged_mmd"}
+    assert trainer(dice=True, declares=True) == {"ppo"}
 
 
 def test_the_terminal_shows_a_seats_own_text_and_the_public_moves(command, run_of):

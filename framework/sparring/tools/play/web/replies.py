@@ -30,8 +30,8 @@ def position_of(table: Table) -> dict[str, Any]:
         drawn = board.draw(look.planes)
         clicks = {action: board.clicks(scene, look.planes, action) for action in legal_moves}
     text = look.text
-    if text is None and drawn is None and look.picture is None and scene.last_row is not None:
-        text = observation_text(scene.spec, scene.last_row)
+    if text is None and look.picture is None and scene.last_row is not None:
+        text = observation_text(scene.spec, scene.last_row)  # A board may leave a part of it out.
 
     known = [move for move in table.moves if table.shows_moves or move.seat == table.seat]
     movers = [table.seat] if legal_moves else list(table.movers)
