@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -74,23 +75,21 @@ def test_four_seats_of_a_card_game_share_the_points(balance, run_of):
     assert found["player"]["mixes"]
 
 
-def test_a_sweep_ranks_rules_by_balance(command):
+def test_a_sweep_ranks_rules_by_balance(command, monkeypatch):
     config = {
         "environment": {"type": "game", "id": "pig:Pig", "args": {"goal": 4}, "copies": 8},
         "behaviors": {"player": {"max_steps": 64, "self_play": {"measure_games": 0}}},
     }
     config["behaviors"]["player"]["hyperparameters"] = {"batch_size": 64, "buffer_size": 64}
     Path("pig.yaml").write_text(yaml.safe_dump(config))
-    Path("pig.py").write_text(Path(__import__("pig").__file__).read_text())
-    grid = ["--grid", "environment.args.goal=2,7", "--seeds", 1, "--jobs", 1]
-    printed = command("sweep", "pig.yaml", *grid, "--metric", "balance", "--run-id", "goals")
-    gaps = [
-        json.loads(path.read_text())["gap"]
-        for path in sorted(Path("results").glob("**/balance.json"))
-    ]
-    # To reach 2, any roll but a 1 wins. So the first player wins 6 games in 7.
-    assert max(gaps) == pytest.approx(5 / 7, abs=0.03)
-    assert printed.index(f"{min(gaps):.2f}"[:3]) < printed.index(f"{max(gaps):.3f}"[:3])
+    shutil.copy(Path(__file__).parents[3] / "examples" / "games" / "pig.py", ".")
+    monkeypatch.setattr("sparring.tools.balance.command.MOST_GAMES", 4000)
+    grid = ["--grid", "environment.args.goal=2,5", "--seeds", 1, "--jobs", 2]
+    printed = command("sweep", "pig.yaml", *grid, "--metric", "balance", "--json")
+    best, worst = json.loads(printed)["settings"]
+    assert list(best["values"].values()) == [5]
+    # To reach 2, any roll but a 1 wins. So the first player wins 6 games in 7, and the second 1.
+    assert worst["iqm"] == pytest.approx(5 / 7, abs=0.03)
 
 
 def test_a_tie_is_shared():
