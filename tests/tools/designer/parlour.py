@@ -64,6 +64,34 @@ class Gamble:
         return [player]
 
 
+class Sowing:
+    """Move one of your three heaps to the other's row. The game is a draw after six moves."""
+
+    num_players = 2
+    num_actions = 3
+    perfect_information = True
+
+    def __init__(self, rng):
+        self.heaps = np.array([[1, 2, 3], [4, 5, 6]])
+        self.moves = 0
+        self.player = 0
+
+    def legal_actions(self):
+        return np.flatnonzero(self.heaps[self.player])
+
+    def play(self, action, rng):
+        self.heaps[1 - self.player, 0] += self.heaps[self.player, action]
+        self.heaps[self.player, action] = 0
+        self.moves += 1
+        self.player = 1 - self.player
+
+    def returns(self):
+        return [0, 0] if self.moves == 6 else None
+
+    def observe(self, player):
+        return self.heaps[[1 - player, player]]
+
+
 class Marked(Pile):
     def action_name(self, action):
         return f"{MARKUP}{action}"

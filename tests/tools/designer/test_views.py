@@ -55,6 +55,12 @@ def test_pettingzoos_picture_has_its_columns_first(visit):
     assert clicks(position)["1"] == [[3]]
 
 
+def test_heaps_are_written_as_numbers_and_clicked(visit):
+    position = visit("game:parlour:Sowing").position
+    assert "".join(cell["label"] for cell in position["board"]["cells"]) == "456123"
+    assert clicks(position) == {"0": [[3]], "1": [[4]], "2": [[5]]}
+
+
 def test_the_row_that_a_die_closes_is_shaded(visit):
     visitor = visit("game:dice_hex:DiceHex")
     closed = visitor.table.scene.env.games[0].game.closed_row

@@ -90,7 +90,7 @@ def about_skill(found: Findings) -> str:
         return f"{figures} So skill decides: the game has room for five clearly different levels."
     if against_random["score"] < LUCKY_SCORE:
         return f"{figures} So luck or draws decide most games, or the agent has learned little."
-    return f"{figures} So skill counts, but luck or draws keep the levels close."
+    return f"{figures} So skill counts, but luck, draws or a strong seat keep the levels close."
 
 
 def about_player(found: Findings) -> str:

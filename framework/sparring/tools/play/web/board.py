@@ -64,7 +64,7 @@ def learn_board(scene: Scene) -> Board | None:
     order = _order_in_picture(samples, pieces, grid)
     if order is not None:
         return Board(pieces, fixed, order, fits_picture=True)
-    if fixed is not None and fixed.shape[1] > 1:
+    if fixed is not None and fixed.shape[1] > 1:  # The actions are the columns or the rows.
         grid = _upright(samples, pieces, fixed.T)
     return Board(pieces, fixed, grid, fits_picture=False)
 

@@ -33,7 +33,24 @@ def fixed_cells(
 
     fitting = [cells for cells in numberings if 0 <= actions - len(cells) <= EXTRA_ACTIONS]
     best = max(fitting, key=agreement, default=None)
-    return best if best is not None and agreement(best) >= LEAST_AGREEMENT else None
+    if best is not None and agreement(best) >= LEAST_AGREEMENT:
+        return best
+    return _emptied_cells(samples, pieces, seat, actions)
+
+
+def _emptied_cells(
+    samples: Sequence[Sample], pieces: Pieces, seat: int, actions: int
+) -> np.ndarray | None:
+    """The same for a game of heaps, in which each action always takes from one of them."""
+    if pieces.counter is None:
+        return None
+    shrinks = np.ones((actions, samples[0].before[0].size), bool)
+    for sample in samples:
+        if sample.mover == seat:
+            shrinks[sample.action] &= (sample.after < sample.before)[pieces.counter].ravel()
+    cells = shrinks.argmax(1)
+    is_clear = (shrinks.sum(1) == 1).all() and len(set(cells)) == actions
+    return cells[:, None] if is_clear else None
 
 
 def clicks_by_change(pieces: Pieces, seat: int, before: np.ndarray, after: np.ndarray) -> Clicks:

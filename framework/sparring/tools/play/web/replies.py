@@ -42,6 +42,7 @@ def position_of(table: Table) -> dict[str, Any]:
         "picture": None if look.picture is None else _data_url(look.picture),
         "board": drawn,
         "text": text,
+        "is_own_text": look.text is not None,
         "movers": movers,
         "moves": [
             {"action": action, "name": name, "clicks": clicks.get(action, [])}

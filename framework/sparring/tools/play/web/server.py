@@ -32,7 +32,7 @@ def serve(options: PlayOptions, registry: Registry, port: int) -> None:
     """
     with open_server(options, registry, port) as server:
         address = f"http://{LOOPBACK}:{server.port}/"
-        print(f"Play at {address} Ctrl-C ends it.", flush=True)
+        print(f"Play at {address}\nCtrl-C ends it.", flush=True)
         if has_display():  # Otherwise a text browser would take over the terminal.
             webbrowser.open(address)
         server.serve_forever()

@@ -114,7 +114,8 @@ function drawView() {
     board.draw(position.board, moves, setup.seats.map((_, seat) => who(seat)));
   }
 
-  const isFolded = setup.is_open && (Boolean(picture) || (showsBoard && setup.hasClicks));
+  const isDrawn = Boolean(picture) || (showsBoard && (setup.hasClicks || !position.is_own_text));
+  const isFolded = isDrawn && (setup.is_open || !position.is_own_text);
   show("text", isFolded ? null : text);
   show("folded-text", text);
   byId("text").classList.toggle("prose", (text ?? "").split("\n").some((line) => line.length > LONGEST_LINE));
@@ -231,7 +232,8 @@ async function open() {
   if (kept) accept(kept);
   else await start(setup.seat, setup.level);
   if (wasLost) show("notice", "The server no longer has this tab's game, so this is a new one.");
-  byId("as-text").open = !position.picture; // A board that is guessed may leave something out.
+  // A board that is guessed may leave something out.
+  byId("as-text").open = !position.picture && (position.is_own_text || !setup.is_open);
   byId("seat").value = position.seat;
   byId("level").value = position.level;
   listen();
