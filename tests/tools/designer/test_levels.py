@@ -92,6 +92,18 @@ def test_a_bad_level_is_refused(run_of, options):
         sparring.load_agent(run_of(PILE), **options)
 
 
+def test_a_game_that_was_given_from_python_is_given_again_for_a_level():
+    from parlour import Pile
+
+    overrides = {"stats_writers": [], "behaviors.agent.hyperparameters.workers": 1}
+    path = sparring.train(env=Pile, max_steps=50, seed=0, overrides=overrides).path
+    with pytest.raises(InputError, match="Give the env again"):
+        sparring.load_agent(path, level=5)
+    assert sparring.load_agent(path, level=5, env=Pile).predict(pile(5)) == 1
+    with pytest.raises(InputError, match="no effect without a level"):
+        sparring.load_agent(path, env=Pile)
+
+
 def test_a_task_without_rivals_has_no_weaker_levels(trained):
     with pytest.raises(InputError, match="two or more teams"):
         sparring.load_agent(trained("pole"), level=1)

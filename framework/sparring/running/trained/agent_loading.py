@@ -1,6 +1,7 @@
 """From a stored run to an agent."""
 
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -28,6 +29,7 @@ def load_agent(
     simulations: int | None = None,
     seconds: float | None = None,
     level: int | None = None,
+    env: Any = None,
     trust_checkpoint: bool = False,
 ) -> PolicyAgent:
     """Load a trained policy, to act with it from Python.
@@ -42,6 +44,8 @@ def load_agent(
         level: In a game with rivals, from 1 for a beginner to 5 for full strength, in place of
             `simulations` and `seconds`. The first use of a level below 5 calibrates them all, which
             may take a minute, and stores that in the run's folder.
+        env: For a level, the game's class or a function that makes the env. It is needed if the run
+            was given its env from Python in another program.
         trust_checkpoint: Whether a checkpoint outside its run folder may have the modules imported
             that it names. A level needs them, since it is found by playing the game.
 
@@ -61,8 +65,10 @@ def load_agent(
         check_level(level)
         if budget != NO_SEARCH:
             raise InputError("A level has its own search. Leave out simulations and seconds.")
-        game = StoredGame(source, registry, trust_checkpoint, checkpoint)
+        game = StoredGame(source, registry, trust_checkpoint, checkpoint, env)
         return LevelAgent(game, checkpoint.behavior, level, seed)
+    if env is not None:
+        raise InputError("env has no effect without a level. Leave it out.")
 
     policy = restore_policy(checkpoint, registry)
     spec = policy.spec

@@ -12,18 +12,16 @@ import attrs
 import torch
 
 from sparring import fastpath
-from sparring.config import Choice, RunConfig, from_plain, to_plain
 from sparring.envs import Env, EnvContext
 from sparring.errors import InputError
 from sparring.nn import Policy
 from sparring.registry import Registry
-from sparring.running.arguments import env_section
 from sparring.running.environment import open_env
-from sparring.running.given_env import TRAINING_ID, given_id
 from sparring.running.hardware import borrowed_torch
 from sparring.running.run import registry_for
 from sparring.running.scoring import MOST_COPIES, play_games, score, why_unfit
 from sparring.running.trained.loading import load_trainer, stored_config, stored_parameters
+from sparring.running.trained.other_env import other_env
 from sparring.running.trained.scores import Evaluation, evaluation_of
 from sparring.running.trained.searching import Origin, search_player
 from sparring.search.player import Budget
@@ -82,7 +80,7 @@ def evaluate(
     config = stored_config(path, registry, trust_checkpoint)
     parameters = stored_parameters(path, config) if env is None else None
     if env is not None:
-        config = attrs.evolve(config, environment=_other_env(env, config.environment, registry))
+        config = attrs.evolve(config, environment=other_env(env, config.environment, registry))
 
     with borrowed_torch(seed), fastpath.switched(config.torch_settings.fast_path):
         torch.set_num_threads(1)
@@ -105,25 +103,6 @@ def _check_arguments(source: object, episodes: object) -> None:
         )
     if isinstance(episodes, bool) or not isinstance(episodes, numbers.Integral) or episodes < 1:
         raise InputError(f"episodes must be a whole number of at least 1, not {episodes!r}.")
-
-
-def _other_env(env: Any, trained_in: Choice | None, registry: Registry) -> Choice | None:
-    """The run's `environment` section with `env` in it, less the keys that were for its own env."""
-    kept = to_plain(trained_in) if trained_in else {}
-    kept = kept if isinstance(kept, dict) else {}
-    was_given = given_id(trained_in) is not None
-    # A function makes the whole env, unless the run's wrappers went around a function's env too.
-    dropped = ["copies", "workers", "vectorized"]
-    if not was_given or not callable(env):
-        dropped.append("args")
-    if not was_given and not isinstance(env, str):
-        dropped += ["wrappers", "api"]
-    kept = {key: value for key, value in kept.items() if key not in dropped}
-
-    section = env_section(env, kept, TRAINING_ID, "env", registry)
-    if section["type"].lower() == kept.get("type"):
-        section = kept | section
-    return from_plain({"environment": section}, RunConfig, registry, "env").environment
 
 
 def evaluate_run(

@@ -17,6 +17,7 @@ from sparring.running.hardware import one_thread
 from sparring.running.trained.levels.level import SIMULATIONS, Level, candidates
 from sparring.running.trained.levels.players import Analyses, Searching, Tempered
 from sparring.running.trained.loading import checkpoints_of, stored_config, stored_parameters
+from sparring.running.trained.other_env import other_env
 from sparring.running.trained.searching import Origin, has_values, search_player
 from sparring.search.player import Budget, SearchPlayer
 from sparring.selfplay import Player
@@ -39,6 +40,7 @@ class StoredGame:
         registry: Where the components of the env and the policies are looked up.
         trust_checkpoint: Whether a checkpoint outside its run folder may name modules to import.
         chosen: The checkpoint to take for its behavior, in place of the newest of the main trainer.
+        given_env: The game, in place of the run's own.
 
     Attributes:
         source: As given, as a path.
@@ -59,12 +61,16 @@ class StoredGame:
         registry: Registry,
         trust_checkpoint: bool = False,
         chosen: Checkpoint | None = None,
+        given_env: Any = None,
     ) -> None:
         self.source = Path(source)
         self._registry = registry
         self._trust_checkpoint = trust_checkpoint
         self.saved = {chosen.behavior: chosen} if chosen else checkpoints_of([self.source])
         self.config = stored_config(source, registry, trust_checkpoint)
+        if given_env is not None:
+            environment = other_env(given_env, self.config.environment, registry)
+            self.config = attrs.evolve(self.config, environment=environment)
         # This is known without the env, so no Unity player is launched and waited for.
         if self.config.environment is None or self.config.environment.type == "unity":
             raise self._unsuited("its env does not report the result of each game")

@@ -18,7 +18,9 @@ LEAST_AGREEMENT = 0.9
 def fixed_cells(
     samples: Sequence[Sample], pieces: Pieces, seat: int, actions: int
 ) -> np.ndarray | None:
-    """`[actions, cells of each]`, if an action simply numbers a cell, a column or a row."""
+    """`[actions, cells of each]`, if an action stands for a heap, a cell, a column or a row."""
+    if (heaps := _emptied_cells(samples, pieces, seat, actions)) is not None:
+        return heaps
     rows, columns = samples[0].before.shape[1:]
     grid = np.arange(rows * columns).reshape(rows, columns)
     numberings = [grid.reshape(-1, 1), grid.T.reshape(-1, 1), grid.T, grid]
@@ -33,15 +35,13 @@ def fixed_cells(
 
     fitting = [cells for cells in numberings if 0 <= actions - len(cells) <= EXTRA_ACTIONS]
     best = max(fitting, key=agreement, default=None)
-    if best is not None and agreement(best) >= LEAST_AGREEMENT:
-        return best
-    return _emptied_cells(samples, pieces, seat, actions)
+    return best if best is not None and agreement(best) >= LEAST_AGREEMENT else None
 
 
 def _emptied_cells(
     samples: Sequence[Sample], pieces: Pieces, seat: int, actions: int
 ) -> np.ndarray | None:
-    """The same for a game of heaps, in which each action always takes from one of them."""
+    """`[actions, 1]`, if each action always takes from a heap of its own."""
     if pieces.counter is None:
         return None
     shrinks = np.ones((actions, samples[0].before[0].size), bool)
