@@ -119,6 +119,7 @@ function drawView() {
   show("text", isFolded ? null : text);
   show("folded-text", text);
   byId("text").classList.toggle("prose", (text ?? "").split("\n").some((line) => line.length > LONGEST_LINE));
+  byId("text").classList.toggle("wraps", !setup.is_open || !position.is_own_text);
   byId("as-text").hidden = !(isFolded && text);
   return showsBoard;
 }
