@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from sparring.tools.balance.comparison import difference
 from sparring.tools.balance.findings import independent_games, points_of
+from sparring.tools.balance.wording import verdict
 
 PILE = "game:parlour:Pile"
 
@@ -90,6 +91,22 @@ def test_a_sweep_ranks_rules_by_balance(command, monkeypatch):
     assert list(best["values"].values()) == [5]
     # To reach 2, any roll but a 1 wins. So the first player wins 6 games in 7, and the second 1.
     assert worst["iqm"] == pytest.approx(5 / 7, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "words"),
+    [
+        (0.53, 0.55, "a is favoured"),
+        (0.505, 0.525, "nearly even"),
+        (0.49, 0.53, "even, to within 3.0 points"),
+        (0.45, 0.65, "up to 15 points from par"),
+    ],
+)
+def test_the_verdict_goes_by_the_interval(low, high, words):
+    score = (low + high) / 2
+    first = {"name": "a", "score": score, "score_low": low, "score_high": high}
+    second = {"name": "b", "score": 1 - score, "score_low": 1 - high, "score_high": 1 - low}
+    assert words in verdict({"seats": [first, second], "stakes_vary": False})
 
 
 def test_a_tie_is_shared():

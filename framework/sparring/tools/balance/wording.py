@@ -7,6 +7,7 @@ Findings = Mapping[str, Any]
 Rows = list[list[str]]  # The headings come first.
 
 FAIR_MARGIN = 0.05  # A seat whose whole interval is this close to par counts as fair.
+SLIGHT_MARGIN = 0.03  # An advantage within this is slight, however sure it is.
 FEW_GAMES = 30
 SKILLED_STEP = 0.7  # The mean score of a level against the one below.
 LUCKY_SCORE = 0.65  # That of full strength against random play.
@@ -22,11 +23,13 @@ def verdict(found: Findings) -> str:
     best = max(seats, key=lambda seat: seat["score"])
     worst = min(seats, key=lambda seat: seat["score"])
     against_par = f"where par is {par:.0%}"
+    reach = max(max(seat["score_high"] - par, par - seat["score_low"]) for seat in seats)
+    if best["score_low"] > par and reach <= SLIGHT_MARGIN:
+        return f"The seats are nearly even: {best['name']} takes {_share(best, 'score')}."
     if best["score_low"] > par:
         return f"{best['name']} is favoured: it takes {_share(best, 'score')}, {against_par}."
     if worst["score_high"] < par:
         return f"{worst['name']} is behind: it takes {_share(worst, 'score')}, {against_par}."
-    reach = max(max(seat["score_high"] - par, par - seat["score_low"]) for seat in seats)
     if reach <= FAIR_MARGIN:
         return f"The seats are even, to within {100 * reach:.1f} points of par."
     return (
