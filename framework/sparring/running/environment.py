@@ -4,7 +4,9 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from sparring.config import Choice
+import attrs
+
+from sparring.config import Choice, RunConfig
 from sparring.config.settings.behavior import has_policy
 from sparring.envs import Env, EnvContext, EnvironmentParameterManager, Step
 from sparring.errors import TrainerConfigError
@@ -130,3 +132,25 @@ class _RenamedEnv:
 
 def _with_key_renamed(mapping: Mapping[str, T], old: str | None, new: str) -> dict[str, T]:
     return {new if key == old else key: value for key, value in mapping.items()}
+
+
+def without_workers(config: RunConfig) -> RunConfig:
+    """The same config, with all copies of its env in this process."""
+    environment = config.environment
+    if environment is None or not getattr(environment.settings, "workers", 0):
+        return config
+    settings = attrs.evolve(environment.settings, workers=0)
+    return attrs.evolve(config, environment=attrs.evolve(environment, settings=settings))
+
+
+def rules_hide_nothing(env: Any) -> bool | None:
+    """Whether a plain class or an OpenSpiel game says that it takes turns and has no secrets.
+
+    For any other env it is None.
+    """
+    if hasattr(env, "rules"):
+        return env.rules.perfect_information
+    if not hasattr(env, "game"):
+        return None
+    kind = env.game.get_type()
+    return kind.information.name == "PERFECT_INFORMATION" and kind.dynamics.name == "SEQUENTIAL"

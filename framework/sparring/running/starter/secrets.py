@@ -9,7 +9,7 @@ from sparring.config import RunConfig
 from sparring.envs import Agents, Env, EnvContext, Step
 from sparring.envs.base.introspection import metadata_of
 from sparring.registry import Registry
-from sparring.running.environment import build_env
+from sparring.running.environment import build_env, rules_hide_nothing
 from sparring.specs import Actions
 
 PROBED_MOVES = 8
@@ -30,13 +30,12 @@ def find_secret(config: RunConfig, registry: Registry) -> str | None:
             is_open = metadata_of(env.envs[0]).get("perfect_information")
             if is_open is None:
                 return _probe(env)
-        elif environment.type == "game":
-            is_open = env.rules.perfect_information
+        elif (
+            environment.type == "openspiel" and env.game.get_type().dynamics.name == "SIMULTANEOUS"
+        ):
+            return AT_ONCE
         else:
-            kind = env.game.get_type()
-            if kind.dynamics.name == "SIMULTANEOUS":
-                return AT_ONCE
-            is_open = kind.information.name == "PERFECT_INFORMATION"
+            is_open = rules_hide_nothing(env)
     return None if is_open else "The game says that it hides something"
 
 

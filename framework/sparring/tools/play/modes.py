@@ -42,7 +42,7 @@ def take_a_seat(options: PlayOptions, registry: Registry) -> None:
     """
     with _open_env(options, registry) as env:
         is_open = hides_nothing(env)
-    modes, _ = _render_modes(options, registry)
+        modes, _ = _render_modes(env)
     mode = "ansi" if is_open and "ansi" in modes else None
     with _open_game(options, registry, mode, is_open) as game:
         reason = _why_not_playable(game)
@@ -67,7 +67,8 @@ def watch(options: PlayOptions, registry: Registry) -> None:
     Raises:
         InputError: The env has neither, or there is no display for its window.
     """
-    modes, seconds_per_frame = _render_modes(options, registry)
+    with _open_env(options, registry) as env:
+        modes, seconds_per_frame = _render_modes(env)
     mode = _mode_for_watching(modes)
     with _open_game(options, registry, mode) as game:
         # A window draws itself at each step.
@@ -85,7 +86,8 @@ def save_gif(options: PlayOptions, registry: Registry, path: Path) -> None:
     Raises:
         InputError: The env renders no pictures, and no text of its own.
     """
-    modes, seconds_per_frame = _render_modes(options, registry)
+    with _open_env(options, registry) as env:
+        modes, seconds_per_frame = _render_modes(env)
     if "rgb_array" not in modes and OWN_TEXT not in modes:
         raise InputError(
             "This game cannot be saved as a GIF, since it has no render mode rgb_array."
@@ -131,17 +133,16 @@ def _play_seated(game: LiveGame, number: int) -> None:
 # Rendering.
 
 
-def _render_modes(options: PlayOptions, registry: Registry) -> tuple[list[str], float]:
+def _render_modes(env: Any) -> tuple[list[str], float]:
     """The ways in which the env can render, and the seconds for which it shows a frame."""
-    with _open_env(options, registry) as env:
-        # Gymnasium's and PettingZoo's adapters have `envs`, OpenSpiel's `game`, and ours `rules`.
-        if hasattr(env, "rules"):
-            pictures = ["rgb_array"] if hasattr(env.rules.example, "picture") else []
-            return [OWN_TEXT, *pictures], SECONDS_PER_MOVE
-        if not hasattr(env, "envs"):
-            modes = [OWN_TEXT] if hasattr(env, "game") else []
-            return modes, SECONDS_PER_MOVE
-        metadata = metadata_of(env.envs[0])
+    # Gymnasium's and PettingZoo's adapters have `envs`, OpenSpiel's `game`, and ours `rules`.
+    if hasattr(env, "rules"):
+        pictures = ["rgb_array"] if hasattr(env.rules.example, "picture") else []
+        return [OWN_TEXT, *pictures], SECONDS_PER_MOVE
+    if not hasattr(env, "envs"):
+        modes = [OWN_TEXT] if hasattr(env, "game") else []
+        return modes, SECONDS_PER_MOVE
+    metadata = metadata_of(env.envs[0])
 
     frame_rate = metadata.get("render_fps")
     seconds_per_frame = 1 / frame_rate if frame_rate else SECONDS_PER_MOVE

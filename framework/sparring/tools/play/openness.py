@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from sparring.envs import Agents, Step
+from sparring.envs import Step
 from sparring.envs.base.introspection import metadata_of
+from sparring.running.environment import rules_hide_nothing
 from sparring.running.trained.levels.players import as_actions
-from sparring.tools.play.seats import single_agents
+from sparring.tools.play.seats import legal_choices, single_agents
 
 SEEDS = 6
 MOST_MOVES = 60  # Of the game that is looked at.
@@ -22,11 +23,8 @@ TRIED_MOVES = 8  # In each.
 
 def hides_nothing(env: Any) -> bool:
     """Whether the players take turns and all know the same. It may play in the env's one copy."""
-    if hasattr(env, "rules"):
-        return env.rules.perfect_information
-    if hasattr(env, "game"):
-        kind = env.game.get_type()
-        return kind.information.name == "PERFECT_INFORMATION" and kind.dynamics.name == "SEQUENTIAL"
+    if (by_its_rules := rules_hide_nothing(env)) is not None:
+        return by_its_rules
     if not hasattr(env, "envs"):
         return False
     declared = metadata_of(env.envs[0]).get("perfect_information")
@@ -48,7 +46,7 @@ def _seems_open(env: Any) -> bool:
         deciding = single_agents(step.deciding)
         if len(deciding) > 1:
             return False
-        choices.append(rng.permutation(_legal(env, *deciding[0])).tolist())
+        choices.append(rng.permutation(legal_choices(env, *deciding[0])).tolist())
         moves.append(choices[-1][0])
         step = _step(env, step, moves[-1])
         views.append(_view(step))
@@ -81,16 +79,10 @@ def _are_told_apart(env: Any, before: Sequence[int], choices: Sequence[int]) -> 
         for _ in range(MOST_MOVES):
             if step.results or _mover(step) != mover or len(env.roles) == 1:
                 break
-            step = _step(env, step, _legal(env, *single_agents(step.deciding)[0])[0])
+            step = _step(env, step, legal_choices(env, *single_agents(step.deciding)[0])[0])
         if not step.results:
             views.append(_view(step))
     return len(set(views)) == len(views)
-
-
-def _legal(env: Any, behavior: str, agent: Agents) -> list[int]:
-    if agent.mask is None:
-        return list(range(env.specs[behavior].actions.choices))
-    return np.flatnonzero(agent.mask[0]).tolist()
 
 
 def _step(env: Any, step: Step, move: int) -> Step:

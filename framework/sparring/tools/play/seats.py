@@ -40,6 +40,13 @@ def behavior_of_each_seat(env: Any) -> list[str]:
     return list(env.specs) * len(env.roles)
 
 
+def legal_choices(env: Any, behavior: str, agent: Agents) -> list[int]:
+    """Those of one agent that is to move."""
+    if agent.mask is None:
+        return list(range(env.specs[behavior].actions.choices))
+    return np.flatnonzero(agent.mask[0]).tolist()
+
+
 def ask_actor(
     actor: Any, env: Any, agent: Agents, memories: dict[int, np.ndarray], rng: np.random.Generator
 ) -> Actions:

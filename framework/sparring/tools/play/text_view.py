@@ -9,6 +9,7 @@ from sparring.envs import Agents
 from sparring.games.faults import has_text
 from sparring.specs import BehaviorSpec
 from sparring.tools.move_names import move_names, openspiel_state
+from sparring.tools.play.seats import legal_choices
 
 PLANE_MARKS = "xo*+"  # One for each plane of a board.
 MAX_NUMBERS = 512  # In an observation that a person can still read.
@@ -47,12 +48,8 @@ class TextView:
 
     def moves(self, behavior: str, agent: Agents) -> dict[int, str]:
         """The name of each of the agent's legal choices."""
-        spec = self.env.specs[behavior]
-        if agent.mask is None:
-            legal = list(range(spec.actions.choices))
-        else:
-            legal = np.flatnonzero(agent.mask[0]).tolist()
-        names = move_names(self.env, spec, int(agent.slot[0]), legal)
+        legal = legal_choices(self.env, behavior, agent)
+        names = move_names(self.env, self.env.specs[behavior], int(agent.slot[0]), legal)
         return dict(zip(legal, names, strict=True))
 
     def remember_final_state(self) -> None:

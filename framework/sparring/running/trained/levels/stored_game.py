@@ -12,7 +12,7 @@ from sparring import fastpath
 from sparring.envs import EnvContext
 from sparring.errors import InputError
 from sparring.registry import Registry
-from sparring.running.environment import open_env
+from sparring.running.environment import open_env, rules_hide_nothing, without_workers
 from sparring.running.hardware import one_thread
 from sparring.running.trained.levels.level import SIMULATIONS, Level, candidates
 from sparring.running.trained.levels.players import Analyses, Searching, Tempered
@@ -82,7 +82,7 @@ class StoredGame:
             self.teams: dict[int, list[str]] = {}
             for role in sorted(env.roles, key=lambda role: role.team):
                 self.teams.setdefault(role.team, []).append(role.name)
-            declares_secrets = _declares_secrets(env)
+            declares_secrets = rules_hide_nothing(env) is False
         self._complete_the_sides()
         self.policies = {name: restore_policy(self.saved[name], registry) for name in self.specs}
         for behavior, spec in self.specs.items():
@@ -94,12 +94,7 @@ class StoredGame:
     @contextlib.contextmanager
     def opened(self, copies: int, render_mode: str | None = None) -> Iterator[Any]:
         """The env in this process, after a reset."""
-        config = self.config
-        environment = config.environment
-        assert environment is not None
-        if getattr(environment.settings, "workers", 0):
-            settings = attrs.evolve(environment.settings, workers=0)
-            config = attrs.evolve(config, environment=attrs.evolve(environment, settings=settings))
+        config = without_workers(self.config)
         context = EnvContext(config=config, copies=copies, render_mode=render_mode)
         env = open_env(context, self._registry, stored_parameters(self.source, config))
         with contextlib.closing(env):
@@ -189,13 +184,3 @@ class StoredGame:
         return InputError(
             f"The game of {self.source} has no levels, balance or page to play on, since {reason}."
         )
-
-
-def _declares_secrets(env: Any) -> bool:
-    """Whether a plain class or an OpenSpiel game says that moves or cards are hidden."""
-    if hasattr(env, "rules"):
-        return not env.rules.perfect_information
-    if not hasattr(env, "game"):
-        return False
-    kind = env.game.get_type()
-    return kind.information.name != "PERFECT_INFORMATION" or kind.dynamics.name == "SIMULTANEOUS"
