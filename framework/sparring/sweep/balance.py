@@ -3,8 +3,8 @@
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
-from sparring.errors import InputError
 from sparring.report.runs import RunLog
 from sparring.sweep.folder import SweepRecord
 
@@ -52,10 +52,9 @@ def _read_curve(run: Path) -> dict[int, float]:
     path = run / RECORD
     if not path.is_file():
         return {}
-    try:
-        data = json.loads(path.read_bytes())
-        if data["version"] > VERSION:
-            raise InputError(f"{path} has a newer format. Upgrade Sparring to open it.")
+    from sparring.storage.json_record import read_json_record  # Its package imports torch.
+
+    def parse(data: dict[str, Any]) -> dict[int, float]:
         return {int(data["steps"]): float(data["gap"])}
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is damaged. Delete it, and run the sweep again.") from error
+
+    return read_json_record(path, VERSION, parse, "Delete it, and run the sweep again.")

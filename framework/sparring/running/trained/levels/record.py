@@ -5,15 +5,17 @@ import json
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import cattrs
 
 from sparring.config import to_plain
-from sparring.errors import InputError, SparringError
+from sparring.errors import SparringError
 from sparring.running.trained.levels.calibration import calibrate
 from sparring.running.trained.levels.level import FULL_STRENGTH, LEVELS, Level
 from sparring.running.trained.levels.stored_game import StoredGame
 from sparring.storage import atomic_file, run_of
+from sparring.storage.json_record import read_json_record
 
 logger = logging.getLogger("sparring")
 
@@ -56,14 +58,12 @@ def levels_of(game: StoredGame) -> Mapping[int, Level]:
 def _read(path: Path) -> Entries:
     if not path.is_file():
         return {}
-    try:
-        data = json.loads(path.read_bytes())
-        if data["version"] > VERSION:
-            raise InputError(f"{path} has a newer format. Upgrade Sparring to open it.")
-        entries = cattrs.structure(data["weights"], Entries)
-        return {key: {number: found[number] for number in LEVELS} for key, found in entries.items()}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, ExceptionGroup) as error:
-        raise InputError(f"{path} is damaged. Delete it, and the levels are found anew.") from error
+    return read_json_record(path, VERSION, _parse, "Delete it, and the levels are found anew.")
+
+
+def _parse(data: Mapping[str, Any]) -> Entries:
+    entries = cattrs.structure(data["weights"], Entries)
+    return {key: {number: found[number] for number in LEVELS} for key, found in entries.items()}
 
 
 def _digest(game: StoredGame) -> str:
