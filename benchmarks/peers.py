@@ -16,93 +16,29 @@ import venv
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import NamedTuple
+
+from workloads import SPEEDS, WORKLOADS, Workload
 
 ROOT = Path(__file__).resolve().parent.parent
-PEERS = ["stable-baselines3==2.9.*", "sbx-rl==0.28.*", "box2d", "pygame-ce", "minigrid"]
-
-# A workload names an `algorithm`, an `env`, its `copies`, and under `peers` the peers' settings.
-#
-# One that measures speed adds the `width` of the two hidden layers, Sparring's hyperparameters
-# under `sparring`, the steps of the `warm_up`, and the `steps` that are timed after it.
-#
-# One that races to a `score` adds the `example` that Sparring trains, the peers' `budget` of steps,
-# and under `falling` the first values of any of their settings that fall linearly to 0.
-Workload = dict[str, Any]
-
-
-def ppo(width: int, copies: int, buffer: int, batch: int, epochs: int, rounds: int) -> Workload:
-    return {
-        "algorithm": "ppo",
-        "env": "CartPole-v1",
-        "width": width,
-        "copies": copies,
-        "warm_up": buffer,
-        "steps": rounds * buffer,
-        "sparring": {"buffer_size": buffer, "batch_size": batch, "num_epoch": epochs},
-        "peers": {"n_steps": buffer // copies, "batch_size": batch, "n_epochs": epochs},
-    }
-
-
-def sac(width: int, steps: int) -> Workload:
-    return {
-        "algorithm": "sac",
-        "env": "Pendulum-v1",
-        "width": width,
-        "copies": 1,
-        "warm_up": 320,
-        "steps": steps,
-        "sparring": {"batch_size": 256, "buffer_init_steps": 256, "steps_per_update": 1},
-        "peers": {"batch_size": 256, "learning_starts": 256, "buffer_size": 50_000},
-    }
-
-
-SPEEDS = {
-    "ppo_64": ppo(width=64, copies=16, buffer=2048, batch=256, epochs=4, rounds=14),
-    "ppo_128": ppo(width=128, copies=64, buffer=8192, batch=1024, epochs=3, rounds=7),
-    "sac_64": sac(width=64, steps=512),
-    "sac_256": sac(width=256, steps=256),
-}
-# Sparring trains its example. Stable-Baselines3 has the settings of RL Baselines3 Zoo.
-RACES = {
-    "cartpole_to_475": {
-        "algorithm": "ppo",
-        "env": "CartPole-v1",
-        "score": 475,
-        "example": "cartpole.yaml",
-        "copies": 8,
-        "budget": 100_000,
-        "peers": {
-            "n_steps": 32,
-            "batch_size": 256,
-            "n_epochs": 20,
-            "gamma": 0.98,
-            "gae_lambda": 0.8,
-        },
-        "falling": {"learning_rate": 1e-3, "clip_range": 0.2},
-    },
-    "lunar_lander_to_200": {
-        "algorithm": "ppo",
-        "env": "LunarLander-v3",
-        "score": 200,
-        "example": "lunar_lander.yaml",
-        "copies": 16,
-        "budget": 1_000_000,
-        "peers": {
-            "n_steps": 1024,
-            "batch_size": 64,
-            "n_epochs": 4,
-            "gamma": 0.999,
-            "gae_lambda": 0.98,
-            "ent_coef": 0.01,
-        },
-    },
-}
-WORKLOADS = SPEEDS | RACES
+PEERS = [
+    "stable-baselines3==2.9.*",
+    "sb3-contrib==2.9.*",
+    "sbx-rl==0.28.*",
+    "box2d",
+    "pygame-ce",
+    "minigrid",
+]
 
 # What is compared unless a flag says otherwise.
-SPEED_DEFAULTS = {"libraries": ["sparring", "sb3", "sbx"], "threads": [1, 2], "seeds": [1, 2, 3]}
-RACE_DEFAULTS = {"libraries": ["sparring", "sb3"], "threads": [1], "seeds": [1, 2, 3, 4, 5]}
+SPEED_DEFAULTS = {"threads": [1, 2], "seeds": [1, 2, 3]}
+RACE_DEFAULTS = {"threads": [1], "seeds": [1, 2, 3, 4, 5]}
+
+
+class Contestant(NamedTuple):
+    library: str
+    threads: int  # With 0, Sparring chooses its own.
+    precision: str  # The peers have only float32.
 
 
 def peers_python() -> str:
@@ -122,7 +58,9 @@ def peers_python() -> str:
     return str(python)
 
 
-def run_contestant(workload: Workload, library: str, threads: int, seed: int) -> dict[str, float]:
+def run_contestant(
+    workload: Workload, library: str, threads: int, seed: int, precision: str = "float32"
+) -> dict[str, float]:
     """The figures of one run, in a fresh process."""
     python = sys.executable if library == "sparring" else peers_python()
     with tempfile.TemporaryDirectory() as folder:
@@ -130,6 +68,7 @@ def run_contestant(workload: Workload, library: str, threads: int, seed: int) ->
             **workload,
             "library": library,
             "threads": threads,
+            "precision": precision,
             "seed": seed,
             "folder": folder,
             "launched": time.time(),
@@ -141,28 +80,45 @@ def run_contestant(workload: Workload, library: str, threads: int, seed: int) ->
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def compare(case: str, libraries: list[str], threads: list[int], seeds: list[int]) -> None:
-    """Print one line for each library and thread count."""
-    contestants = [(library, count) for count in threads for library in libraries]
+def compare(case: str, contestants: list[Contestant], seeds: list[int]) -> None:
+    """Print one line for each contestant."""
+    workload = WORKLOADS[case]
     runs = defaultdict(list)
     # The contestants take turns, so that a slow minute of the machine hits them all.
     for seed in seeds:
-        for library, count in contestants:
-            runs[library, count].append(run_contestant(WORKLOADS[case], library, count, seed))
+        for each in contestants:
+            runs[each].append(
+                run_contestant(workload, each.library, each.threads, seed, each.precision)
+            )
 
     main_figure = "steps_per_second" if case in SPEEDS else "seconds"
-    for (library, count), figures in runs.items():
+    for contestant, figures in runs.items():
         medians = {key: round(median(run[key] for run in figures), 1) for key in figures[0]}
+        if case in SPEEDS:
+            medians["gflops"] = round(medians[main_figure] * workload["flops"] / 1e9, 1)
         singles = [round(run[main_figure], 1) for run in figures]
-        line = {"case": case, "library": library, "threads": count, **medians, "runs": singles}
+        line = {"case": case, **contestant._asdict(), **medians, "runs": singles}
         print(json.dumps(line), flush=True)
 
 
-def product_limit() -> int:
-    """One core's GFLOP/s on the largest matrix product of ppo_128."""
+def contestants_of(case: str, arguments: argparse.Namespace) -> list[Contestant]:
+    defaults = SPEED_DEFAULTS if case in SPEEDS else RACE_DEFAULTS
+    libraries = arguments.libraries or WORKLOADS[case].get("libraries", ["sparring", "sb3"])
+    contestants = []
+    for threads in arguments.threads or defaults["threads"]:
+        for library in libraries:
+            if library == "sparring":
+                contestants += [Contestant(library, threads, each) for each in arguments.precisions]
+            elif threads:
+                contestants.append(Contestant(library, threads, "float32"))
+    return contestants
+
+
+def product_limit(threads: int) -> int:
+    """The GFLOP/s of that many cores on the largest matrix product of ppo_128, in float32."""
     import torch
 
-    torch.set_num_threads(1)
+    torch.set_num_threads(threads)
     rows = torch.rand(1024, 128)
     weights = torch.rand(128, 128)
     result = torch.empty(1024, 128)
@@ -181,7 +137,17 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--libraries", nargs="+", choices=["sparring", "sb3", "sbx"])
     parser.add_argument(
-        "--threads", type=int, nargs="+", help="default: 1 and 2 for speeds, 1 for times to a score"
+        "--threads",
+        type=int,
+        nargs="+",
+        help="0 leaves Sparring its own choice (default: 1 and 2 for speeds, 1 for times to a score)",
+    )
+    parser.add_argument(
+        "--precisions",
+        nargs="+",
+        choices=["float32", "bfloat16"],
+        default=["float32"],
+        help="Sparring's, since the peers have only float32",
     )
     parser.add_argument(
         "--seeds", type=int, nargs="+", help="default: 3 seeds for speeds, 5 for times to a score"
@@ -196,15 +162,10 @@ def main() -> None:
     arguments = parse_arguments()
     for case in arguments.cases or WORKLOADS:
         defaults = SPEED_DEFAULTS if case in SPEEDS else RACE_DEFAULTS
-        compare(
-            case,
-            libraries=arguments.libraries or defaults["libraries"],
-            threads=arguments.threads or defaults["threads"],
-            seeds=arguments.seeds or defaults["seeds"],
-        )
+        compare(case, contestants_of(case, arguments), arguments.seeds or defaults["seeds"])
 
     # This imports torch, so it comes last: a child process starts with its parent's peak memory.
-    print(json.dumps({"product_gflops": product_limit()}))
+    print(json.dumps({"product_gflops": {threads: product_limit(threads) for threads in (1, 2)}}))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ NEEDS = {
     "fuzz": ["atheris", "sparring_unity"],
     "hidden": ["pyspiel"],
     "nfsp_leduc": ["pyspiel", "tree"],
+    "peer_training": ["stable_baselines3"],
     "ppo": ["pyspiel"],
     "scaling": ["pyspiel", "ray", "sparring_ray"],
     "selfplay": ["pyspiel"],
@@ -29,7 +30,16 @@ NEEDS = {
     "sudoku": ["sparring_sudoku"],
     "unity": ["onnxruntime"],
 }
-WITHOUT_ARGUMENTS = {"command_line", "harness", "rescaled", "suite_sb3", "sweep_interval"}
+WITHOUT_ARGUMENTS = {
+    "clocked_envs",
+    "command_line",
+    "harness",
+    "peer_training",
+    "rescaled",
+    "suite_sb3",
+    "sweep_interval",
+    "workloads",
+}
 TINY = {
     "environment": {"type": "gymnasium", "id": "CartPole-v1", "copies": 2},
     "behaviors": {"pole": {"max_steps": 8}},
@@ -108,7 +118,8 @@ def test_standard_output_is_one_line_of_json_for_each_run(capsys):
 
 def test_the_contestant_reports_sparrings_figures():
     peers = importlib.import_module("peers")
-    workload = peers.ppo(width=4, copies=2, buffer=16, batch=16, epochs=1, rounds=1)
+    workloads = importlib.import_module("workloads")
+    workload = workloads.ppo(width=4, copies=2, buffer=16, batch=16, epochs=1, rounds=1)
     figures = peers.run_contestant(workload, "sparring", threads=1, seed=1)
     assert set(figures) == {
         "steps_per_second",
