@@ -8,5 +8,5 @@ them has plain code to fall back on.
 Start reading at `load` in `loading.py`, which imports the private parts late and tries them out.
 """
 
-from sparring.fastpath.feeding import fed
+from sparring.fastpath.feeding import counted, fed
 from sparring.fastpath.loading import FastPath, load, switched

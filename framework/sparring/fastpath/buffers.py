@@ -11,27 +11,26 @@ from sparring.fastpath.kernel import Kernel, address
 SHARED_FROM_BYTES = 32 * 2**10  # Smaller outputs keep their own buffers.
 
 
-def share_buffers(kernels: list[Kernel], keep: int) -> dict[int, UntypedStorage]:
+def share_buffers(kernels: list[Kernel], keep: set[int]) -> dict[int, UntypedStorage]:
     """For each large output, by its address, the storage that it is written to instead.
 
-    The output at the address `keep` is read after the last kernel, so it stays where it is.
+    The outputs at the addresses `keep` are read after the last kernel, so they stay where they are.
     """
     last_reader = {}
     for index, kernel in enumerate(kernels):
-        for tensor in kernel.inputs():
-            last_reader[address(tensor)] = index
+        for place in kernel.inputs:
+            last_reader[place] = index
 
     homes: dict[int, UntypedStorage] = {}
     free: dict[int, list[UntypedStorage]] = defaultdict(list)  # By size in bytes.
     for index, kernel in enumerate(kernels):
-        inputs = {address(tensor): tensor for tensor in kernel.inputs()}
         dying = {
-            place: tensor
-            for place, tensor in inputs.items()
+            place: tensors[0]
+            for place, tensors in kernel.inputs.items()
             if place in homes and last_reader[place] == index
         }
         for output in kernel.outputs:
-            if output.nbytes < SHARED_FROM_BYTES or address(output) == keep:
+            if output.nbytes < SHARED_FROM_BYTES or address(output) in keep:
                 continue
             own = output.untyped_storage()
             overwritten = _input_to_overwrite(kernel, output, dying)
@@ -64,8 +63,7 @@ def _input_to_overwrite(kernel: Kernel, output: Tensor, dying: dict[int, Tensor]
     alike = [place for place, tensor in dying.items() if _layout(tensor) == _layout(output)]
     if not alike:
         return None
-    reads = sum(address(tensor) == alike[0] for tensor in kernel.inputs())
-    return alike[0] if reads == 1 else None
+    return alike[0] if len(kernel.inputs[alike[0]]) == 1 else None
 
 
 def _layout(tensor: Tensor) -> tuple[Any, ...]:

@@ -1,22 +1,49 @@
-"""How NumPy data enters code that may be recorded. Nothing here is private to torch."""
+"""How what differs from run to run enters recorded code. Nothing here is private to torch."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from typing import Protocol
 
 import numpy as np
 
 MakeArray = Callable[[], np.ndarray]
+ReadCount = Callable[[], int]
 
-# While a recording is made, it is told of each array that is fed, and of how to make it again.
-listener: ContextVar[Callable[[np.ndarray, MakeArray], None] | None] = ContextVar(
-    "listener", default=None
-)
+
+class Listener(Protocol):
+    """A recording that is being made."""
+
+    def feed(self, make: MakeArray) -> np.ndarray:
+        """Return `make()`, and have each replay fill that array anew."""
+
+    def note_remainder(self, count: ReadCount, divisor: int) -> None:
+        """Apply only where `count() % divisor` is as it is now."""
+
+
+listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def fed(make: MakeArray) -> np.ndarray:
     """Return `make()`. If a recording is being made, each replay will fill the array anew."""
-    array = make()
-    notify = listener.get()
-    if notify is not None:
-        notify(array, make)
-    return array
+    recording = listener.get()
+    return make() if recording is None else recording.feed(make)
+
+
+def counted(count: ReadCount) -> int:
+    """Return `count()`. A recording that uses its remainder serves only the same remainder."""
+    return count() if listener.get() is None else _Count(count)
+
+
+class _Count(int):
+    _read: ReadCount
+
+    def __new__(cls, read: ReadCount) -> "_Count":
+        count = super().__new__(cls, read())
+        count._read = read
+        return count
+
+    def __mod__(self, divisor: int) -> int:
+        recording = listener.get()
+        if recording is not None:
+            recording.note_remainder(self._read, divisor)
+        return int(self) % divisor

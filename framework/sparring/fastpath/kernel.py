@@ -1,6 +1,6 @@
 """One recorded call of a torch kernel."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -11,12 +11,18 @@ class Kernel(NamedTuple):
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     outputs: tuple[Tensor, ...]  # Empty if it works in place.
+    inputs: dict[int, list[Tensor]]  # The tensors among the arguments, by their addresses.
+    omits_outputs: bool = False  # Whether `op` also returns None, for a gradient that is not needed.
 
-    def inputs(self) -> Iterator[Tensor]:
-        """The tensors among the arguments, those in lists included."""
-        for argument in (*self.args, *self.kwargs.values()):
-            values = argument if type(argument) is list else [argument]
-            yield from (value for value in values if isinstance(value, Tensor))
+
+def inputs_of(args: Sequence[Any], kwargs: dict[str, Any]) -> dict[int, list[Tensor]]:
+    """The tensors among a kernel's arguments, those in lists included, by their addresses."""
+    inputs: dict[int, list[Tensor]] = {}
+    for argument in (*args, *kwargs.values()):
+        for value in argument if type(argument) is list else (argument,):
+            if isinstance(value, Tensor):
+                inputs.setdefault(address(value), []).append(value)
+    return inputs
 
 
 def address(tensor: Tensor) -> int:

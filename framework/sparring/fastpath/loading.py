@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 
@@ -15,7 +15,14 @@ logger = logging.getLogger("sparring")
 # A context variable and not an argument, since a plugin builds its `Optimizer` without a config.
 _wanted: ContextVar[bool] = ContextVar("fast_path", default=True)
 
-Replay = Callable[[], None]
+
+class Recorded(NamedTuple):
+    """Some code that has run once."""
+
+    results: Sequence[Tensor]
+    replay: Callable[[], None] | None = None  # Computes the results anew, into the same tensors.
+    applies: Callable[[], bool] = lambda: False  # Whether a replay would now do what the code does.
+    obstacle: str | None = None  # Why there is no replay.
 
 
 class FastPath(NamedTuple):
@@ -23,7 +30,7 @@ class FastPath(NamedTuple):
 
     adam_step: Callable[..., None]
     has_hooks: Callable[[nn.Module], bool]
-    record: Callable[[Callable[[], Tensor]], tuple[Tensor, Replay | None]]
+    record: Callable[..., Recorded]
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -11,14 +12,14 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from sparring.fastpath.feeding import MakeArray, listener
-from sparring.fastpath.kernel import Kernel, address
+from sparring.fastpath.kernel import Kernel, address, inputs_of
+from sparring.fastpath.purity import PurityWatch
 
 # A recording keeps every intermediate tensor. Past this, Python is not what takes the time.
 MOST_BYTES = 64 * 2**20
 UNREPEATABLE_TAGS = {
     torch.Tag.data_dependent_output,
     torch.Tag.dynamic_output_shape,
-    torch.Tag.nondeterministic_seeded,
     torch.Tag.inplace_view,
 }
 
@@ -41,14 +42,15 @@ class KernelRole(enum.Enum):
 class Recording(TorchDispatchMode):
     """Runs the code in its `with` block as usual, and notes each kernel.
 
-    Python's numbers and branches are taken for constants. Where the code draws random numbers in
-    torch, reads a tensor's value or takes data that was not `fed`, `repeatable` becomes false.
+    Python's numbers and branches are taken for constants, which `watch` holds the code to. It also
+    gets the obstacle where the code reads a tensor's value, or takes an array that was not `fed`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, watch: PurityWatch) -> None:
         super().__init__()
         self.operations: list[Operation] = []
-        self.repeatable = True
+        self.note_remainder = watch.note_remainder
+        self._watch = watch
         self._fed_addresses: set[int] = set()
         self._bytes = 0
 
@@ -57,7 +59,7 @@ class Recording(TorchDispatchMode):
         return False  # Skipping torch's compiler would import it, which takes seconds.
 
     def __enter__(self) -> Self:
-        self._token = listener.set(self._note_fed)
+        self._token = listener.set(self)
         return super().__enter__()
 
     def __exit__(self, *error: Any) -> None:
@@ -65,36 +67,63 @@ class Recording(TorchDispatchMode):
         super().__exit__(*error)
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        result = op(*args, **kwargs)
-        if self.repeatable:
-            self.repeatable = self._note_kernel(op, args, kwargs, result)
-        return result
+        # What follows is not the recorded code, and tracing would slow it.
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        try:
+            kwargs = kwargs or {}
+            result = op._op(*args, **kwargs)
+            if self._watch.obstacle:
+                self.operations.clear()  # They would keep every intermediate tensor alive.
+            elif obstacle := self._note_kernel(op, args, kwargs, result):
+                self._watch.refuse(obstacle)
+            return result
+        finally:
+            sys.settrace(tracer)
 
-    def _note_fed(self, array: np.ndarray, make: MakeArray) -> None:
-        self.operations.append(lambda: np.copyto(array, make()))
+    def feed(self, make: MakeArray) -> np.ndarray:
+        with self._watch.feeding():
+            array = make()
+        self.operations.append(lambda: np.copyto(array, make(), casting="no"))
         self._fed_addresses.add(array.ctypes.data)
+        return array
 
-    def _note_kernel(self, op: Any, args: Any, kwargs: dict[str, Any], result: Any) -> bool:
-        """Keep the call if a replay needs it, and say whether a replay is still possible."""
+    def _note_kernel(self, op: Any, args: Any, kwargs: dict[str, Any], result: Any) -> str | None:
+        """Keep the call if a replay needs it. Return the obstacle to a replay, if it is one."""
         role = _role(op)
-        if role is KernelRole.UNREPEATABLE:
-            return False
-        if role is KernelRole.IMPORTS:
-            return result.numel() == 0 or result.data_ptr() in self._fed_addresses
         if role is KernelRole.VIEWS:
             # Some may copy instead, as `reshape` does.
-            return not isinstance(result, Tensor) or address(result) == address(args[0])
+            is_view = not isinstance(result, Tensor) or address(result) == address(args[0])
+            return None if is_view else f"{op} copies a tensor"
+        if role is KernelRole.IMPORTS:
+            return self._note_import(result)
+        if role is KernelRole.UNREPEATABLE:
+            return f"what {op} gives depends on a tensor's values"
         if role is KernelRole.MUTATES:
-            self.operations.append(Kernel(op, args, kwargs, outputs=()))
-            return True
+            self.operations.append(Kernel(op, args, kwargs, (), inputs_of(args, kwargs)))
+            return None
 
-        outputs = result if isinstance(result, tuple) else (result,)
-        if not all(isinstance(output, Tensor) for output in outputs):
-            return False
-        self.operations.append(Kernel(op, args, kwargs, outputs))
+        results = result if isinstance(result, tuple) else (result,)
+        outputs = tuple(output for output in results if output is not None)
+        if not outputs or not all(map(_is_plain_tensor, outputs)):
+            return f"{op} gives something other than dense tensors"
+        inputs = inputs_of(args, kwargs)
+        omits_outputs = len(outputs) < len(results)
+        self.operations.append(Kernel(op, args, kwargs, outputs, inputs, omits_outputs))
         self._bytes += sum(output.nbytes for output in outputs)
-        return self._bytes <= MOST_BYTES
+        return None if self._bytes <= MOST_BYTES else "its tensors are too large to gain from it"
+
+    def _note_import(self, tensor: Tensor) -> str | None:
+        if tensor.numel() == 0 or tensor.data_ptr() in self._fed_addresses:
+            return None
+        if not tensor.untyped_storage().resizable():  # It shares an array's memory.
+            return "it takes a NumPy array other than through its batch"
+        # A constant, such as `torch.tensor(0.0)`. The code may go on to change it in place.
+        return self._note_kernel(aten.clone.default, (tensor.clone(),), {}, tensor)
+
+
+def _is_plain_tensor(value: object) -> bool:
+    return type(value) is Tensor and value.layout == torch.strided
 
 
 @functools.cache

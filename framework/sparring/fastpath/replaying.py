@@ -5,7 +5,7 @@ the same results to the bit.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -13,6 +13,8 @@ from torch import Tensor, UntypedStorage
 
 from sparring.fastpath.buffers import relocated, share_buffers
 from sparring.fastpath.kernel import Kernel, address
+from sparring.fastpath.loading import Recorded
+from sparring.fastpath.purity import PurityWatch
 from sparring.fastpath.recording import Operation, Recording
 
 aten = torch.ops.aten
@@ -24,45 +26,50 @@ FILLS = {
 }
 ARITHMETIC = {aten.add, aten.sub, aten.mul, aten.div}
 PRODUCTS = {aten.mm, aten.bmm, aten.addmm, aten.baddbmm}
+# Their `out` forms would lay the results out differently, or put a loss's rows there first.
+UNSAFE_OUT_FORMS = {aten.native_batch_norm, aten.huber_loss, aten.binary_cross_entropy}
 # For these, torch.NAME takes the kernel's arguments, and is quicker than torch.ops.aten.NAME.
 DIRECT = ARITHMETIC | PRODUCTS | {aten.neg, aten.exp, aten.tanh, aten.where}
 
 
-def record(compute: Callable[[], Tensor]) -> tuple[Tensor, Callable[[], None] | None]:
+def record(compute: Callable[[], Sequence[Tensor]], root: object = None) -> Recorded:
     """Run `compute` once, as usual, and record it.
 
-    Returns:
-        Its result, and a function that computes that result anew, into the same tensor. The
-        function is None if the code cannot be repeated.
+    Args:
+        compute: Returns the tensors that are wanted of it.
+        root: The function of the user's that it calls, if that has a closure.
     """
-    with Recording() as recording:
-        result = compute()
-    if not recording.repeatable:
-        return result, None
+    watch = PurityWatch(root or compute)
+    with Recording(watch) as recording, watch:
+        results = compute()
+    if watch.obstacle:
+        return Recorded(results, obstacle=watch.obstacle)
 
     operations = _without_constants(recording.operations)
     kernels = [each for each in operations if isinstance(each, Kernel)]
-    homes = share_buffers(kernels, keep=address(result))
+    homes = share_buffers(kernels, keep=set(map(address, results)))
     calls = [_bind(each, homes) if isinstance(each, Kernel) else each for each in operations]
 
     def replay() -> None:
-        with torch.no_grad():
+        with torch.inference_mode():
             for call in calls:
                 call()
 
-    return result, replay
+    return Recorded(results, replay, watch.still_applies)
 
 
 def _without_constants(operations: list[Operation]) -> list[Operation]:
     """Drop the fills of tensors that nothing changes, and what is computed from those alone."""
     in_place = [each for each in operations if isinstance(each, Kernel) and not each.outputs]
-    changed = {address(tensor) for kernel in in_place for tensor in kernel.inputs()}
+    changed = {place for kernel in in_place for place in kernel.inputs}
     constants: set[int] = set()
 
     def is_constant(kernel: Kernel) -> bool:
         if not kernel.outputs or changed.intersection(map(address, kernel.outputs)):
             return False
-        return kernel.op in FILLS or constants.issuperset(map(address, kernel.inputs()))
+        if kernel.op in FILLS:
+            return True
+        return constants.issuperset(kernel.inputs) and not _draws_at_random(kernel.op)
 
     kept = []
     for operation in operations:
@@ -73,14 +80,23 @@ def _without_constants(operations: list[Operation]) -> list[Operation]:
     return kept
 
 
+def _draws_at_random(op: Any) -> bool:
+    return torch.Tag.nondeterministic_seeded in op.tags
+
+
 def _bind(kernel: Kernel, homes: dict[int, UntypedStorage]) -> Callable[[], Any]:
     """The cheapest call that runs the kernel and leaves its results in its output buffers."""
     op = kernel.op
-    args = relocated(list(kernel.args), homes)
-    kwargs = {name: relocated(value, homes) for name, value in kernel.kwargs.items()}
+    args = list(kernel.args)
+    kwargs = kernel.kwargs
+    if not homes.keys().isdisjoint(kernel.inputs):
+        args = relocated(args, homes)
+        kwargs = {name: relocated(value, homes) for name, value in kwargs.items()}
     outputs = relocated(list(kernel.outputs), homes)
     if not outputs:
-        return functools.partial(op, *args, **kwargs)
+        return functools.partial(op._op, *args, **kwargs)
+    if kernel.omits_outputs:
+        return lambda: _copy_given(outputs, op._op(*args, **kwargs))
 
     if op is aten.relu.default:  # Its own `out` form allocates and copies.
         op = aten.clamp_min.default
@@ -99,8 +115,12 @@ def _bind(kernel: Kernel, homes: dict[int, UntypedStorage]) -> Callable[[], Any]
             function, *args, **kwargs, **dict(zip(names, outputs, strict=True))
         )
     if len(outputs) == 1:
-        return lambda: outputs[0].copy_(op(*args, **kwargs))
-    return lambda: torch._foreach_copy_(outputs, op(*args, **kwargs))
+        return lambda: outputs[0].copy_(op._op(*args, **kwargs))
+    return lambda: _copy_given(outputs, op._op(*args, **kwargs))
+
+
+def _copy_given(outputs: list[Tensor], results: Sequence[Tensor | None]) -> None:
+    torch._foreach_copy_(outputs, [result for result in results if result is not None])
 
 
 def _is_float32_and_number(args: list[Any], output: Tensor) -> bool:
@@ -112,6 +132,8 @@ def _is_float32_and_number(args: list[Any], output: Tensor) -> bool:
 @functools.cache
 def _out_form(op: Any) -> tuple[Any, list[str]] | None:
     """The overload of `op` that writes into given tensors, and the names of those arguments."""
+    if op.overloadpacket in UNSAFE_OUT_FORMS:
+        return None
     for name in op.overloadpacket.overloads():
         form = getattr(op.overloadpacket, name)
         out_names = [argument.name for argument in form._schema.arguments if argument.is_out]

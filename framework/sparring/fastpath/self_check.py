@@ -54,15 +54,16 @@ def _check_adam() -> None:
 def _check_replay() -> None:
     """The gradient of 2 relu(w x) by w is 2 x. The recording sees x = 3, and the replay x = 5."""
     weight = _tensor(1).requires_grad_()
-    inputs = iter([3, 5])
+    inputs = [3]
 
-    def gradient() -> Tensor:
-        x = torch.from_numpy(fed(lambda: np.array([next(inputs)], np.float32)))
+    def gradient() -> tuple[Tensor, ...]:
+        x = torch.from_numpy(fed(lambda: np.array(inputs, np.float32)))
         loss = (torch.relu(weight * x) * 2).sum()
-        return torch.autograd.grad(loss, weight)[0]
+        return torch.autograd.grad(loss, weight)
 
-    result, replay = record(gradient)
-    if replay is None:
-        raise RuntimeError("a gradient step cannot be recorded")
-    replay()
-    _require(result.item() == 2 * 5, "a replayed gradient is wrong")
+    recorded = record(gradient)
+    if recorded.replay is None:
+        raise RuntimeError(f"a gradient step cannot be recorded, as {recorded.obstacle}")
+    inputs[0] = 5
+    recorded.replay()
+    _require(recorded.results[0].item() == 2 * 5, "a replayed gradient is wrong")

@@ -15,6 +15,8 @@ from sparring.training.ranks import ALONE, Ranks
 
 # Pieces of about this many rows stay in the processor's cache, and bound the memory of images.
 PIECE_ROWS = 1024
+_BUILT_ATTRIBUTES = {"rollout", "device", "table", "rows", "is_transition"}
+_BUILT_ATTRIBUTES |= {"_row_weights", "_errors", "_whole", "_weight"}
 
 
 class Batch:
@@ -151,6 +153,23 @@ class Batch:
             values = values.astype(np.float32)  # Apple's MPS has no float64.
         return torch.from_numpy(values).to(self.device)
 
+    def draw(self, make: Callable[[], np.ndarray]) -> Tensor:
+        """Bring random numbers from NumPy into a gradient step, which can then still be replayed.
+
+        Example:
+            ```python
+            noise = batch.draw(lambda: self.rng.standard_normal(len(batch), np.float32))
+            ```
+
+        Args:
+            make: Returns a new array, of the same shape and dtype for batches of one size. A
+                replayed step calls it again, so it may not use the step's tensors' values.
+
+        Returns:
+            That array, on the batch's device.
+        """
+        return torch.from_numpy(fed(lambda: np.array(make()))).to(self.device)
+
     def mean(self, values: Tensor) -> Tensor:
         """Average over the transitions, so that padding and last rows count for nothing.
 
@@ -213,6 +232,14 @@ class Batch:
         if self.is_transition.all():
             return None
         return torch.from_numpy(np.flatnonzero(self.is_transition)).to(self.device)
+
+
+def is_plain(batch: object) -> bool:
+    """Whether a batch is nothing but its rows, and these are single transitions."""
+    if type(batch) is not Batch or batch.table.ndim != 1:
+        return False
+    is_as_built = vars(batch).keys() <= _BUILT_ATTRIBUTES and batch._whole is None
+    return is_as_built and batch._row_weights is None and bool(batch.is_transition.all())
 
 
 def reported_errors(batch: Batch) -> np.ndarray | None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from sparring.config import Choice, OffPolicySettings
 from sparring.errors import TrainerConfigError
 from sparring.experience import Replay, ReplayContext, Sample
+from sparring.fastpath import counted
 from sparring.nn import update_normalizers
 from sparring.specs import BehaviorSpec, State
 from sparring.training.batch import Batch, ListeningTargets, reported_errors
@@ -83,8 +84,6 @@ class OffPolicyTrainer(OnlineTrainer):
         learning_rate: The rate for this round's gradient steps, under its schedule. It exists from
             the first rollout on.
         target_networks: The copies that `make_target` has made.
-        gradient_step_count: How many of `batches` have been learned from in the whole run. A
-            delayed update goes by it.
     """
 
     Settings: ClassVar[type] = OffPolicySettings
@@ -102,7 +101,7 @@ class OffPolicyTrainer(OnlineTrainer):
         self.unspent = {"networks": 0.0, "signals": 0.0}
         self._target_keeper = TargetNetworks()
         self.target_networks = self._target_keeper.copies
-        self.gradient_step_count = 0
+        self._gradient_steps = 0
         self._has_heard_errors = False
         self._has_added = False
 
@@ -110,6 +109,18 @@ class OffPolicyTrainer(OnlineTrainer):
         self._new_steps = 0  # Its steps of play that count toward gradient steps.
         self._took_gradient_step = False
         self._episode_rewards: Metrics = {}
+
+    @property
+    def gradient_step_count(self) -> int:
+        """How many of `batches` have been learned from in the whole run.
+
+        A delayed update goes by it, as in `if self.gradient_step_count % 2 == 0`.
+        """
+        return counted(lambda: self._gradient_steps)
+
+    @gradient_step_count.setter
+    def gradient_step_count(self, count: int) -> None:
+        self._gradient_steps = count
 
     def make_target(self, source: Module, every: int = 1) -> Module:
         """Make a target network: a frozen copy that follows its source slowly.
@@ -199,8 +210,8 @@ class OffPolicyTrainer(OnlineTrainer):
             batch = Batch(sample.rollout, sample.rows, self.device, sample.weights)
             yield batch
             self._took_gradient_step = True
-            self._target_keeper.follow(self.hyper.tau, self.gradient_step_count)
-            self.gradient_step_count += 1
+            self._target_keeper.follow(self.hyper.tau, self._gradient_steps)
+            self._gradient_steps += 1
             if self.replay.wants_errors:
                 self._pass_errors_on(sample, batch)
 

@@ -1,6 +1,8 @@
 """Takes an update's gradient steps, the first in Python and the rest by replaying its kernels."""
 
 import functools
+import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -9,34 +11,47 @@ import torch
 from torch import Tensor
 
 from sparring import fastpath
-from sparring.training.batch import Batch
-from sparring.training.losses import averaged
+from sparring.training.batch import Batch, is_plain
 from sparring.training.rewards.signals import ExtrinsicReward, RewardSignals
 from sparring.training.trainer import Trainer
 
+logger = logging.getLogger("sparring")
+
 # A recording costs about three plain steps, and each replay saves about half of one.
 FEWEST_STEPS = 8
+# A step that takes more courses than this in one update is left to its Python.
+MOST_RECORDINGS = 8
 
 GradientStep = Callable[[Batch], Mapping[str, Tensor]]
 
 
-class RecordedStep(NamedTuple):
-    rows: np.ndarray  # A replay reads its batch from here.
-    metrics: Tensor  # A replay writes its metrics here.
-    replay: Callable[[], None]
+class StepMetrics(NamedTuple):
+    tags: tuple[str, ...]
+    values: Tensor  # [tags]
 
-    def run(self, batch: Batch) -> Tensor:
-        np.copyto(self.rows, batch.rows)
+
+class RecordedStep(NamedTuple):
+    batch: Batch  # A replay reads its rows from here.
+    metrics: StepMetrics  # A replay writes its metrics here.
+    replay: Callable[[], None]
+    applies: Callable[[], bool]
+
+    def serves(self, batch: Batch) -> bool:
+        is_alike = len(batch) == len(self.batch) and batch.rollout is self.batch.rollout
+        return is_alike and self.applies()
+
+    def run(self, batch: Batch) -> StepMetrics:
+        np.copyto(self.batch.rows, batch.rows)
         self.replay()
-        return self.metrics.clone()
+        return StepMetrics(self.metrics.tags, self.metrics.values.clone())
 
 
 class Tape:
     """Takes gradient steps without the overhead of Python and autograd, where that is safe.
 
-    A replay runs none of the step's Python. So it serves only the built-in parts, whose steps are
-    known to depend on nothing but their batch and their tensors. For all others, `average` is a
-    plain loop with the same results. A trainer seldom needs this class, since the
+    A replay runs none of the step's Python. So it serves only a step whose Python is seen to change
+    nothing but tensors, and only while the values that it read stay the same. For all others,
+    `average` is a plain loop with the same results. A trainer seldom needs this class, since the
     `gradient_steps` of `OnPolicyTrainer` and `OffPolicyTrainer` use it.
 
     Args:
@@ -50,16 +65,14 @@ class Tape:
         self._signals = signals
         self._fast_path = fastpath.load()
         self._worthwhile = True  # As the previous update suggests.
+        self._courses = 1  # How many recordings the last update that made any has needed.
 
     @functools.cached_property
     def usable(self) -> bool:
-        """Whether steps may be replayed. It is judged at first use, when the network is whole."""
+        """Whether steps may be replayed. It turns False once a step proves to need its Python."""
         trainer = self._trainer
-        parts = [trainer, *trainer.network.modules()]
-        packages = {type(part).__module__.partition(".")[0] for part in parts}
         return (
             self._fast_path is not None
-            and packages <= {"sparring", "torch"}
             and not self._fast_path.has_hooks(trainer.network)
             and all(type(signal) is ExtrinsicReward for signal in self._signals.values())
             and trainer.device.type == "cpu"
@@ -77,48 +90,62 @@ class Tape:
         Returns:
             Each metric's mean over the steps that have it, or an empty dict if there was no batch.
         """
-        if not self.usable:
-            return _plain_average(step, batches)
-        tags: list[str] = []
-
-        def stacked_metrics(batch: Batch) -> Tensor:
-            metrics = step(batch)
-            tags[:] = metrics
-            with torch.no_grad():
-                return torch.stack(list(metrics.values()))
-
-        recorded: dict[int, RecordedStep] = {}  # By batch size.
-        sizes = set()
+        recordings: list[RecordedStep] = []
         results = []
         for batch in batches:
-            sizes.add(len(batch))
-            if len(batch) in recorded:
-                results.append(recorded[len(batch)].run(batch))
+            if not (self.usable and self._worthwhile and is_plain(batch)):
+                results.append(_stacked(step(batch)))
+            elif recorded := next((each for each in recordings if each.serves(batch)), None):
+                results.append(recorded.run(batch))
                 self.replays += 1
-            elif self._fast_path and self.usable and self._worthwhile:
-                own_batch = Batch(batch.rollout, batch.rows.copy(), batch.device)
-                first_step = functools.partial(stacked_metrics, own_batch)
-                result, replay = self._fast_path.record(first_step)
-                results.append(result.clone())
-                if replay is None:
-                    self.usable = False
-                else:
-                    recorded[len(batch)] = RecordedStep(own_batch.rows, result, replay)
             else:
-                results.append(stacked_metrics(batch))
-        if not results:
-            return {}
+                results.append(self._record(step, batch, recordings))
 
-        self._worthwhile = len(results) >= FEWEST_STEPS * len(sizes)
-        means = torch.stack(results).mean(0)
-        return dict(zip(tags, means, strict=True))
+        if results:
+            self._courses = len(recordings) or self._courses
+            self._worthwhile = len(results) >= FEWEST_STEPS * self._courses
+        return _means(results)
+
+    def _record(
+        self, step: GradientStep, batch: Batch, recordings: list[RecordedStep]
+    ) -> StepMetrics:
+        """Take one step in Python, and add it to the `recordings` if it can be replayed."""
+        own_batch = Batch(batch.rollout, batch.rows.copy(), batch.device)
+        taken: list[StepMetrics] = []
+
+        def take_step() -> list[Tensor]:
+            taken.append(_stacked(step(own_batch)))
+            return [taken[0].values]
+
+        assert self._fast_path is not None
+        recorded = self._fast_path.record(take_step, root=step)
+        (metrics,) = taken
+        if recorded.replay is None:
+            self._give_up(recorded.obstacle)
+        elif len(recordings) == MOST_RECORDINGS:
+            self._give_up("the size of its batch, or a Python value that it reads, keeps changing")
+        else:
+            recordings.append(RecordedStep(own_batch, metrics, recorded.replay, recorded.applies))
+        return StepMetrics(metrics.tags, metrics.values.clone())
+
+    def _give_up(self, obstacle: str | None) -> None:
+        self.usable = False
+        logger.debug("%s: the gradient step is not replayed, as %s.", self._trainer.name, obstacle)
 
 
-def _plain_average(step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
-    # A metric that kept its graph would keep the step's activations until the update ends.
-    steps = [{tag: value.detach() for tag, value in step(batch).items()} for batch in batches]
-    if not steps or any(metrics.keys() != steps[0].keys() for metrics in steps):
-        return averaged(steps)
-    # This rounds as the mean of replayed steps does.
-    table = torch.stack([torch.stack([metrics[tag] for tag in steps[0]]) for metrics in steps])
-    return dict(zip(steps[0], table.mean(0), strict=True))
+@torch.no_grad()  # A metric that kept its graph would keep the step's activations.
+def _stacked(metrics: Mapping[str, Tensor]) -> StepMetrics:
+    values = [value.mean() if value.dim() else value for value in metrics.values()]
+    return StepMetrics(tuple(metrics), torch.stack(values) if values else torch.empty(0))
+
+
+def _means(steps: list[StepMetrics]) -> dict[str, Tensor]:
+    """Each metric's mean over the steps that have it."""
+    by_tags = defaultdict(list)
+    for tags, values in steps:
+        by_tags[tags].append(values)
+    columns = defaultdict(list)
+    for tags, rows in by_tags.items():
+        for tag, column in zip(tags, torch.stack(rows).unbind(1), strict=True):
+            columns[tag].append(column)
+    return {tag: torch.cat(parts).mean() for tag, parts in columns.items()}

@@ -13,7 +13,6 @@ from sparring.training import (
     OnPolicyTrainer,
     Optimizer,
     TrainerContext,
-    averaged,
     explained_variance,
     for_all_rows,
     minibatches,
@@ -105,8 +104,7 @@ class A2CTrainer(OnPolicyTrainer):
             }
 
         batches = minibatches(rollout, hyper.batch_size, network_settings, self.rng, self.device)
-        step_metrics = [gradient_step(batch) for batch in batches]
-        losses = averaged(step_metrics)
+        losses = self.gradient_steps(gradient_step, batches)
         final_metrics = self.finish_update(rollout)
         return {
             **losses,

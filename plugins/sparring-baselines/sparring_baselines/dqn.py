@@ -19,7 +19,6 @@ from sparring.training import (
     Optimizer,
     Plan,
     TrainerContext,
-    averaged,
     value_loss,
 )
 from sparring_baselines.plugin import SMALL_VALUE_GAIN, DQNSettings
@@ -113,8 +112,7 @@ class DQNTrainer(OffPolicyTrainer):
         Returns:
             Statistics by TensorBoard tag.
         """
-        step_metrics = [self._gradient_step(batch) for batch in self.batches()]
-        losses = averaged(step_metrics)
+        losses = self.gradient_steps(self._gradient_step, self.batches())
         final_metrics = self.finish_update()
         return {**losses, **final_metrics}
 

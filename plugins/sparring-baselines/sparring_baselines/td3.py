@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -175,8 +176,9 @@ class TD3Trainer(OffPolicyTrainer):
             The lower of the two target critics' values `[rows]`, by the name of each signal.
         """
         distribution, _ = self.target_policy(batch.obs)
+        shape = distribution.mean.shape
+        deviation = self.hyper.target_noise
+        noise = batch.draw(lambda: self.rng.normal(0, deviation, shape).astype(np.float32))
         limit = self.hyper.target_noise_clip
-        noise = self.rng.normal(0, self.hyper.target_noise, distribution.mean.shape)
-        noise = torch.tensor(noise.clip(-limit, limit), dtype=torch.float32, device=self.device)
-        actions = (distribution.mean + noise).clamp(-1, 1)
+        actions = (distribution.mean + noise.clamp(-limit, limit)).clamp(-1, 1)
         return smaller_of(*self.target_critics(batch, actions))
