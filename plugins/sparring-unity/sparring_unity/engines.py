@@ -41,7 +41,7 @@ BARRACUDA_LACKS = frozenset(
 
 def barracuda_obstacles(path: Path) -> list[str]:
     """Name what keeps Barracuda from importing this model, as in `the operator Erf`."""
-    import onnx  # It takes a second, and the export has imported it by now.
+    import onnx  # It is slow to import, and the export has done so by now.
 
     model = onnx.load_from_string(path.read_bytes())
     lacking = BARRACUDA_LACKS & {node.op_type for node in model.graph.node}
