@@ -74,6 +74,7 @@ _POOL = descriptor_pool.DescriptorPool()
 _POOL.Add(_compile(_PROTO))
 
 Envelope = _message_class("Envelope")
+Action = _message_class("Action")
 Brain = _message_class("Brain")
 DemoHeader = _message_class("DemoHeader")
 DemoRecord = _message_class("DemoRecord")

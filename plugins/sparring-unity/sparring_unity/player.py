@@ -2,7 +2,6 @@
 
 import errno
 import logging
-import struct
 import threading
 import time
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from pathlib import Path
 from sparring.config import Sampler
 from sparring.envs import Actions
 from sparring.errors import EnvError, TrainerConfigError
+from sparring_unity.actions import encode_actions
 from sparring_unity.channels import engine_records, parameter_record
 from sparring_unity.connection import PlayerConnection, PlayerLostError
 from sparring_unity.habits import ImageHabits, habits_of_package
@@ -171,18 +171,8 @@ class UnityPlayer:
         """Send actions, by Unity's key for a behavior and team, in the order of the last report."""
         envelope = self._new_command(STEP)
         for key, batch in actions.items():
-            add_action = envelope.input.command.behaviors.add(key=key).actions.items.add
-            continuous_rows = batch.continuous.astype("<f4")
-            discrete_rows = batch.discrete.tolist()
-            for continuous, discrete in zip(continuous_rows, discrete_rows, strict=True):
-                action = add_action(continuous=continuous.tobytes(), discrete=discrete)
-                if self._takes_hybrid_actions:
-                    continue
-                # An old player reads one list of floats, whichever kind of action it has.
-                if action.continuous:
-                    action.old_values = action.continuous
-                else:
-                    action.old_values = struct.pack(f"<{len(discrete)}f", *discrete)
+            encoded = encode_actions(batch, with_old_values=not self._takes_hybrid_actions)
+            envelope.input.command.behaviors.add(key=key).actions.items.extend(encoded)
         self._connection.send(envelope)
 
     def receive(self) -> Message:
