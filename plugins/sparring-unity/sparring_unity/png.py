@@ -6,6 +6,7 @@ channel of the image is one of these planes, or the mean of several.
 
 import io
 import re
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
@@ -64,15 +65,28 @@ class PngDecoder:
         if self._is_grid and grids_in_red:
             self._sources = [sources[:1] for sources in self._sources]
 
-    def decode(self, data: bytes) -> np.ndarray:
-        """Decode one observation, as `[channels, height, width]`."""
-        planes = self._read_planes(data)
+    def decode(self, observations: Sequence[bytes]) -> np.ndarray:
+        """Decode one observation of each agent, as `[agents, channels, height, width]`."""
+        # The files are read first, so that no memory is taken for a shape that they belie.
+        planes_by_agent = [self._read_planes(data) for data in observations]
+        shape = (len(observations), len(self._sources), self._height, self._width)
+        images = np.empty(shape, np.uint8 if self.gives_bytes else np.float32)
+        for image, planes in zip(images, planes_by_agent, strict=True):
+            self._sum_planes(planes, image)
         if self.gives_bytes:
-            return np.stack([planes[source] for (source,) in self._sources])
-        means = []
-        for sources in self._sources:
-            means.append(np.mean([planes[source] for source in sources], axis=0, dtype=np.float32))
-        return np.stack(means) / 255
+            return images
+
+        counts = np.array([len(sources) for sources in self._sources], np.float32)
+        images /= counts[:, None, None]
+        images /= 255
+        return images
+
+    def _sum_planes(self, planes: list[np.ndarray], image: np.ndarray) -> None:
+        """Fill each channel of `image` with the sum of its planes."""
+        for channel, (first, *others) in enumerate(self._sources):
+            image[channel] = planes[first]
+            for source in others:
+                image[channel] += planes[source]
 
     def _invert_mapping(self, mapping: list[int], channels: int) -> list[list[int]]:
         """List each channel's planes. `mapping` says the reverse: where each plane goes."""

@@ -63,7 +63,7 @@ class Sensor:
             for observation in observations:
                 self._check_same_form(observation)
         if self._png is not None:
-            return np.stack([self._png.decode(observation.png) for observation in observations])
+            return self._png.decode([observation.png for observation in observations])
 
         values = self._read_floats(observations)
         if not np.isfinite(values).all():

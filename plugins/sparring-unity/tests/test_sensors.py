@@ -59,6 +59,14 @@ def read(observe):
     return read
 
 
+def test_each_agent_of_a_batch_gets_the_means_of_its_own_planes(observe):
+    colours = [(10, 20, 255), (250, 240, 0)]
+    files = [pngs(np.full((2, 4, 3), colour, np.uint8)) for colour in colours]
+    observations = [observe(shape=[2, 2, 4], png=file, mapping=[0, 0, 1]) for file in files]
+    images = Sensor(observations[0], ImageHabits()).read(observations)
+    assert 255 * images[:, :, 0, 0] == pytest.approx(np.array([[15, 255], [245, 0]]))
+
+
 @pytest.mark.parametrize(("shape", "properties"), [([5, 2, 4], FIRST), ([2, 4, 5], LAST)])
 def test_several_pngs_are_joined_and_put_channels_first(read, shape, properties):
     other_package = "2.0.1" if properties == FIRST else "3.0.0"  # The properties must win over it.
