@@ -4,6 +4,7 @@ The names follow the protocol: a `brain` is the description of a behavior, and a
 agent reports in one step.
 """
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -86,10 +87,10 @@ class BehaviorDecoder:
         """Read the rewards as `[2, agents]`: first the agents' own, and then their groups'."""
         own = [info.reward for info in infos]
         of_group = [info.group_reward for info in infos]
-        rewards = np.array([own, of_group], np.float32)
-        if not np.isfinite(rewards).all():
+        # Python's floats are wider than Unity's, so a sum of finite rewards cannot overflow.
+        if not math.isfinite(sum(own) + sum(of_group)):
             raise MalformedError("its reward is NaN or infinite")
-        return rewards
+        return np.array([own, of_group], np.float32)
 
 
 def _action_spec(brain: Message) -> ActionSpec:

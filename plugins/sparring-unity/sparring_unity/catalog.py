@@ -69,10 +69,9 @@ class BehaviorCatalog:
             raise MalformedError(f"the behavior {key!r} has agents, but was never described")
         return self._side_by_key[player, key]
 
-    def name_of(self, player: int, key: str) -> str:
-        """Find the behavior's name for a key that has already been resolved."""
-        name, _ = self._side_by_key[player, key]
-        return name
+    def side_of(self, player: int, key: str) -> Side:
+        """Find the side of a key that has already been resolved."""
+        return self._side_by_key[player, key]
 
     def _add(self, side: Side, decoder: BehaviorDecoder) -> None:
         name, _ = side

@@ -12,8 +12,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from sparring.config import Sampler
 from sparring.envs import DECIDING, TERMINATED, TRUNCATED, Actions, Agents, EnvContext, Step
 from sparring.errors import TrainerConfigError
@@ -23,7 +21,8 @@ from sparring_unity.channels import read_stats
 from sparring_unity.connection import PlayerLostError
 from sparring_unity.messages import MalformedError, Message
 from sparring_unity.player import UnityPlayer
-from sparring_unity.roster import AgentRow, Roster
+from sparring_unity.roster import AgentKey, Roster
+from sparring_unity.rows import AgentRows
 from sparring_unity.settings import UnitySettings
 
 logger = logging.getLogger("sparring")
@@ -67,8 +66,8 @@ class UnityEnv:
         self._seed = 0
 
         # The rows of the latest step, by the behavior's name.
-        self._ended: dict[str, list[AgentRow]] = {}
-        self._deciding: dict[str, list[AgentRow]] = {}
+        self._ended: dict[str, AgentRows] = {}
+        self._deciding: dict[str, AgentRows] = {}
         # For each player, by Unity's key: the behavior's name, and which deciding rows are its own.
         self._requests: list[dict[str, tuple[str, slice]]] = []
 
@@ -173,8 +172,8 @@ class UnityEnv:
 
     def _receive_all(self, may_restart: bool) -> tuple[dict[str, Agents], dict[str, Agents]]:
         """Wait for every player. Returns the agents that have ended, and those that decide."""
-        self._ended = defaultdict(list)
-        self._deciding = defaultdict(list)
+        self._ended = defaultdict(AgentRows)
+        self._deciding = defaultdict(AgentRows)
         self._requests = [{} for _ in self._players]
         for player in self._players:
             output = self._receive(player, may_restart)
@@ -199,16 +198,14 @@ class UnityEnv:
 
     def _truncate_episodes(self, arena: int) -> None:
         """End a lost player's episodes as a time limit would, where they were last seen."""
-        for agent, row in list(self._roster.running.items()):
-            if row.arena != arena:
+        for agent, info in list(self._roster.running.items()):
+            own_arena, _, _ = agent
+            if own_arena != arena:
                 continue
-            self._roster.end(agent)
             # These rewards were paid when the agent was last seen.
-            row.info.reward = 0
-            row.info.group_reward = 0
-            _, key, _ = agent
-            name = self._catalog.name_of(arena, key)
-            self._ended[name].append(row._replace(status=TRUNCATED))
+            info.reward = 0
+            info.group_reward = 0
+            self._end_episode(agent, TRUNCATED, info)
 
     def _read_output(self, player: UnityPlayer, output: Message) -> None:
         arena = player.index
@@ -224,69 +221,62 @@ class UnityEnv:
                 continue
             key = entry.key
             side = self._catalog.resolve(arena, key, infos[0], player.image_habits)
+            asking = [info for info in infos if not info.done]
             # Ends come first, since an id may stand twice: for its old episode and for its new one.
-            asking = self._read_ends(arena, key, side, infos)
+            if len(asking) < len(infos):
+                self._read_ends(arena, key, [info for info in infos if info.done])
             if asking:
                 self._read_requests(arena, key, side, asking)
 
-    def _read_ends(self, arena: int, key: str, side: Side, infos: list[Message]) -> list[Message]:
-        """Add a row for each agent that is done. Returns the others, which ask for a decision."""
-        name, _ = side
-        asking = []
+    def _read_ends(self, arena: int, key: str, infos: list[Message]) -> None:
         for info in infos:
-            if not info.done:
-                asking.append(info)
-                continue
+            agent = (arena, key, info.id)
             # An episode in which the agent has made no decision is dropped.
-            last_decision = self._roster.end((arena, key, info.id))
-            if last_decision is not None:
+            if agent in self._roster.running:
                 status = TRUNCATED if info.max_step_reached else TERMINATED
-                self._ended[name].append(last_decision._replace(status=status, info=info))
-        return asking
+                self._end_episode(agent, status, info)
+
+    def _end_episode(self, agent: AgentKey, status: int, info: Message) -> None:
+        """Add a row for an agent that has ended, in the group that it had at its last decision."""
+        arena, key, _ = agent
+        name, team = self._catalog.side_of(arena, key)
+        slot, last_decision = self._roster.end(agent)
+        groups = self._groups_of(arena, [last_decision])
+        self._ended[name].add([info], [slot], groups, arena, team, status)
 
     def _read_requests(self, arena: int, key: str, side: Side, infos: list[Message]) -> None:
         """Add a row for each agent that asks for a decision, and note where to send the actions."""
         name, team = side
-        roster = self._roster
-        player_count = len(self._players)
-        rows = self._deciding[name]
-        own_rows = slice(len(rows), len(rows) + len(infos))
-        self._requests[arena][key] = (name, own_rows)
-
-        for info in infos:
-            agent = (arena, key, info.id)
-            # Each player numbers its own groups, but Sparring's are unique. 0 means no group.
-            local_group = info.group_id
-            group = local_group * player_count + arena if local_group else 0
-            row = AgentRow(roster.slot_of(agent), arena, team, group, DECIDING, info)
-            roster.running[agent] = row
-            rows.append(row)
-
-        slots = {row.slot for row in rows[own_rows]}
-        if len(slots) < len(infos):
+        slots = self._roster.decide(arena, key, infos)
+        if len(set(slots)) < len(slots):
             raise MalformedError(f"an agent of {key!r} asks for two decisions at once")
 
-    def _as_agents(self, name: str, rows: Sequence[AgentRow]) -> Agents:
-        """Turn the rows of one behavior, which all decide or have all ended, into columns."""
-        decoder = self._catalog.decoders[name]
-        *integer_columns, infos = zip(*rows, strict=True)
-        try:
-            obs = decoder.observations(infos)
-            reward, group_reward = decoder.rewards(infos)
-            mask = decoder.mask(infos) if rows[0].status == DECIDING else None
-        except MalformedError as error:
-            # To find whose fault it is, decode each row alone. The faulty one raises the error.
-            if len(rows) > 1:
-                for row in rows:
-                    self._as_agents(name, [row])
-            culprit = rows[0]
-            blamed = MalformedError(f"agent {culprit.info.id} of {name!r}: {error}")
-            raise self._players[culprit.arena].malformed(blamed) from error
+        groups = self._groups_of(arena, infos)
+        own_rows = self._deciding[name].add(infos, slots, groups, arena, team, DECIDING)
+        self._requests[arena][key] = (name, own_rows)
 
-        slot, arena, team, group, status = np.array(integer_columns, np.int64)
-        return Agents(
-            slot, arena, team, group, obs, mask, reward, group_reward, status.astype(np.int8)
-        )
+    def _groups_of(self, arena: int, infos: Sequence[Message]) -> list[int]:
+        """Each player numbers its own groups, but Sparring's are unique. 0 means no group."""
+        player_count = len(self._players)
+        return [info.group_id * player_count + arena if info.group_id else 0 for info in infos]
+
+    def _as_agents(self, name: str, rows: AgentRows) -> Agents:
+        decoder = self._catalog.decoders[name]
+        try:
+            return rows.decode(decoder)
+        except MalformedError:
+            self._blame_an_agent(name, rows)
+            raise
+
+    def _blame_an_agent(self, name: str, rows: AgentRows) -> None:
+        """Decode each row alone, and raise an error that names the first faulty one."""
+        decoder = self._catalog.decoders[name]
+        for row, (arena, info) in enumerate(zip(rows.arenas, rows.infos, strict=True)):
+            try:
+                rows.decode(decoder, slice(row, row + 1))
+            except MalformedError as error:
+                blamed = MalformedError(f"agent {info.id} of {name!r}: {error}")
+                raise self._players[arena].malformed(blamed) from error
 
 
 def _log_folder(run_folder: Path | None, stack: contextlib.ExitStack) -> Path:

@@ -4,23 +4,13 @@ Sparring knows an agent by its slot, a small number that the agent keeps through
 own ids cannot serve, since they repeat among players and grow without bound.
 """
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias
 
 from sparring_unity.messages import Message
 
 # A player's index, Unity's key for a behavior and team, and Unity's id for the agent.
 AgentKey: TypeAlias = tuple[int, str, int]
-
-
-class AgentRow(NamedTuple):
-    """One agent in one step. The numbers become the columns of `Agents` that have their names."""
-
-    slot: int
-    arena: int
-    team: int
-    group: int
-    status: int
-    info: Message  # What Unity has sent: the observations, the rewards and the mask.
 
 
 class Roster:
@@ -31,31 +21,37 @@ class Roster:
     agents for ever.
 
     Attributes:
-        running: The latest decision of each agent that is in an episode.
+        running: For each agent that is in an episode, the info of its latest decision.
     """
 
     def __init__(self) -> None:
-        self.running: dict[AgentKey, AgentRow] = {}
+        self.running: dict[AgentKey, Message] = {}
+        self._slots: dict[AgentKey, int] = {}  # Those of the running agents.
         # The free slots, by the agent that had each last. The longest unused comes first.
         self._free_slots: dict[AgentKey, int] = {}
 
-    def slot_of(self, agent: AgentKey) -> int:
-        """Find the slot of an agent that decides. Put its row in `running` before the next call."""
-        row = self.running.get(agent)
-        if row is not None:
-            return row.slot
-        if not self._free_slots:
-            return len(self.running)
-        last_owner = agent if agent in self._free_slots else next(iter(self._free_slots))
-        return self._free_slots.pop(last_owner)
+    def decide(self, arena: int, key: str, infos: Sequence[Message]) -> list[int]:
+        """Note that these agents of one player and key ask for a decision. Returns their slots."""
+        agents = [(arena, key, info.id) for info in infos]
+        self.running.update(zip(agents, infos, strict=True))
+        slots = self._slots
+        return [slots[agent] if agent in slots else self._give_slot(agent) for agent in agents]
 
-    def end(self, agent: AgentKey) -> AgentRow | None:
-        """End an agent's episode, and free its slot.
+    def end(self, agent: AgentKey) -> tuple[int, Message]:
+        """End a running agent's episode, and free its slot.
 
         Returns:
-            The agent's last decision, or None if it has made none in this episode.
+            That slot, and the info of the agent's last decision.
         """
-        row = self.running.pop(agent, None)
-        if row is not None:
-            self._free_slots[agent] = row.slot
-        return row
+        slot = self._slots.pop(agent)
+        self._free_slots[agent] = slot
+        return slot, self.running.pop(agent)
+
+    def _give_slot(self, agent: AgentKey) -> int:
+        if self._free_slots:
+            last_owner = agent if agent in self._free_slots else next(iter(self._free_slots))
+            slot = self._free_slots.pop(last_owner)
+        else:
+            slot = len(self._slots)
+        self._slots[agent] = slot
+        return slot

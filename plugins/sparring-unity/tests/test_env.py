@@ -30,6 +30,21 @@ def test_an_id_may_end_and_decide_in_one_message_in_either_order(build):
     assert deciding.obs[0].tolist() == [[2]]
 
 
+def test_an_agent_ends_in_the_team_and_the_group_of_its_last_decision(build):
+    env = build.env(script([{"group": 4}], [{"group": 5}], [{"end": "final"}], key="A?team=2"))
+    env.reset(0)
+    env.step({"A": choose(0)})
+    ended = env.step({"A": choose(0)}).ended["A"]
+    assert ended.team.tolist() == [2]
+    assert ended.group.tolist() == [5]
+
+
+def test_the_largest_finite_rewards_are_not_taken_for_infinity(build):
+    largest = float(np.finfo(np.float32).max)
+    env = build.env(script([{"id": n, "reward": largest, "group_reward": largest} for n in (0, 1)]))
+    assert env.reset(0).deciding["A"].reward.tolist() == [largest, largest]
+
+
 def test_an_end_without_a_decision_is_dropped_and_still_answered(build):
     env = build.env(script([{"id": 1}], [{"id": 2, "end": "final"}], [{"id": 1, "reward": 3}]))
     env.reset(0)
@@ -123,6 +138,10 @@ def test_a_step_may_exceed_four_mebibytes(build):
         ([{"obs": [1, 2]}], "has 2 values, and its shape calls for 1"),
         ([{"sensors": []}], "has 0 observations, and its behavior has 1"),
         ([{"reward": float("inf")}], "reward is NaN or infinite"),
+        (
+            [{"id": 1}, {"id": 2, "reward": float("inf"), "group_reward": float("-inf")}],
+            "agent 2 of 'A': its reward is NaN or infinite",
+        ),
         ([{"forbidden": [1, 1]}], "forbids every choice"),
         ([{"forbidden": [1]}], "1 flags for 2 choices"),
         ([{"id": 3}, {"id": 3}], "two decisions at once"),
