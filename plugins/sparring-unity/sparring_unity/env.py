@@ -151,10 +151,7 @@ class UnityEnv:
             player.launch()
 
         if self._is_training:
-            # The export will need onnx, which takes a second to import. That second is free while
-            # the players start.
-            with contextlib.suppress(ImportError):
-                importlib.import_module("onnx")
+            _import_for_export()  # The time that this takes is free while the players start.
 
         for player in self._players:
             try:
@@ -277,6 +274,13 @@ class UnityEnv:
             except MalformedError as error:
                 blamed = MalformedError(f"agent {info.id} of {name!r}: {error}")
                 raise self._players[arena].malformed(blamed) from error
+
+
+def _import_for_export() -> None:
+    """Import what the export will need. If something is missing, the export says so."""
+    with contextlib.suppress(ImportError):
+        for name in ("onnx", "onnxruntime", "torch.onnx"):
+            importlib.import_module(name)
 
 
 def _log_folder(run_folder: Path | None, stack: contextlib.ExitStack) -> Path:
