@@ -140,7 +140,7 @@ def parse_arguments() -> argparse.Namespace:
         "--threads",
         type=int,
         nargs="+",
-        help="0 leaves Sparring its own choice (default: 1 and 2 for speeds, 1 for times to a score)",
+        help="0 lets Sparring choose (default: 1 and 2 for speeds, 1 for times to a score)",
     )
     parser.add_argument(
         "--precisions",

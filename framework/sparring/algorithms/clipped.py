@@ -12,6 +12,7 @@ from sparring.experience import Rollout
 from sparring.training import Batch, OnPolicyTrainer, for_all_rows, value_loss
 
 LARGEST_LOG_RATIO = 50.0  # So that the statistics of a policy that has jumped stay finite.
+SAMPLED_ROWS = 256  # The fewest that those statistics are taken from.
 
 
 def set_initial_deviation(trainer: OnPolicyTrainer) -> None:
@@ -41,7 +42,10 @@ def epochs(
 
 def policy_change(trainer: OnPolicyTrainer, rollout: Rollout, epsilon: float) -> dict[str, float]:
     """How far the policy has moved from the one that played `rollout`, as metrics."""
-    log_ratios = _log_ratios(trainer, rollout)
+    if trainer.settings.network_settings.memory:
+        log_ratios = _log_ratios(trainer, rollout)
+    else:
+        log_ratios = _sampled_log_ratios(trainer, rollout)
     is_clipped = np.abs(np.expm1(log_ratios)) > epsilon
     return {
         "Policy/Approx KL": _approximate_kl(log_ratios),
@@ -74,13 +78,27 @@ def _log_ratios(trainer: OnPolicyTrainer, rollout: Rollout) -> np.ndarray:
     """`[transitions]`. The logarithm of each action's present probability over its recorded one."""
 
     def log_prob(batch: Batch) -> dict[str, Tensor]:
-        distribution, _ = trainer.policy(batch.obs, batch.mask, batch.memory)
-        return {"log_prob": distribution.log_prob(batch.continuous, batch.discrete)}
+        return {"log_prob": _log_prob(trainer, batch)}
 
     network_settings = trainer.settings.network_settings
     present = for_all_rows(log_prob, rollout, network_settings, trainer.device, trainer.ranks)
     log_ratios = present["log_prob"] - rollout.log_prob
     return np.minimum(log_ratios[rollout.transitions], LARGEST_LOG_RATIO, dtype=np.float64)
+
+
+@torch.no_grad()
+def _sampled_log_ratios(trainer: OnPolicyTrainer, rollout: Rollout) -> np.ndarray:
+    """The same for an evenly spread sample, since a statistic is not worth a whole pass."""
+    transitions = rollout.transitions
+    count = min(len(transitions), max(SAMPLED_ROWS, trainer.settings.hyperparameters.batch_size))
+    rows = transitions[np.arange(count) * len(transitions) // count]
+    present = _log_prob(trainer, Batch(rollout, rows, trainer.device)).cpu().numpy()
+    return np.minimum(present - rollout.log_prob[rows], LARGEST_LOG_RATIO, dtype=np.float64)
+
+
+def _log_prob(trainer: OnPolicyTrainer, batch: Batch) -> Tensor:
+    distribution, _ = trainer.policy(batch.obs, batch.mask, batch.memory)
+    return distribution.log_prob(batch.continuous, batch.discrete)
 
 
 def _approximate_kl(log_ratios: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from sparring.algorithms.critic_widths import critic_widths
 from sparring.config import NetworkSettings
 from sparring.envs import ActionSpec, BehaviorSpec
-from sparring.nn import MLP, Body, HeadShape
+from sparring.nn import MLP, Body, HeadShape, MixedPrecision
 from sparring.training import Batch
 
 # The entropy that a branch is held to, as a share of the most that its allowed choices can have.
@@ -104,6 +104,7 @@ class TwinCritics(nn.Module):
             own_widths = widths
         self.body = Body(spec.observations, attrs.evolve(settings, hidden_layers=shared_widths))
 
+        self.precision = MixedPrecision()
         self.layers = nn.Sequential()
         size = self.body.output_size + spec.actions.continuous
         for width in own_widths:
@@ -130,7 +131,7 @@ class TwinCritics(nn.Module):
         """
         features = self.body(batch.obs, batch.memory)
         inputs = torch.cat([features.hidden, continuous], dim=1)
-        hidden = self.layers(inputs.expand(2, -1, -1))
+        hidden = self.precision(self.layers, inputs.expand(2, -1, -1))
         outputs = []
         for head, own_hidden in zip(self.heads, hidden.unbind(), strict=True):
             outputs.append(head(own_hidden, features.goal))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
+import attrs
 import numpy as np
 from torch import Tensor, nn
 
@@ -26,6 +27,11 @@ MOST_OBJECTS = 2000
 _MISSING = object()
 
 
+@attrs.frozen
+class _Frozen:
+    """Settings are frozen as this class is, and so need no test."""
+
+
 class UnguardableError(Exception):
     """The code reaches something whose effects or changes cannot be seen."""
 
@@ -35,13 +41,16 @@ class Guards:
 
     Attributes:
         names: The attributes to follow. Add to it before a call to `watch`.
-        tests: Each says whether one noted value is as it was.
         generators: The NumPy generators that were reached.
     """
 
     def __init__(self) -> None:
         self.names: set[str] = set()
-        self.tests: list[Callable[[], bool]] = []
+        # Most of what is noted is an entry of a namespace. Side by side, they are quick to check.
+        self._holders: list[Mapping[str, Any]] = []
+        self._keys: list[str] = []
+        self._values: list[object] = []
+        self._tests: list[Callable[[], bool]] = []  # For all else.
         self.generators: list[np.random.Generator] = []
         # By id: the object, which so keeps that id, and the names that it has been asked for.
         self._seen: dict[int, tuple[object, set[str]]] = {}
@@ -49,7 +58,12 @@ class Guards:
 
     def hold(self) -> bool:
         """Whether everything is as it was when it was noted."""
-        return all(map(operator.call, self.tests))
+        entries = map(operator.getitem, self._holders, self._keys)
+        try:
+            entries_hold = all(map(operator.is_, entries, self._values))
+        except KeyError:
+            return False
+        return entries_hold and all(map(operator.call, self._tests))
 
     def watch(self, roots: Iterable[object]) -> None:
         """Note all that the roots lead to, or raise UnguardableError."""
@@ -71,10 +85,11 @@ class Guards:
             waiting += self._followed[id(value)]
 
     def watch_entry(self, holder: Mapping[str, Any], name: str) -> object:
-        """Note one entry of a namespace, or that it is missing, and return its value."""
-        value = holder.get(name, _MISSING)
-        self.tests.append(lambda: holder.get(name, _MISSING) is value)
-        return value
+        """Note one entry of a namespace, and return its value."""
+        self._holders.append(holder)
+        self._keys.append(name)
+        self._values.append(holder[name])
+        return holder[name]
 
     def _contents(self, value: Any) -> list[object]:
         """Note and return what a value holds, other than by an attribute's name."""
@@ -96,7 +111,7 @@ class Guards:
             self.generators.append(value)
         elif isinstance(value, np.ndarray) and value.nbytes <= MOST_ARRAY_BYTES:
             content = value.tobytes()
-            self.tests.append(lambda: value.tobytes() == content)
+            self._tests.append(lambda: value.tobytes() == content)
         elif isinstance(value, Iterator):
             raise UnguardableError(f"uses an iterator, {type(value).__name__}")
         elif isinstance(value, ModuleType) and value.__name__ == "numpy.random":
@@ -112,7 +127,7 @@ class Guards:
             present = items()
             return len(present) == len(noted) and all(map(operator.is_, present, noted))
 
-        self.tests.append(test)
+        self._tests.append(test)
         return noted
 
     def _attributes(self, value: Any, names: set[str]) -> list[object]:
@@ -142,7 +157,8 @@ class Guards:
 
     def _watch_slot(self, holder: object, name: str) -> object:
         value = getattr(holder, name, _MISSING)
-        self.tests.append(lambda: getattr(holder, name, _MISSING) is value)
+        if type(holder).__setattr__ is not _Frozen.__setattr__:
+            self._tests.append(lambda: getattr(holder, name, _MISSING) is value)
         return value
 
 

@@ -12,7 +12,9 @@ class Kernel(NamedTuple):
     kwargs: dict[str, Any]
     outputs: tuple[Tensor, ...]  # Empty if it works in place.
     inputs: dict[int, list[Tensor]]  # The tensors among the arguments, by their addresses.
-    omits_outputs: bool = False  # Whether `op` also returns None, for a gradient that is not needed.
+    omits_outputs: bool = (
+        False  # Whether `op` also returns None, for a gradient that is not needed.
+    )
 
 
 def inputs_of(args: Sequence[Any], kwargs: dict[str, Any]) -> dict[int, list[Tensor]]:

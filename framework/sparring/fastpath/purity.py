@@ -33,6 +33,7 @@ TRUSTED = (
     "sparring.training.losses.",
     "sparring.training.offpolicy.",
     "sparring.training.optimizer.",
+    "sparring.training.residence.",
     "sparring.training.tape.",
     "sparring.training.td_targets.",
 )

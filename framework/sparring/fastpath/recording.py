@@ -132,6 +132,6 @@ def _role(op: Any) -> KernelRole:
         return KernelRole.IMPORTS
     if op.namespace != "aten" or UNREPEATABLE_TAGS.intersection(op.tags):
         return KernelRole.UNREPEATABLE
-    if op.is_view or op is aten._unsafe_view.default:
+    if op.is_view or op in (aten._unsafe_view.default, aten.unsafe_split.Tensor):
         return KernelRole.VIEWS
     return KernelRole.MUTATES if op._schema.is_mutable else KernelRole.COMPUTES

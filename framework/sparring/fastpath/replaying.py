@@ -26,8 +26,11 @@ FILLS = {
 }
 ARITHMETIC = {aten.add, aten.sub, aten.mul, aten.div}
 PRODUCTS = {aten.mm, aten.bmm, aten.addmm, aten.baddbmm}
-# Their `out` forms would lay the results out differently, or put a loss's rows there first.
-UNSAFE_OUT_FORMS = {aten.native_batch_norm, aten.huber_loss, aten.binary_cross_entropy}
+# It updates running statistics, which its schema does not say.
+CHANGE_INPUTS = {aten.native_batch_norm}
+# Their `out` forms may resize the output, as for a loss's rows before they are averaged.
+UNSAFE_OUT_FORMS = CHANGE_INPUTS | {aten.mse_loss, aten.smooth_l1_loss, aten.huber_loss}
+UNSAFE_OUT_FORMS |= {aten.binary_cross_entropy, aten.soft_margin_loss}
 # For these, torch.NAME takes the kernel's arguments, and is quicker than torch.ops.aten.NAME.
 DIRECT = ARITHMETIC | PRODUCTS | {aten.neg, aten.exp, aten.tanh, aten.where}
 
@@ -45,9 +48,10 @@ def record(compute: Callable[[], Sequence[Tensor]], root: object = None) -> Reco
     if watch.obstacle:
         return Recorded(results, obstacle=watch.obstacle)
 
-    operations = _without_constants(recording.operations)
+    wanted = set(map(address, results))
+    operations = _without_unused(_without_constants(recording.operations), wanted)
     kernels = [each for each in operations if isinstance(each, Kernel)]
-    homes = share_buffers(kernels, keep=set(map(address, results)))
+    homes = share_buffers(kernels, keep=wanted)
     calls = [_bind(each, homes) if isinstance(each, Kernel) else each for each in operations]
 
     def replay() -> None:
@@ -78,6 +82,21 @@ def _without_constants(operations: list[Operation]) -> list[Operation]:
         else:
             kept.append(operation)
     return kept
+
+
+def _without_unused(operations: list[Operation], wanted: set[int]) -> list[Operation]:
+    """Drop the kernels whose outputs nothing reads, and which have no other effect."""
+    needed = set(wanted)
+    kept = []
+    for operation in reversed(operations):
+        if isinstance(operation, Kernel):
+            has_effect = not operation.outputs or operation.op.overloadpacket in CHANGE_INPUTS
+            is_read = not needed.isdisjoint(map(address, operation.outputs))
+            if not (is_read or has_effect or _draws_at_random(operation.op)):
+                continue
+            needed.update(operation.inputs)
+        kept.append(operation)
+    return kept[::-1]
 
 
 def _draws_at_random(op: Any) -> bool:

@@ -15,6 +15,7 @@ from sparring.nn.heads import HeadShape, ValueHeads, ValueHeadsHyperNetwork
 from sparring.nn.layers import MLP, HyperNetwork, linear_layer
 from sparring.nn.normalizer import update_normalizers
 from sparring.nn.policy import Policy
+from sparring.nn.precision import MixedPrecision
 
 __all__ = [
     "MLP",
@@ -26,6 +27,7 @@ __all__ = [
     "Features",
     "HeadShape",
     "HyperNetwork",
+    "MixedPrecision",
     "MultiHeadAttention",
     "Policy",
     "SimpleTransformer",

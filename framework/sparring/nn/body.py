@@ -15,7 +15,8 @@ from sparring.nn.encoders import EncoderShape
 from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork
 from sparring.nn.memory import LSTMMemory
 from sparring.nn.normalizer import ObservationInput
-from sparring.nn.vision import is_board
+from sparring.nn.precision import MixedPrecision
+from sparring.nn.vision import is_board, starts_with_convolution
 from sparring.specs import ObservationSpec
 
 # For each kind of observation, the key of `network_settings` that chooses its encoder.
@@ -73,6 +74,7 @@ class Body(nn.Module):
         extra_size: int = 0,
     ) -> None:
         super().__init__()
+        self._precision = MixedPrecision()
         self.inputs = nn.ModuleList()
         self.encoders = nn.ModuleList()
         self.goals: list[int] = []  # The positions of the goals in `encoders`.
@@ -129,7 +131,7 @@ class Body(nn.Module):
         for position, (prepare, encode) in enumerate(zip(self.inputs, self.encoders, strict=True)):
             has_context = 0 < self.first_list <= position
             context = _join(encoded[: self.first_list]) if has_context else None
-            encoded.append(encode(prepare(obs), context))
+            encoded.append(self._precision(encode, prepare(obs), context))
 
         goal = None
         if self.goals:
@@ -137,7 +139,7 @@ class Body(nn.Module):
         if extra is not None:
             encoded.append(extra)
 
-        hidden = self.dense(_join(encoded))
+        hidden = self._precision(self.dense, _join(encoded))
         if self.conditioned is not None:
             hidden = self.conditioned(hidden, goal)
             hidden = self.activation(self.conditioned_norm(hidden))
@@ -172,7 +174,9 @@ class Body(nn.Module):
                 self.goals.append(len(self.encoders))
                 self.goal_size += encoder.output_size
             normalize = settings.normalize and key == "vector_encoder"
-            self.inputs.append(ObservationInput(spec, index, normalize, epsilon))
+            self.inputs.append(
+                ObservationInput(spec, index, normalize, epsilon, starts_with_convolution(encoder))
+            )
             self.encoders.append(encoder)
         return total_size
 

@@ -81,11 +81,13 @@ class ActionDistribution:
         Returns:
             The continuous actions `[rows, continuous]` and the discrete ones `[rows, branches]`.
         """
-        continuous = self._draw_gaussians(rng) if self.spec.continuous else self.mean
-        scores = self._add_gumbel_noise(rng) if self.branches else self.logits
-        if self.squash:
-            continuous = continuous.tanh()
-        return continuous, self._best_choices(scores)
+        normal = None
+        gumbel = None
+        if self.spec.continuous:
+            normal = torch.randn_like(self.mean) if rng is None else self._normal(rng)
+        if self.branches:
+            gumbel = self._gumbel(rng)
+        return sample_with(self, normal, gumbel)
 
     def rsample(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Draw the continuous actions alone, so that gradients reach the mean and the deviation.
@@ -151,18 +153,14 @@ class ActionDistribution:
             terms.append(per_dimension.sum(-1))
         return sum(terms[1:], start=terms[0])
 
-    def _draw_gaussians(self, rng: np.random.Generator | None) -> Tensor:
-        noise = torch.randn_like(self.mean) if rng is None else self._normal(rng)
-        return self.mean + self.log_std.exp() * noise
-
-    def _add_gumbel_noise(self, rng: np.random.Generator | None) -> Tensor:
-        """The logits plus Gumbel noise, whose best choice is a draw from the softmax."""
-        logits = self.logits
+    def _gumbel(self, rng: np.random.Generator | None) -> Tensor:
+        """Gumbel noise in the shape of the logits."""
         if rng is None:
-            uniform = torch.rand_like(logits).clamp(1e-10, 1 - 1e-7)
-            return logits - (-uniform.log()).log()
-        noise = rng.gumbel(size=logits.shape).astype(np.float32)
-        return logits + torch.from_numpy(noise).to(logits.device)
+            uniform = torch.rand_like(self.logits).clamp(1e-10, 1 - 1e-7)
+            return -(-uniform.log()).log()
+        shape = tuple(self.logits.shape)
+        noise = fed(lambda: rng.gumbel(size=shape).astype(np.float32))
+        return torch.from_numpy(noise).to(self.logits.device)
 
     def _log_density(self, drawn: Tensor, noise: Tensor | None = None) -> Tensor:
         """The log-density `[rows]` of the actions, given what was `drawn` before any squashing."""
@@ -196,3 +194,24 @@ class ActionDistribution:
         shape = tuple(self.mean.shape)
         noise = fed(lambda: rng.standard_normal(shape, np.float32))
         return torch.from_numpy(noise).to(self.mean.device)
+
+
+def draw_noise(spec: ActionSpec, rows: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """The normal and the Gumbel noise that `sample` would draw, for `sample_with`."""
+    normal = rng.standard_normal((rows, spec.continuous), np.float32)
+    gumbel = rng.gumbel(size=(rows, spec.choices)).astype(np.float32)
+    return [normal, gumbel]
+
+
+def sample_with(
+    distribution: ActionDistribution, normal: Tensor | None, gumbel: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The actions that this noise picks. A part that the behavior lacks needs none."""
+    continuous = distribution.mean
+    if normal is not None:
+        continuous = continuous + distribution.log_std.exp() * normal
+    if distribution.squash:
+        continuous = continuous.tanh()
+    # The best choice after Gumbel noise is a draw from the softmax.
+    scores = distribution.logits if gumbel is None else distribution.logits + gumbel
+    return continuous, distribution._best_choices(scores)

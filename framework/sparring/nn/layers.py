@@ -20,6 +20,7 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
 }
 # The activations pass on about half of their input's variance, and this gain makes up for it.
 HIDDEN_GAIN = math.sqrt(2)
+NARROW_INPUTS = 24
 
 
 def is_building_graph() -> bool:
@@ -50,7 +51,8 @@ def linear_layer(
     Raises:
         ValueError: `initialization` is none of these.
     """
-    layer = nn.Linear(input_size, output_size, bias)
+    is_narrow = bias and 1 < input_size < NARROW_INPUTS <= output_size
+    layer = (NarrowLinear if is_narrow else nn.Linear)(input_size, output_size, bias)
     initialize(layer, initialization, gain)
     if bias:
         nn.init.zeros_(layer.bias)
@@ -79,6 +81,19 @@ def initialize(
                 "Use kaiming, orthogonal, xavier, uniform or zero."
             )
     layer.weight.mul_(gain)
+
+
+class NarrowLinear(nn.Linear):
+    """A linear layer with few inputs, such as the first one on a short vector.
+
+    torch would compute its gradient as a matrix of few columns, for which some BLAS libraries take
+    five times as long as for one of few rows. With the weights transposed, it computes the latter.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.dim() != 2 or not torch.is_grad_enabled() or is_building_graph():
+            return super().forward(input)
+        return torch.addmm(self.bias, input, self.weight.T.contiguous())
 
 
 class MLP(nn.Sequential):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sparring.config.settings.network import EARLIER_EPSILON
+from sparring.nn.layers import is_building_graph
 from sparring.specs import ObservationSpec
 
 CLIP = 5.0  # In standard deviations.
@@ -80,25 +81,39 @@ class ObservationInput(nn.Module):
         index: Its position among the agent's observations.
         normalize: Whether to standardise it after scaling it.
         epsilon: What the normaliser adds to each variance.
+        channels_last: Whether to lay an image out in memory as a convolution reads it fastest.
     """
 
     def __init__(
-        self, spec: ObservationSpec, index: int, normalize: bool, epsilon: float = EARLIER_EPSILON
+        self,
+        spec: ObservationSpec,
+        index: int,
+        normalize: bool,
+        epsilon: float = EARLIER_EPSILON,
+        channels_last: bool = False,
     ) -> None:
         super().__init__()
         self.index = index
         self.scale = spec.scale
+        self.channels_last = channels_last
         self.normalizer = Normalizer(spec.shape, epsilon) if normalize else None
 
     def forward(self, obs: Sequence[Tensor]) -> Tensor:
         """Pick this observation from all of them, and return it as float32 `[rows, *shape]`."""
-        values = self.scaled(obs[self.index])
+        values = obs[self.index]
+        if self.channels_last and not is_building_graph():
+            values = values.contiguous(memory_format=torch.channels_last)  # While they are bytes.
+        values = self.scaled(values)
         return values if self.normalizer is None else self.normalizer(values)
 
     def scaled(self, values: Tensor) -> Tensor:
         """Convert to float32 and multiply by the observation's `scale`."""
-        values = values.float()
-        return values if self.scale == 1 else values * self.scale
+        floats = values.float()
+        if self.scale == 1:
+            return floats
+        # A batch of images is large, so a copy that has just been made is not copied again.
+        is_own_copy = values.dtype != torch.float32 and not is_building_graph()
+        return floats.mul_(self.scale) if is_own_copy else floats * self.scale
 
 
 def update_normalizers(network: nn.Module, obs: Sequence[np.ndarray | Tensor]) -> None:

@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from sparring.config import NetworkSettings
 from sparring.errors import InputError
+from sparring.nn.acting_tape import present_tape
 from sparring.nn.body import Body, Features
-from sparring.nn.distributions import ActionDistribution
+from sparring.nn.distributions import ActionDistribution, draw_noise, sample_with
 from sparring.nn.heads import HeadShape
+from sparring.nn.transfers import download, upload
 from sparring.specs import Actions, BehaviorSpec, Observations
 
 # Without squashing, an output of 3 reaches the edge of the env's range, as in ML-Agents.
@@ -130,14 +132,33 @@ class Policy(nn.Module):
             The actions, their log-probabilities `[agents]`, and the next memory
                 `[agents, memory_size]`.
         """
-        with torch.inference_mode():
-            distribution, memory = forward_arrays(self, obs, mask, memory)
+        device = self._nothing.device
+        arrays = _input_arrays(self, obs, mask, memory)
+        input_count = len(arrays)
+        if device.type != "cpu" and not self.deterministic:
+            arrays += draw_noise(self.spec.actions, len(memory), rng)  # It shares their upload.
+
+        def decide(tensors: list[Tensor]) -> list[Tensor]:
+            distribution, features = _forward(self, tensors[:input_count], mask is not None)
+            noise = tensors[input_count:]
             if self.deterministic:
                 continuous, discrete = distribution.mode()
+            elif noise and type(distribution) is ActionDistribution:
+                continuous, discrete = sample_with(distribution, *noise)
             else:
                 continuous, discrete = distribution.sample(rng)
-            log_prob = distribution.log_prob(continuous, discrete)
-        return Actions(to_array(continuous), to_array(discrete)), to_array(log_prob), memory
+            decision = [continuous, discrete, distribution.log_prob(continuous, discrete)]
+            return decision if features.memory is None else [*decision, features.memory]
+
+        outputs = None
+        tape = present_tape.get()
+        if tape is not None and device.type == "cpu":
+            outputs = tape.run(self, (self.deterministic, self.training, id(rng)), decide, arrays)
+        if outputs is None:
+            with torch.inference_mode():
+                outputs = download(decide(upload(arrays, device)))
+        continuous, discrete, log_prob, *next_memory = outputs
+        return Actions(continuous, discrete), log_prob, next_memory[0] if next_memory else memory
 
     def probabilities(
         self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray | None = None
@@ -199,15 +220,33 @@ def forward_arrays(
     policy: Policy, obs: Observations, mask: np.ndarray | None, memory: np.ndarray
 ) -> tuple[ActionDistribution, np.ndarray]:
     """Run a policy on arrays, and return the distribution and the next memory."""
-    device = policy._nothing.device
-    distribution, features = policy(
-        [torch.from_numpy(part).to(device) for part in obs],
-        None if mask is None else torch.from_numpy(mask).to(device),
-        torch.from_numpy(memory).to(device) if policy.memory_size else None,
-    )
+    tensors = upload(_input_arrays(policy, obs, mask, memory), policy._nothing.device)
+    distribution, features = _forward(policy, tensors, mask is not None)
     if features.memory is not None:
         memory = to_array(features.memory)
     return distribution, memory
+
+
+def _input_arrays(
+    policy: Policy, obs: Observations, mask: np.ndarray | None, memory: np.ndarray
+) -> list[np.ndarray]:
+    """The observations, then the mask if there is one, and then the memory if there is any."""
+    arrays = list(obs)
+    if mask is not None:
+        arrays.append(mask)
+    if policy.memory_size:
+        arrays.append(memory)
+    return arrays
+
+
+def _forward(
+    policy: Policy, inputs: list[Tensor], has_mask: bool
+) -> tuple[ActionDistribution, Features]:
+    """Run a policy on tensors in the order of `_input_arrays`."""
+    obs = list(inputs)
+    memory = obs.pop() if policy.memory_size else None
+    mask = obs.pop() if has_mask else None
+    return policy(obs, mask, memory)
 
 
 def to_array(tensor: Tensor) -> np.ndarray:

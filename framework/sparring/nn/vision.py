@@ -28,6 +28,14 @@ def is_board(spec: ObservationSpec) -> bool:
     return spec.kind == "image" and min(spec.shape[1:]) < SIMPLE_SMALLEST_SIDE
 
 
+def starts_with_convolution(encoder: object) -> bool:
+    """Whether an encoder is a built-in one that hands its image straight to a convolution."""
+    if type(encoder) is not StackEncoder:
+        return False
+    leaves = (module for module in encoder.layers.modules() if not list(module.children()))
+    return isinstance(next(leaves), nn.Conv2d)
+
+
 def simple(settings: object, shape: EncoderShape) -> nn.Module:
     """Two strided convolutions, and a dense layer."""
     _require_image("simple", shape, smallest_side=SIMPLE_SMALLEST_SIDE)

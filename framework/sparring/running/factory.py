@@ -18,10 +18,11 @@ from sparring.envs import Env, EnvContext, EnvironmentParameterManager
 from sparring.errors import TrainerConfigError
 from sparring.nn.allocation import within_memory
 from sparring.nn.body import network_notices
+from sparring.nn.precision import built_with
 from sparring.registry import Registry
 from sparring.running.env_settling import with_stored_scales
 from sparring.running.environment import open_env
-from sparring.running.hardware import pick_device
+from sparring.running.hardware import pick_device, pick_dtype
 from sparring.running.partial_state import completed_state
 from sparring.running.resume_checks import refuse_changed_trainer
 from sparring.running.warm_start import read_source, warm_start, weights_source
@@ -92,6 +93,8 @@ class TrainerFactory:
         self.init_path = None if init_path is None else Path(init_path)
         self.registry = discover() if registry is None else registry
         self.device = pick_device(config.torch_settings.device)
+        precision = config.torch_settings.precision if train_model else "float32"
+        self._dtype = pick_dtype(precision, self.device)
         self.ghost_controller = GhostController(seed)
         self.ranks = ALONE
         self.masked: set[str] = set()  # The trainers that have learned from play with masks.
@@ -273,11 +276,18 @@ class TrainerFactory:
         with (
             torch.random.fork_rng(devices=[]),
             fastpath.switched(fast_path),
+            built_with(self._dtype) as precision,
             within_memory(self._place_of(context.behavior), settings.network_settings, copies),
         ):
             torch.default_generator.manual_seed(derive_seed(self.seed, "weights", context.name))
             trainer = trainer_class(context)
 
+        if self._dtype != torch.float32 and not precision.is_taken:
+            logger.warning(
+                "torch_settings.precision: has no effect on %s, whose network has neither a Body "
+                "nor a MixedPrecision.",
+                context.name,
+            )
         if settings.behavioral_cloning and getattr(trainer, "cloning", None) is None:
             raise TrainerConfigError(
                 f"behaviors.{context.behavior}.behavioral_cloning: "

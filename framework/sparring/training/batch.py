@@ -1,5 +1,7 @@
 """Rows of experience as tensors, and two ways to go through a rollout in batches."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
@@ -11,10 +13,13 @@ from sparring.config import NetworkSettings
 from sparring.errors import SparringError
 from sparring.experience import Rollout
 from sparring.fastpath import fed
+from sparring.nn.transfers import upload
 from sparring.training.ranks import ALONE, Ranks
+from sparring.training.residence import residence_of, to_device
 
-# Pieces of about this many rows stay in the processor's cache, and bound the memory of images.
+# Pieces of about this many rows stay in the processor's cache.
 PIECE_ROWS = 1024
+PIECE_VALUES = 2**22  # Of their observations, which bounds the memory of images.
 _BUILT_ATTRIBUTES = {"rollout", "device", "table", "rows", "is_transition"}
 _BUILT_ATTRIBUTES |= {"_row_weights", "_errors", "_whole", "_weight"}
 
@@ -78,6 +83,8 @@ class Batch:
         memory_size = self.rollout.memory.shape[1]
         if not memory_size:
             return None
+        if residence_of(self.rollout, self.device) is not None:
+            return self.take(self.rollout.memory)[:: len(self) // len(self.table)]
         first_rows = self.table if self.table.ndim == 1 else self.table[:, 0]
         return torch.from_numpy(self.rollout.memory[first_rows]).to(self.device)
 
@@ -147,11 +154,12 @@ class Batch:
             The entries of this batch's rows, as `[rows, ...]`. On a device other than the CPU or
                 CUDA, float64 becomes float32.
         """
+        residence = residence_of(self.rollout, self.device)
+        if residence is not None:
+            return residence.tensor(column)[self._device_rows]
         # `fed` just calls the function. It also lets the fast path call it again for later batches.
         values = fed(lambda: column.take(self.rows, axis=0))
-        if values.dtype == np.float64 and torch.device(self.device).type not in ("cpu", "cuda"):
-            values = values.astype(np.float32)  # Apple's MPS has no float64.
-        return torch.from_numpy(values).to(self.device)
+        return to_device(values, self.device)
 
     def draw(self, make: Callable[[], np.ndarray]) -> Tensor:
         """Bring random numbers from NumPy into a gradient step, which can then still be replayed.
@@ -227,11 +235,38 @@ class Batch:
         return weights.flatten()
 
     @cached_property
+    def _device_rows(self) -> Tensor:
+        return torch.from_numpy(self.rows).to(self.device)
+
+    @cached_property
     def _transition_indices(self) -> Tensor | None:
         """Where the transitions are in this batch, or None if every row is one."""
         if self.is_transition.all():
             return None
         return torch.from_numpy(np.flatnonzero(self.is_transition)).to(self.device)
+
+
+def _upload_indices(batches: list[Batch]) -> None:
+    """If the batches' rollout lies on their device, send the indices of all in one transfer."""
+    device = batches[0].device
+    if residence_of(batches[0].rollout, device) is None:
+        return
+    arrays = [batch.rows for batch in batches]
+    arrays += [np.flatnonzero(batch.is_transition) for batch in batches]
+    tensors = upload(arrays, device)
+    for batch, rows, transitions in zip(batches, tensors, tensors[len(batches) :], strict=False):
+        batch._device_rows = rows
+        batch._transition_indices = None if batch.is_transition.all() else transitions
+
+
+def _batches_of(
+    rollout: Rollout, tables: list[np.ndarray], device: torch.device, ranks: Ranks = ALONE
+) -> Iterator[Batch]:
+    """This rank's share of a batch for each table. None is kept, since it holds its tensors."""
+    waiting = deque(Batch(rollout, table, device).share(ranks) for table in tables)
+    _upload_indices(list(waiting))
+    while waiting:
+        yield waiting.popleft()
 
 
 def is_plain(batch: object) -> bool:
@@ -297,8 +332,8 @@ def minibatches(
         order = np.argsort(place_of_label[together[first_rows]], kind="stable")
 
     count = max(1, len(rollout.transitions) // batch_size)
-    for rows in np.array_split(table[order], min(count, len(table))):
-        yield Batch(rollout, rows, device).share(ranks)
+    tables = np.array_split(table[order], min(count, len(table)))
+    yield from _batches_of(rollout, tables, device, ranks)
 
 
 def transition_sequences(rollout: Rollout, length: int) -> np.ndarray:
@@ -333,9 +368,11 @@ def for_all_rows(
     else:
         table = np.arange(len(rollout))
     own_rows = ranks.share(table)
-    piece_count = min(len(own_rows), 1 + own_rows.size // PIECE_ROWS)
+    row_size = sum(math.prod(part.shape[1:]) for part in rollout.obs)
+    piece_rows = max(1, min(PIECE_ROWS, PIECE_VALUES // max(1, row_size)))
+    piece_count = min(len(own_rows), 1 + own_rows.size // piece_rows)
     pieces = np.array_split(own_rows, piece_count)
-    outputs = [function(Batch(rollout, piece, device)) for piece in pieces]
+    outputs = [function(batch) for batch in _batches_of(rollout, pieces, device)]
 
     is_real = table.reshape(-1) >= 0  # Not padding.
     results = {}

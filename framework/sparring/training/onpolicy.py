@@ -15,6 +15,7 @@ from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.context import TrainerContext
 from sparring.training.imitation.cloning import Cloning
 from sparring.training.optimizer import scheduled
+from sparring.training.residence import keep_on_device
 from sparring.training.rewards.signals import RewardSignals, normalizes_returns
 from sparring.training.tape import GradientStep, Tape
 from sparring.training.trainer import Metrics, OnlineTrainer
@@ -109,6 +110,7 @@ class OnPolicyTrainer(OnlineTrainer):
         self._normalizers_have_seen_rollout = False
         if self.rollout is None:
             return
+        keep_on_device(self.rollout, self.device)
         self._progress_before_rollout = self.progress
         self.steps += len(self.rollout.transitions)
         if normalizes_returns(self.signals) and self._has_empty_normalizer():
@@ -116,6 +118,7 @@ class OnPolicyTrainer(OnlineTrainer):
             self._normalizers_have_seen_rollout = True
             # A new policy is near uniform whatever it sees, so these hardly change.
             self.rollout = attrs.evolve(self.rollout, log_prob=self._log_probs(self.rollout))
+            keep_on_device(self.rollout, self.device)
 
     def scheduled(self, schedule: str, start: float, end: float) -> float:
         """Read a schedule for the present `rollout`.

@@ -64,7 +64,7 @@ class Tape:
         self._trainer = trainer
         self._signals = signals
         self._fast_path = fastpath.load()
-        self._worthwhile = True  # As the previous update suggests.
+        self._short_updates = 0  # In a row. They have too few steps to repay a recording.
         self._courses = 1  # How many recordings the last update that made any has needed.
 
     @functools.cached_property
@@ -92,8 +92,9 @@ class Tape:
         """
         recordings: list[RecordedStep] = []
         results = []
+        is_worthwhile = self._short_updates < 2
         for batch in batches:
-            if not (self.usable and self._worthwhile and is_plain(batch)):
+            if not (self.usable and is_worthwhile and is_plain(batch)):
                 results.append(_stacked(step(batch)))
             elif recorded := next((each for each in recordings if each.serves(batch)), None):
                 results.append(recorded.run(batch))
@@ -103,7 +104,8 @@ class Tape:
 
         if results:
             self._courses = len(recordings) or self._courses
-            self._worthwhile = len(results) >= FEWEST_STEPS * self._courses
+            is_short = len(results) < FEWEST_STEPS * self._courses
+            self._short_updates = self._short_updates + 1 if is_short else 0
         return _means(results)
 
     def _record(

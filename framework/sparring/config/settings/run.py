@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path, PureWindowsPath
+from typing import Literal
 
 import attrs
 from attrs.validators import ge, gt, le, optional
@@ -118,11 +119,14 @@ class TorchSettings:
         threads: How many CPU threads torch uses. None leaves the choice to the run.
         fast_path: Whether the speed-ups in `sparring.fastpath` may be used. False leaves every
             step to the plain code.
+        precision: The numbers in which hidden layers learn: `float32`, `bfloat16`, or with `auto`
+            bfloat16 where the device has it natively. Weights are float32 in any case.
     """
 
     device: str | None = None
     threads: int | None = attrs.field(default=None, validator=optional(ge(1)))
     fast_path: bool = True
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
 
     def __attrs_post_init__(self) -> None:
         if self.device is not None and not re.fullmatch(r"[a-z]+(:[0-9]+)?", self.device):
@@ -147,7 +151,7 @@ class RunConfig:
         env_settings: The run's `seed`, and how Unity players are launched.
         engine_settings: How Unity runs the game.
         checkpoint_settings: Where the run is kept, and what it starts from.
-        torch_settings: The `device`, the number of `threads`, and the switch `fast_path`.
+        torch_settings: The `device`, the `threads`, the `precision` and the switch `fast_path`.
         stats_writers: Where statistics go.
         debug: Whether the command line logs in detail.
     """

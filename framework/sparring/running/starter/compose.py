@@ -22,6 +22,7 @@ from sparring.running.starter.notes import (
     plain_values,
     section_lines,
 )
+from sparring.running.starter.precision import precision_for
 from sparring.running.starter.recipes import behavior_section, copies_for
 from sparring.running.starter.search import ONE_THREAD, can_search, search_recipe
 from sparring.running.starter.secrets import find_secret
@@ -31,9 +32,10 @@ from sparring.running.starter.task import Task
 
 HEADER = (
     "Train with `sparring train FILE`. `sparring validate FILE --json` shows every key.",
-    "These settings follow from seeded random play. Only `workers`, `max_steps` and the sizes of a "
-    "search depend on the speed of this machine, so they may differ when a starter is written "
-    "again. Resume a run from this file, or from the copy that it keeps as `configuration.yaml`.",
+    "These settings follow from seeded random play. Only `workers`, `max_steps`, `precision` and "
+    "the sizes of a search depend on the speed of this machine, so they may differ when a starter "
+    "is written again. Resume a run from this file, or from the copy that it keeps as "
+    "`configuration.yaml`.",
 )
 
 
@@ -147,6 +149,10 @@ def write_starter(
             behaviors[name] = behavior_section(task, trainer, max_steps)
             if secret:
                 behaviors[name].value["stochastic"] = hidden.STOCHASTIC
+        written = load_config(None, registry, [("init", plain_values(config_section))])
+        specs = {task.name: task.spec for task in tasks}
+        if precision := precision_for(written, specs):
+            config_section["torch_settings"] = {"precision": precision}
 
     lines = [line for paragraph in HEADER for line in comment_lines(paragraph)]
     lines += section_lines(config_section)

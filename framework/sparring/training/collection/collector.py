@@ -10,6 +10,7 @@ from sparring import fastpath
 from sparring.envs import TERMINATED, Agents, Env, Step
 from sparring.errors import SparringError
 from sparring.experience import Recorder, Rollout
+from sparring.nn.acting_tape import ActingTape
 from sparring.nn.shortcut import quickest_form
 from sparring.seeds import derive_seed
 from sparring.specs import Actions, BehaviorSpec, State
@@ -68,6 +69,7 @@ class Collector:
         self.seating = Seating(self.rng)
         self.recorders: dict[str, Recorder] = {}
         self._fast_path = fastpath.load()
+        self._tape = ActingTape(self._fast_path)
         self._futile_rounds = 0  # In a row.
         self._infos = InfoLog()
         self.restart()
@@ -93,6 +95,10 @@ class Collector:
                 behavior has had a seat.
         """
         check_learners(plan, self.env)
+        with self._tape.round():
+            return self._play_round(plan, steps)
+
+    def _play_round(self, plan: Plan, steps: int) -> Harvest:
         self._begin_round(plan)
         stats: dict[str, list[float]] = defaultdict(list)
         env_seconds = 0.0
