@@ -133,8 +133,9 @@ class SACTrainer(OffPolicyTrainer):
             "Losses/Policy Loss": policy_loss,
             "Losses/Gradient Norm": gradient_norm,
         }
+        return_scale = batch.feed(lambda: self.signals.return_scale)
         for name, value in mean_values.items():
-            metrics[f"Policy/{name.capitalize()} Value"] = self.signals.return_scale * value
+            metrics[f"Policy/{name.capitalize()} Value"] = return_scale * value
         metrics["Policy/Entropy"] = batch.mean(entropies.detach().sum(1))
         return metrics
 

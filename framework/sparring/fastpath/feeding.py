@@ -1,5 +1,6 @@
 """How what differs from run to run enters recorded code. Nothing here is private to torch."""
 
+import functools
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Protocol
@@ -29,8 +30,9 @@ def fed(make: MakeArray) -> np.ndarray:
     return make() if recording is None else recording.feed(make)
 
 
-def counted(count: ReadCount) -> int:
-    """Return `count()`. A recording that uses its remainder serves only the same remainder."""
+def counted(holder: object, name: str) -> int:
+    """Return that attribute. A recording that takes its remainder serves only that remainder."""
+    count = functools.partial(getattr, holder, name)
     return count() if listener.get() is None else _Count(count)
 
 

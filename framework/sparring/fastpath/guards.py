@@ -42,6 +42,8 @@ class Guards:
     Attributes:
         names: The attributes to follow. Add to it before a call to `watch`.
         generators: The NumPy generators that were reached.
+        weights: The parameters that were reached.
+        has_columns: Whether an array was reached that is too large for its content to be noted.
     """
 
     def __init__(self) -> None:
@@ -52,6 +54,8 @@ class Guards:
         self._values: list[object] = []
         self._tests: list[Callable[[], bool]] = []  # For all else.
         self.generators: list[np.random.Generator] = []
+        self.weights: dict[int, Tensor] = {}
+        self.has_columns = False
         # By id: the object, which so keeps that id, and the names that it has been asked for.
         self._seen: dict[int, tuple[object, set[str]]] = {}
         self._followed: dict[int, list[object]] = collections.defaultdict(list)
@@ -70,6 +74,8 @@ class Guards:
         waiting = list(roots)
         while waiting:
             value = waiting.pop()
+            if isinstance(value, nn.Parameter):
+                self.weights[id(value)] = value
             if isinstance(value, LEAVES):
                 continue
             if id(value) not in self._seen:
@@ -112,6 +118,8 @@ class Guards:
         elif isinstance(value, np.ndarray) and value.nbytes <= MOST_ARRAY_BYTES:
             content = value.tobytes()
             self._tests.append(lambda: value.tobytes() == content)
+        elif isinstance(value, np.ndarray):
+            self.has_columns = True
         elif isinstance(value, Iterator):
             raise UnguardableError(f"uses an iterator, {type(value).__name__}")
         elif isinstance(value, ModuleType) and value.__name__ == "numpy.random":
@@ -122,12 +130,7 @@ class Guards:
 
     def _watch_items(self, items: Callable[[], list[object]]) -> list[object]:
         noted = items()
-
-        def test() -> bool:
-            present = items()
-            return len(present) == len(noted) and all(map(operator.is_, present, noted))
-
-        self._tests.append(test)
+        self._tests.append(lambda: _are_same(items(), noted))
         return noted
 
     def _attributes(self, value: Any, names: set[str]) -> list[object]:
@@ -160,6 +163,41 @@ class Guards:
         if type(holder).__setattr__ is not _Frozen.__setattr__:
             self._tests.append(lambda: getattr(holder, name, _MISSING) is value)
         return value
+
+
+class Snapshot:
+    """All attributes of some objects, and where their tensors lie. It is slower than `Guards`."""
+
+    def __init__(self, objects: Iterable[object]) -> None:
+        self._objects = list(objects)
+        self._values = self._present_values()
+        self._tensors = [value for value in self._values if isinstance(value, Tensor)]
+        self._places = self._present_places()
+
+    def holds(self) -> bool:
+        """Whether everything is as it was."""
+        return (
+            _are_same(self._present_values(), self._values)
+            and self._present_places() == self._places
+        )
+
+    def _present_values(self) -> list[object]:
+        values: list[object] = []
+        for each in self._objects:
+            for value in [each] if isinstance(each, Tensor) else vars(each).values():
+                values.append(value)
+                if isinstance(value, dict):
+                    values += value.values()
+                elif isinstance(value, list):
+                    values += value
+        return values
+
+    def _present_places(self) -> list[tuple[int, bool]]:
+        return [(tensor.data_ptr(), tensor.requires_grad) for tensor in self._tensors]
+
+
+def _are_same(one: list[object], other: list[object]) -> bool:
+    return len(one) == len(other) and all(map(operator.is_, one, other))
 
 
 def _content(cell: CellType) -> object:

@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Self
 
 from sparring.fastpath import bytecode
-from sparring.fastpath.guards import Guards, UnguardableError
+from sparring.fastpath.guards import Guards, Snapshot, UnguardableError
 
 # Their Python is known to depend on nothing but its arguments, its settings and what is `fed`.
 TRUSTED = (
@@ -31,7 +31,6 @@ TRUSTED = (
     "sparring.nn.",
     "sparring.training.batch.",
     "sparring.training.losses.",
-    "sparring.training.offpolicy.",
     "sparring.training.optimizer.",
     "sparring.training.residence.",
     "sparring.training.tape.",
@@ -57,6 +56,7 @@ class PurityWatch:
         self._remainders: list[Callable[[], bool]] = []
         self._generator_states: list[object] = []
         self._noted_globals: set[tuple[int, str]] = set()
+        self._receivers: dict[int, object] = {}  # The `self` of each trusted method, by its id.
 
     def __enter__(self) -> Self:
         self._outer_tracer = sys.gettrace()
@@ -72,6 +72,18 @@ class PurityWatch:
     def still_applies(self) -> bool:
         """Whether the Python would now take the course that it took."""
         return all(test() for test in self._remainders) and self._guards.hold()
+
+    def lasting_test(self) -> Callable[[], bool]:
+        """A stricter test, which says whether the recording outlives any code that runs until then.
+
+        It covers what trusted code reads too, such as a layer's settings and hooks.
+        """
+        if self._guards.has_columns:
+            return lambda: False
+        receivers = self._receivers.values()
+        holders = [each for each in receivers if type(each).__dictoffset__]
+        snapshot = Snapshot([*holders, *self._guards.weights.values()])
+        return lambda: snapshot.holds() and self._guards.hold()
 
     def refuse(self, obstacle: str) -> None:
         """Note an obstacle. The first one is kept."""
@@ -101,6 +113,9 @@ class PurityWatch:
         if _is_trusted(frame.f_globals.get("__name__")):
             if code.co_name == "__array__":
                 self.refuse("it hands a tensor to NumPy")
+            elif code.co_varnames[:1] == ("self",) and code.co_name not in bytecode.CONSTRUCTORS:
+                receiver = frame.f_locals.get("self")
+                self._receivers[id(receiver)] = receiver
             return
         reading = bytecode.read(code)
         try:
@@ -132,7 +147,7 @@ class PurityWatch:
 
     def _check_generators(self) -> None:
         if self._present_states() != self._generator_states:
-            self.refuse("it draws from a NumPy generator outside of `Batch.draw`")
+            self.refuse("it draws from a NumPy generator outside of `Batch.feed`")
 
 
 @functools.cache

@@ -59,7 +59,7 @@ def record(compute: Callable[[], Sequence[Tensor]], root: object = None) -> Reco
             for call in calls:
                 call()
 
-    return Recorded(results, replay, watch.still_applies)
+    return Recorded(results, replay, watch.still_applies, watch.lasting_test())
 
 
 def _without_constants(operations: list[Operation]) -> list[Operation]:
@@ -117,6 +117,8 @@ def _bind(kernel: Kernel, homes: dict[int, UntypedStorage]) -> Callable[[], Any]
     if kernel.omits_outputs:
         return lambda: _copy_given(outputs, op._op(*args, **kwargs))
 
+    if (source := _copied_input(op, args, outputs[0])) is not None:
+        return functools.partial(outputs[0].copy_, source)
     if op is aten.relu.default:  # Its own `out` form allocates and copies.
         op = aten.clamp_min.default
         args = [*args, 0]
@@ -136,6 +138,19 @@ def _bind(kernel: Kernel, homes: dict[int, UntypedStorage]) -> Callable[[], Any]
     if len(outputs) == 1:
         return lambda: outputs[0].copy_(op._op(*args, **kwargs))
     return lambda: _copy_given(outputs, op._op(*args, **kwargs))
+
+
+def _copied_input(op: Any, args: list[Any], output: Tensor) -> Tensor | None:
+    """If the kernel comes to a copy, as a sum of one term does, a view of what it copies."""
+    if op is aten.clone.default:
+        return args[0].detach()
+    if op in (aten.cat.default, aten.stack.default) and len(args[0]) == 1:
+        source = args[0][0]
+    elif op is aten.sum.dim_IntList and args[0].numel() == output.numel():
+        source = args[0]
+    else:
+        return None
+    return source.detach().view(output.shape)
 
 
 def _copy_given(outputs: list[Tensor], results: Sequence[Tensor | None]) -> None:

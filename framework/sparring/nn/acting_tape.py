@@ -24,13 +24,11 @@ class _RecordedDecision(NamedTuple):
     outputs: list[np.ndarray]  # It writes these.
     replay: Callable[[], None]
     applies: Callable[[], bool]
+    lasts: Callable[[], bool]
 
 
 class ActingTape:
-    """Serves one collector. It replays the kinds of call that were frequent in the last round.
-
-    A recording lasts for one round, since anything may be done to a policy between rounds.
-    """
+    """Serves one collector. It replays the kinds of call that were frequent in the last round."""
 
     def __init__(self, fast_path: FastPath | None) -> None:
         self.replays = 0  # How many calls have been replayed so far.
@@ -40,17 +38,25 @@ class ActingTape:
         self._refused: set[type] = set()
         self._recordings: dict[Hashable, _RecordedDecision] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_recordings": {}}  # They are bound to this process's tensors.
+
     @contextlib.contextmanager
     def round(self) -> Iterator[None]:
         """Let the policies that act within the block find this tape in `present_tape`."""
         self._frequent = {kind for kind, calls in self._calls.items() if calls >= FEWEST_CALLS}
         self._calls.clear()
+        # Anything may have been done to a policy since the last round.
+        self._recordings = {
+            kind: recorded
+            for kind, recorded in self._recordings.items()
+            if kind in self._frequent and recorded.lasts()
+        }
         token = present_tape.set(self if self._fast_path else None)
         try:
             yield
         finally:
             present_tape.reset(token)
-            self._recordings.clear()
 
     def run(
         self, policy: nn.Module, variant: Hashable, decide: Decide, arrays: list[np.ndarray]
@@ -95,7 +101,7 @@ class ActingTape:
             self._refused.add(type(policy))
         else:
             self._recordings[kind] = _RecordedDecision(
-                inputs, outputs, recorded.replay, recorded.applies
+                inputs, outputs, recorded.replay, recorded.applies, recorded.lasts
             )
         return [output.copy() for output in outputs]
 

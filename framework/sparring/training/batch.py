@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from sparring.config import NetworkSettings
@@ -161,22 +162,22 @@ class Batch:
         values = fed(lambda: column.take(self.rows, axis=0))
         return to_device(values, self.device)
 
-    def draw(self, make: Callable[[], np.ndarray]) -> Tensor:
-        """Bring random numbers from NumPy into a gradient step, which can then still be replayed.
+    def feed(self, make: Callable[[], ArrayLike]) -> Tensor:
+        """Bring changing numbers, such as noise, into a gradient step that is to be replayed.
 
         Example:
             ```python
-            noise = batch.draw(lambda: self.rng.standard_normal(len(batch), np.float32))
+            noise = batch.feed(lambda: self.rng.standard_normal(len(batch)))
             ```
 
         Args:
-            make: Returns a new array, of the same shape and dtype for batches of one size. A
-                replayed step calls it again, so it may not use the step's tensors' values.
+            make: Returns a number or an array, in one shape for all batches of one size. A replay
+                calls it again, so it must not read the tensors that the step computes.
 
         Returns:
-            That array, on the batch's device.
+            The numbers as float32, on the batch's device.
         """
-        return torch.from_numpy(fed(lambda: np.array(make()))).to(self.device)
+        return torch.from_numpy(fed(lambda: np.array(make(), np.float32))).to(self.device)
 
     def mean(self, values: Tensor) -> Tensor:
         """Average over the transitions, so that padding and last rows count for nothing.
@@ -275,6 +276,11 @@ def is_plain(batch: object) -> bool:
         return False
     is_as_built = vars(batch).keys() <= _BUILT_ATTRIBUTES and batch._whole is None
     return is_as_built and batch._row_weights is None and bool(batch.is_transition.all())
+
+
+def env_rewards(batch: Batch) -> Tensor:
+    """`[rows]`. The sum of the agent's own reward and its group's."""
+    return batch.take(batch.rollout.reward) + batch.take(batch.rollout.group_reward)
 
 
 def reported_errors(batch: Batch) -> np.ndarray | None:

@@ -20,7 +20,7 @@ from sparring.training.context import TrainerContext
 from sparring.training.imitation.cloning import Cloning
 from sparring.training.losses import averaged
 from sparring.training.optimizer import scheduled
-from sparring.training.rewards.signals import RewardSignals
+from sparring.training.rewards.signals import RewardSignals, is_only_extrinsic
 from sparring.training.tape import GradientStep, Tape
 from sparring.training.target_networks import Module, TargetNetworks
 from sparring.training.td_targets import td_targets
@@ -116,7 +116,7 @@ class OffPolicyTrainer(OnlineTrainer):
 
         A delayed update goes by it, as in `if self.gradient_step_count % 2 == 0`.
         """
-        return counted(lambda: self._gradient_steps)
+        return counted(self, "_gradient_steps")
 
     @gradient_step_count.setter
     def gradient_step_count(self, count: int) -> None:
@@ -265,7 +265,8 @@ class OffPolicyTrainer(OnlineTrainer):
             return self._episode_rewards
 
         signal_metrics = []
-        for _ in range(self._due_steps("signals", self.hyper.reward_signal_steps_per_update)):
+        due = self._due_steps("signals", self.hyper.reward_signal_steps_per_update)
+        for _ in range(0 if is_only_extrinsic(self.signals) else due):
             # A signal models what was played, so it gets that as it was, whatever the replay.
             rows = self.replay.sample(self.hyper.batch_size, self.rng)
             batch = Batch(self.replay.rollout, rows, self.device)

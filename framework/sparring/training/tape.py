@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 import torch
 from torch import Tensor
 
 from sparring import fastpath
+from sparring.experience import Rollout
 from sparring.training.batch import Batch, is_plain
-from sparring.training.rewards.signals import ExtrinsicReward, RewardSignals
+from sparring.training.rewards.signals import RewardSignals, is_only_extrinsic
 from sparring.training.trainer import Trainer
 
 logger = logging.getLogger("sparring")
@@ -31,17 +33,19 @@ class StepMetrics(NamedTuple):
 
 
 class RecordedStep(NamedTuple):
-    batch: Batch  # A replay reads its rows from here.
+    rows: np.ndarray  # A replay reads its batch from here.
+    rollout: Rollout
     metrics: StepMetrics  # A replay writes its metrics here.
     replay: Callable[[], None]
     applies: Callable[[], bool]
+    lasts: Callable[[], bool]
 
     def serves(self, batch: Batch) -> bool:
-        is_alike = len(batch) == len(self.batch) and batch.rollout is self.batch.rollout
+        is_alike = len(batch) == len(self.rows) and batch.rollout is self.rollout
         return is_alike and self.applies()
 
     def run(self, batch: Batch) -> StepMetrics:
-        np.copyto(self.batch.rows, batch.rows)
+        np.copyto(self.rows, batch.rows)
         self.replay()
         return StepMetrics(self.metrics.tags, self.metrics.values.clone())
 
@@ -66,6 +70,12 @@ class Tape:
         self._fast_path = fastpath.load()
         self._short_updates = 0  # In a row. They have too few steps to repay a recording.
         self._courses = 1  # How many recordings the last update that made any has needed.
+        self._recordings: list[RecordedStep] = []
+        self._recorded_for: object = None
+
+    def __getstate__(self) -> dict[str, object]:
+        # A copy must not replay, since the kernels are bound to this trainer's tensors.
+        return {**vars(self), "_recordings": [], "_recorded_for": None}
 
     @functools.cached_property
     def usable(self) -> bool:
@@ -74,7 +84,7 @@ class Tape:
         return (
             self._fast_path is not None
             and not self._fast_path.has_hooks(trainer.network)
-            and all(type(signal) is ExtrinsicReward for signal in self._signals.values())
+            and is_only_extrinsic(self._signals)
             and trainer.device.type == "cpu"
             and trainer.ranks.count == 1
             and trainer.settings.network_settings.memory is None
@@ -90,28 +100,43 @@ class Tape:
         Returns:
             Each metric's mean over the steps that have it, or an empty dict if there was no batch.
         """
-        recordings: list[RecordedStep] = []
-        results = []
+        recordings = self._recordings
+        results: list[StepMetrics] = []
         is_worthwhile = self._short_updates < 2
+        has_kept_any = False
         for batch in batches:
+            if not results:
+                self._drop_outdated(step, batch)
+                has_kept_any = bool(recordings)
             if not (self.usable and is_worthwhile and is_plain(batch)):
                 results.append(_stacked(step(batch)))
             elif recorded := next((each for each in recordings if each.serves(batch)), None):
                 results.append(recorded.run(batch))
                 self.replays += 1
             else:
-                results.append(self._record(step, batch, recordings))
+                results.append(self._record(step, batch))
 
         if results:
             self._courses = len(recordings) or self._courses
-            is_short = len(results) < FEWEST_STEPS * self._courses
+            is_short = len(results) < FEWEST_STEPS * self._courses and not has_kept_any
             self._short_updates = self._short_updates + 1 if is_short else 0
         return _means(results)
 
-    def _record(
-        self, step: GradientStep, batch: Batch, recordings: list[RecordedStep]
-    ) -> StepMetrics:
-        """Take one step in Python, and add it to the `recordings` if it can be replayed."""
+    def _drop_outdated(self, step: GradientStep, first_batch: Batch) -> None:
+        """Keep of the last update's recordings those that still say what a step would do."""
+        discounts = [(signal.gamma, signal.episodic) for signal in self._signals.values()]
+        purpose = (step, discounts)
+        kept = []
+        if purpose == self._recorded_for and is_plain(first_batch):
+            rollout = first_batch.rollout
+            for recorded in self._recordings:
+                if _has_same_columns(recorded.rollout, rollout) and recorded.lasts():
+                    kept.append(recorded._replace(rollout=rollout))
+        self._recordings[:] = kept
+        self._recorded_for = purpose
+
+    def _record(self, step: GradientStep, batch: Batch) -> StepMetrics:
+        """Take one step in Python, and keep its recording if it can be replayed."""
         own_batch = Batch(batch.rollout, batch.rows.copy(), batch.device)
         taken: list[StepMetrics] = []
 
@@ -124,15 +149,36 @@ class Tape:
         (metrics,) = taken
         if recorded.replay is None:
             self._give_up(recorded.obstacle)
-        elif len(recordings) == MOST_RECORDINGS:
+        elif len(self._recordings) == MOST_RECORDINGS:
             self._give_up("the size of its batch, or a Python value that it reads, keeps changing")
         else:
-            recordings.append(RecordedStep(own_batch, metrics, recorded.replay, recorded.applies))
+            self._recordings.append(
+                RecordedStep(
+                    own_batch.rows,
+                    batch.rollout,
+                    metrics,
+                    recorded.replay,
+                    recorded.applies,
+                    recorded.lasts,
+                )
+            )
         return StepMetrics(metrics.tags, metrics.values.clone())
 
     def _give_up(self, obstacle: str | None) -> None:
         self.usable = False
+        self._recordings.clear()
         logger.debug("%s: the gradient step is not replayed, as %s.", self._trainer.name, obstacle)
+
+
+def _has_same_columns(one: Rollout, other: Rollout) -> bool:
+    """Whether two rollouts are views of the very same arrays, as those of one replay are."""
+
+    def column_ids(rollout: Rollout) -> list[int]:
+        fields = attrs.astuple(rollout, recurse=False)
+        arrays = [field for field in fields if isinstance(field, np.ndarray)]
+        return list(map(id, [*rollout.obs, *arrays, *rollout.columns.values()]))
+
+    return column_ids(one) == column_ids(other)
 
 
 @torch.no_grad()  # A metric that kept its graph would keep the step's activations.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sparring.fastpath import fed
 from sparring.training.batch import Batch
-from sparring.training.rewards.signals import RewardSignals
+from sparring.training.rewards.signals import RewardSignals, normalizes_returns
 
 # Takes a batch, and gives its values `[rows]` by the name of each signal.
 ValueFunction = Callable[[Batch], Mapping[str, Tensor]]
@@ -85,8 +85,10 @@ def _one_step_targets(
 
 def _scaled_rewards(batch: Batch, signals: RewardSignals) -> dict[str, Tensor]:
     rewards = signals.rewards(batch)
-    scale = signals.return_scale
-    return rewards if scale == 1 else {name: reward / scale for name, reward in rewards.items()}
+    if not normalizes_returns(signals):
+        return rewards
+    scale = batch.feed(lambda: signals.return_scale)  # It changes in every round.
+    return {name: reward / scale for name, reward in rewards.items()}
 
 
 def _has_next_transition(batch: Batch) -> np.ndarray:

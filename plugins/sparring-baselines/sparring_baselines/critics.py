@@ -85,7 +85,7 @@ def total(values: Mapping[str, Tensor]) -> Tensor:
     return sum(others, start=first)
 
 
-def value_metrics(values: Mapping[str, Tensor], scale: float) -> dict[str, Tensor]:
+def value_metrics(values: Mapping[str, Tensor], scale: float | Tensor) -> dict[str, Tensor]:
     """Each signal's mean value in the rewards' own units, by TensorBoard tag."""
     return {
         f"Policy/{name.capitalize()} Value": scale * value.detach().mean()

@@ -136,7 +136,7 @@ class DQNTrainer(OffPolicyTrainer):
         Returns:
             The values `[rows]`, by the name of each reward signal.
         """
-        distribution, _ = self.policy(batch.obs, batch.mask, batch.memory)
+        distribution, _ = self.policy.unsharpened(batch.obs, batch.mask, batch.memory)
         _, best_choices = distribution.mode()
         return self.values(self.target, batch, best_choices)
 
@@ -164,8 +164,9 @@ class DQNTrainer(OffPolicyTrainer):
         gradient_norm = self.optimizer.step(loss, self.learning_rate)
 
         metrics = {"Losses/Value Loss": loss.detach(), "Losses/Gradient Norm": gradient_norm}
+        return_scale = batch.feed(lambda: self.signals.return_scale)
         for name, value in values.items():
-            mean_value = self.signals.return_scale * batch.mean(value.detach())
+            mean_value = return_scale * batch.mean(value.detach())
             metrics[f"Policy/{name.capitalize()} Value"] = mean_value
         return metrics
 

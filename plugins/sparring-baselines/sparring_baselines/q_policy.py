@@ -61,16 +61,21 @@ class QPolicy(Policy):
             A distribution that puts nearly all its weight on each branch's best allowed choice, and
                 the body's features.
         """
-        features = self.body(obs, memory)
-        streams = list(self.q_values(features).values())
-        total = torch.stack(streams).sum(0)  # [rows, choices]
-
         # The Q-values become log-probabilities before they are sharpened. That puts each branch's
         # best allowed choice near 0, at any scale of rewards.
-        soft = self._distribution(total, mask)
+        soft, features = self.unsharpened(obs, mask, memory)
         log_probs = torch.cat(soft.branches, dim=1)
         sharp = self._distribution(SHARPNESS * log_probs, mask)
         return sharp, features
+
+    def unsharpened(
+        self, obs: Sequence[Tensor], mask: Tensor | None, memory: Tensor | None
+    ) -> tuple[ActionDistribution, Features]:
+        """Do as `forward` does, but with the sums of the Q-values themselves for logits."""
+        features = self.body(obs, memory)
+        first, *others = self.q_values(features).values()
+        total = sum(others, start=first)  # [rows, choices]
+        return self._distribution(total, mask), features
 
     def q_values(self, features: Features) -> Mapping[str, Tensor]:
         """Compute the Q-value of every choice, whether it is allowed or not.

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -154,7 +153,7 @@ class TD3Trainer(OffPolicyTrainer):
             "Losses/Q1 Loss": q1_loss,
             "Losses/Q2 Loss": q2_loss,
             "Losses/Gradient Norm": gradient_norm,
-            **value_metrics(q1, self.signals.return_scale),
+            **value_metrics(q1, batch.feed(lambda: self.signals.return_scale)),
         }
 
         # The policy climbs the first critic. The base class moves the targets after the same steps.
@@ -178,7 +177,7 @@ class TD3Trainer(OffPolicyTrainer):
         distribution, _ = self.target_policy(batch.obs)
         shape = distribution.mean.shape
         deviation = self.hyper.target_noise
-        noise = batch.draw(lambda: self.rng.normal(0, deviation, shape).astype(np.float32))
+        noise = batch.feed(lambda: self.rng.normal(0, deviation, shape))
         limit = self.hyper.target_noise_clip
         actions = (distribution.mean + noise.clamp(-limit, limit)).clamp(-1, 1)
         return smaller_of(*self.target_critics(batch, actions))

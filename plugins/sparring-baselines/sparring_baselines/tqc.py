@@ -144,7 +144,7 @@ class TQCTrainer(OffPolicyTrainer):
             "Losses/Gradient Norm": gradient_norm,
             "Policy/Entropy": entropy,
             "Policy/Continuous Entropy Coeff": self.temperature,
-            **value_metrics(values, self.signals.return_scale),
+            **value_metrics(values, batch.feed(lambda: self.signals.return_scale)),
         }
 
     def truncated_quantiles(self, batch: Batch) -> dict[str, Tensor]:

@@ -12,7 +12,7 @@ from sparring.envs import DECIDING
 from sparring.errors import TrainerConfigError
 from sparring.experience import Rollout
 from sparring.specs import State
-from sparring.training.batch import Batch, for_all_rows
+from sparring.training.batch import Batch, env_rewards, for_all_rows
 from sparring.training.checkpointed import Checkpointed
 from sparring.training.context import TrainerContext
 from sparring.training.rewards.return_scale import ReturnScale, row_keys
@@ -99,7 +99,7 @@ class ExtrinsicReward(RewardSignal):
 
     def rewards(self, batch: Batch) -> Tensor:
         """The sum of the agent's own reward and its group's, as `[rows]`."""
-        return batch.take(batch.rollout.reward) + batch.take(batch.rollout.group_reward)
+        return env_rewards(batch)
 
 
 class RewardSignals(Mapping[str, RewardSignal]):
@@ -260,6 +260,11 @@ class RewardSignals(Mapping[str, RewardSignal]):
         self._running = {}
         for key, totals_by_name in state.get(RUNNING_EPISODES, ()):
             self._running[key] = [totals_by_name[name] for name in self]
+
+
+def is_only_extrinsic(signals: RewardSignals) -> bool:
+    """Whether all rewards are the env's, so that no signal learns."""
+    return all(type(signal) is ExtrinsicReward for signal in signals.values())
 
 
 def normalizes_returns(signals: RewardSignals) -> bool:
