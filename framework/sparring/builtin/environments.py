@@ -57,7 +57,7 @@ class WrapperSettings:
 
 
 @attrs.frozen(kw_only=True)
-class GameSettings:
+class CopiesSettings:
     """The keys that every built-in environment type has.
 
     Attributes:
@@ -65,14 +65,23 @@ class GameSettings:
         copies: How many games run side by side.
         args: Keyword arguments for the env or game.
         observations: Corrections, by the name of the observation.
-        workers: How many processes step the copies. With 0, the trainer steps them.
-        worker_timeout: Seconds after which a silent worker counts as hung.
     """
 
     id: str = attrs.field(validator=min_len(1))
     copies: int = attrs.field(default=16, validator=[ge(1), le(65_536)])
     args: dict[str, Any] = attrs.field(factory=dict)
     observations: dict[str, ObservationSettings] = attrs.field(factory=dict)
+
+
+@attrs.frozen(kw_only=True)
+class GameSettings(CopiesSettings):
+    """The keys of a type whose copies are separate objects, beside those of `CopiesSettings`.
+
+    Attributes:
+        workers: How many processes step the copies. With 0, the trainer steps them.
+        worker_timeout: Seconds after which a silent worker counts as hung.
+    """
+
     # "free" keys change no result, so a resumed run may have other values.
     workers: int = attrs.field(default=0, validator=[ge(0), le(256)], metadata={"free": True})
     worker_timeout: float = attrs.field(default=120.0, validator=gt(0), metadata={"free": True})

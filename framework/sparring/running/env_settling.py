@@ -6,7 +6,7 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from sparring.builtin.environments import GameSettings, WrappedSettings
+from sparring.builtin.environments import CopiesSettings, WrappedSettings
 from sparring.config import Choice, RunConfig
 from sparring.specs import BehaviorSpec, State
 from sparring.storage import Checkpoint
@@ -33,7 +33,7 @@ def with_stored_scales(
     spec: BehaviorSpec, stored: State, environment: Choice | None
 ) -> BehaviorSpec:
     """Give each observation the scale that stored weights know, unless the config sets one."""
-    if environment is None or not isinstance(environment.settings, GameSettings):
+    if environment is None or not isinstance(environment.settings, CopiesSettings):
         return spec
     corrections = environment.settings.observations
     earlier = {part.name: part for part in BehaviorSpec.from_dict(stored).observations}

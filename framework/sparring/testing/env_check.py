@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -306,6 +306,6 @@ def _equal(one: Any, other: Any) -> bool:
         return all(_equal(getattr(one, name), getattr(other, name)) for name in names)
     if isinstance(one, Mapping):
         return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
-    if isinstance(one, list | tuple):
+    if isinstance(one, Sequence) and not isinstance(one, str):
         return len(one) == len(other) and all(map(_equal, one, other))
     return np.array_equal(one, other)

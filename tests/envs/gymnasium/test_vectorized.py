@@ -11,7 +11,7 @@ from sparring import testing
 from sparring.cli import main
 from sparring.config import Sampler
 from sparring.envs import TERMINATED, TRUNCATED
-from sparring.envs.gymnasium import action_record
+from sparring.envs.base import action_record
 from sparring.errors import EnvError, TrainerConfigError
 
 

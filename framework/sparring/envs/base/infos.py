@@ -30,6 +30,7 @@ class InfoRows:
     def __init__(self) -> None:
         self.requested: Collection[str] = ()
         self._fields: dict[str, dict[int, Any]] = {}  # By name, and then by row.
+        self._columns: InfoColumns = {}  # From `add_batch`, in the place of `_fields`.
         self._known: set[str] = set()
 
     def add(self, row: int, info: Mapping[Any, Any], prefix: str = "") -> None:
@@ -47,7 +48,7 @@ class InfoRows:
                 fields[name] = {row: value}
 
     def add_batch(self, rows: np.ndarray, info: Mapping[Any, Any], prefix: str = "") -> None:
-        """Copy the values of the copies `rows` from the info of a `VectorEnv`, as rows 0, 1, ..."""
+        """Copy the ascending `rows` of an info that holds whole batches, as rows 0, 1, ..."""
         for key, values in info.items():
             name = f"{prefix}{key}"
             if isinstance(values, Mapping):
@@ -55,28 +56,38 @@ class InfoRows:
                     self.add_batch(rows, values, f"{name}/")
             elif self._is_wanted_batch(name, values, rows) and not _is_presence_mask(key, info):
                 # Under "_key", a VectorEnv says which copies gave "key".
-                is_given = np.broadcast_to(info.get(f"_{key}", True), len(values))[rows]
-                given = np.flatnonzero(is_given)
-                by_row = self._fields.setdefault(name, {})
-                by_row.update(zip(given.tolist(), values[rows[given]].tolist(), strict=True))
+                self._add_column(name, values, rows, info.get(f"_{key}"))
 
     def take(self, count: int) -> InfoColumns:
         """Return a column `[count, ...]` for each field, with NaN where a row lacks it."""
-        fields = self._fields
-        if not fields:
-            return {}
-        self._fields = {}
-        return {name: _column(name, by_row, count) for name, by_row in fields.items() if by_row}
+        columns = self._columns
+        for name, by_row in self._fields.items():
+            columns[name] = _column(name, by_row, count)
+        self.clear()
+        return columns
 
     def drop(self, rows: np.ndarray) -> None:
-        """Forget what was added for these rows."""
-        for by_row in self._fields.values():
-            for row in rows.tolist():
-                by_row.pop(row, None)
+        """Forget what `add_batch` has added for these rows."""
+        for name, column in list(self._columns.items()):
+            column[rows] = np.nan
+            if np.isnan(column).all():
+                del self._columns[name]
 
     def clear(self) -> None:
         """Drop all rows."""
         self._fields = {}
+        self._columns = {}
+
+    def _add_column(self, name: str, values: np.ndarray, rows: np.ndarray, is_given: Any) -> None:
+        """A row that is not given keeps what it had."""
+        column = values[rows].astype(np.float64, copy=False)
+        if is_given is not None:
+            is_absent = np.logical_not(np.broadcast_to(is_given, len(values))[rows])
+            if is_absent.all():
+                return
+            earlier = self._columns.get(name)
+            column[is_absent] = np.nan if earlier is None else earlier[is_absent]
+        self._columns[name] = column
 
     def _read_other(self, row: int, name: str, value: Any) -> Any:
         """The value to keep for what is not a plain number, or None. A dict's fields are added."""
@@ -95,9 +106,8 @@ class InfoRows:
     def _is_wanted_batch(self, name: str, values: Any, rows: np.ndarray) -> bool:
         if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
             return False
-        has_every_row = values.ndim > 0 and len(values) > rows.max(initial=0)
-        is_wanted = values.ndim == 1 or name in self.requested
-        return has_every_row and is_wanted and self._admits(name)
+        is_wanted = values.ndim == 1 or (values.ndim > 1 and name in self.requested)
+        return is_wanted and len(values) > rows[-1] and self._admits(name)
 
     def _admits(self, name: str) -> bool:
         if name in self._known or name in self.requested or name == "is_success":

@@ -26,7 +26,7 @@ class Tap:
 
     def __init__(self, layer: Any) -> None:
         self._step = layer.step
-        self.totals: dict[Any, float] = {}
+        self.totals: dict[Any, Any] = {}
         self.is_sound = True
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:

@@ -35,7 +35,7 @@ class OwnRewards:
         self._pending[slot] += reward
         self._returns[slot] += reward
 
-    def end_agent(self, slot: int) -> None:
+    def end_agent(self, slot: int | np.ndarray) -> None:
         """Set aside what the agent's last row gets, since its slot may decide in the same step."""
         self._last[slot] = self._pending[slot]
         self._pending[slot] = 0.0
@@ -47,6 +47,14 @@ class OwnRewards:
         self._pending[slots] = 0.0
         for own_return, paid_return in zip(own, paid, strict=True):
             self._notice.compare(own_return, paid_return)
+        return own if self._count_in_scores else paid
+
+    def end_games(self, slots: np.ndarray, paid: np.ndarray) -> np.ndarray:
+        """Do as `end_game` does, for many games of one agent each."""
+        own = self._returns[slots]
+        self._returns[slots] = 0.0
+        most_changed = np.abs(own - paid).argmax()
+        self._notice.compare(float(own[most_changed]), float(paid[most_changed]))
         return own if self._count_in_scores else paid
 
     def with_ended(self, ended: Mapping[str, Agents]) -> dict[str, Agents]:

@@ -162,11 +162,17 @@ class NativeRows(AgentRows):
             raise EnvError(f"For {self._slots.name(slot)}, {error}.") from error
 
     def take_batch(
-        self, slot: np.ndarray, observations: Any, masks: np.ndarray | None, reward: np.ndarray
+        self,
+        slot: np.ndarray,
+        observations: Any,
+        masks: np.ndarray | None,
+        reward: np.ndarray,
+        status: np.ndarray | None = None,
     ) -> Agents:
-        """Return the deciding agents `slot` from whole batches, in place of `add` and `take`.
+        """Return the agents `slot` from whole batches, in place of `add` and `take`.
 
-        `observations`, `masks` and `reward` have a row for every slot of the env.
+        `observations`, `masks` and `reward` have a row for every slot of the env. `status` has one
+        for each of these agents, and without it they are deciding.
         """
         try:
             self._observations.put_batch(observations, slot)
@@ -176,10 +182,11 @@ class NativeRows(AgentRows):
             ) from error
         self.count = len(slot)
         if masks is not None:
-            self._mask[: self.count] = masks[slot]
+            self._mask[: self.count] = masks.take(slot, axis=0)
             self._masked_rows = self.count
 
-        status = np.zeros(len(slot), np.int8)  # 0 is DECIDING.
+        if status is None:
+            status = np.zeros(len(slot), np.int8)  # 0 is DECIDING.
         return self._take_agents(self._slots.columns(slot), reward[slot], status)
 
     def _take_arrays(self, slot: np.ndarray) -> tuple[Observations, np.ndarray | None]:

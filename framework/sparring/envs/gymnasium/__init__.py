@@ -2,6 +2,5 @@
 
 Start with `adapter`, which builds the env. `lookup` finds what `environment.id` names, and `env`
 steps one env object for each copy. With `vectorized: true`, `vectorized` steps the env's own
-`VectorEnv` instead, and `action_record` keeps its actions for a resume. Its other parts
-are the modules whose names begin with `vector_`.
+`VectorEnv` instead. Its parts are the modules whose names begin with `vector_`.
 """

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 
+from sparring.envs.base.batch_answers import number_column
+from sparring.envs.base.guards import all_finite
 from sparring.envs.base.meter import Metering, RewardMeter, Tap
 from sparring.envs.base.wrappers import wrapper_chain
 from sparring.envs.notices import logger
@@ -37,8 +39,8 @@ class VectorMeter:
     def take(self, paid: np.ndarray) -> np.ndarray:
         """Return the own rewards `[copies]` since the last call, given those that were `paid`."""
         own = paid.copy()
-        for arena, reward in (self._batch_meter.take() or {}).items():
-            own[arena] = reward
+        if totals := self._batch_meter.take():
+            own[:] = totals[0]
         for arena, meter in enumerate(self._copy_meters):
             totals = meter.take()
             if totals is not None:
@@ -53,11 +55,17 @@ def local_copies(env: Any) -> list[Any]:
 
 
 class _BatchTap(Tap):
-    """A copy's key is its number."""
+    """Its only total, under the key 0, is an array `[copies]`."""
 
     def _note(self, answer: Any) -> None:
-        for arena, reward in enumerate(answer[1]):
-            self._add(arena, reward)
+        rewards = answer[1]
+        if hasattr(rewards, "detach"):  # NumPy cannot read every tensor.
+            rewards = rewards.detach().tolist()
+        column = number_column(rewards, len(rewards))
+        if column is None or not all_finite(column):
+            self.is_sound = False
+        else:
+            self.totals[0] = self.totals.get(0, 0.0) + column.astype(np.float64)
 
 
 def _warn_of_hidden_wrappers(env: AsyncVectorEnv, metering: Metering) -> None:

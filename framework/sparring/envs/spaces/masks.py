@@ -35,6 +35,30 @@ def flat_mask(mask: Any, spec: ActionSpec, node: Node | None) -> np.ndarray:
     return flat
 
 
+def flat_masks(masks: Any, copies: int, spec: ActionSpec, node: Node | None) -> np.ndarray:
+    """Do as `flat_mask` does for a batch, whose arrays begin with the axis `copies`.
+
+    Raises:
+        ValueError: The batch does not hold a 0 or a 1 for each choice of each copy.
+    """
+    wanted = (copies, spec.choices)
+    flat = masks
+    if type(masks) is not np.ndarray or masks.shape != wanted:
+        pieces = _mask_pieces(masks, node)
+        shapes = " and ".join(str(list(piece.shape)) for piece in pieces) or "nothing"
+        has_every_copy = all(piece.shape[:1] == (copies,) for piece in pieces)
+        if not has_every_copy or sum(piece.size for piece in pieces) != copies * spec.choices:
+            raise ValueError(f"the action masks must have the shape {list(wanted)}, not {shapes}")
+        _check_branches([np.asarray(piece[0]) for piece in pieces], spec)
+        flat = np.concatenate([piece.reshape(copies, -1) for piece in pieces], axis=1)
+    if flat.dtype.kind not in "biuf" or not is_binary(flat):
+        raise ValueError(
+            "the action masks must hold only 1 for a choice that is allowed, "
+            "and 0 for one that is not"
+        )
+    return flat.astype(bool, copy=False)
+
+
 def is_binary(values: np.ndarray) -> bool:
     """Say whether an array holds nothing but 0 and 1."""
     if values.dtype.kind == "b":

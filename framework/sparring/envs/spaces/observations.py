@@ -77,7 +77,7 @@ class RawPart:
         raw = self.raw
         if values.shape != raw.shape:
             raise ValueError(f"{self._name} has shape {list(values.shape)}, not {list(raw.shape)}")
-        raw[: len(rows)] = values if len(rows) == len(raw) else values[rows]
+        raw[: len(rows)] = values if len(rows) == len(raw) else values.take(rows, axis=0)
 
     def take(self, count: int) -> np.ndarray:
         """Return the first `count` rows, converted, in a new array."""

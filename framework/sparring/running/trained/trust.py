@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.builtin.environments import (
-    GameSettings,
+    CopiesSettings,
     OpenSpielSettings,
     PettingZooSettings,
     WrappedSettings,
@@ -44,7 +44,7 @@ def untrusted_code_error(source: str | Path, key: str, text: str) -> CheckpointE
 def _named_code(environment: Choice) -> Iterator[tuple[str, str]]:
     """The key and the text of each setting that names a module."""
     settings = environment.settings
-    if not isinstance(settings, GameSettings):
+    if not isinstance(settings, CopiesSettings):
         # What a plugin's env imports is unknown, so whatever looks like a module counts.
         for key, value in to_plain(environment).items():
             for text in _texts(value) if key != "type" else ():
@@ -68,7 +68,7 @@ def _named_code(environment: Choice) -> Iterator[tuple[str, str]]:
             yield "args", text
 
 
-def _id_names_module(settings: GameSettings) -> bool:
+def _id_names_module(settings: CopiesSettings) -> bool:
     if settings.id in GIVEN_IDS:
         return False
     if isinstance(settings, OpenSpielSettings):
