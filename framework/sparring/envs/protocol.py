@@ -155,6 +155,8 @@ class Env(Protocol):
       arrays.
     - `own_method(name)` returns that method of the user's own env object, or None if it has none.
     - `render(arena)` shows one copy of the game.
+    - `has_lives` is true if an agent that ends without a `Result` has only lost a life. It learns
+      from each life as from an episode, and its score and length count the whole game.
     - `export_format` names an exporter to run when training ends.
     - `aggregations` maps a tag in `Step.stats` to `mean`, `sum`, `latest` or `histogram`.
     """

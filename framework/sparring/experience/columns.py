@@ -1,6 +1,7 @@
 """The columns that an actor or a trainer adds to the usual ones, which some rows may lack."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,11 @@ def unprefixed(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_awaited(name: str, column: np.ndarray) -> bool:
     """Whether a column may only stand in for an info field, whose shape is not known yet."""
-    is_info = name.removeprefix(PREFIX).startswith(INFO)
-    return is_info and column.ndim == 1 and not column.any()
+    return _is_info(name) and column.ndim == 1 and not column.any()
+
+
+def _is_info(name: str) -> bool:
+    return name.removeprefix(PREFIX).startswith(INFO)
 
 
 def join_columns(
@@ -52,25 +56,31 @@ def join_columns(
     Raises:
         SparringError: The parts of a column differ in the shape of a row.
     """
-    examples: dict[str, np.ndarray] = {}
-    for part in parts:
-        for name, column in part.items():
-            if name not in examples or not is_awaited(name, column):
-                examples[name] = column
-
     joined = {}
-    for name, example in examples.items():
-        pieces = []
-        for part, length in zip(parts, lengths, strict=True):
-            piece = part.get(name)
-            if piece is None or is_awaited(name, piece):
-                piece = np.zeros((length, *example.shape[1:]), example.dtype)
-            pieces.append(piece)
+    for name in dict.fromkeys(chain.from_iterable(parts)):
+        pieces = [part[name] for part in parts if name in part]
+        if len(pieces) < len(parts) or _is_info(name):
+            pieces = _filled_pieces(name, parts, lengths)
         try:
             joined[name] = np.concatenate(pieces)
         except ValueError as error:
             raise changed_shape_error(name, pieces) from error
     return joined
+
+
+def _filled_pieces(
+    name: str, parts: Sequence[Mapping[str, np.ndarray]], lengths: Sequence[int]
+) -> list[np.ndarray]:
+    """Each part's piece of a column, with zeros where that is absent or only stands in."""
+    given = [part[name] for part in parts if name in part]
+    example = next((each for each in reversed(given) if not is_awaited(name, each)), given[0])
+    pieces = []
+    for part, length in zip(parts, lengths, strict=True):
+        piece = part.get(name)
+        if piece is None or is_awaited(name, piece):
+            piece = np.zeros((length, *example.shape[1:]), example.dtype)
+        pieces.append(piece)
+    return pieces
 
 
 def changed_shape_error(name: str, pieces: Sequence[np.ndarray]) -> SparringError:

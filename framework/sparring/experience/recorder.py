@@ -80,7 +80,7 @@ class Recorder:
             The rows since the last cut, and those that were kept then.
         """
         columns = self._join_chunks()
-        order = np.argsort(columns["slot"], kind="stable")
+        order = _order_by_slot(columns["slot"])
         columns = {name: column.take(order, axis=0) for name, column in columns.items()}
         for name, dtype in _DECISION_DTYPES.items():
             columns[name] = columns[name].astype(dtype, copy=False)
@@ -139,3 +139,10 @@ class Recorder:
                 if "mask" not in chunk:
                     chunk["mask"] = np.ones((len(chunk["slot"]), self.spec.actions.choices), bool)
         return join_columns(chunks, [len(chunk["slot"]) for chunk in chunks])
+
+
+def _order_by_slot(slot: np.ndarray) -> np.ndarray:
+    """The rows by agent, and then by time."""
+    # NumPy sorts integers of up to 16 bits by their digits, which is several times as quick.
+    keys = slot.astype(np.min_scalar_type(slot.max(initial=0)))
+    return np.argsort(keys, kind="stable")

@@ -224,7 +224,7 @@ def _check_results(env: Env, step: Step, busy_arenas: set[int]) -> None:
 
 def _check_finished_games(env: Env, step: Step, busy_arenas: set[int]) -> None:
     """In an env with one side, an arena whose agents all end and start again needs a Result."""
-    if not env.reports_results or len(env.sides) != 1:
+    if not env.reports_results or len(env.sides) != 1 or getattr(env, "has_lives", False):
         return
     deciding_slots = []
     for agents in step.deciding.values():

@@ -2,12 +2,14 @@
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sparring import fastpath
-from sparring.envs import TERMINATED, Agents, Env, Step
+from sparring.envs import TERMINATED, Agents, Env, Result, Step
+from sparring.envs.base.results import ResultColumns
 from sparring.errors import SparringError
 from sparring.experience import Recorder, Rollout
 from sparring.nn.shortcut import quickest_form
@@ -70,6 +72,7 @@ class Collector:
         self._fast_path = fastpath.load()
         self._futile_rounds = 0  # In a row.
         self._infos = InfoLog()
+        self._has_lives = getattr(env, "has_lives", False)
         self.restart()
 
     def collect(self, plan: Plan, steps: int = ROUND_STEPS) -> Harvest:
@@ -263,21 +266,20 @@ class Collector:
         slots.add_rewards(agents)
         slots.length[slot] += 1
 
-        present = set(actors.tolist())
-        if VACANT in present:
-            self._seat(behavior, agents, np.flatnonzero(actors == VACANT))
+        (unseated,) = (actors == VACANT).nonzero()
+        if len(unseated):
+            self._seat(behavior, agents, unseated)
             actors = slots.actor[slot]
-            present = set(actors.tolist())
         openings = self.seating.openings
         if openings:
             in_opening = [arena in openings for arena in agents.arena.tolist()]
             actors[in_opening] = OPENING
-            present = set(actors.tolist())
 
+        present = _distinct(actors)
         if len(present) == 1:
-            actions = self._act(behavior, present.pop(), agents)
+            actions = self._act(behavior, present[0], agents)
         else:
-            actions = self._act_in_parts(behavior, actors, sorted(present), agents)
+            actions = self._act_in_parts(behavior, actors, present, agents)
         if not actions.continuous.size:
             return actions
         # A learner's rows keep the actions as drawn, since the log-probabilities are of those.
@@ -289,12 +291,9 @@ class Collector:
         slot = agents.slot[rows]
         arenas = agents.arena[rows]
         teams = agents.team[rows]
-        actors = []
-        for arena, team in zip(arenas.tolist(), teams.tolist(), strict=True):
-            name = self.seating.actor_for(arena, (behavior, team), self.tick)
-            actors.append(self._actor_index[name])
+        names = self.seating.actors_for(arenas.tolist(), behavior, teams.tolist(), self.tick)
 
-        slots.actor[slot] = actors
+        slots.actor[slot] = list(map(self._actor_index.__getitem__, names))
         slots.arena[slot] = arenas
         slots.group[slot] = agents.group[rows]
         slots.began_at[slot] = self.tick
@@ -364,13 +363,20 @@ class Collector:
     def _close_episodes_and_games(self, step: Step) -> None:
         for ended in step.ended.values():
             actors = self.slots.actors_of(ended.slot)
-            present = set(actors.tolist())
-            # An agent that ends before its first decision has no actor, and no episode to close.
-            for index in sorted(present - {VACANT}):
-                agents = ended if len(present) == 1 else ended[np.flatnonzero(actors == index)]
-                self._close_episodes(index, agents)
+            present = _distinct(actors)
+            for index in present:
+                # An agent that ends before its first decision has no actor, and no episode.
+                if index != VACANT:
+                    agents = ended if len(present) == 1 else ended[np.flatnonzero(actors == index)]
+                    self._close_episodes(index, agents)
+        self._close_games(step.results)
 
-        for result in step.results:
+    def _close_games(self, results: Sequence[Result]) -> None:
+        if type(results) is ResultColumns:
+            is_done = not results.unmoved and self.seating.finish_unrated(results.arenas.tolist())
+            if is_done:
+                return
+        for result in results:
             if result.unmoved:
                 for name, episode in unmoved_episodes(result, self.seating, self.tick):
                     self._episodes[name].append(episode)
@@ -390,9 +396,18 @@ class Collector:
             memory = slots.memory[slot, : self._recorded_sizes[index]]
             self._recorder(name).add(agents, slots.recorded[slot], self.tick, memory)
         self._infos.add_final(name, agents.info)
+        if self._has_lives:
+            agents = self._end_lives(agents)
+            slot = agents.slot
         self._episodes[name].append(slots.vacate(slot, agents.info.get("is_success")))
         if is_learner and not self.env.reports_results:
             self._infer_results(agents)
+
+    def _end_lives(self, agents: Agents) -> Agents:
+        """Let those agents whose games go on keep their scores, and return the others."""
+        is_over = np.isin(agents.arena, [result.arena for result in self.step.results])
+        self.slots.begin_life(agents.slot[~is_over])
+        return agents[is_over]
 
     def _infer_results(self, agents: Agents) -> None:
         """Read games' results from the last rewards of a learner's agents that have ended.
@@ -415,6 +430,13 @@ class Collector:
             )
             if game is not None:
                 self._games.append(game)
+
+
+def _distinct(actors: np.ndarray) -> list[int]:
+    """The different indices in ascending order. Usually there is only one."""
+    if len(actors) and not np.count_nonzero(actors != actors[0]):
+        return [int(actors[0])]
+    return sorted(set(actors.tolist()))
 
 
 def _deciding_arenas(step: Step) -> set[int]:

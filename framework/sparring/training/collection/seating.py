@@ -43,10 +43,12 @@ class Seating:
         self.openings: dict[int, int] = {}
         # Each matchup's seats, with the plan's own filled in for the sides that it leaves out.
         self._offers: list[dict[Side, str]] = []
+        self._may_be_rated = False  # Whether any lineup so far came from a plan's matchups.
 
     def set_plan(self, plan: Plan, sides: Sequence[Side], reports_results: bool, tick: int) -> None:
         """Draw from this plan's matchups from here on. `sides` are all that the env has."""
         self._plan = plan
+        self._may_be_rated |= bool(plan.matchups)
         self._matchups = plan.matchups or [Matchup({})]
         self._cumulative_weights = list(accumulate(matchup.weight for matchup in self._matchups))
 
@@ -67,6 +69,21 @@ class Seating:
         behavior, _ = side
         return lineup.seats.get(side) or self._plan.seats[behavior]
 
+    def actors_for(
+        self, arenas: list[int], behavior: str, teams: list[int], tick: int
+    ) -> list[str]:
+        """Do as `actor_for` does for many agents of one behavior, with the same draws."""
+        lineups = self.lineups
+        has_one_lineup = len(self._matchups) == 1 and not self._matchups[0].opening_moves
+        if not has_one_lineup or not lineups.keys().isdisjoint(arenas):
+            pairs = zip(arenas, teams, strict=True)
+            return [self.actor_for(arena, (behavior, team), tick) for arena, team in pairs]
+
+        # Nothing is left to chance, so all these games share the first one's lineup.
+        lineups.update(dict.fromkeys(arenas, self._draw(arenas[0], tick)))
+        by_team = {team: self.actor_for(arenas[0], (behavior, team), tick) for team in set(teams)}
+        return list(map(by_team.__getitem__, teams))
+
     def has_seat_for(self, side: Side) -> bool:
         """Whether the plan names an actor for this side's behavior."""
         behavior, _ = side
@@ -74,9 +91,11 @@ class Seating:
 
     def seated(self) -> set[str]:
         """The names of the actors in all lineups, including those that have not moved yet."""
+        # Most lineups share their seats with others.
+        distinct = {id(lineup.seats): lineup.seats for lineup in self.lineups.values()}
         names: set[str] = set()
-        for lineup in self.lineups.values():
-            names.update(lineup.seats.values())
+        for seats in distinct.values():
+            names.update(seats.values())
         return names
 
     def count_opening_move(self, arenas: set[int]) -> None:
@@ -95,6 +114,14 @@ class Seating:
         if lineup is None or not lineup.rated:
             return None
         return Game(arena, lineup.seats, scores)
+
+    def finish_unrated(self, arenas: list[int]) -> bool:
+        """Free all these arenas if none has a game to report, and say whether that was so."""
+        if self._may_be_rated:
+            return False
+        for arena in arenas:
+            self.lineups.pop(arena, None)
+        return True
 
     def infer_result(
         self, arena: int, team: int, final_reward: float, began_at: int
@@ -131,6 +158,7 @@ class Seating:
         self.lineups = {}
         for arena, (seats, rated, drawn_at) in state["lineups"].items():
             self.lineups[arena] = Lineup(dict(seats), rated, drawn_at)
+            self._may_be_rated |= rated
         self.openings = dict(state["openings"])
         self._offers = [dict(seats) for seats in state["offers"]]
 

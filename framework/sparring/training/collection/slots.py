@@ -117,10 +117,15 @@ class Slots:
             success=success,
         )
         self.actor[slots] = VACANT
-        self.recorded[slots] = False
         self.length[slots] = 0
-        self.memory[slots] = 0
+        self.begin_life(slots)
         return episodes
+
+    def begin_life(self, slots: np.ndarray) -> None:
+        """Cut these agents' next decisions off from their earlier ones."""
+        self.recorded[slots] = False
+        if self.memory.size:
+            self.memory[slots] = 0
 
     def state_dict(self) -> State:
         """The names and every column, not copied."""
