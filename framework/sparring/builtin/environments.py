@@ -170,9 +170,27 @@ class PlainGameSettings(GameSettings):
     agents: dict[str, AgentSettings] = attrs.field(factory=dict)
 
 
+@attrs.frozen(kw_only=True)
+class EnvPoolSettings(CopiesSettings):
+    """The keys of `type: envpool`, which are those of `CopiesSettings`."""
+
+
+@attrs.frozen(kw_only=True)
+class BatchedSettings(CopiesSettings):
+    """The keys of `type: batched`, beside those of `CopiesSettings`.
+
+    Attributes:
+        agents: Corrections, by an agent's name or a glob pattern. Later entries win.
+    """
+
+    agents: dict[str, AgentSettings] = attrs.field(factory=dict)
+
+
 @hookimpl
 def sparring_register(registry: Registry) -> None:
     """Register the built-in environment types."""
+    registry.environment("batched", BatchedSettings, "sparring.envs.batched.adapter:make_env")
+    registry.environment("envpool", EnvPoolSettings, "sparring.envs.envpool.adapter:make_env")
     registry.environment("game", PlainGameSettings, "sparring.envs.game.adapter:make_env")
     registry.environment("gymnasium", GymnasiumSettings, "sparring.envs.gymnasium.adapter:make_env")
     registry.environment(

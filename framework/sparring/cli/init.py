@@ -15,7 +15,8 @@ def add_parser(commands: Subparsers) -> None:
     parser.add_argument(
         "environment",
         metavar="TYPE:ID",
-        help="such as gymnasium:CartPole-v1, openspiel:tic_tac_toe or game:module:Class",
+        help="such as gymnasium:CartPole-v1, openspiel:tic_tac_toe or game:module:Class; "
+        "for a batched game, module:Class is enough",
     )
     parser.add_argument(
         "--trainer",

@@ -5,8 +5,9 @@ environment parameters through their lessons, and `notices` has the log. Each su
 only from those listed after it:
 
 - `simulators` finds the rules that a trained agent can search with.
-- `game`, `gymnasium`, `pettingzoo` and `openspiel` are the adapters. They do not import each other,
-  and each loads, with its library, on first use.
+- `envpool` is an adapter that builds on Gymnasium's.
+- `batched`, `game`, `gymnasium`, `pettingzoo` and `openspiel` are the other adapters. They do not
+  import each other. Every adapter loads, with its library, on first use.
 - `workers` steps an adapter's copies in other processes.
 - `base` holds what the adapters share, and says how to add one.
 - `spaces` translates between an env's own values and batched arrays.

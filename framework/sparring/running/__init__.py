@@ -2,7 +2,7 @@
 
 Start reading at `loop.py`, which is one round of training. `launch.py` is what comes before and
 after the loop, `session.py` holds the run's live parts, and `factory.py` builds its trainers.
-`arguments.py`, `given_env.py` and `callbacks.py` take what a program passes to `train`.
+`arguments.py`, `given_env.py`, `named_env.py` and `callbacks.py` take what is passed to `train`.
 `ending.py` saves the run whatever ends it. `replicas.py` and `distributed.py` are the two sides of
 a run under `torchrun`. `trained/` opens and scores what a run has stored, and `watching/` says when
 a run is not learning. `starter/` writes a config that suits an env.

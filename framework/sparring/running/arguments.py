@@ -16,6 +16,7 @@ from sparring.config.settings.run import CheckpointSettings
 from sparring.errors import InputError, TrainerConfigError
 from sparring.registry import Registry, admit_class, given_environments
 from sparring.running.given_env import EVALUATION_ID, EXPECTED, TRAINING_ID, GivenEnv
+from sparring.running.named_env import names_batched_game
 from sparring.running.starter.compose import write_starter
 from sparring.storage.layout import CONFIGURATION
 from sparring.training.restore import require_plugins_of_run
@@ -84,6 +85,8 @@ def env_section(
         env_type, _, env_id = env.partition(":")
         if env_id and env_type.lower() in registry.names("environment"):
             return {"type": env_type, "id": env_id}
+        if "type" not in written and names_batched_game(env):
+            return {"type": "batched", "id": env}
         return {"type": written.get("type", "gymnasium"), "id": env}
     if type(env).__module__ == "pyspiel" and hasattr(env, "new_initial_state"):
         return {"type": "openspiel", "id": str(env)}

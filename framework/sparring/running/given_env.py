@@ -16,6 +16,7 @@ import gymnasium
 from sparring.config import Choice, RunConfig
 from sparring.envs import Agents, Env, EnvContext
 from sparring.envs.base.builder import call_user_code
+from sparring.envs.base.introspection import is_batched_game, takes_arguments
 from sparring.envs.base.saved_agents import same_agents
 from sparring.errors import TrainerConfigError
 from sparring.games.rules import is_game_class
@@ -28,7 +29,7 @@ GIVEN_IDS = (TRAINING_ID, EVALUATION_ID)
 COMPARED_STEPS = 16  # That an object and its copy must play alike.
 EXPECTED = (
     "an id such as 'CartPole-v1', a Gymnasium env or VectorEnv, a PettingZoo env, "
-    "a function or class that makes one of those, or the class of a game"
+    "a function or class that makes one of those, or the class of a game, plain or batched"
 )
 
 
@@ -57,15 +58,22 @@ class GivenEnv:
         self.source = source
         self._template: Any = None  # A copy of the object that has proved true, and never plays.
         self._is_lent = False
-        self._takes_count = _requires_num_envs(source)
+        self._takes_count = _requires(source, "num_envs")
 
         self.is_object = not _is_factory(source)
         if self.is_object:
             self.keys = _keys_for(source, f"{argument} is")
         elif is_game_class(source):
             self.keys = {"type": "game"}
+        elif is_batched_game(source) and takes_arguments(source, "copies"):
+            self.keys = {"type": "batched"}
         else:
             self.keys = self._try_factory(args)
+        if self.is_object and self.keys["type"] == "batched":
+            raise TrainerConfigError(
+                f"{argument} is one batched game, and a run needs several, with other numbers of "
+                "copies. Pass its class, or a function that takes `copies`."
+            )
         if self._takes_count:
             self.keys.pop("copies", None)
         if self.is_object and args:
@@ -100,6 +108,8 @@ class GivenEnv:
     def _try_factory(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """Call it twice, since `lambda: env` gives the same object each time."""
         args = {**args, "num_envs": 1} if self._takes_count else args
+        if _requires(self.source, "copies"):
+            args = {**args, "copies": 1}
         failure = f"{self._argument}: calling it must make an env, and it fails"
         first = call_user_code(failure, self.source, args)
         keys = _keys_for(first, f"{self._argument} returns")
@@ -191,9 +201,9 @@ def _is_factory(source: Any) -> bool:
     return isinstance(source, type) or (callable(source) and not hasattr(source, "step"))
 
 
-def _requires_num_envs(source: Any) -> bool:
+def _requires(source: Any, name: str) -> bool:
     try:
-        parameter = inspect.signature(source).parameters["num_envs"]
+        parameter = inspect.signature(source).parameters[name]
     except (TypeError, ValueError, KeyError):
         return False
     return parameter.default is parameter.empty
@@ -215,6 +225,8 @@ def _keys_for(env: Any, subject: str) -> dict[str, Any]:
     if not isinstance(env, type) and hasattr(env, "step"):
         if isinstance(getattr(env, "single_observation_space", None), gymnasium.Space):
             return {"type": "gymnasium", "vectorized": True, "copies": int(env.num_envs)}
+        if is_batched_game(env):
+            return {"type": "batched"}
         if hasattr(env, "possible_agents"):
             return {"type": "pettingzoo"}
         return {"type": "gymnasium", "vectorized": False}  # Its adapter says what else it lacks.

@@ -17,7 +17,9 @@ def move_names(env: Any, spec: BehaviorSpec, slot: int, choices: list[int]) -> l
 
     # Without a name, a move is called as the env numbers it, which need not be from 0.
     start = (spec.native or {}).get("action", {}).get("start", 0)
-    name_of = find_method(env.envs[arena], "action_name") if hasattr(env, "envs") else None
+    games = getattr(env, "envs", [None])
+    game = games[arena] if len(games) > 1 else games[0]  # One object may play all copies.
+    name_of = find_method(game, "action_name")
     return [str(name_of(choice + start) if name_of else choice + start) for choice in choices]
 
 

@@ -125,6 +125,16 @@ def test_it_says_when_it_cannot_resume(make, play, monkeypatch):
     assert fresh.load_state_dict(env.state_dict()) is None
 
 
+def test_a_state_of_the_first_version_still_resumes(make, play):
+    env = make("gymnasium", "CartPole-v1", 2, vectorized=True)
+    last = play(env, 40)[-1]
+    state = env.state_dict()
+    old = {"version": 1, "seed": state["seed"], "copies": 2}
+    old |= {key: state[key]["agent"] for key in ("actions", "deciding")}
+    resumed = make("gymnasium", "CartPole-v1", 2, vectorized=True).load_state_dict(old)
+    assert resumed.deciding["agent"].obs[0].tolist() == last.deciding["agent"].obs[0].tolist()
+
+
 def test_a_resumed_run_ends_as_the_unbroken_one_and_can_be_shown(tmp_path, capsys):
     hyperparameters = {"batch_size": 32, "buffer_size": 64, "learning_rate_schedule": "constant"}
     hyperparameters |= {"beta_schedule": "constant", "epsilon_schedule": "constant"}

@@ -1,5 +1,6 @@
 """Looks inside a Gymnasium or PettingZoo env for its wrappers and its action masks."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -18,6 +19,27 @@ def find_method(env: Any, name: str) -> Callable[..., Any] | None:
         if callable(getattr(layer, name, None)):
             return getattr(layer, name)
     return None
+
+
+def takes_arguments(function: Any, *names: str) -> bool:
+    """Say whether a class or a function can be called with these keywords, among others."""
+    try:
+        inspect.signature(function).bind_partial(**dict.fromkeys(names))
+    except TypeError:
+        return False
+    except ValueError:  # Compiled code need not have a signature.
+        return True
+    return True
+
+
+def is_batched_game(game: Any) -> bool:
+    """Say whether a class or an object is for `type: batched`, which shows in its `reset`."""
+    try:
+        parameters = inspect.signature(game.reset).parameters
+    except (AttributeError, TypeError, ValueError):
+        return False
+    # The envs of the other types take `options`, and some of them a `mask` as well.
+    return "mask" in parameters and "options" not in parameters
 
 
 def metadata_of(env: Any) -> Mapping[str, Any]:

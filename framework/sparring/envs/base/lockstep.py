@@ -14,11 +14,12 @@ from sparring.envs.base.roles import Role
 from sparring.envs.base.rows import NativeRows
 from sparring.envs.base.saved_agents import agents_from_state, agents_to_state, same_agents
 from sparring.envs.base.slots import SlotLayout
-from sparring.envs.protocol import Agents, Step
+from sparring.envs.protocol import TERMINATED, TRUNCATED, Agents, Step
 from sparring.errors import EnvError, TrainerConfigError
 from sparring.specs import Actions, BehaviorSpec, State
 
 _STATE_VERSION = 2
+_END_STATUS = np.array([TRUNCATED, TERMINATED], np.int8)
 
 
 class LockstepEnv(ABC):
@@ -105,10 +106,6 @@ class LockstepEnv(ABC):
         """Call `callback(arena)` when a game has ended, before this adapter restarts it."""
         self._before_restart = callback
 
-    def render(self, arena: int) -> Any:
-        frames = self._env.render()
-        return None if frames is None else frames[arena]
-
     def close(self) -> None:
         envs = self.envs
         self.envs = []
@@ -183,6 +180,11 @@ class LockstepEnv(ABC):
         behavior = self.roles[0].behavior
         by_behavior = {key: {behavior: state[key]} for key in ("actions", "deciding")}
         return {**state, **by_behavior, "version": _STATE_VERSION, "steps": 0}
+
+
+def end_status(terminated: np.ndarray) -> np.ndarray:
+    """Return the status of agents that have ended. If both flags are set, termination wins."""
+    return _END_STATUS.take(terminated)
 
 
 def close_if_possible(env: Any) -> None:

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 import attrs
 
 from sparring.builtin.environments import AgentSettings
+from sparring.config import RunConfig
 from sparring.errors import TrainerConfigError
 
 # Stems that name a side of a symmetric game, and not a kind of agent.
@@ -70,6 +71,12 @@ def assign_roles(
     roles = _with_groups(roles)
     _check_roles(roles, spaces)
     return roles
+
+
+def has_self_play(config: RunConfig) -> bool:
+    """Say whether a behavior has `self_play`, in which case agents of one stem are rivals."""
+    behaviors = getattr(config, "behaviors", {})
+    return any(behavior.self_play for behavior in behaviors.values())
 
 
 def _stem(name: str) -> str:

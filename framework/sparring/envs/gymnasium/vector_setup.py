@@ -12,7 +12,7 @@ from sparring.envs.base.guards import guarded
 from sparring.envs.base.introspection import layers
 from sparring.envs.spaces.batches import row_of
 from sparring.envs.spaces.describe import check_overrides, describe
-from sparring.envs.spaces.native import native_of
+from sparring.envs.spaces.native import has_sequence
 from sparring.errors import TrainerConfigError
 from sparring.specs import BehaviorSpec
 
@@ -57,7 +57,7 @@ def describe_env(env: Any, overrides: Mapping[str, ObservationSettings]) -> Beha
 
     spec = describe(env.single_observation_space, env.single_action_space, overrides, example)
     check_overrides(overrides, [spec])
-    if any(leaf["type"] == "sequence" for leaf in native_of(spec)["observations"]):
+    if has_sequence(spec):
         raise TrainerConfigError(
             "environment.vectorized: a Sequence cannot be read as a batch. Remove the key."
         )

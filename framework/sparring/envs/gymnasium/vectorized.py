@@ -21,7 +21,7 @@ from sparring.envs.base.batch_answers import flag_column, reward_column
 from sparring.envs.base.chance import SpaceSeeder
 from sparring.envs.base.guards import guarded
 from sparring.envs.base.introspection import find_mask, find_mask_method, find_method
-from sparring.envs.base.lockstep import LockstepEnv, close_if_possible
+from sparring.envs.base.lockstep import LockstepEnv, close_if_possible, end_status
 from sparring.envs.base.meter import Metering
 from sparring.envs.base.own_rewards import own_rewards_for
 from sparring.envs.base.results import ResultColumns
@@ -30,7 +30,7 @@ from sparring.envs.base.wrappers import warn_of_lost_statistics
 from sparring.envs.gymnasium.env import BEHAVIOR, spaces_of
 from sparring.envs.gymnasium.vector_meter import VectorMeter, local_copies
 from sparring.envs.gymnasium.vector_setup import autoreset_mode, check_is_vector_env, describe_env
-from sparring.envs.protocol import TERMINATED, TRUNCATED, Agents, Result, Step
+from sparring.envs.protocol import Agents, Result, Step
 from sparring.envs.spaces.actions import batch_decoder_for
 from sparring.envs.spaces.batches import row_of
 from sparring.envs.spaces.masks import flat_masks
@@ -40,9 +40,6 @@ from sparring.envs.spaces.observation_spaces import array_spaces
 from sparring.errors import EnvError
 from sparring.seeds import derive_seed
 from sparring.specs import Actions
-
-# By whether the episode has terminated.
-_END_STATUS = np.array([TRUNCATED, TERMINATED], np.int8)
 
 
 class VectorizedEnv(LockstepEnv):
@@ -86,6 +83,10 @@ class VectorizedEnv(LockstepEnv):
 
     def native_view(self, slot: int) -> Any:
         return row_of(self._observations, slot)
+
+    def render(self, arena: int) -> Any:
+        frames = self._env.render()
+        return None if frames is None else frames[arena]
 
     def _begin(self) -> Step:
         spec = self._action_spec
@@ -168,7 +169,7 @@ class VectorizedEnv(LockstepEnv):
         if info and isinstance(info, Mapping):
             rows.infos.add_batch(slot, info)
 
-        status = _END_STATUS.take(terminated[slot])
+        status = end_status(terminated[slot])
         if self._mode != AutoresetMode.SAME_STEP or _holds_whole_batches(observations):
             ended = {BEHAVIOR: rows.take_batch(slot, observations, None, reward, status)}
         else:

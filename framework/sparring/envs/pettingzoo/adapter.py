@@ -7,6 +7,7 @@ from typing import Any
 from sparring.builtin.environments import PettingZooSettings
 from sparring.envs.base.arenas import Shard
 from sparring.envs.base.builder import EnvBuilder
+from sparring.envs.base.roles import has_self_play
 from sparring.envs.pettingzoo.aec import PettingZooAECEnv
 from sparring.envs.pettingzoo.env import PettingZooEnv
 from sparring.envs.pettingzoo.lookup import find_factory
@@ -26,8 +27,7 @@ def make_env(
     """
     factory = factory or find_factory(settings.id, settings.api)
     builder = EnvBuilder(factory, settings, context.render_mode, "pettingzoo.utils.wrappers")
-    behaviors = getattr(context.config, "behaviors", {})
-    self_play = any(behavior.self_play for behavior in behaviors.values())
+    self_play = has_self_play(context.config)
     build_shard = functools.partial(_build_shard, builder, settings, self_play)
     return build_shards(build_shard, settings, context)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparring.envs.spaces.codec import Codec
-from sparring.envs.spaces.native import game_of, native_of
+from sparring.envs.spaces.native import game_of, has_sequence, native_of
 from sparring.envs.spaces.observations import ObservationBuffer
 from sparring.errors import InputError
 from sparring.specs import Observations
@@ -77,9 +77,8 @@ def _count_rows(batch: Any) -> int:
 def _encode_at_once(codec: Codec, batch: Any, count: int) -> Observations | None:
     """The quick way, for sound arrays without masks. With None, each row is to be looked at."""
     native = native_of(codec.spec)
-    has_sequences = any(leaf["type"] == "sequence" for leaf in native["observations"])
     is_special = codec.spec.native is None or game_of(codec.spec) or native["mask"] is not None
-    if isinstance(batch, list) or is_special or has_sequences:
+    if isinstance(batch, list) or is_special or has_sequence(codec.spec):
         return None
     buffer = ObservationBuffer(codec.spec.observations, native["observations"], count)
     try:

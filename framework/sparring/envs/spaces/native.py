@@ -68,6 +68,11 @@ def native_of(spec: BehaviorSpec) -> Mapping[str, Any]:
     }
 
 
+def has_sequence(spec: BehaviorSpec) -> bool:
+    """Whether an observation is a list of any length, so that many cannot come as one array."""
+    return any(leaf["type"] == "sequence" for leaf in native_of(spec)["observations"])
+
+
 def game_of(spec: BehaviorSpec) -> Mapping[str, Any] | None:
     """The `openspiel` or the `game` entry of a spec, if it has either."""
     native = spec.native or {}

@@ -7,6 +7,7 @@ its games get the preprocessing and the settings that published results use (Sch
 import re
 
 from sparring.config import Choice
+from sparring.envs.envpool.lookup import is_atari
 from sparring.running.starter.notes import Noted, Section
 
 # Such as `ALE/Pong-v5`, or with Gymnasium's prefix for a module, `ale_py:PongNoFrameskip-v4`.
@@ -22,6 +23,11 @@ def is_raw_atari(environment: Choice) -> bool:
         return False
     has_own_frames = settings.wrappers or settings.vectorized or "frameskip" in settings.args
     return not has_own_frames and settings.args.get("obs_type") != "ram"
+
+
+def is_pooled_atari(environment: Choice) -> bool:
+    """Whether this is one of EnvPool's Atari games, which come with the usual preprocessing."""
+    return environment.type == "envpool" and is_atari(environment.settings.id)
 
 
 def preprocessing() -> dict[str, object]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from sparring.builtin.environments import CopiesSettings
 from sparring.config import Choice, RunConfig, check_behavior_name, load_config, to_plain
 from sparring.config.parsing.overrides import Overrides
 from sparring.config.parsing.sections import ConfigStructurer
@@ -13,6 +14,7 @@ from sparring.errors import TrainerConfigError
 from sparring.games import check_game
 from sparring.games.rules import find_game_class
 from sparring.registry import Registry, given_environments
+from sparring.running.named_env import names_batched_game
 from sparring.running.starter import atari, hidden
 from sparring.running.starter.budget import worker_count
 from sparring.running.starter.notes import (
@@ -94,8 +96,9 @@ def write_starter(
     request = ("init", {"environment": _environment_named(environment, registry)})
     defaults = _environment_of(load_config(None, registry, [request]))
     config = load_config(None, registry, [request, *overrides])
-    is_atari = atari.is_raw_atari(_environment_of(config))
-    if is_atari:
+    is_raw_atari = atari.is_raw_atari(_environment_of(config))
+    is_atari = is_raw_atari or atari.is_pooled_atari(_environment_of(config))
+    if is_raw_atari:
         config = load_config(None, registry, [request, *overrides, atari.preprocessing()])
 
     # What an env prints, such as pygame's greeting, must stay out of a config that is redirected.
@@ -110,7 +113,7 @@ def write_starter(
     section = _changed_keys(_environment_of(config), defaults)
     if sides is not None:
         section["agents"] = sides
-    if is_atari:
+    if is_raw_atari:
         reason = "Atari's usual preprocessing: every fourth frame, 84 x 84 and grey, four at once."
         section["wrappers"] = Noted(section["wrappers"], reason)
     for name in survey.behaviors:
@@ -172,13 +175,17 @@ def _checked_trainer(name: str, registry: Registry) -> str:
 
 
 def _environment_named(environment: str, registry: Registry) -> dict[str, str]:
-    """The `environment` section that `TYPE:ID` stands for."""
+    """The `environment` section that `TYPE:ID`, or a batched game's own name, stands for."""
     env_type, _, env_id = environment.partition(":")
     if not env_id:
         types = ", ".join(registry.names("environment"))
         raise TrainerConfigError(
             f"expected TYPE:ID, as in gymnasium:CartPole-v1, not {env_type!r}. Types: {types}."
         )
+    is_type = env_type.lower() in registry.names("environment")
+    with contextlib.redirect_stdout(sys.stderr):
+        if not is_type and names_batched_game(environment):
+            return {"type": "batched", "id": environment}
     return {"type": env_type, "id": env_id}
 
 
@@ -205,7 +212,10 @@ def _add_copies_and_workers(
     Returns the number of workers that the run will have.
     """
     settings = environment.settings
-    if not (hasattr(settings, "copies") and hasattr(settings, "workers")):
+    takes_workers = hasattr(settings, "copies") and hasattr(settings, "workers")
+    if not takes_workers:
+        if isinstance(settings, CopiesSettings):
+            section.setdefault("copies", chosen)
         return 0
     copies = settings.copies
     if "copies" not in section:

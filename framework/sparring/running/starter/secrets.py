@@ -22,11 +22,11 @@ def find_secret(config: RunConfig, registry: Registry) -> str | None:
     """Say what a game of several teams hides, as the start of a sentence. None is nothing."""
     environment = config.environment
     assert environment is not None
-    if environment.type not in ("game", "openspiel", "pettingzoo"):
+    if environment.type not in ("batched", "game", "openspiel", "pettingzoo"):
         return None
     env: Any = build_env(environment, EnvContext(config=config, copies=1), registry)
     with contextlib.closing(env):
-        if environment.type == "pettingzoo":
+        if environment.type in ("batched", "pettingzoo"):
             is_open = metadata_of(env.envs[0]).get("perfect_information")
             if is_open is None:
                 return _probe(env)
@@ -40,7 +40,7 @@ def find_secret(config: RunConfig, registry: Registry) -> str | None:
 
 
 def _probe(env: Env) -> str | None:
-    """Play the openings of a PettingZoo game that does not say, with small changes."""
+    """Play the openings of a game that does not say, with small changes."""
     usual = _opening(env, seed=0)
     for step in usual:
         teams = {team for agents in step.deciding.values() for team in agents.team.tolist()}

@@ -32,7 +32,7 @@ def corrected_sides(config: RunConfig, registry: Registry) -> Noted | None:
     """An `environment.agents` section, if the rewards contradict what the names suggest."""
     environment = config.environment
     assert environment is not None
-    if environment.type not in ("pettingzoo", "game") or environment.settings.agents:
+    if environment.type not in ("batched", "game", "pettingzoo") or environment.settings.agents:
         return None
     env: Any = build_env(environment, EnvContext(config=config, copies=COPIES), registry)
     with contextlib.closing(env):

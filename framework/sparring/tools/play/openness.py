@@ -44,7 +44,7 @@ def _seems_open(env: Any) -> bool:
     views = [_view(step)]
     while len(moves) < MOST_MOVES and not step.results:
         deciding = single_agents(step.deciding)
-        if len(deciding) > 1:
+        if len(deciding) != 1:
             return False
         choices.append(rng.permutation(legal_choices(env, *deciding[0])).tolist())
         moves.append(choices[-1][0])
@@ -90,13 +90,17 @@ def _step(env: Any, step: Step, move: int) -> Step:
     return env.step({name: as_actions(moves) for name, moves in rows.items()})
 
 
-def _mover(step: Step) -> int:
+def _mover(step: Step) -> int | None:
+    if not step.deciding:  # In a batched game, all agents may sit a step out.
+        return None
     return int(next(iter(step.deciding.values())).slot[0])
 
 
 def _view(step: Step) -> object:
     if step.results:
         return tuple(step.results[0].scores.values())
+    if not step.deciding:
+        return None
     agents = next(iter(step.deciding.values()))
     columns = (agents.slot, *agents.obs, agents.mask)
     return tuple(column.tobytes() for column in columns if column is not None)
