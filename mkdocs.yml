@@ -84,6 +84,7 @@ nav:
       - reference/algorithms.md
       - reference/environments.md
       - reference/games.md
+      - reference/batched.md
       - reference/page.md
       - reference/networks.md
       - reference/self-play.md

@@ -27,6 +27,7 @@ PAGES = [
     "reference/keys.md",
     "reference/networks.md",
 ]
+OWN_MODULES = ("corridor", "chase")
 
 
 def read(page):
@@ -51,16 +52,24 @@ def pettingzoo_ids():
 
 
 @pytest.fixture
-def corridor_module():
-    """Put the how-to's own environment in the working directory, as its reader would."""
+def own_modules():
+    """Put the how-to's own environments in the working directory, as its reader would."""
     blocks = code_blocks("how-to/environments.md", "python")
-    (source,) = [block for block in blocks if block.startswith("# corridor.py")]
-    Path("corridor.py").write_text(source, encoding="utf-8")
+    for module in OWN_MODULES:
+        (source,) = [block for block in blocks if block.startswith(f"# {module}.py")]
+        Path(f"{module}.py").write_text(source, encoding="utf-8")
     yield
-    sys.modules.pop("corridor", None)
+    for module in OWN_MODULES:
+        sys.modules.pop(module, None)
 
 
-@pytest.mark.usefixtures("corridor_module")
+@pytest.mark.usefixtures("own_modules")
+def test_the_batched_game_passes_the_check_that_the_reference_shows():
+    (program,) = code_blocks("reference/batched.md", "python")
+    exec(program, {})
+
+
+@pytest.mark.usefixtures("own_modules")
 @pytest.mark.parametrize("text", yaml_examples())
 def test_each_yaml_example_loads_and_its_environment_plays(registry, play, caplog, text):
     config = load_config(yaml.safe_load(text), registry)
