@@ -16,7 +16,7 @@ import gymnasium
 from sparring.config import Choice, RunConfig
 from sparring.envs import Agents, Env, EnvContext
 from sparring.envs.base.builder import call_user_code
-from sparring.envs.base.introspection import is_batched_game, takes_arguments
+from sparring.envs.base.introspection import is_batched_class, is_batched_game
 from sparring.envs.base.saved_agents import same_agents
 from sparring.errors import TrainerConfigError
 from sparring.games.rules import is_game_class
@@ -65,7 +65,7 @@ class GivenEnv:
             self.keys = _keys_for(source, f"{argument} is")
         elif is_game_class(source):
             self.keys = {"type": "game"}
-        elif is_batched_game(source) and takes_arguments(source, "copies"):
+        elif is_batched_class(source):
             self.keys = {"type": "batched"}
         else:
             self.keys = self._try_factory(args)

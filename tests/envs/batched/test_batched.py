@@ -282,7 +282,7 @@ def test_a_mask_may_be_nested_as_the_actions_are(make):
         (lambda: Clock(2), {}, "must take the argument `copies`"),
         (Clock, {"args": {"copies": 2}}, "Set environment.copies"),
         (Clock, {"args": {"size": 2}}, "with the args {'size': 2}"),
-        (Clock, {"workers": 1}, "unknown key"),
+        (Clock, {"workers": 1}, "takes no workers"),
         (lambda copies: None, {}, "gives a NoneType, which has no step"),
         (changed(Clock, reset=lambda self, seed: None), {}, r"reset\(mask, seed\)"),
         (changed(Clock, state_dict=dict), {}, "both state_dict and load_state_dict"),
@@ -392,6 +392,21 @@ def test_a_class_from_python_trains_and_resumes_exactly(game, trainer):
         )
     seen = {"cue": torch.tensor(0), "action_mask": torch.tensor([False, False, True])}
     assert sparring.load_agent(runs[0], name="hunter").predict(seen) == 2
+
+
+def test_a_name_without_a_type_and_a_function_are_recognised_from_python(make):
+    make("batched", Clock)  # This makes it importable.
+    for env in ("test_factories:factory", lambda copies: Clock(copies)):
+        config = {"environment": {"copies": 3}, "behaviors": {"agent": {"max_steps": 6}}}
+        run = sparring.train(config, env=env, force=True, overrides={"stats_writers": []})
+        assert sparring.evaluate(run, env=env, episodes=3).mean_reward == pytest.approx(10 / 3)
+
+
+def test_init_reports_a_module_that_fails_to_import(command, tmp_path, monkeypatch):
+    (tmp_path / "unfinished.py").write_text("import nothing_of_that_name")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "nothing_of_that_name" in command("init", "unfinished:Game", status=2)
+    assert "Did you mean" in command("init", "bached:Game", status=2)
 
 
 def test_one_object_from_python_is_refused():

@@ -84,7 +84,7 @@ def test_an_atari_agent_learns_from_clipped_lives_and_is_scored_by_whole_games(m
         ("CartPool-v1", {}, "no task 'CartPool-v1'. Did you mean 'CartPole-v1'"),
         ("TicTacToe-v1", {}, "is for 2 players.*openspiel"),
         ("Sudoku-v0", {}, "over combinations of the choices"),
-        ("CartPole-v1", {"workers": 2}, "unknown key"),
+        ("CartPole-v1", {"workers": 2}, "takes no workers"),
         ("CartPole-v1", {"args": {"num_envs": 4}}, "args.num_envs: .*environment.copies"),
         ("CartPole-v1", {"args": {"batch_size": 1}}, "args.batch_size: .*asynchronous"),
         ("CartPole-v1", {"args": {"seed": 1}}, "args.seed: .*--seed"),

@@ -53,6 +53,8 @@ class ConfigStructurer(Structurer):
         super().refuse(node, text + hint_on_value(node))
 
     def advice_on_key(self, node: Node, key: str, known: Collection[str]) -> str:
+        if key in ("workers", "worker_timeout") and node.keys[-1:] == ("environment",):
+            return " This type of environment takes no workers. Remove the key."
         # The hints know nothing of a plugin's own keys, so there a near miss is the better guess.
         is_hyperparameter = node.keys[-1:] == ("hyperparameters",)
         is_other_trainer = self._trainer_type not in TRAINER_TYPES

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sparring.builtin.environments import WrappedSettings, WrapperSettings
-from sparring.envs.base.introspection import is_batched_game, takes_arguments
+from sparring.envs.base.introspection import is_batched_class
 from sparring.envs.base.meter import Metering
 from sparring.envs.base.wrappers import warn_of_lost_statistics
 from sparring.errors import SparringError, TrainerConfigError
@@ -34,7 +34,7 @@ class EnvBuilder:
         render_mode: str | None,
         wrapper_module: str,
     ) -> None:
-        if is_batched_game(factory) and takes_arguments(factory, "copies"):
+        if is_batched_class(factory):
             raise TrainerConfigError(
                 f"environment.id: {settings.id!r} is a batched game. "
                 "Set environment.type to batched."

@@ -42,6 +42,11 @@ def is_batched_game(game: Any) -> bool:
     return "mask" in parameters and "options" not in parameters
 
 
+def is_batched_class(factory: Any) -> bool:
+    """Say whether this is a batched game's class, which can be told without calling it."""
+    return is_batched_game(factory) and takes_arguments(factory, "copies")
+
+
 def metadata_of(env: Any) -> Mapping[str, Any]:
     """Return what the env says about itself, such as its `render_modes`."""
     return getattr(env, "metadata", None) or {}

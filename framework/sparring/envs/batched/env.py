@@ -127,7 +127,8 @@ class BatchedEnv(LockstepEnv):
         return ended
 
     def _end_games(self) -> Sequence[Result]:
-        is_over = np.asarray(self._ledger.is_out.all(axis=1))
+        # NumPy reduces a short last axis row by row, which takes several times as long.
+        is_over = np.logical_and.reduce(self._ledger.is_out.T.copy())
         (arenas,) = is_over.nonzero()
         if not len(arenas):
             return ()

@@ -25,6 +25,8 @@ _REFUSED_ARGS = {
 }
 # These go to `envpool.make`, and are not in a task's config.
 _MAKE_ARGS = ("from_pixels", "render_width", "render_height", "render_camera_id")
+# EnvPool does not check that these are at least 1.
+_COUNTS = ("num_threads", "max_episode_steps", "frame_skip", "stack_num", "img_height", "img_width")
 
 
 def import_envpool() -> ModuleType:
@@ -75,6 +77,8 @@ def _check_arg(env_id: str, key: str, value: Any, defaults: Mapping[str, Any]) -
             f"{where}: {env_id!r} has no such option.{_suggestion(key, known)} "
             f"It has: {', '.join(known)}."
         )
+    if key in _COUNTS and isinstance(value, int) and value < 1:
+        raise TrainerConfigError(f"{where}: must be at least 1, not {value}.")
 
     try:
         import_envpool().make_spec(env_id, **{key: value})
@@ -84,8 +88,6 @@ def _check_arg(env_id: str, key: str, value: Any, defaults: Mapping[str, Any]) -
         ) from None
     except Exception:
         return  # The value may suit the other args, with which it is tried next.
-    if key in ("num_threads", "max_episode_steps") and value < 1:
-        raise TrainerConfigError(f"{where}: must be at least 1, not {value}.")
 
 
 def _suggestion(word: str, known: Iterable[str]) -> str:

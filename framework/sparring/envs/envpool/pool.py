@@ -19,6 +19,8 @@ from sparring.errors import TrainerConfigError
 
 # What EnvPool puts in every info for its own use. As statistics these mean nothing.
 _BOOKKEEPING = ("env_id", "players", "elapsed_step")
+# Their steps take less time than handing them out to several threads.
+_LIGHT_TASKS = ("envpool.classic_control", "envpool.toy_text")
 
 
 class Pool:
@@ -42,12 +44,12 @@ class Pool:
     ) -> None:
         self.num_envs = copies
         self._id = settings.id
-        # EnvPool's own default counts all cores of the machine, even in a container.
-        threads = min(copies, usable_cores())
+        threads = _default_threads(spec, copies)
         self._args = {"num_threads": threads, **settings.args, "render_mode": render_mode}
         self._pool: Any = None
 
-        with warnings.catch_warnings(action="ignore"):  # Its bounds are float64 in any Box.
+        # Gymnasium warns that EnvPool gives float64 bounds for a Box of float32.
+        with warnings.catch_warnings(action="ignore"):
             self.single_observation_space = spec.observation_space
             self.single_action_space = _as_choices(spec.action_space)
         _check_mask(settings.id, self.single_observation_space, self.single_action_space)
@@ -89,6 +91,12 @@ class PoolEnv(VectorizedEnv):
 
     def render(self, arena: int) -> Any:
         return guarded(self._env.render, arena)
+
+
+def _default_threads(spec: Any, copies: int) -> int:
+    """EnvPool's own default counts all cores of the machine, even in a container."""
+    is_light = any(kind.__module__.startswith(_LIGHT_TASKS) for kind in type(spec).__mro__)
+    return 1 if is_light else min(copies, usable_cores())
 
 
 def _cleaned(info: dict[str, Any]) -> dict[str, Any]:

@@ -90,7 +90,8 @@ class Slots:
     def add_rewards(self, agents: Agents) -> None:
         """Add what these agents were paid to their sums."""
         self.reward[agents.slot] += scored_reward(agents)
-        self.group_reward[agents.slot] += agents.group_reward
+        if np.count_nonzero(agents.group_reward):  # Most envs never pay a group.
+            self.group_reward[agents.slot] += agents.group_reward
 
     def held_by(self, name: str) -> np.ndarray:
         """The slots whose agents this actor is playing."""
