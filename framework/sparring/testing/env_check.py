@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -224,7 +224,7 @@ def _check_results(env: Env, step: Step, busy_arenas: set[int]) -> None:
 
 def _check_finished_games(env: Env, step: Step, busy_arenas: set[int]) -> None:
     """In an env with one side, an arena whose agents all end and start again needs a Result."""
-    if not env.reports_results or len(env.sides) != 1:
+    if not env.reports_results or len(env.sides) != 1 or getattr(env, "has_lives", False):
         return
     deciding_slots = []
     for agents in step.deciding.values():
@@ -306,6 +306,6 @@ def _equal(one: Any, other: Any) -> bool:
         return all(_equal(getattr(one, name), getattr(other, name)) for name in names)
     if isinstance(one, Mapping):
         return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
-    if isinstance(one, list | tuple):
+    if isinstance(one, Sequence) and not isinstance(one, str):
         return len(one) == len(other) and all(map(_equal, one, other))
     return np.array_equal(one, other)

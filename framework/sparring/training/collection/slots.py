@@ -90,7 +90,8 @@ class Slots:
     def add_rewards(self, agents: Agents) -> None:
         """Add what these agents were paid to their sums."""
         self.reward[agents.slot] += scored_reward(agents)
-        self.group_reward[agents.slot] += agents.group_reward
+        if np.count_nonzero(agents.group_reward):  # Most envs never pay a group.
+            self.group_reward[agents.slot] += agents.group_reward
 
     def held_by(self, name: str) -> np.ndarray:
         """The slots whose agents this actor is playing."""
@@ -117,10 +118,15 @@ class Slots:
             success=success,
         )
         self.actor[slots] = VACANT
-        self.recorded[slots] = False
         self.length[slots] = 0
-        self.memory[slots] = 0
+        self.begin_life(slots)
         return episodes
+
+    def begin_life(self, slots: np.ndarray) -> None:
+        """Cut these agents' next decisions off from their earlier ones."""
+        self.recorded[slots] = False
+        if self.memory.size:
+            self.memory[slots] = 0
 
     def state_dict(self) -> State:
         """The names and every column, not copied."""
