@@ -36,6 +36,8 @@ TRUSTED = (
     "sparring.training.tape.",
     "sparring.training.td_targets.",
 )
+# Where the methods of layers and optimizers are entered, whose attributes trusted code reads.
+LONG_LIVED = {"torch.nn.modules.module", "sparring.training.optimizer"}
 STATEFUL = ("torch.optim.", "torch.utils.tensorboard.", "numpy.random.")
 
 
@@ -56,7 +58,7 @@ class PurityWatch:
         self._remainders: list[Callable[[], bool]] = []
         self._generator_states: list[object] = []
         self._noted_globals: set[tuple[int, str]] = set()
-        self._receivers: dict[int, object] = {}  # The `self` of each trusted method, by its id.
+        self._receivers: dict[int, object] = {}  # The layers and optimizers in use, by their ids.
 
     def __enter__(self) -> Self:
         self._outer_tracer = sys.gettrace()
@@ -80,9 +82,7 @@ class PurityWatch:
         """
         if self._guards.has_columns:
             return lambda: False
-        receivers = self._receivers.values()
-        holders = [each for each in receivers if type(each).__dictoffset__]
-        snapshot = Snapshot([*holders, *self._guards.weights.values()])
+        snapshot = Snapshot([*self._receivers.values(), *self._guards.weights.values()])
         return lambda: snapshot.holds() and self._guards.hold()
 
     def refuse(self, obstacle: str) -> None:
@@ -110,11 +110,12 @@ class PurityWatch:
         if self.obstacle:
             return
         code = frame.f_code
-        if _is_trusted(frame.f_globals.get("__name__")):
+        module = frame.f_globals.get("__name__")
+        if _is_trusted(module):
             if code.co_name == "__array__":
                 self.refuse("it hands a tensor to NumPy")
-            elif code.co_varnames[:1] == ("self",) and code.co_name not in bytecode.CONSTRUCTORS:
-                receiver = frame.f_locals.get("self")
+            elif module in LONG_LIVED and code.co_varnames[:1] == ("self",):
+                receiver = frame.f_locals["self"]
                 self._receivers[id(receiver)] = receiver
             return
         reading = bytecode.read(code)
