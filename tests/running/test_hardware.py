@@ -5,19 +5,30 @@ import torch
 
 from sparring.algorithms.ppo import PPOTrainer
 from sparring.running.hardware import suitable_threads
+from sparring.specs import ActionSpec, BehaviorSpec, ObservationSpec
 from sparring.training import Collector
 
 
-@pytest.mark.parametrize(
-    ("batch_size", "cores", "threads"), [(256, 64, 1), (2000, 64, 2), (8000, 64, 4), (8000, 2, 2)]
-)
-def test_twice_the_threads_need_four_times_the_work(batch_size, cores, threads):
-    trainer = SimpleNamespace(
-        context=SimpleNamespace(spec="any"),
+def trainer_of_10_000_weights(observation, batch_size):
+    return SimpleNamespace(
+        context=SimpleNamespace(spec=BehaviorSpec([observation], ActionSpec(continuous=1))),
         network=torch.nn.Linear(100, 100, bias=False),
         settings=SimpleNamespace(hyperparameters=SimpleNamespace(batch_size=batch_size)),
     )
+
+
+@pytest.mark.parametrize(
+    ("batch_size", "cores", "threads"), [(799, 64, 1), (800, 64, 2), (3200, 64, 4), (3200, 2, 2)]
+)
+def test_twice_the_threads_need_four_times_the_work(batch_size, cores, threads):
+    trainer = trainer_of_10_000_weights(ObservationSpec("vector", [100]), batch_size)
     assert suitable_threads([trainer], cores) == threads
+
+
+def test_a_picture_counts_as_work_though_its_convolutions_have_few_weights():
+    picture = ObservationSpec("picture", [3, 20, 20], "image")
+    # (10,000 + 100 * 1,200) * 64 is just over 2 * 2 * 2,000,000.
+    assert suitable_threads([trainer_of_10_000_weights(picture, 64)], 64) == 2
 
 
 def test_a_dense_policy_acts_on_one_thread_and_learns_on_all(train, monkeypatch):

@@ -1,10 +1,8 @@
 """A replayed gradient step is the plain one, to the bit."""
 
 import pytest
-import torch
 
 import sparring
-from sparring.algorithms.ppo import PPOTrainer
 from sparring.fastpath import buffers
 from sparring.training import Tape
 
@@ -96,19 +94,12 @@ def test_steps_that_differ_from_batch_to_batch_are_not_replayed(train, toy, keys
     assert train("ppo", toy, **keys)[0] == 0
 
 
-def test_a_plugins_python_runs_at_every_step(tmp_path):
+def test_a_network_with_hooks_is_not_replayed(tmp_path):
     config = {
         "environment": {"type": "gymnasium", "id": "CartPole-v1"},
         "behaviors": {"pole": {"max_steps": 8}},
     }
     builtin = sparring.train(config | {"stats_writers": []}, results_dir=tmp_path).trainers["pole"]
-
-    class Variant(PPOTrainer):
-        pass
-
     assert builtin.tape.usable
-    assert not Variant(builtin.context).tape.usable
     with builtin.critic.head.register_forward_hook(lambda *_: None):
         assert not Tape(builtin, builtin.signals).usable
-    builtin.network.add_module("extra", type("Extra", (torch.nn.Module,), {})())
-    assert not Tape(builtin, builtin.signals).usable

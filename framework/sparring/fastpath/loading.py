@@ -3,27 +3,19 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import nn
+
+from sparring.fastpath.recorded import Recorded
 
 logger = logging.getLogger("sparring")
 
 # A context variable and not an argument, since a plugin builds its `Optimizer` without a config.
 _wanted: ContextVar[bool] = ContextVar("fast_path", default=True)
-
-
-class Recorded(NamedTuple):
-    """Some code that has run once."""
-
-    results: Sequence[Tensor]
-    replay: Callable[[], None] | None = None  # Computes the results anew, into the same tensors.
-    applies: Callable[[], bool] = lambda: False  # Whether a replay would now do what the code does.
-    lasts: Callable[[], bool] = lambda: False  # Whether it may be kept, after other code has run.
-    obstacle: str | None = None  # Why there is no replay.
 
 
 class FastPath(NamedTuple):

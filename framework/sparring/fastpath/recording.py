@@ -90,7 +90,7 @@ class Recording(TorchDispatchMode):
 
     def _note_kernel(self, op: Any, args: Any, kwargs: dict[str, Any], result: Any) -> str | None:
         """Keep the call if a replay needs it. Return the obstacle to a replay, if it is one."""
-        role = _role(op)
+        role = KernelRole.COMPUTES if _picks_by_integers(op, args) else _role(op)
         if role is KernelRole.VIEWS:
             # Some may copy instead, as `reshape` does.
             is_view = not isinstance(result, Tensor) or address(result) == address(args[0])
@@ -120,6 +120,13 @@ class Recording(TorchDispatchMode):
             return "it takes a NumPy array other than through its batch"
         # A constant, such as `torch.tensor(0.0)`. The code may go on to change it in place.
         return self._note_kernel(aten.clone.default, (tensor.clone(),), {}, tensor)
+
+
+def _picks_by_integers(op: Any, args: Any) -> bool:
+    """Only with a mask does the shape of `values[indices]` depend on a tensor's values."""
+    if op is not aten.index.Tensor:
+        return False
+    return all(index is None or index.dtype in (torch.int64, torch.int32) for index in args[1])
 
 
 def _is_plain_tensor(value: object) -> bool:

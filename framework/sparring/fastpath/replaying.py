@@ -13,8 +13,8 @@ from torch import Tensor, UntypedStorage
 
 from sparring.fastpath.buffers import relocated, share_buffers
 from sparring.fastpath.kernel import Kernel, address
-from sparring.fastpath.loading import Recorded
 from sparring.fastpath.purity import PurityWatch
+from sparring.fastpath.recorded import Recorded
 from sparring.fastpath.recording import Operation, Recording
 
 aten = torch.ops.aten

@@ -100,7 +100,8 @@ class EntityEncoder(nn.Module):
         """Encode `[batch, capacity, features]` as `[batch, output_size]`."""
         if context is None:
             context = observation[:, 0, :0]  # Empty: [batch, 0].
-        if not is_building_graph():
+        # On a GPU, waiting to hear the longest list's length would cost more than the padding.
+        if observation.is_cpu and not is_building_graph():
             observation = _trim_padding(observation)
         masks = SimpleTransformer.get_masks([observation])
         return self.transformer(context, [observation], masks)
