@@ -81,8 +81,8 @@ def ppo_with_lstm() -> Workload:
     return workload | {"network": "lstm", "libraries": ["sparring", "sb3"], "flops": flops}
 
 
-def ppo_batched() -> Workload:
-    workload = ppo(width=64, copies=512, buffer=16384, batch=2048, epochs=4, rounds=40)
+def ppo_batched(epochs: int) -> Workload:
+    workload = ppo(width=64, copies=1024, buffer=32768, batch=2048, epochs=epochs, rounds=20)
     return workload | {"batched": True, "libraries": ["sparring", "sb3"]}
 
 
@@ -139,7 +139,8 @@ SPEEDS = {
     "ppo_128": ppo(width=128, copies=64, buffer=8192, batch=1024, epochs=3, rounds=14),
     "ppo_images": ppo_on_images(),
     "ppo_lstm": ppo_with_lstm(),
-    "ppo_batched": ppo_batched(),
+    "ppo_batched": ppo_batched(epochs=4),
+    "ppo_batched_one_epoch": ppo_batched(epochs=1),
     "sac_64": sac(width=64, steps=1024),
     "sac_256": sac(width=256, steps=768),
     "td3_64": td3(width=64, steps=1536),

@@ -72,7 +72,8 @@ assert main(["record", "results/plain", "--episodes", "2", "--output", "a.safete
 print(sorted(name for name in sys.modules if name.startswith("sparring.fastpath.")))
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert printed.splitlines()[-1] == "['sparring.fastpath.feeding', 'sparring.fastpath.loading']"
+    public_parts = [f"sparring.fastpath.{name}" for name in ("feeding", "loading", "recorded")]
+    assert printed.splitlines()[-1] == str(public_parts)
 
 
 def lose_the_fused_kernel(monkeypatch):

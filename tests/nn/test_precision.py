@@ -93,7 +93,9 @@ def test_a_network_learns_in_bfloat16(train, toy, network):
 @pytest.mark.parametrize("toy", ["Vision", "Entities"])
 def test_encoders_follow_the_key(train, toy):
     """Emulated, they are too slow to learn the task here."""
-    assert weights(train(toy=toy, steps=32)) != weights(train(toy=toy, precision="float32", steps=32))
+    assert weights(train(toy=toy, steps=32)) != weights(
+        train(toy=toy, precision="float32", steps=32)
+    )
 
 
 def test_auto_is_bfloat16_only_where_that_is_native(native, caplog):

@@ -18,7 +18,7 @@ def trainer_of_10_000_weights(observation, batch_size):
 
 
 @pytest.mark.parametrize(
-    ("batch_size", "cores", "threads"), [(799, 64, 1), (800, 64, 2), (3200, 64, 4), (3200, 2, 2)]
+    ("batch_size", "cores", "threads"), [(1599, 64, 1), (1600, 64, 2), (6400, 64, 4), (6400, 2, 2)]
 )
 def test_twice_the_threads_need_four_times_the_work(batch_size, cores, threads):
     trainer = trainer_of_10_000_weights(ObservationSpec("vector", [100]), batch_size)
@@ -27,7 +27,7 @@ def test_twice_the_threads_need_four_times_the_work(batch_size, cores, threads):
 
 def test_a_picture_counts_as_work_though_its_convolutions_have_few_weights():
     picture = ObservationSpec("picture", [3, 20, 20], "image")
-    # (10,000 + 100 * 1,200) * 64 is just over 2 * 2 * 2,000,000.
+    # (1.25 * 10,000 + 300 * 1,200) * 64 is just over 2 * 2 * 5,000,000.
     assert suitable_threads([trainer_of_10_000_weights(picture, 64)], 64) == 2
 
 

@@ -6,8 +6,10 @@ is the weight of the entropy bonus, and `lambd` is the lambda of generalised adv
 
 from collections.abc import Iterator
 
+import numpy as np
 from torch import Tensor
 
+from sparring.algorithms import kept_values
 from sparring.algorithms.clipped import (
     clipped_value_loss,
     epochs,
@@ -21,7 +23,9 @@ from sparring.algorithms.plugin import (
     SMALL_VALUE_GAIN,
     PPOSettings,
 )
+from sparring.experience import Rollout
 from sparring.nn import ActionDistribution, Critic
+from sparring.specs import Actor, NativeActor
 from sparring.training import (
     Batch,
     Metrics,
@@ -73,6 +77,16 @@ class PPOTrainer(OnPolicyTrainer):
         if self.hyper.normalize_returns:
             self.signals.normalize_returns()
 
+    def training_actor(self) -> Actor | NativeActor:
+        """Say who plays for this trainer in the next round.
+
+        Returns:
+            The policy. On large images, a shared critic notes its values alongside.
+        """
+        if self._keeps_values:
+            return self.critic.acting_with(self.policy, kept_values.COLUMN)
+        return self.policy
+
     def plan(self) -> Plan:
         """Say who plays in the next round.
 
@@ -80,6 +94,10 @@ class PPOTrainer(OnPolicyTrainer):
             The base class's plan, in which the policy explores as `noise_correlation` says.
         """
         return with_correlated_noise(super().plan(), self)
+
+    @property
+    def _keeps_values(self) -> bool:
+        return kept_values.are_worthwhile(self, self.critic)
 
     def update(self) -> Metrics:
         """Learn from the latest rollout.
@@ -100,7 +118,7 @@ class PPOTrainer(OnPolicyTrainer):
 
         # Advantages and returns are computed once, from the critic as it is before the update.
         network_settings = self.settings.network_settings
-        old_values = for_all_rows(self._values, rollout, network_settings, self.device, self.ranks)
+        old_values = self._rollout_values(rollout)
         advantages, returns, estimates = self.estimate(rollout, old_values, hyper.lambd)
         explained = explained_variance(old_values, returns, rollout.transitions)
         if hyper.normalize_advantages:
@@ -166,6 +184,12 @@ class PPOTrainer(OnPolicyTrainer):
             The policy loss to use, as `[rows]`.
         """
         return loss
+
+    def _rollout_values(self, rollout: Rollout) -> dict[str, np.ndarray]:
+        if self._keeps_values and kept_values.COLUMN in rollout.columns:
+            return kept_values.completed(self, self.critic, rollout)
+        network_settings = self.settings.network_settings
+        return for_all_rows(self._values, rollout, network_settings, self.device, self.ranks)
 
     def _values(self, batch: Batch) -> dict[str, Tensor]:
         return self.critic(batch.obs, batch.memory)

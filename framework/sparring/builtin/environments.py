@@ -188,6 +188,9 @@ class BatchedSettings(CopiesSettings):
 
 @hookimpl
 def sparring_register(registry: Registry) -> None:
+    registry.collector(
+        "overlapped", None, "sparring.training.collection.overlapped:OverlappedCollector"
+    )
     """Register the built-in environment types."""
     registry.environment("batched", BatchedSettings, "sparring.envs.batched.adapter:make_env")
     registry.environment("envpool", EnvPoolSettings, "sparring.envs.envpool.adapter:make_env")

@@ -32,6 +32,7 @@ TRUSTED = (
     "sparring.training.batch.",
     "sparring.training.losses.",
     "sparring.training.optimizer.",
+    "sparring.training.ranks.",
     "sparring.training.residence.",
     "sparring.training.tape.",
     "sparring.training.td_targets.",

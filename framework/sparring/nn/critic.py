@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 
 import attrs
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from sparring.config import NetworkSettings
 from sparring.nn.body import Body, Features
 from sparring.nn.heads import HeadShape
-from sparring.nn.policy import Policy
+from sparring.nn.policy import Policy, act_with_columns
+from sparring.specs import Actions, Actor, Observations
 
 
 class Critic(nn.Module):
     """Estimates one value for each reward stream.
 
-    No critic runs while agents act, so none has a memory on record. A critic with an LSTM of its
-    own therefore starts each sequence from the memory that the policy had there.
+    No critic's own body runs while agents act, so none has a memory on record. A critic with an
+    LSTM of its own therefore starts each sequence from the memory that the policy had there.
 
     Args:
         policy: The policy whose observations the critic sees.
@@ -81,3 +84,41 @@ class Critic(nn.Module):
         else:
             features = self._policy_body[0](obs, memory)
         return self.head(features.hidden, features.goal)
+
+    def acting_with(self, policy: Policy, column: str) -> Actor:
+        """Have a shared critic note its values while the policy acts, at the cost of its head.
+
+        Args:
+            policy: The policy whose body this critic shares.
+            column: The name under which `Rollout.columns` is to hold the values `[rows, streams]`.
+
+        Returns:
+            An actor that chooses as the policy does.
+
+        Raises:
+            ValueError: The critic does not share that policy's body.
+        """
+        if self.body is not None or self._policy_body[0] is not policy.body:
+            raise ValueError("Only a critic that shares the policy's body can act with it.")
+        return _ValuingActor(policy, self.head, column)
+
+
+class _ValuingActor:
+    def __init__(self, policy: Policy, head: nn.Module, column: str) -> None:
+        self.policy = policy
+        self.memory_size = policy.memory_size
+        self._head = head
+        self._column = column
+
+    def act(
+        self,
+        obs: Observations,
+        mask: np.ndarray | None,
+        memory: np.ndarray,
+        rng: np.random.Generator,
+    ) -> tuple[Actions, np.ndarray, np.ndarray]:
+        return act_with_columns(self.policy, obs, mask, memory, rng, {self._column: self._values})
+
+    def _values(self, features: Features) -> Tensor:
+        values = self._head(features.hidden, features.goal)
+        return torch.stack(list(values.values()), dim=1)

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Self
 
 import numpy as np
@@ -132,33 +133,7 @@ class Policy(nn.Module):
             The actions, their log-probabilities `[agents]`, and the next memory
                 `[agents, memory_size]`.
         """
-        device = self._nothing.device
-        arrays = _input_arrays(self, obs, mask, memory)
-        input_count = len(arrays)
-        if device.type != "cpu" and not self.deterministic:
-            arrays += draw_noise(self.spec.actions, len(memory), rng)  # It shares their upload.
-
-        def decide(tensors: list[Tensor]) -> list[Tensor]:
-            distribution, features = _forward(self, tensors[:input_count], mask is not None)
-            noise = tensors[input_count:]
-            if self.deterministic:
-                continuous, discrete = distribution.mode()
-            elif noise and type(distribution) is ActionDistribution:
-                continuous, discrete = sample_with(distribution, *noise)
-            else:
-                continuous, discrete = distribution.sample(rng)
-            decision = [continuous, discrete, distribution.log_prob(continuous, discrete)]
-            return decision if features.memory is None else [*decision, features.memory]
-
-        outputs = None
-        tape = present_tape.get()
-        if tape is not None and device.type == "cpu":
-            outputs = tape.run(self, (self.deterministic, self.training, id(rng)), decide, arrays)
-        if outputs is None:
-            with torch.inference_mode():
-                outputs = download(decide(upload(arrays, device)))
-        continuous, discrete, log_prob, *next_memory = outputs
-        return Actions(continuous, discrete), log_prob, next_memory[0] if next_memory else memory
+        return act_with_columns(self, obs, mask, memory, rng)
 
     def probabilities(
         self, obs: Observations, mask: np.ndarray | None, memory: np.ndarray | None = None
@@ -214,6 +189,47 @@ class Policy(nn.Module):
         if self.log_std is None:
             raise ValueError("This policy has no deviation that is the same in all states.")
         nn.init.constant_(self.log_std, math.log(deviation / CLIPPED_SCALE))
+
+
+def act_with_columns(
+    policy: Policy,
+    obs: Observations,
+    mask: np.ndarray | None,
+    memory: np.ndarray,
+    rng: np.random.Generator,
+    columns: Mapping[str, Callable[[Features], Tensor]] = MappingProxyType({}),
+) -> tuple[Actions, np.ndarray, np.ndarray]:
+    """What `Policy.act` does. Each of `columns` makes one of its columns from the features."""
+    device = policy._nothing.device
+    arrays = _input_arrays(policy, obs, mask, memory)
+    input_count = len(arrays)
+    if device.type != "cpu" and not policy.deterministic:
+        arrays += draw_noise(policy.spec.actions, len(memory), rng)  # It shares their upload.
+
+    def decide(tensors: list[Tensor]) -> list[Tensor]:
+        distribution, features = _forward(policy, tensors[:input_count], mask is not None)
+        noise = tensors[input_count:]
+        if policy.deterministic:
+            continuous, discrete = distribution.mode()
+        elif noise and type(distribution) is ActionDistribution:
+            continuous, discrete = sample_with(distribution, *noise)
+        else:
+            continuous, discrete = distribution.sample(rng)
+        decision = [continuous, discrete, distribution.log_prob(continuous, discrete)]
+        decision += [column(features) for column in columns.values()]
+        return decision if features.memory is None else [*decision, features.memory]
+
+    outputs = None
+    tape = present_tape.get()
+    if tape is not None and not columns and device.type == "cpu":
+        outputs = tape.run(policy, (policy.deterministic, policy.training, id(rng)), decide, arrays)
+    if outputs is None:
+        with torch.inference_mode():
+            outputs = download(decide(upload(arrays, device)))
+    continuous, discrete, log_prob, *further = outputs
+    next_memory = further.pop() if len(further) > len(columns) else memory
+    actions = Actions(continuous, discrete, dict(zip(columns, further, strict=True)))
+    return actions, log_prob, next_memory
 
 
 def forward_arrays(

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeGuard
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from sparring.fastpath import FastPath
 from sparring.nn.distributions import FORBIDDEN_LOGIT, HALF_LOG_TWO_PI
@@ -24,10 +25,13 @@ from sparring.specs import Actions, Actor, NativeActor, Observations
 SMALL_PRODUCT = 2**18
 # Activations in one layer. Past this torch's fused kernels win.
 MOST_ACTIVATIONS = 2**16
+TORCH_SILU_FROM = 2**12  # For SiLU, which takes NumPy four passes, they win sooner.
 
 
 def _silu(rows: np.ndarray) -> np.ndarray:
     """x sigmoid(x), in a form that cannot overflow."""
+    if rows.size >= TORCH_SILU_FROM:
+        return F.silu(torch.from_numpy(rows), inplace=True).numpy()
     half = rows * 0.5
     return half + half * np.tanh(half)
 

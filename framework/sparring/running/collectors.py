@@ -19,6 +19,7 @@ from sparring.running.given_env import GivenEnv, given_id, not_given_error
 from sparring.seeds import derive_seed
 from sparring.specs import State
 from sparring.training import Collector, CollectorContext
+from sparring.training.collection.overlapped import OverlappedCollector
 from sparring.training.restore import plugins_of
 
 # A component's kind, its name, and the distribution that provides it.
@@ -37,10 +38,12 @@ def open_collector(
 ) -> Collector:
     """A collector with its env reset. The caller closes `collector.env`."""
     config = context.config
-    if config.collector is None:
+    collector_class = Collector if config.collector is None else config.collector.component.load()
+    # These two play in this process, and so need nothing sent anywhere.
+    if collector_class in (Collector, OverlappedCollector):
         env = open_env(context, registry, parameters)
         with closed_on_error(env):
-            return Collector(env, seed)
+            return collector_class(env, seed)
 
     # As plain data, since a process that lacks a plugin could not even unpickle its settings.
     plain_config = to_plain(attrs.evolve(config, collector=None, stats_writers=()))

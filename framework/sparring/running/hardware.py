@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 import torch
 
 from sparring.errors import TrainerConfigError
-from sparring.nn import CorrelatedNoise
-from sparring.nn.shortcut import is_dense_policy
+from sparring.nn import Policy
+from sparring.nn.encoders import FlatEncoder
 from sparring.nn.vision import is_board
 from sparring.training import Trainer
 from sparring.training.global_generators import seeded_globals
@@ -17,9 +17,11 @@ from sparring.training.global_generators import seeded_globals
 logger = logging.getLogger("sparring")
 
 BFLOAT16_FEATURES = ("avx512_bf16", "amx_bf16", "bf16")  # Those of x86, and that of Arm.
-ONE_THREADS_WORK = 2_000_000  # Weights times batch size.
+ONE_THREADS_WORK = 5_000_000  # Weights times batch size.
+# The threads split each product, so a wide layer gains more than many narrow ones do.
+WIDEST_LAYER_FACTOR = 1.25
 # A convolution uses each weight many times. For each pixel, it works like this many more weights.
-PIXEL_WORK = 100
+PIXEL_WORK = 300
 USUAL_BATCH_SIZE = 256  # For a trainer whose hyperparameters name none.
 
 
@@ -73,7 +75,8 @@ def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
 def _threads_for(trainer: Trainer, available: int) -> int:
     if trainer.context.spec is None:
         return available  # A dataset trainer's rows may be whole boards or sequences.
-    weights = sum(parameter.numel() for parameter in trainer.network.parameters())
+    sizes = [parameter.numel() for parameter in trainer.network.parameters()]
+    weights = max(sum(sizes), int(WIDEST_LAYER_FACTOR * max(sizes, default=0)))
     images = [part for part in trainer.context.spec.observations if part.kind == "image"]
     weights += PIXEL_WORK * sum(math.prod(part.shape) for part in images if not is_board(part))
     batch_size = getattr(trainer.settings.hyperparameters, "batch_size", USUAL_BATCH_SIZE)
@@ -87,10 +90,17 @@ def acting_threads(actors: Iterable[object]) -> Iterator[None]:
 
     Further threads would spin between the small products, and slow the env.
     """
-    players = [actor.policy if isinstance(actor, CorrelatedNoise) else actor for actor in actors]
+    players = [getattr(actor, "policy", actor) for actor in actors]
     networks = [player for player in players if isinstance(player, torch.nn.Module)]
-    with one_thread() if all(map(is_dense_policy, networks)) else contextlib.nullcontext():
+    with one_thread() if all(map(_is_light, networks)) else contextlib.nullcontext():
         yield
+
+
+def _is_light(network: torch.nn.Module) -> bool:
+    """Whether it is a policy of dense layers, be it built in or a plugin's."""
+    if not isinstance(network, Policy):
+        return False
+    return all(type(encoder) is FlatEncoder for encoder in network.body.encoders)
 
 
 @contextlib.contextmanager

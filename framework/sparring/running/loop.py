@@ -23,7 +23,7 @@ def loop(
         harvest = session.collect(plan)
         watcher.see_play(harvest)
 
-        with session.timed("learning"):
+        with session.playing_ahead(plan), session.timed("learning"):
             session.replicas.begin_round(harvest)
             for trainer in session.trainers.values():
                 metrics = learn(trainer, harvest)

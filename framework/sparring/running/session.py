@@ -25,6 +25,7 @@ from sparring.specs import BehaviorSpec, State
 from sparring.stats import Reporter, Summary
 from sparring.storage import Checkpoint
 from sparring.training import Collector, Episodes, Harvest, Metrics, OnlineTrainer, Plan, Trainer
+from sparring.training.collection.overlapped import OverlappedCollector
 from sparring.training.ranks import ALONE, Ranks
 
 logger = logging.getLogger("sparring")
@@ -181,6 +182,15 @@ class Session:
             if episodes := harvest.episodes.get(name):
                 self._log_episodes(name, episodes)
         return harvest
+
+    @contextlib.contextmanager
+    def playing_ahead(self, plan: Plan) -> Iterator[None]:
+        """Let a collector that can do so play the next round during the block."""
+        if not isinstance(self.collector, OverlappedCollector):
+            yield
+            return
+        with self.timed("env"), self.collector.playing_ahead(plan):
+            yield
 
     def log_metrics(self, trainer: Trainer, metrics: Metrics) -> None:
         """Log an update's metrics, or raise a `MetricError` if one is not finite."""

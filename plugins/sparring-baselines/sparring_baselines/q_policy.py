@@ -1,5 +1,6 @@
 """Acting on Q-values: greedily, or with random moves mixed in."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -135,11 +136,15 @@ class Explorer:
                 `[agents, memory_size]`.
         """
         best, _, next_memory = self.policy.act(obs, mask, memory, rng)
-        random_actor = RandomActor(self.policy.spec)
-        random, random_log_prob, _ = random_actor.act(obs, mask, memory, rng)
-
         agents = len(memory)
         explores = rng.random((agents, 1)) < self.epsilon
+        if mask is None and not explores.any():  # The usual case needs no random action.
+            chance = 1 - self.epsilon + self.epsilon / math.prod(self.policy.spec.actions.branches)
+            log_prob = np.full(agents, math.log(chance), np.float32)
+            return Actions(best.continuous, best.discrete), log_prob, next_memory
+
+        random_actor = RandomActor(self.policy.spec)
+        random, random_log_prob, _ = random_actor.act(obs, mask, memory, rng)
         discrete = np.where(explores, random.discrete, best.discrete)
 
         # Any allowed action can come from a random draw. The best can also come from the policy.

@@ -175,6 +175,13 @@ class RunConfig:
             raise ValueError(
                 "a collector plays in an environment, and these trainers learn from data. Remove it"
             )
+        entries = filter(None, [*self.behaviors.values(), self.default_settings])
+        is_overlapped = self.collector is not None and self.collector.type == "overlapped"
+        if is_overlapped and any(settings.self_play for settings in entries):
+            raise ValueError(
+                "the collector overlapped cannot serve self_play, whose players must be those of "
+                "the present round. Remove one of the two"
+            )
 
     @property
     def needs_environment(self) -> bool:

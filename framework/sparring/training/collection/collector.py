@@ -127,7 +127,7 @@ class Collector:
             for tag, values in self.step.stats.items():
                 stats[tag] += values
             complete = self._complete_learners()
-            if complete:
+            if complete or self._must_stop():
                 break
 
         self._count_futile_round(plan)
@@ -218,6 +218,10 @@ class Collector:
         self.step = step
         self._reset_seed = None
         return True
+
+    def _must_stop(self) -> bool:
+        """Whether to end the round after this step, though no learner has its rows."""
+        return False
 
     def _begin_round(self, plan: Plan) -> None:
         self._plan = plan
