@@ -23,11 +23,11 @@ from harness import QUIET, Figures, logged_rows, main, new_run_path
 import sparring
 from sparring.discovery import discover
 from sparring.games.uct import uct_move
-from sparring.running.hardware import one_thread
 from sparring.search.gumbel import gumbel_search
 from sparring.search.player import Budget
 from sparring.tools.entrants import build_player
 from sparring.training import Matchup, Plan, play
+from sparring.training.threads import one_thread
 
 STARTERS = {
     "breakthrough": "game:breakthrough:Breakthrough",

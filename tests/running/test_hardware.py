@@ -27,7 +27,7 @@ def test_twice_the_threads_need_four_times_the_work(batch_size, cores, threads):
 
 def test_a_picture_counts_as_work_though_its_convolutions_have_few_weights():
     picture = ObservationSpec("picture", [3, 20, 20], "image")
-    # (1.25 * 10,000 + 300 * 1,200) * 64 is just over 2 * 2 * 5,000,000.
+    # (10,000 + 300 * 1,200) * 64 is between 2 * 2 and 3 * 3 times 4,000,000.
     assert suitable_threads([trainer_of_10_000_weights(picture, 64)], 64) == 2
 
 

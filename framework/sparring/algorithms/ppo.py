@@ -152,7 +152,13 @@ class PPOTrainer(OnPolicyTrainer):
 
         def one_pass() -> Iterator[Batch]:
             return minibatches(
-                rollout, hyper.batch_size, network_settings, self.rng, self.device, ranks=self.ranks
+                rollout,
+                hyper.batch_size,
+                network_settings,
+                self.rng,
+                self.device,
+                ranks=self.ranks,
+                equal_sizes=True,
             )
 
         losses = self.gradient_steps(gradient_step, epochs(self, rollout, one_pass))

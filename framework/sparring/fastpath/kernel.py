@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -25,6 +26,16 @@ def inputs_of(args: Sequence[Any], kwargs: dict[str, Any]) -> dict[int, list[Ten
             if isinstance(value, Tensor):
                 inputs.setdefault(address(value), []).append(value)
     return inputs
+
+
+def changes_inputs(kernel: Kernel) -> bool:
+    """Whether it works in place. Batch norm updates its statistics, though no schema says so."""
+    return not kernel.outputs or kernel.op.overloadpacket is torch.ops.aten.native_batch_norm
+
+
+def draws_at_random(kernel: Kernel) -> bool:
+    """Whether it moves torch's generator on."""
+    return torch.Tag.nondeterministic_seeded in kernel.op.tags
 
 
 def address(tensor: Tensor) -> int:

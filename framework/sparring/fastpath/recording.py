@@ -25,9 +25,6 @@ UNREPEATABLE_TAGS = {
 
 aten = torch.ops.aten
 
-# A kernel, or a function that fills a fed array anew.
-Operation = Kernel | Callable[[], None]
-
 
 class KernelRole(enum.Enum):
     """What a kernel means to a recording."""
@@ -48,7 +45,8 @@ class Recording(TorchDispatchMode):
 
     def __init__(self, watch: PurityWatch) -> None:
         super().__init__()
-        self.operations: list[Operation] = []
+        self.kernels: list[Kernel] = []
+        self.feeds: list[Callable[[], None]] = []  # Each fills a fed array anew.
         self.note_remainder = watch.note_remainder
         self._watch = watch
         self._fed_addresses: set[int] = set()
@@ -74,7 +72,7 @@ class Recording(TorchDispatchMode):
             kwargs = kwargs or {}
             result = op._op(*args, **kwargs)
             if self._watch.obstacle:
-                self.operations.clear()  # They would keep every intermediate tensor alive.
+                self.kernels.clear()  # They would keep every intermediate tensor alive.
             elif obstacle := self._note_kernel(op, args, kwargs, result):
                 self._watch.refuse(obstacle)
             return result
@@ -84,7 +82,7 @@ class Recording(TorchDispatchMode):
     def feed(self, make: MakeArray) -> np.ndarray:
         with self._watch.feeding():
             array = make()
-        self.operations.append(lambda: np.copyto(array, make(), casting="no"))
+        self.feeds.append(lambda: np.copyto(array, make(), casting="no"))
         self._fed_addresses.add(array.ctypes.data)
         return array
 
@@ -100,7 +98,7 @@ class Recording(TorchDispatchMode):
         if role is KernelRole.UNREPEATABLE:
             return f"what {op} gives depends on a tensor's values"
         if role is KernelRole.MUTATES:
-            self.operations.append(Kernel(op, args, kwargs, (), inputs_of(args, kwargs)))
+            self.kernels.append(Kernel(op, args, kwargs, (), inputs_of(args, kwargs)))
             return None
 
         results = result if isinstance(result, tuple) else (result,)
@@ -109,7 +107,7 @@ class Recording(TorchDispatchMode):
             return f"{op} gives something other than dense tensors"
         inputs = inputs_of(args, kwargs)
         omits_outputs = len(outputs) < len(results)
-        self.operations.append(Kernel(op, args, kwargs, outputs, inputs, omits_outputs))
+        self.kernels.append(Kernel(op, args, kwargs, outputs, inputs, omits_outputs))
         self._bytes += sum(output.nbytes for output in outputs)
         return None if self._bytes <= MOST_BYTES else "its tensors are too large to gain from it"
 

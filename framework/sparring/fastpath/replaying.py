@@ -6,41 +6,31 @@ the same results to the bit.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from concurrent.futures import Executor
 
 import torch
-from torch import Tensor, UntypedStorage
+from torch import Tensor
 
-from sparring.fastpath.buffers import relocated, share_buffers
+from sparring.fastpath.binding import bind
+from sparring.fastpath.buffers import share_buffers
 from sparring.fastpath.kernel import Kernel, address
+from sparring.fastpath.lanes import BoundTurn, run_lanes
+from sparring.fastpath.pruning import without_constants, without_unused
 from sparring.fastpath.purity import PurityWatch
 from sparring.fastpath.recorded import Recorded
-from sparring.fastpath.recording import Operation, Recording
-
-aten = torch.ops.aten
-FILLS = {
-    aten.ones_like.default,
-    aten.zeros_like.default,
-    aten.new_zeros.default,
-    aten.new_empty.default,
-}
-ARITHMETIC = {aten.add, aten.sub, aten.mul, aten.div}
-PRODUCTS = {aten.mm, aten.bmm, aten.addmm, aten.baddbmm}
-# It updates running statistics, which its schema does not say.
-CHANGE_INPUTS = {aten.native_batch_norm}
-# Their `out` forms may resize the output, as for a loss's rows before they are averaged.
-UNSAFE_OUT_FORMS = CHANGE_INPUTS | {aten.mse_loss, aten.smooth_l1_loss, aten.huber_loss}
-UNSAFE_OUT_FORMS |= {aten.binary_cross_entropy, aten.soft_margin_loss}
-# For these, torch.NAME takes the kernel's arguments, and is quicker than torch.ops.aten.NAME.
-DIRECT = ARITHMETIC | PRODUCTS | {aten.neg, aten.exp, aten.tanh, aten.where}
+from sparring.fastpath.recording import Recording
+from sparring.fastpath.scheduling import Lane, schedule
 
 
-def record(compute: Callable[[], Sequence[Tensor]], root: object = None) -> Recorded:
+def record(
+    compute: Callable[[], Sequence[Tensor]], root: object = None, helper: Executor | None = None
+) -> Recorded:
     """Run `compute` once, as usual, and record it.
 
     Args:
         compute: Returns the tensors that are wanted of it.
-        root: The function of the user's that it calls, if that has a closure.
+        root: What it calls of the user's, such as a function whose closure is to be watched.
+        helper: A thread that may run some of the kernels of each replay.
     """
     watch = PurityWatch(root or compute)
     with Recording(watch) as recording, watch:
@@ -49,132 +39,42 @@ def record(compute: Callable[[], Sequence[Tensor]], root: object = None) -> Reco
         return Recorded(results, obstacle=watch.obstacle)
 
     wanted = set(map(address, results))
-    operations = _without_unused(_without_constants(recording.operations), wanted)
-    kernels = [each for each in operations if isinstance(each, Kernel)]
-    homes = share_buffers(kernels, keep=wanted)
-    calls = [_bind(each, homes) if isinstance(each, Kernel) else each for each in operations]
+    kernels = without_unused(without_constants(recording.kernels), wanted)
+    lanes = None if helper is None else schedule(kernels)
+    if helper is None or lanes is None:
+        run_kernels = _in_order(kernels, wanted)
+    else:
+        own = _bound_lane(kernels, lanes[0], lanes[1], wanted)
+        other = _bound_lane(kernels, lanes[1], lanes[0], wanted)
+        run_kernels = functools.partial(run_lanes, own, other, helper)
+    feeds = recording.feeds
 
     def replay() -> None:
-        with torch.inference_mode():
-            for call in calls:
-                call()
+        for feed in feeds:
+            feed()
+        run_kernels()
 
     return Recorded(results, replay, watch.still_applies, watch.lasting_test())
 
 
-def _without_constants(operations: list[Operation]) -> list[Operation]:
-    """Drop the fills of tensors that nothing changes, and what is computed from those alone."""
-    in_place = [each for each in operations if isinstance(each, Kernel) and not each.outputs]
-    changed = {place for kernel in in_place for place in kernel.inputs}
-    constants: set[int] = set()
+def _in_order(kernels: list[Kernel], wanted: set[int]) -> Callable[[], None]:
+    homes = share_buffers(kernels, keep=wanted)
+    calls = [bind(kernel, homes) for kernel in kernels]
 
-    def is_constant(kernel: Kernel) -> bool:
-        if not kernel.outputs or changed.intersection(map(address, kernel.outputs)):
-            return False
-        if kernel.op in FILLS:
-            return True
-        return constants.issuperset(kernel.inputs) and not _draws_at_random(kernel.op)
+    def run() -> None:
+        with torch.inference_mode():
+            for call in calls:
+                call()
 
-    kept = []
-    for operation in operations:
-        if isinstance(operation, Kernel) and is_constant(operation):
-            constants.update(map(address, operation.outputs))
-        else:
-            kept.append(operation)
-    return kept
+    return run
 
 
-def _without_unused(operations: list[Operation], wanted: set[int]) -> list[Operation]:
-    """Drop the kernels whose outputs nothing reads, and which have no other effect."""
-    needed = set(wanted)
-    kept = []
-    for operation in reversed(operations):
-        if isinstance(operation, Kernel):
-            has_effect = not operation.outputs or operation.op.overloadpacket in CHANGE_INPUTS
-            is_read = not needed.isdisjoint(map(address, operation.outputs))
-            if not (is_read or has_effect or _draws_at_random(operation.op)):
-                continue
-            needed.update(operation.inputs)
-        kept.append(operation)
-    return kept[::-1]
-
-
-def _draws_at_random(op: Any) -> bool:
-    return torch.Tag.nondeterministic_seeded in op.tags
-
-
-def _bind(kernel: Kernel, homes: dict[int, UntypedStorage]) -> Callable[[], Any]:
-    """The cheapest call that runs the kernel and leaves its results in its output buffers."""
-    op = kernel.op
-    args = list(kernel.args)
-    kwargs = kernel.kwargs
-    if not homes.keys().isdisjoint(kernel.inputs):
-        args = relocated(args, homes)
-        kwargs = {name: relocated(value, homes) for name, value in kwargs.items()}
-    outputs = relocated(list(kernel.outputs), homes)
-    if not outputs:
-        return functools.partial(op._op, *args, **kwargs)
-    if kernel.omits_outputs:
-        return lambda: _copy_given(outputs, op._op(*args, **kwargs))
-
-    if (source := _copied_input(op, args, outputs[0])) is not None:
-        return functools.partial(outputs[0].copy_, source)
-    if op is aten.relu.default:  # Its own `out` form allocates and copies.
-        op = aten.clamp_min.default
-        args = [*args, 0]
-    if op.overloadpacket in ARITHMETIC and not kwargs and _is_float32_and_number(args, outputs[0]):
-        # A Python number would be converted at every call.
-        args[1] = torch.tensor(args[1], dtype=torch.float32)
-
-    only_tensors = not kwargs and all(isinstance(argument, Tensor) for argument in args)
-    if op.overloadpacket in DIRECT and only_tensors:
-        function = getattr(torch, op.overloadpacket.__name__)
-        return functools.partial(function, *args, out=outputs[0])
-    if out_form := _out_form(op):
-        function, names = out_form
-        return functools.partial(
-            function, *args, **kwargs, **dict(zip(names, outputs, strict=True))
-        )
-    if len(outputs) == 1:
-        return lambda: outputs[0].copy_(op._op(*args, **kwargs))
-    return lambda: _copy_given(outputs, op._op(*args, **kwargs))
-
-
-def _copied_input(op: Any, args: list[Any], output: Tensor) -> Tensor | None:
-    """If the kernel comes to a copy, as a sum of one term does, a view of what it copies."""
-    if op is aten.clone.default:
-        return args[0].detach()
-    if op in (aten.cat.default, aten.stack.default) and len(args[0]) == 1:
-        source = args[0][0]
-    elif op is aten.sum.dim_IntList and args[0].numel() == output.numel():
-        source = args[0]
-    else:
-        return None
-    return source.detach().view(output.shape)
-
-
-def _copy_given(outputs: list[Tensor], results: Sequence[Tensor | None]) -> None:
-    torch._foreach_copy_(outputs, [result for result in results if result is not None])
-
-
-def _is_float32_and_number(args: list[Any], output: Tensor) -> bool:
-    if len(args) != 2 or isinstance(args[1], Tensor):
-        return False
-    return output.dtype == torch.float32 and args[0].dtype == torch.float32
-
-
-@functools.cache
-def _out_form(op: Any) -> tuple[Any, list[str]] | None:
-    """The overload of `op` that writes into given tensors, and the names of those arguments."""
-    if op.overloadpacket in UNSAFE_OUT_FORMS:
-        return None
-    for name in op.overloadpacket.overloads():
-        form = getattr(op.overloadpacket, name)
-        out_names = [argument.name for argument in form._schema.arguments if argument.is_out]
-        if out_names and _input_signature(form) == _input_signature(op):
-            return form._op, out_names
-    return None
-
-
-def _input_signature(op: Any) -> list[tuple[str, str]]:
-    return [(each.name, str(each.type)) for each in op._schema.arguments if not each.is_out]
+def _bound_lane(
+    kernels: list[Kernel], lane: Lane, other_lane: Lane, wanted: set[int]
+) -> list[BoundTurn]:
+    """A lane reuses only those of its buffers that the other lane never touches."""
+    shared = {place for turn in other_lane for place in kernels[turn.kernel].inputs}
+    homes = share_buffers([kernels[turn.kernel] for turn in lane], keep=wanted | shared)
+    return [
+        BoundTurn(bind(kernels[index], homes), waits, signals) for index, waits, signals in lane
+    ]

@@ -13,13 +13,12 @@ from sparring.nn.encoders import FlatEncoder
 from sparring.nn.vision import is_board
 from sparring.training import Trainer
 from sparring.training.global_generators import seeded_globals
+from sparring.training.threads import one_thread
 
 logger = logging.getLogger("sparring")
 
 BFLOAT16_FEATURES = ("avx512_bf16", "amx_bf16", "bf16")  # Those of x86, and that of Arm.
-ONE_THREADS_WORK = 5_000_000  # Weights times batch size.
-# The threads split each product, so a wide layer gains more than many narrow ones do.
-WIDEST_LAYER_FACTOR = 1.25
+ONE_THREADS_WORK = 4_000_000  # Weights times batch size.
 # A convolution uses each weight many times. For each pixel, it works like this many more weights.
 PIXEL_WORK = 300
 USUAL_BATCH_SIZE = 256  # For a trainer whose hyperparameters name none.
@@ -75,8 +74,7 @@ def suitable_threads(trainers: Iterable[Trainer], available: int) -> int:
 def _threads_for(trainer: Trainer, available: int) -> int:
     if trainer.context.spec is None:
         return available  # A dataset trainer's rows may be whole boards or sequences.
-    sizes = [parameter.numel() for parameter in trainer.network.parameters()]
-    weights = max(sum(sizes), int(WIDEST_LAYER_FACTOR * max(sizes, default=0)))
+    weights = sum(parameter.numel() for parameter in trainer.network.parameters())
     images = [part for part in trainer.context.spec.observations if part.kind == "image"]
     weights += PIXEL_WORK * sum(math.prod(part.shape) for part in images if not is_board(part))
     batch_size = getattr(trainer.settings.hyperparameters, "batch_size", USUAL_BATCH_SIZE)
@@ -101,20 +99,6 @@ def _is_light(network: torch.nn.Module) -> bool:
     if not isinstance(network, Policy):
         return False
     return all(type(encoder) is FlatEncoder for encoder in network.body.encoders)
-
-
-@contextlib.contextmanager
-def one_thread() -> Iterator[None]:
-    """Let torch use one thread for a while."""
-    threads = torch.get_num_threads()
-    if threads == 1:
-        yield
-        return
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 @contextlib.contextmanager

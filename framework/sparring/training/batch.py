@@ -172,7 +172,7 @@ class Batch:
 
         Args:
             make: Returns a number or an array, in one shape for all batches of one size. A replay
-                calls it again, so it must not read the tensors that the step computes.
+                calls it again before any of the step's kernels, so it must not read a tensor.
 
         Returns:
             The numbers as float32, on the batch's device.
@@ -308,6 +308,7 @@ def minibatches(
     device: torch.device,
     together: np.ndarray | None = None,
     ranks: Ranks = ALONE,
+    equal_sizes: bool = False,
 ) -> Iterator[Batch]:
     """Make one shuffled pass over all transitions of a rollout.
 
@@ -321,6 +322,8 @@ def minibatches(
         together: Labels `[rows]`, counted from 0. Rows that share a label stay side by side, and so
             do sequences that start on such rows.
         ranks: The processes among which each batch is divided.
+        equal_sizes: Whether to repeat a few transitions, fewer than there are batches, so that
+            all batches have one size and one recording serves them. With memory, none is repeated.
 
     Yields:
         This rank's share of each batch.
@@ -338,6 +341,8 @@ def minibatches(
         order = np.argsort(place_of_label[together[first_rows]], kind="stable")
 
     count = max(1, len(rollout.transitions) // batch_size)
+    if equal_sizes and not settings.memory:
+        order = np.resize(order, count * math.ceil(len(order) / count))
     tables = np.array_split(table[order], min(count, len(table)))
     yield from _batches_of(rollout, tables, device, ranks)
 

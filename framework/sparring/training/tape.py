@@ -4,6 +4,7 @@ import functools
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 import attrs
@@ -15,6 +16,7 @@ from sparring import fastpath
 from sparring.experience import Rollout
 from sparring.training.batch import Batch, is_plain
 from sparring.training.rewards.signals import RewardSignals, is_only_extrinsic
+from sparring.training.threads import helper_thread, one_thread
 from sparring.training.trainer import Trainer
 
 logger = logging.getLogger("sparring")
@@ -23,6 +25,8 @@ logger = logging.getLogger("sparring")
 FEWEST_STEPS = 8
 # A step that takes more courses than this in one update is left to its Python.
 MOST_RECORDINGS = 8
+# In one layer. Two threads gain as much by splitting the products of a wider one.
+MOST_LANE_WEIGHTS = 2**15
 
 GradientStep = Callable[[Batch], Mapping[str, Tensor]]
 
@@ -72,23 +76,18 @@ class Tape:
         self._courses = 1  # How many recordings the last update that made any has needed.
         self._recordings: list[RecordedStep] = []
         self._recorded_for: object = None
+        self._helper: Executor | None = None
 
     def __getstate__(self) -> dict[str, object]:
         # A copy must not replay, since the kernels are bound to this trainer's tensors.
-        return {**vars(self), "_recordings": [], "_recorded_for": None}
+        return {**vars(self), "_recordings": [], "_recorded_for": None, "_helper": None}
 
     @functools.cached_property
     def usable(self) -> bool:
         """Whether steps may be replayed. It turns False once a step proves to need its Python."""
-        trainer = self._trainer
-        return (
-            self._fast_path is not None
-            and not self._fast_path.has_hooks(trainer.network)
-            and is_only_extrinsic(self._signals)
-            and trainer.device.type == "cpu"
-            and trainer.ranks.count == 1
-            and trainer.settings.network_settings.memory is None
-        )
+        if self._fast_path is None or not self._may_replay():
+            return False
+        return not self._fast_path.has_hooks(self._trainer.network)
 
     def average(self, step: GradientStep, batches: Iterable[Batch]) -> dict[str, Tensor]:
         """Call `step` on each batch, and average its metrics.
@@ -100,6 +99,37 @@ class Tape:
         Returns:
             Each metric's mean over the steps that have it, or an empty dict if there was no batch.
         """
+        if torch.get_num_threads() != 2 or not self._suits_lanes:
+            return self._average(step, batches, helper=None)
+        # Every step runs each kernel on one thread, so that a replay rounds as the others do.
+        if self._helper is None:
+            self._helper = helper_thread("sparring-lane")
+        with one_thread():
+            return self._average(step, batches, self._helper)
+
+    @functools.cached_property
+    def _suits_lanes(self) -> bool:
+        """Whether two threads do better to share the kernels of a step than to split each.
+
+        That changes the rounding, so it follows from the config, and not from how a run has gone.
+        """
+        weights = list(self._trainer.network.parameters())
+        is_narrow = all(each.numel() <= MOST_LANE_WEIGHTS and each.dim() < 4 for each in weights)
+        return is_narrow and self._may_replay()
+
+    def _may_replay(self) -> bool:
+        trainer = self._trainer
+        return (
+            self._fast_path is not None
+            and is_only_extrinsic(self._signals)
+            and trainer.device.type == "cpu"
+            and trainer.ranks.count == 1
+            and trainer.settings.network_settings.memory is None
+        )
+
+    def _average(
+        self, step: GradientStep, batches: Iterable[Batch], helper: Executor | None
+    ) -> dict[str, Tensor]:
         recordings = self._recordings
         results: list[StepMetrics] = []
         is_worthwhile = self._short_updates < 2
@@ -114,7 +144,7 @@ class Tape:
                 results.append(recorded.run(batch))
                 self.replays += 1
             else:
-                results.append(self._record(step, batch))
+                results.append(self._record(step, batch, helper))
 
         if results:
             self._courses = len(recordings) or self._courses
@@ -125,7 +155,7 @@ class Tape:
     def _drop_outdated(self, step: GradientStep, first_batch: Batch) -> None:
         """Keep of the last update's recordings those that still say what a step would do."""
         discounts = [(signal.gamma, signal.episodic) for signal in self._signals.values()]
-        purpose = (step, discounts)
+        purpose = (step, discounts, torch.get_num_threads())
         kept = []
         if purpose == self._recorded_for and is_plain(first_batch):
             rollout = first_batch.rollout
@@ -135,7 +165,7 @@ class Tape:
         self._recordings[:] = kept
         self._recorded_for = purpose
 
-    def _record(self, step: GradientStep, batch: Batch) -> StepMetrics:
+    def _record(self, step: GradientStep, batch: Batch, helper: Executor | None) -> StepMetrics:
         """Take one step in Python, and keep its recording if it can be replayed."""
         own_batch = Batch(batch.rollout, batch.rows.copy(), batch.device)
         taken: list[StepMetrics] = []
@@ -145,7 +175,7 @@ class Tape:
             return [taken[0].values]
 
         assert self._fast_path is not None
-        recorded = self._fast_path.record(take_step, root=step)
+        recorded = self._fast_path.record(take_step, step, helper)
         (metrics,) = taken
         if recorded.replay is None:
             self._give_up(recorded.obstacle)

@@ -9,12 +9,12 @@ import numpy as np
 from sparring.envs.spaces.native import game_of
 from sparring.errors import InputError
 from sparring.nn import Policy
-from sparring.running.hardware import one_thread
 from sparring.running.trained.agent import PolicyAgent
 from sparring.running.trained.searching import Origin, search_player
 from sparring.search.player import Analysis, Budget, SearchPlayer
 from sparring.specs import NativeActor
 from sparring.training.restore import plays_greedily
+from sparring.training.threads import one_thread
 
 
 class GameAgent(PolicyAgent):

@@ -3,10 +3,9 @@
 import contextlib
 import copy
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 
 import attrs
-import torch
 
 from sparring.envs import Env
 from sparring.errors import CheckpointError, TrainerConfigError
@@ -14,6 +13,7 @@ from sparring.experience import Rollout
 from sparring.specs import State
 from sparring.training.collection.collector import Collector
 from sparring.training.collection.plan import Episodes, Harvest, Plan
+from sparring.training.threads import helper_thread
 
 STATE_VERSION = 1
 # Only one round is played during an update, so it should be long enough to fill a rollout.
@@ -31,7 +31,7 @@ class OverlappedCollector(Collector):
         super().__init__(env, seed)
         self._ahead: Harvest | None = None  # Played, and not handed over yet.
         # One lasting thread, since a process that an env starts may end with the thread that did.
-        self._thread = ThreadPoolExecutor(1, "sparring-play", torch.set_num_threads, (1,))
+        self._thread = helper_thread("sparring-play")
         self._is_abandoned = False
 
     def collect(self, plan: Plan, steps: int = ROUND_STEPS) -> Harvest:

@@ -193,9 +193,8 @@ class RewardSignals(Mapping[str, RewardSignal]):
         if self._return_scale is not None:
             self._return_scale.observe(rollout, paid.sum(1))
         totals = np.add.reduceat(paid, first_rows, dtype=np.float64)  # [segments, signals]
-        for segment, key in enumerate(row_keys(rollout, first_rows)):
-            if key in self._running:
-                totals[segment] += self._running[key]
+        nothing = [0.0] * len(self)
+        totals += [self._running.get(key, nothing) for key in row_keys(rollout, first_rows)]
 
         goes_on = rollout.status[last_rows] == DECIDING
         running_keys = row_keys(rollout, last_rows[goes_on])

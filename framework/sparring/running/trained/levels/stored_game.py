@@ -13,7 +13,6 @@ from sparring.envs import EnvContext
 from sparring.errors import InputError
 from sparring.registry import Registry
 from sparring.running.environment import open_env, rules_hide_nothing, without_workers
-from sparring.running.hardware import one_thread
 from sparring.running.trained.levels.level import SIMULATIONS, Level, candidates
 from sparring.running.trained.levels.players import Analyses, Searching, Tempered
 from sparring.running.trained.loading import checkpoints_of, stored_config, stored_parameters
@@ -26,6 +25,7 @@ from sparring.storage import Checkpoint, run_of
 from sparring.training import restore_policy
 from sparring.training.collection.actors import RandomActor
 from sparring.training.restore import plays_greedily
+from sparring.training.threads import one_thread
 
 FULL_BUDGET = Budget(simulations=SIMULATIONS)
 # Without a search, a move of an opening is nearly as good if it is this likely beside the best.

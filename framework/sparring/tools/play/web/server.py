@@ -11,7 +11,6 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from sparring.errors import InputError
 from sparring.registry import Registry
-from sparring.running.hardware import one_thread
 from sparring.running.trained.levels.level import FULL_STRENGTH
 from sparring.running.trained.levels.stored_game import StoredGame
 from sparring.tools.play.live_game import PlayOptions
@@ -20,6 +19,7 @@ from sparring.tools.play.seats import find_seat
 from sparring.tools.play.web.app import create_app
 from sparring.tools.play.web.lobby import Lobby
 from sparring.tools.play.web.venue import Venue
+from sparring.training.threads import one_thread
 
 LOOPBACK = "127.0.0.1"
 
