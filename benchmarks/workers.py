@@ -1,9 +1,11 @@
-"""What `environment.workers` and `environment.vectorized` gain.
+"""What `environment.workers`, `environment.vectorized` and `collector: overlapped` gain.
 
 Run it on a quiet machine with two cores or more.
 
 heavy:    PPO on a CartPole that burns 1 ms of CPU a step, in one process and with 2 workers,
           start-up included.
+overlap:  The same with a wide network, whose update takes about as long as the play: in one
+          process, with 2 workers, and with 1 worker and the collector `overlapped`.
 light:    PPO on CartPole itself: in one process, with 2 workers, and vectorized.
 stepping: Microseconds for one step of 16 CartPoles with no policy, and the seconds that the env
           takes to start.
@@ -63,6 +65,20 @@ def training(modes: list[str], steps: int, wrappers: list[str], seed: int) -> Fi
     return {"steps_per_second": speeds, **ratios, "same_weights": same_weights}
 
 
+def overlap(seed: int) -> Figures:
+    """Steps per second where the env and the update are equally heavy."""
+    shared = {
+        "environment.wrappers": ["__main__:Heavy"],
+        "behaviors.cartpole.max_steps": 20_480,
+        "behaviors.cartpole.hyperparameters.num_epoch": 10,
+        "behaviors.cartpole.network_settings.hidden_units": 768,
+    }
+    overlapped = {"collector": "overlapped", "environment.workers": 1, "torch_settings.threads": 1}
+    modes = {"alone": {}, "workers": {"environment.workers": 2}, "overlapped": overlapped}
+    runs = {mode: train_example("cartpole", seed, shared | keys) for mode, keys in modes.items()}
+    return {mode: round(run.steps / run.seconds) for mode, run in runs.items()}
+
+
 def time_env(keys: dict[str, Any], choices: np.ndarray, seed: int) -> Figures:
     """Start CartPoles with these keys, and step them through `choices`: `[steps, copies, 1]`."""
     environment = {"type": "gymnasium", "id": "CartPole-v1", **keys}
@@ -96,6 +112,7 @@ def warm_up() -> None:
 
 CASES = {
     "heavy": partial(training, ["alone", "workers"], 40_960, ["__main__:Heavy"]),
+    "overlap": overlap,
     "light": partial(training, list(MODES), 102_400, []),
     "stepping": stepping,
 }

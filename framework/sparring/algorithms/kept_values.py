@@ -1,5 +1,7 @@
 """Values that a shared critic gave while the policy acted, which saves a pass over the images."""
 
+import math
+
 import numpy as np
 import torch
 
@@ -20,7 +22,7 @@ def are_worthwhile(trainer: OnPolicyTrainer, critic: Critic) -> bool:
         type(critic) is Critic
         and critic.body is None
         and type(trainer.policy) is Policy
-        and sum(np.prod(part.shape) for part in images) >= LEAST_PIXELS
+        and sum(math.prod(part.shape) for part in images) >= LEAST_PIXELS
         and not (network_settings.memory or network_settings.normalize)
     )
 

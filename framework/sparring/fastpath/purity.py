@@ -6,6 +6,7 @@ It may if it changes nothing outside of tensors, and for as long as all that it 
 
 import contextlib
 import functools
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
@@ -62,12 +63,17 @@ class PurityWatch:
         self._receivers: dict[int, object] = {}  # The layers and optimizers in use, by their ids.
 
     def __enter__(self) -> Self:
+        # A collection would run other code's finalizers, which would be taken for the step's own.
+        self._was_collecting = gc.isenabled()
+        gc.disable()
         self._outer_tracer = sys.gettrace()
         sys.settrace(self._see_call)
         return self
 
     def __exit__(self, *_: object) -> None:
         sys.settrace(self._outer_tracer)
+        if self._was_collecting:
+            gc.enable()
         self._check_generators()
         if not self._guards.hold():
             self.refuse("it changes a list, a dict or another Python value")

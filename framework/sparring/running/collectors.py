@@ -38,9 +38,9 @@ def open_collector(
 ) -> Collector:
     """A collector with its env reset. The caller closes `collector.env`."""
     config = context.config
-    collector_class = Collector if config.collector is None else config.collector.component.load()
     # These two play in this process, and so need nothing sent anywhere.
-    if collector_class in (Collector, OverlappedCollector):
+    if config.collector is None or config.collector.component.load() is OverlappedCollector:
+        collector_class = Collector if config.collector is None else OverlappedCollector
         env = open_env(context, registry, parameters)
         with closed_on_error(env):
             return collector_class(env, seed)

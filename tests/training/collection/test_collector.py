@@ -159,6 +159,10 @@ def test_minibatches_use_every_transition_and_none_is_tiny(countdowns):
     assert [len(batch) for batch in batches] == [33, 32]
     assert sorted(np.concatenate([batch.rows for batch in batches])) == list(range(65))
 
+    equal = list(minibatches(rollout, 32, network, rng, torch.device("cpu"), equal_sizes=True))
+    assert [len(batch) for batch in equal] == [33, 33]
+    assert set(np.concatenate([batch.rows for batch in equal])) == set(range(65))
+
 
 def test_play_does_not_favour_short_episodes(countdowns):
     env, plan = countdowns(1, 9)
