@@ -11,6 +11,9 @@ from sparring.errors import TrainerConfigError
 from sparring.installing import PROVIDERS, plugin_advice
 from sparring.named_classes import check_class, find_class, name_of, names_class, settings_of
 
+CORE = "sparring"
+# The core took these names after plugins could have, so a plugin of such a name goes on working.
+YIELDING = {("environment", "batched"), ("environment", "envpool"), ("collector", "overlapped")}
 PROGRAM = "this program"  # In the place of a distribution.
 
 
@@ -302,7 +305,9 @@ class Registry:
 
     def _store(self, component: Component) -> None:
         key = (component.kind, component.name)
-        self._components.setdefault(key, []).append(component)
+        rivals = [*self._components.get(key, []), component]
+        from_plugins = [each for each in rivals if each.distribution != CORE]
+        self._components[key] = from_plugins if from_plugins and key in YIELDING else rivals
 
     def _advice(self, kind: str, name: str) -> str:
         """What to tell a user who asked for a name that nobody registered."""

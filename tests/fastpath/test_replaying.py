@@ -7,6 +7,8 @@ from torch.nn import functional as F
 from sparring.fastpath import buffers, fed, recording
 from sparring.fastpath.replaying import record
 
+LSTM = nn.LSTM(2, 2)
+
 
 def test_a_replay_draws_its_fed_data_anew():
     numbers = [1.0]
@@ -28,6 +30,8 @@ def test_a_replay_draws_its_fed_data_anew():
         lambda x: x + torch.from_numpy(np.ones(2)),
         lambda x: x * float(x[0]),
         lambda x: x[x > 0],
+        lambda x: F.rrelu(x, training=True),
+        lambda x: LSTM(x.view(1, 1, 2))[0].view(2),
     ],
 )
 def test_code_that_cannot_be_repeated_runs_once_and_gives_no_replay(code):

@@ -29,7 +29,7 @@ class Learner(OffPolicyTrainer):
     """TD(0), whose loss is multiplied by whatever a subclass's `factor` gives."""
 
     Settings = OffPolicySettings
-    shared_log = ()
+    weight = 1.0
 
     def __init__(self, context):
         super().__init__(context)
@@ -43,6 +43,7 @@ class Learner(OffPolicyTrainer):
         self.recent = deque(maxlen=1000)
         self.notes = SimpleNamespace(by_name=Counter())
         self.counts = np.zeros(2)
+        self.histogram = np.zeros(1000)
         self.counter = itertools.count()
         self.file = io.StringIO()
         self.python_rng = random.Random(0)
@@ -57,7 +58,7 @@ class Learner(OffPolicyTrainer):
         pass
 
     def factor(self, batch):
-        return 1.0
+        return self.weight
 
     def step(self, batch):
         targets = self.td_targets(batch, lambda rows: self.target(rows.obs))
@@ -94,12 +95,21 @@ def outcome(trainer):
     """All that the functions below may have changed."""
     weights = [tensor.tolist() for tensor in trainer.network.state_dict().values()]
     logs = [trainer.count, len(trainer.log), len(trainer.recent), trainer.notes.by_name]
-    others = [trainer.counts.tolist(), next(trainer.counter), trainer.file.getvalue()]
+    others = [
+        trainer.counts.tolist(),
+        trainer.histogram[0],
+        next(trainer.counter),
+        trainer.file.getvalue(),
+    ]
     return weights, logs, others, dict(CALLS), trainer.tally.item(), trainer.rng.random()
 
 
 def variant(**methods):
     return type("Variant", (Learner,), methods)
+
+
+def first_of(parameters):
+    return next(parameters).detach().abs().mean()
 
 
 PURE = {
@@ -113,6 +123,11 @@ PURE = {
     "statistic of the replay": lambda self, batch: float(batch.rollout.reward.sum()),
     "every other step": lambda self, batch: float(self.gradient_step_count % 2 == 0),
     "every third step": lambda self, batch: 1.0 + self.gradient_step_count % self.delay,
+    "rare step": lambda self, batch: 2.0 if self.gradient_step_count % 50 == 0 else 1.0,
+    "device of the weights": lambda self, batch: torch.ones(
+        (), device=next(self.critic.parameters()).device
+    ),
+    "weights given to a helper": lambda self, batch: first_of(self.critic.parameters()),
     "progress": lambda self, batch: 1.5 - self.progress,
     "tensor changed in place": lambda self, batch: self.tally.add_(1).rsqrt(),
 }
@@ -149,6 +164,24 @@ def notes_of(trainer):
     return trainer.notes
 
 
+def feeds_in_a_loop(self, batch):
+    factor = 1.0
+    for value in (2.0, 0.1):
+        factor = factor + batch.feed(lambda: value)  # noqa: B023
+    return factor
+
+
+def counts_in_a_large_array(self, batch):
+    self.histogram[0] += 1
+    return 1.0
+
+
+def swaps_data(self, batch):
+    halved = torch.nn.utils.parameters_to_vector(self.target.parameters()) / 2
+    torch.nn.utils.vector_to_parameters(halved, self.target.parameters())
+    return 1.0
+
+
 def counts_late(self, batch):
     if self.steps > 64:
         self.log.append(1)
@@ -178,7 +211,10 @@ IMPURE = {
     "tensor in numpy": lambda self, batch: float(np.asarray(batch.continuous).std()),
     "schedule by the count": lambda self, batch: 0.99**self.gradient_step_count,
     "threshold on the count": lambda self, batch: float(self.gradient_step_count > 40),
-    "rare step": lambda self, batch: float(self.gradient_step_count % 20 > 0),
+    "feed in a loop": feeds_in_a_loop,
+    "large array": counts_in_a_large_array,
+    "swapped data": swaps_data,
+    "long cycle": lambda self, batch: float(self.gradient_step_count % 20),
     "batch of its own": lambda self, batch: (
         Batch(batch.rollout, self.replay.sample(BATCH, self.rng), self.device)
         .continuous[:, 0]
@@ -226,6 +262,10 @@ def replace_activation(self):
 BETWEEN_UPDATES = {
     "swapped data": swap_data,
     "new hook": add_hook,
+    "gradient hook": lambda self: self.critic.head.layer.bias.register_hook(torch.neg),
+    "class default overridden": lambda self: (
+        self.steps > 32 and setattr(self, "weight", 1 / self.steps)
+    ),
     "new layer": replace_activation,
     "clipping": lambda self: setattr(self.optimizer, "max_grad_norm", 1 / self.steps),
     "learning rate": lambda self: setattr(self, "learning_rate", 1 / self.steps),
@@ -245,6 +285,22 @@ def test_a_recording_does_not_outlive_a_change_between_updates(train, name):
     assert outcome(trainer) == outcome(train(trainer_class, replayed=False))
 
 
+def test_a_step_that_switches_the_mode_is_not_replayed_where_it_would_switch(train):
+    def drop_and_switch(self, batch):
+        kept = self.dropout(torch.ones(BATCH))
+        self.dropout.train()
+        return kept
+
+    def before_update(self):
+        self.dropout.eval()
+
+    trainer_class = variant(factor=drop_and_switch, before_update=before_update)
+    trainer_class.dropout = torch.nn.Dropout(0.5)
+    trainer = train(trainer_class)
+    assert trainer.tape.replays > 0
+    assert outcome(trainer) == outcome(train(trainer_class, replayed=False))
+
+
 def annealing_batches(self):
     for index, batch in enumerate(Learner.batches(self)):
         self.count = index // 16
@@ -261,7 +317,30 @@ def batches_with_last_rows(self):
         yield Batch(batch.rollout, batch.rollout.next[batch.rows], self.device)
 
 
-@pytest.mark.parametrize("batches", [annealing_batches, weighted_batches, batches_with_last_rows])
+def clipping_batches(self):
+    for index, batch in enumerate(Learner.batches(self)):
+        if index % 16 == 0:
+            self.optimizer.max_grad_norm = 0.1 / (1 + index)
+        yield batch
+
+
+def clamping_batches(self):
+    for batch in Learner.batches(self):
+        yield batch
+        for weight in self.critic.parameters():
+            weight.data = weight.data.clamp(-0.1, 0.1)
+
+
+@pytest.mark.parametrize(
+    "batches",
+    [
+        annealing_batches,
+        weighted_batches,
+        batches_with_last_rows,
+        clipping_batches,
+        clamping_batches,
+    ],
+)
 def test_a_plugins_own_batches_give_the_same_result(train, batches):
     trainer_class = variant(batches=batches, factor=lambda self, batch: 1.0 + self.count)
     assert outcome(train(trainer_class)) == outcome(train(trainer_class, replayed=False))

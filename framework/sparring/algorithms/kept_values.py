@@ -2,19 +2,28 @@
 
 import math
 
+import attrs
 import numpy as np
 import torch
 
 from sparring.experience import Rollout
 from sparring.nn import Critic, Policy
-from sparring.training import Batch, OnPolicyTrainer
+from sparring.training import Batch, OnPolicyTrainer, Plan
 
 COLUMN = "ppo/values"
 LEAST_PIXELS = 2048  # With fewer, the head's further call in each step costs what the pass would.
 PIECE_ROWS = 256
 
 
-def are_worthwhile(trainer: OnPolicyTrainer, critic: Critic) -> bool:
+def with_values(plan: Plan, trainer: OnPolicyTrainer, critic: Critic) -> Plan:
+    """Have the critic note its values, if the plain policy plays and that saves time."""
+    if plan.actors.get(trainer.name) is not trainer.policy or not _is_worthwhile(trainer, critic):
+        return plan
+    actor = critic.acting_with(trainer.policy, COLUMN)
+    return attrs.evolve(plan, actors={**plan.actors, trainer.name: actor})
+
+
+def _is_worthwhile(trainer: OnPolicyTrainer, critic: Critic) -> bool:
     """Whether the policy's features while it acts are those that the critic would compute."""
     images = [part for part in trainer.spec.observations if part.kind == "image"]
     network_settings = trainer.settings.network_settings

@@ -25,7 +25,6 @@ from sparring.algorithms.plugin import (
 )
 from sparring.experience import Rollout
 from sparring.nn import ActionDistribution, Critic
-from sparring.specs import Actor, NativeActor
 from sparring.training import (
     Batch,
     Metrics,
@@ -77,27 +76,15 @@ class PPOTrainer(OnPolicyTrainer):
         if self.hyper.normalize_returns:
             self.signals.normalize_returns()
 
-    def training_actor(self) -> Actor | NativeActor:
-        """Say who plays for this trainer in the next round.
-
-        Returns:
-            The policy. On large images, a shared critic notes its values alongside.
-        """
-        if self._keeps_values:
-            return self.critic.acting_with(self.policy, kept_values.COLUMN)
-        return self.policy
-
     def plan(self) -> Plan:
         """Say who plays in the next round.
 
         Returns:
-            The base class's plan, in which the policy explores as `noise_correlation` says.
+            The base class's plan, in which the policy explores as `noise_correlation` says. On
+                large images, a shared critic notes its values alongside.
         """
-        return with_correlated_noise(super().plan(), self)
-
-    @property
-    def _keeps_values(self) -> bool:
-        return kept_values.are_worthwhile(self, self.critic)
+        plan = with_correlated_noise(super().plan(), self)
+        return kept_values.with_values(plan, self, self.critic)
 
     def update(self) -> Metrics:
         """Learn from the latest rollout.
@@ -192,7 +179,7 @@ class PPOTrainer(OnPolicyTrainer):
         return loss
 
     def _rollout_values(self, rollout: Rollout) -> dict[str, np.ndarray]:
-        if self._keeps_values and kept_values.COLUMN in rollout.columns:
+        if kept_values.COLUMN in rollout.columns:
             return kept_values.completed(self, self.critic, rollout)
         network_settings = self.settings.network_settings
         return for_all_rows(self._values, rollout, network_settings, self.device, self.ranks)

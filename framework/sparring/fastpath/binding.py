@@ -88,7 +88,9 @@ def _out_form(op: Any) -> tuple[Any, list[str]] | None:
     for name in op.overloadpacket.overloads():
         form = getattr(op.overloadpacket, name)
         out_names = [argument.name for argument in form._schema.arguments if argument.is_out]
-        if out_names and _input_signature(form) == _input_signature(op):
+        # A generated form only calls the plain one, and copies its results.
+        is_written = torch.Tag.generated not in form.tags
+        if out_names and is_written and _input_signature(form) == _input_signature(op):
             return form._op, out_names
     return None
 

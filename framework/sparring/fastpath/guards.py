@@ -5,12 +5,22 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
-from typing import Any
+from types import (
+    CellType,
+    FunctionType,
+    GeneratorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 from torch import Tensor, nn
+
+from sparring.fastpath.snapshot import Snapshot, are_same
 
 # What a function of these does is either seen as a kernel, or follows from its arguments.
 PURE_PACKAGES = {"torch", "numpy", "math", "builtins", "collections", "itertools", "_operator"}
@@ -19,8 +29,9 @@ LEAVES = (Tensor, str, bytes, int, float, complex, np.generic, range, type(None)
 SEQUENCES = (list, tuple, set, frozenset, collections.deque)
 # These are judged when they are called.
 METHODS = (FunctionType, classmethod, staticmethod, property, functools.cached_property)
-# A larger array is a column, which `Batch.take` reads anew for each replay.
-MOST_ARRAY_BYTES = 1024
+# Comparing a larger array would cost too much. It is taken for a column, which a replay reads anew.
+MOST_VECTOR_BYTES = 2**20
+MOST_TABLE_BYTES = 2**16
 # Beyond this many objects, checking them would cost more than a replay saves.
 MOST_OBJECTS = 2000
 
@@ -36,32 +47,36 @@ class UnguardableError(Exception):
     """The code reaches something whose effects or changes cannot be seen."""
 
 
+class _Reached(NamedTuple):
+    value: object  # Holding it keeps its id from being reused.
+    asked: set[str]  # The attributes that have been looked for.
+    leads_to: list[object]
+
+
 class Guards:
     """Notes what can be reached from some objects by some attribute names.
 
     Attributes:
         names: The attributes to follow. Add to it before a call to `watch`.
         generators: The NumPy generators that were reached.
-        weights: The parameters that were reached.
+        snapshot: The parameters that were reached, and whatever else the caller adds.
         has_columns: Whether an array was reached that is too large for its content to be noted.
     """
 
     def __init__(self) -> None:
         self.names: set[str] = set()
+        self.generators: list[np.random.Generator] = []
+        self.snapshot = Snapshot()
+        self.has_columns = False
+        self._reached: dict[int, _Reached] = {}
         # Most of what is noted is an entry of a namespace. Side by side, they are quick to check.
         self._holders: list[Mapping[str, Any]] = []
         self._keys: list[str] = []
         self._values: list[object] = []
         self._tests: list[Callable[[], bool]] = []  # For all else.
-        self.generators: list[np.random.Generator] = []
-        self.weights: dict[int, Tensor] = {}
-        self.has_columns = False
-        # By id: the object, which so keeps that id, and the names that it has been asked for.
-        self._seen: dict[int, tuple[object, set[str]]] = {}
-        self._followed: dict[int, list[object]] = collections.defaultdict(list)
 
-    def hold(self) -> bool:
-        """Whether everything is as it was when it was noted."""
+    def values_are_unchanged(self) -> bool:
+        """Whether all but the `snapshot` is as it was when it was noted."""
         entries = map(operator.getitem, self._holders, self._keys)
         try:
             entries_hold = all(map(operator.is_, entries, self._values))
@@ -75,20 +90,20 @@ class Guards:
         while waiting:
             value = waiting.pop()
             if isinstance(value, nn.Parameter):
-                self.weights[id(value)] = value
+                self.snapshot.add(value)
             if isinstance(value, LEAVES):
                 continue
-            if id(value) not in self._seen:
-                if len(self._seen) >= MOST_OBJECTS:
+            reached = self._reached.get(id(value))
+            if reached is None:
+                if len(self._reached) >= MOST_OBJECTS:
                     raise UnguardableError(f"reaches more than {MOST_OBJECTS:,} Python objects")
-                self._seen[id(value)] = (value, set())
-                self._followed[id(value)] += self._contents(value)
-            elif self._seen[id(value)][1] == self.names:
+                reached = _Reached(value, set(), self._contents(value))
+                self._reached[id(value)] = reached
+            elif reached.asked == self.names:
                 continue
-            asked = self._seen[id(value)][1]
-            self._followed[id(value)] += self._attributes(value, self.names - asked)
-            asked |= self.names
-            waiting += self._followed[id(value)]
+            reached.leads_to.extend(self._attributes(value, self.names - reached.asked))
+            reached.asked.update(self.names)
+            waiting += reached.leads_to
 
     def watch_entry(self, holder: Mapping[str, Any], name: str) -> object:
         """Note one entry of a namespace, and return its value."""
@@ -97,6 +112,11 @@ class Guards:
         self._values.append(holder[name])
         return holder[name]
 
+    def watch_closure(self, function: FunctionType) -> list[object]:
+        """Note and return the variables that a function takes from those around it."""
+        cells = function.__closure__ or ()
+        return self._watch_items(lambda: list(map(_content, cells))) if cells else []
+
     def _contents(self, value: Any) -> list[object]:
         """Note and return what a value holds, other than by an attribute's name."""
         if isinstance(value, dict):
@@ -104,10 +124,10 @@ class Guards:
         if isinstance(value, SEQUENCES):
             return list(value) if type(value) is tuple else self._watch_items(lambda: list(value))
         if isinstance(value, nn.ModuleList | nn.ModuleDict | nn.Sequential):
+            self.snapshot.add(value)
             return list(value.children())
         if isinstance(value, FunctionType):
-            cells = value.__closure__ or ()
-            return self._watch_items(lambda: list(map(_content, cells))) if cells else []
+            return self.watch_closure(value)
         if isinstance(value, MethodType):
             return [value.__func__, value.__self__]
         if isinstance(value, functools.partial):
@@ -115,12 +135,9 @@ class Guards:
 
         if isinstance(value, np.random.Generator):
             self.generators.append(value)
-        elif isinstance(value, np.ndarray) and value.nbytes <= MOST_ARRAY_BYTES:
-            content = value.tobytes()
-            self._tests.append(lambda: value.tobytes() == content)
         elif isinstance(value, np.ndarray):
-            self.has_columns = True
-        elif isinstance(value, Iterator):
+            self._watch_array(value)
+        elif isinstance(value, Iterator) and not _lists_a_modules_parts(value):
             raise UnguardableError(f"uses an iterator, {type(value).__name__}")
         elif isinstance(value, ModuleType) and value.__name__ == "numpy.random":
             raise UnguardableError("uses numpy.random")
@@ -130,8 +147,15 @@ class Guards:
 
     def _watch_items(self, items: Callable[[], list[object]]) -> list[object]:
         noted = items()
-        self._tests.append(lambda: _are_same(items(), noted))
-        return noted
+        self._tests.append(lambda: are_same(items(), noted))
+        return list(noted)
+
+    def _watch_array(self, array: np.ndarray) -> None:
+        if array.nbytes > (MOST_VECTOR_BYTES if array.ndim == 1 else MOST_TABLE_BYTES):
+            self.has_columns = True
+            return
+        content = array.tobytes()
+        self._tests.append(lambda: array.tobytes() == content)
 
     def _attributes(self, value: Any, names: set[str]) -> list[object]:
         """Note and return those of a value's attributes, without running any of its code."""
@@ -140,23 +164,35 @@ class Guards:
         if isinstance(value, np.ndarray | np.random.Generator) or type(value) in (dict, *SEQUENCES):
             return []
 
-        namespaces = [vars(value)] if type(value).__dictoffset__ else []
+        own = [vars(value)] if type(value).__dictoffset__ and not isinstance(value, type) else []
         if isinstance(value, nn.Module):
-            namespaces += [value._parameters, value._buffers, value._modules]
+            own += [value._parameters, value._buffers, value._modules]
+        classes = value.__mro__ if isinstance(value, type) else type(value).__mro__
+        namespaces = [*own, *(vars(each) for each in classes if not _is_pure(each.__module__))]
+
         found = []
         for namespace in namespaces:
-            found += [self.watch_entry(namespace, name) for name in names & namespace.keys()]
-
-        for owner in value.__mro__ if isinstance(value, type) else type(value).__mro__:
-            if _is_pure(owner.__module__):
-                continue
-            for name in names & vars(owner).keys():
-                member = vars(owner)[name]
+            for name in names & namespace.keys():
+                member = namespace[name]
                 if isinstance(member, MemberDescriptorType) and not isinstance(value, type):
                     found.append(self._watch_slot(value, name))
-                elif not isinstance(member, METHODS):
-                    found.append(self.watch_entry(vars(owner), name))
+                    continue
+                self.watch_entry(namespace, name)
+                is_of_class = isinstance(namespace, MappingProxyType)
+                if not (is_of_class and isinstance(member, METHODS)):
+                    found.append(member)
+        self._watch_for_overrides(namespaces, names)
         return found
+
+    def _watch_for_overrides(self, namespaces: list[Any], names: set[str]) -> None:
+        """What comes from a class may later be set on the object, or on a subclass."""
+        inherited: set[str] = set()
+        for namespace in reversed(namespaces):
+            if absent := inherited - namespace.keys():
+                self._tests.append(functools.partial(namespace.keys().isdisjoint, absent))
+            for name in names & namespace.keys():
+                if not isinstance(namespace[name], functools.cached_property):  # It sets itself.
+                    inherited.add(name)
 
     def _watch_slot(self, holder: object, name: str) -> object:
         value = getattr(holder, name, _MISSING)
@@ -165,46 +201,19 @@ class Guards:
         return value
 
 
-class Snapshot:
-    """All attributes of some objects, and where their tensors lie. It is slower than `Guards`."""
-
-    def __init__(self, objects: Iterable[object]) -> None:
-        self._objects = list(objects)
-        self._values = self._present_values()
-        self._tensors = [value for value in self._values if isinstance(value, Tensor)]
-        self._places = self._present_places()
-
-    def holds(self) -> bool:
-        """Whether everything is as it was."""
-        return (
-            _are_same(self._present_values(), self._values)
-            and self._present_places() == self._places
-        )
-
-    def _present_values(self) -> list[object]:
-        values: list[object] = []
-        for each in self._objects:
-            for value in [each] if isinstance(each, Tensor) else vars(each).values():
-                values.append(value)
-                if isinstance(value, dict):
-                    values += value.values()
-                elif isinstance(value, list):
-                    values += value
-        return values
-
-    def _present_places(self) -> list[tuple[int, bool]]:
-        return [(tensor.data_ptr(), tensor.requires_grad) for tensor in self._tensors]
-
-
-def _are_same(one: list[object], other: list[object]) -> bool:
-    return len(one) == len(other) and all(map(operator.is_, one, other))
-
-
 def _content(cell: CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:  # The variable has no value yet.
         return _MISSING
+
+
+def _lists_a_modules_parts(iterator: object) -> bool:
+    """Whether it is what a call such as `parameters()` has just returned."""
+    if not isinstance(iterator, GeneratorType):
+        return False
+    is_new = inspect.getgeneratorstate(iterator) == inspect.GEN_CREATED
+    return is_new and iterator.__qualname__.startswith("Module.")
 
 
 def _is_pure(module: str) -> bool:

@@ -9,11 +9,11 @@ import functools
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Self
 
 from sparring.fastpath import bytecode
-from sparring.fastpath.guards import Guards, Snapshot, UnguardableError
+from sparring.fastpath.guards import Guards, UnguardableError
 
 # Their Python is known to depend on nothing but its arguments, its settings and what is `fed`.
 TRUSTED = (
@@ -40,6 +40,7 @@ TRUSTED = (
 )
 # Where the methods of layers and optimizers are entered, whose attributes trusted code reads.
 LONG_LIVED = {"torch.nn.modules.module", "sparring.training.optimizer"}
+MOST_NESTED = 32  # Variables of a fed function. It bounds a function that refers to itself.
 STATEFUL = ("torch.optim.", "torch.utils.tensorboard.", "numpy.random.")
 
 
@@ -57,10 +58,11 @@ class PurityWatch:
         self.obstacle: str | None = None
         self._root = root
         self._guards = Guards()
-        self._remainders: list[Callable[[], bool]] = []
+        self._remainders: list[tuple[Callable[[], int], int, int]] = []
         self._generator_states: list[object] = []
         self._noted_globals: set[tuple[int, str]] = set()
-        self._receivers: dict[int, object] = {}  # The layers and optimizers in use, by their ids.
+        self._has_changed_layers = False
+        self._uses_remainders_value = False  # And not only whether it is 0.
 
     def __enter__(self) -> Self:
         # A collection would run other code's finalizers, which would be taken for the step's own.
@@ -75,22 +77,28 @@ class PurityWatch:
         if self._was_collecting:
             gc.enable()
         self._check_generators()
-        if not self._guards.hold():
-            self.refuse("it changes a list, a dict or another Python value")
+        if not self._guards.values_are_unchanged():
+            self.refuse("it changes a list, a dict, or a variable that is fed")
+        # torch's own code may have, as `train()` does. The next step may find nothing to change.
+        self._has_changed_layers = not self._guards.snapshot.is_unchanged()
 
-    def still_applies(self) -> bool:
-        """Whether the Python would now take the course that it took."""
-        return all(test() for test in self._remainders) and self._guards.hold()
+    def is_unchanged(self) -> bool:
+        """Whether all that the Python read is as it was, so that it would do the same again."""
+        if self._has_changed_layers:
+            return False
+        return self._guards.values_are_unchanged() and self._guards.snapshot.is_unchanged()
 
-    def lasting_test(self) -> Callable[[], bool]:
-        """A stricter test, which says whether the recording outlives any code that runs until then.
+    def applies(self) -> bool:
+        """Whether it is also this recording's turn, where a step goes by a remainder."""
+        key = int if self._uses_remainders_value else bool
+        for count, divisor, remainder in self._remainders:
+            if key(count() % divisor) != key(remainder):
+                return False
+        return self.is_unchanged()
 
-        It covers what trusted code reads too, such as a layer's settings and hooks.
-        """
-        if self._guards.has_columns:
-            return lambda: False
-        snapshot = Snapshot([*self._receivers.values(), *self._guards.weights.values()])
-        return lambda: snapshot.holds() and self._guards.hold()
+    def outlives_its_data(self) -> bool:
+        """Whether the recording still holds after more experience may have come."""
+        return not self._guards.has_columns and self.is_unchanged()
 
     def refuse(self, obstacle: str) -> None:
         """Note an obstacle. The first one is kept."""
@@ -99,14 +107,19 @@ class PurityWatch:
     def note_remainder(self, count: Callable[[], int], divisor: int) -> None:
         """The code has used `count() % divisor`."""
         remainder = count() % divisor
-        self._remainders.append(lambda: count() % divisor == remainder)
+        self._remainders.append((count, divisor, remainder))
 
     @contextlib.contextmanager
-    def feeding(self) -> Iterator[None]:
-        """The code in this block runs again in each replay, and so may draw from a generator."""
+    def feeding(self, make: object) -> Iterator[None]:
+        """`make` runs in this block and again in each replay, and so may draw from a generator."""
         tracer = sys.gettrace()
         sys.settrace(None)
         self._check_generators()
+        # A replay calls it once the step's variables, such as a loop's, have their last values.
+        functions = [make]
+        for function in functions:
+            if isinstance(function, FunctionType) and len(functions) < MOST_NESTED:
+                functions += self._guards.watch_closure(function)
         try:
             yield
         finally:
@@ -122,8 +135,7 @@ class PurityWatch:
             if code.co_name == "__array__":
                 self.refuse("it hands a tensor to NumPy")
             elif module in LONG_LIVED and code.co_varnames[:1] == ("self",):
-                receiver = frame.f_locals["self"]
-                self._receivers[id(receiver)] = receiver
+                self._note_layer(frame)
             return
         reading = bytecode.read(code)
         try:
@@ -133,9 +145,16 @@ class PurityWatch:
         except Exception as error:  # Nothing here may disturb the code that is being watched.
             self.refuse(f"{code.co_qualname} {error}")
 
+    def _note_layer(self, frame: FrameType) -> None:
+        # While a module is being built or copied, it has no state worth noting yet.
+        layer = frame.f_locals.get("self")
+        if layer is not None and frame.f_code.co_name not in ("__init__", "__setstate__"):
+            self._guards.snapshot.add(layer)
+
     def _watch_frame(self, frame: FrameType, reading: bytecode.Reading) -> None:
         guards = self._guards
         guards.names |= reading.attributes
+        self._uses_remainders_value |= reading.uses_remainders_value
         roots = [self._root]
         for name, value in frame.f_locals.items():
             is_new_object = name == "self" and frame.f_code.co_name in bytecode.CONSTRUCTORS

@@ -12,5 +12,5 @@ class Recorded(NamedTuple):
     results: Sequence[Tensor]
     replay: Callable[[], None] | None = None  # Computes the results anew, into the same tensors.
     applies: Callable[[], bool] = lambda: False  # Whether a replay would now do what the code does.
-    lasts: Callable[[], bool] = lambda: False  # Whether it may be kept, after other code has run.
+    lasts: Callable[[], bool] = lambda: False  # Whether it may be kept for a later round.
     obstacle: str | None = None  # Why there is no replay.

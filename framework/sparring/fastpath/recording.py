@@ -80,7 +80,7 @@ class Recording(TorchDispatchMode):
             sys.settrace(tracer)
 
     def feed(self, make: MakeArray) -> np.ndarray:
-        with self._watch.feeding():
+        with self._watch.feeding(make):
             array = make()
         self.feeds.append(lambda: np.copyto(array, make(), casting="no"))
         self._fed_addresses.add(array.ctypes.data)
@@ -95,9 +95,13 @@ class Recording(TorchDispatchMode):
             return None if is_view else f"{op} copies a tensor"
         if role is KernelRole.IMPORTS:
             return self._note_import(result)
+        if op is aten._local_scalar_dense.default:
+            return "it reads a tensor's value, as `item`, `if` and checks of arguments do"
         if role is KernelRole.UNREPEATABLE:
-            return f"what {op} gives depends on a tensor's values"
+            return f"what {op} gives cannot be replayed"
         if role is KernelRole.MUTATES:
+            if isinstance(result, Tensor) and address(result) not in inputs_of(args, kwargs):
+                return f"{op} both changes a tensor and makes one"
             self.kernels.append(Kernel(op, args, kwargs, (), inputs_of(args, kwargs)))
             return None
 
@@ -135,7 +139,10 @@ def _is_plain_tensor(value: object) -> bool:
 def _role(op: Any) -> KernelRole:
     if op is aten.lift_fresh.default:
         return KernelRole.IMPORTS
-    if op.namespace != "aten" or UNREPEATABLE_TAGS.intersection(op.tags):
+    # A whole LSTM hands its backward pass a workspace that only it can read.
+    if op.namespace != "aten" or op is aten.mkldnn_rnn_layer.default:
+        return KernelRole.UNREPEATABLE
+    if UNREPEATABLE_TAGS.intersection(op.tags):
         return KernelRole.UNREPEATABLE
     if op.is_view or op in (aten._unsafe_view.default, aten.unsafe_split.Tensor):
         return KernelRole.VIEWS

@@ -84,7 +84,8 @@ class ActingTape:
         self, kind: Hashable, policy: nn.Module, decide: Decide, arrays: list[np.ndarray]
     ) -> list[np.ndarray] | None:
         assert self._fast_path is not None
-        if self._fast_path.has_hooks(policy):
+        if self._fast_path.has_hooks(policy) or _has_inference_tensors(policy):
+            self._frequent.discard(kind)
             return None
         inputs = list(arrays)
 
@@ -104,6 +105,13 @@ class ActingTape:
                 inputs, outputs, recorded.replay, recorded.applies, recorded.lasts
             )
         return [output.copy() for output in outputs]
+
+
+def _has_inference_tensors(policy: nn.Module) -> bool:
+    """A policy that made some while it acted could not change them in a recording."""
+    held = [value for module in policy.modules() for value in vars(module).values()]
+    tensors = [value for value in (*held, *policy.buffers()) if isinstance(value, Tensor)]
+    return any(tensor.is_inference() for tensor in tensors)
 
 
 present_tape: ContextVar[ActingTape | None] = ContextVar("acting_tape", default=None)

@@ -16,7 +16,7 @@ from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, MLP, HyperNetwork
 from sparring.nn.memory import LSTMMemory
 from sparring.nn.normalizer import ObservationInput
 from sparring.nn.precision import MixedPrecision
-from sparring.nn.vision import is_board, starts_with_convolution
+from sparring.nn.vision import is_board, laid_out_for
 from sparring.specs import ObservationSpec
 
 # For each kind of observation, the key of `network_settings` that chooses its encoder.
@@ -66,6 +66,8 @@ class Body(nn.Module):
     Raises:
         TrainerConfigError: The chosen encoder cannot read an observation of its shape.
     """
+
+    _precision = MixedPrecision()  # float32, for a body that an earlier release pickled.
 
     def __init__(
         self,
@@ -131,7 +133,8 @@ class Body(nn.Module):
         for position, (prepare, encode) in enumerate(zip(self.inputs, self.encoders, strict=True)):
             has_context = 0 < self.first_list <= position
             context = _join(encoded[: self.first_list]) if has_context else None
-            encoded.append(self._precision(encode, prepare(obs), context))
+            inputs = prepare(laid_out_for(encode, obs, prepare))
+            encoded.append(self._precision(encode, inputs, context))
 
         goal = None
         if self.goals:
@@ -174,9 +177,7 @@ class Body(nn.Module):
                 self.goals.append(len(self.encoders))
                 self.goal_size += encoder.output_size
             normalize = settings.normalize and key == "vector_encoder"
-            self.inputs.append(
-                ObservationInput(spec, index, normalize, epsilon, starts_with_convolution(encoder))
-            )
+            self.inputs.append(ObservationInput(spec, index, normalize, epsilon))
             self.encoders.append(encoder)
         return total_size
 

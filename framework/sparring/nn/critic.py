@@ -100,10 +100,12 @@ class Critic(nn.Module):
         """
         if self.body is not None or self._policy_body[0] is not policy.body:
             raise ValueError("Only a critic that shares the policy's body can act with it.")
-        return _ValuingActor(policy, self.head, column)
+        return ValuingActor(policy, self.head, column)
 
 
-class _ValuingActor:
+class ValuingActor:
+    """Chooses as `policy` does, and adds a column of a value head's outputs."""
+
     def __init__(self, policy: Policy, head: nn.Module, column: str) -> None:
         self.policy = policy
         self.memory_size = policy.memory_size

@@ -81,29 +81,19 @@ class ObservationInput(nn.Module):
         index: Its position among the agent's observations.
         normalize: Whether to standardise it after scaling it.
         epsilon: What the normaliser adds to each variance.
-        channels_last: Whether to lay an image out in memory as a convolution reads it fastest.
     """
 
     def __init__(
-        self,
-        spec: ObservationSpec,
-        index: int,
-        normalize: bool,
-        epsilon: float = EARLIER_EPSILON,
-        channels_last: bool = False,
+        self, spec: ObservationSpec, index: int, normalize: bool, epsilon: float = EARLIER_EPSILON
     ) -> None:
         super().__init__()
         self.index = index
         self.scale = spec.scale
-        self.channels_last = channels_last
         self.normalizer = Normalizer(spec.shape, epsilon) if normalize else None
 
     def forward(self, obs: Sequence[Tensor]) -> Tensor:
         """Pick this observation from all of them, and return it as float32 `[rows, *shape]`."""
-        values = obs[self.index]
-        if self.channels_last and not is_building_graph():
-            values = values.contiguous(memory_format=torch.channels_last)  # While they are bytes.
-        values = self.scaled(values)
+        values = self.scaled(obs[self.index])
         return values if self.normalizer is None else self.normalizer(values)
 
     def scaled(self, values: Tensor) -> Tensor:

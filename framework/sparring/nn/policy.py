@@ -207,6 +207,7 @@ def act_with_columns(
         arrays += draw_noise(policy.spec.actions, len(memory), rng)  # It shares their upload.
 
     def decide(tensors: list[Tensor]) -> list[Tensor]:
+        """The two parts of the actions, their log-probabilities, the columns, and any memory."""
         distribution, features = _forward(policy, tensors[:input_count], mask is not None)
         noise = tensors[input_count:]
         if policy.deterministic:
@@ -227,9 +228,10 @@ def act_with_columns(
         with torch.inference_mode():
             outputs = download(decide(upload(arrays, device)))
     continuous, discrete, log_prob, *further = outputs
-    next_memory = further.pop() if len(further) > len(columns) else memory
-    actions = Actions(continuous, discrete, dict(zip(columns, further, strict=True)))
-    return actions, log_prob, next_memory
+    column_values = dict(zip(columns, further, strict=False))
+    has_memory = len(further) > len(columns)
+    next_memory = further[-1] if has_memory else memory
+    return Actions(continuous, discrete, column_values), log_prob, next_memory
 
 
 def forward_arrays(

@@ -1,6 +1,7 @@
 """Encoders for images `[channels, height, width]`. Each function builds the one of its name."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,7 @@ from torch.nn import functional as F
 from sparring.builtin.networks import BoardSettings
 from sparring.errors import TrainerConfigError
 from sparring.nn.encoders import EncoderShape, StackEncoder
-from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, initialize, linear_layer
+from sparring.nn.layers import ACTIVATIONS, HIDDEN_GAIN, initialize, is_building_graph, linear_layer
 from sparring.specs import ObservationSpec
 
 SIMPLE_SMALLEST_SIDE = 20
@@ -28,12 +29,16 @@ def is_board(spec: ObservationSpec) -> bool:
     return spec.kind == "image" and min(spec.shape[1:]) < SIMPLE_SMALLEST_SIDE
 
 
-def starts_with_convolution(encoder: object) -> bool:
-    """Whether an encoder is a built-in one that hands its image straight to a convolution."""
-    if type(encoder) is not StackEncoder:
-        return False
-    leaves = (module for module in encoder.layers.modules() if not list(module.children()))
-    return isinstance(next(leaves), nn.Conv2d)
+def laid_out_for(encoder: nn.Module, obs: Sequence[Tensor], reader: Any) -> Sequence[Tensor]:
+    """The observations, with the channels of the `reader`'s last in memory if the encoder gains.
+
+    Only a built-in convolution is known to. Reordering is cheapest while the image is bytes.
+    """
+    if type(encoder) is not _ConvolutionalEncoder or is_building_graph():
+        return obs
+    reordered = list(obs)
+    reordered[reader.index] = obs[reader.index].contiguous(memory_format=torch.channels_last)
+    return reordered
 
 
 def simple(settings: object, shape: EncoderShape) -> nn.Module:
@@ -88,7 +93,7 @@ def resnet(settings: object, shape: EncoderShape) -> nn.Module:
     for layer in stages.modules():
         if isinstance(layer, nn.Conv2d):
             initialize(layer, shape.initialization, RESIDUAL_GAIN)
-    return StackEncoder(shape, stages, activation())
+    return _ConvolutionalEncoder(shape, stages, activation())
 
 
 def board(settings: BoardSettings, shape: EncoderShape) -> nn.Module:
@@ -131,7 +136,7 @@ def _convolutional_encoder(shape: EncoderShape, *convolutions: _Convolution) -> 
         initialize(convolution, shape.initialization, HIDDEN_GAIN)
         layers += [convolution, ACTIVATIONS[shape.activation]()]
         channels = filters
-    return StackEncoder(shape, *layers)
+    return _ConvolutionalEncoder(shape, *layers)
 
 
 def _require_image(name: str, shape: EncoderShape, smallest_side: int) -> None:
@@ -143,6 +148,10 @@ def _require_image(name: str, shape: EncoderShape, smallest_side: int) -> None:
             f"the encoder {name!r} needs an image of at least "
             f"{smallest_side} x {smallest_side}. {advice}."
         )
+
+
+class _ConvolutionalEncoder(StackEncoder):
+    """One whose first layer is a convolution."""
 
 
 class _ResidualBlock(nn.Module):

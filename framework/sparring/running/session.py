@@ -217,6 +217,8 @@ class Session:
         changed, needs_reset = self.parameters.advance(returns, progress)
         if changed:
             self.collector.env.set_parameters(self.parameters.samplers())
+        if changed and isinstance(self.collector, OverlappedCollector):
+            self.collector.forget_episodes_ahead()
         if needs_reset:
             self.collector.restart()
 

@@ -101,7 +101,7 @@ class OffPolicyTrainer(OnlineTrainer):
         self.unspent = {"networks": 0.0, "signals": 0.0}
         self._target_keeper = TargetNetworks()
         self.target_networks = self._target_keeper.copies
-        self._gradient_steps = 0
+        self._batches_learned = 0
         self._has_heard_errors = False
         self._has_added = False
 
@@ -116,11 +116,11 @@ class OffPolicyTrainer(OnlineTrainer):
 
         A delayed update goes by it, as in `if self.gradient_step_count % 2 == 0`.
         """
-        return counted(self, "_gradient_steps")
+        return counted(self, "_batches_learned")
 
     @gradient_step_count.setter
     def gradient_step_count(self, count: int) -> None:
-        self._gradient_steps = count
+        self._batches_learned = count
 
     def make_target(self, source: Module, every: int = 1) -> Module:
         """Make a target network: a frozen copy that follows its source slowly.
@@ -210,8 +210,8 @@ class OffPolicyTrainer(OnlineTrainer):
             batch = Batch(sample.rollout, sample.rows, self.device, sample.weights)
             yield batch
             self._took_gradient_step = True
-            self._target_keeper.follow(self.hyper.tau, self._gradient_steps)
-            self._gradient_steps += 1
+            self._target_keeper.follow(self.hyper.tau, self._batches_learned)
+            self._batches_learned += 1
             if self.replay.wants_errors:
                 self._pass_errors_on(sample, batch)
 

@@ -54,6 +54,23 @@ class RecordedStep(NamedTuple):
         return StepMetrics(self.metrics.tags, self.metrics.values.clone())
 
 
+class Payoff:
+    """Judges from the last two updates whether recordings repay their cost."""
+
+    def __init__(self) -> None:
+        self._losses_in_a_row = 0
+        self._recordings_needed = 1  # By the last update that made any.
+
+    @property
+    def is_likely(self) -> bool:
+        return self._losses_in_a_row < 2
+
+    def see_update(self, steps: int, recordings: int, has_kept_any: bool) -> None:
+        self._recordings_needed = recordings or self._recordings_needed
+        has_paid = has_kept_any or steps >= FEWEST_STEPS * self._recordings_needed
+        self._losses_in_a_row = 0 if has_paid else self._losses_in_a_row + 1
+
+
 class Tape:
     """Takes gradient steps without the overhead of Python and autograd, where that is safe.
 
@@ -72,8 +89,7 @@ class Tape:
         self._trainer = trainer
         self._signals = signals
         self._fast_path = fastpath.load()
-        self._short_updates = 0  # In a row. They have too few steps to repay a recording.
-        self._courses = 1  # How many recordings the last update that made any has needed.
+        self._payoff = Payoff()
         self._recordings: list[RecordedStep] = []
         self._recorded_for: object = None
         self._helper: Executor | None = None
@@ -130,26 +146,22 @@ class Tape:
     def _average(
         self, step: GradientStep, batches: Iterable[Batch], helper: Executor | None
     ) -> dict[str, Tensor]:
-        recordings = self._recordings
         results: list[StepMetrics] = []
-        is_worthwhile = self._short_updates < 2
         has_kept_any = False
         for batch in batches:
             if not results:
                 self._drop_outdated(step, batch)
-                has_kept_any = bool(recordings)
-            if not (self.usable and is_worthwhile and is_plain(batch)):
+                has_kept_any = bool(self._recordings)
+            if not (self.usable and self._payoff.is_likely and is_plain(batch)):
                 results.append(_stacked(step(batch)))
-            elif recorded := next((each for each in recordings if each.serves(batch)), None):
+            elif recorded := next((each for each in self._recordings if each.serves(batch)), None):
                 results.append(recorded.run(batch))
                 self.replays += 1
             else:
                 results.append(self._record(step, batch, helper))
 
         if results:
-            self._courses = len(recordings) or self._courses
-            is_short = len(results) < FEWEST_STEPS * self._courses and not has_kept_any
-            self._short_updates = self._short_updates + 1 if is_short else 0
+            self._payoff.see_update(len(results), len(self._recordings), has_kept_any)
         return _means(results)
 
     def _drop_outdated(self, step: GradientStep, first_batch: Batch) -> None:
@@ -162,7 +174,7 @@ class Tape:
             for recorded in self._recordings:
                 if _has_same_columns(recorded.rollout, rollout) and recorded.lasts():
                     kept.append(recorded._replace(rollout=rollout))
-        self._recordings[:] = kept
+        self._recordings = kept
         self._recorded_for = purpose
 
     def _record(self, step: GradientStep, batch: Batch, helper: Executor | None) -> StepMetrics:

@@ -136,7 +136,9 @@ class DQNTrainer(OffPolicyTrainer):
         Returns:
             The values `[rows]`, by the name of each reward signal.
         """
-        distribution, _ = self.policy.unsharpened(batch.obs, batch.mask, batch.memory)
+        # Sharpening changes no choice. A subclass may choose in its own way, though.
+        choose = self.policy.unsharpened if type(self.policy) is QPolicy else self.policy
+        distribution, _ = choose(batch.obs, batch.mask, batch.memory)
         _, best_choices = distribution.mode()
         return self.values(self.target, batch, best_choices)
 

@@ -76,7 +76,7 @@ def test_a_late_behavior_without_an_entry_is_named_after_a_checkpoint(build, qui
 def test_a_failed_export_costs_no_checkpoint(build, quick, capsys, monkeypatch):
     monkeypatch.setattr("sparring_unity.export.OPERATORS", frozenset({"Gemm"}))
     assert build.train(PERIODS, behaviors={"Echo": quick(100)}) == 1
-    assert "operators that the format lacks: ArgMax" in capsys.readouterr().err
+    assert "operators that the format lacks: Add, ArgMax" in capsys.readouterr().err
     assert find_checkpoint(build.run).steps >= 100
     assert not list(build.run.glob("*.onnx"))
 

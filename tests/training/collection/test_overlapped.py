@@ -111,3 +111,39 @@ def test_a_fault_of_the_env_ends_the_run_with_its_cause(tmp_path):
 def test_self_play_is_refused_with_the_config():
     with pytest.raises(sparring.TrainerConfigError, match="overlapped cannot serve self_play"):
         sparring.load_config(config(self_play={}))
+
+
+def test_episodes_of_a_finished_lesson_do_not_pass_the_next(tmp_path):
+    criteria = {"measure": "reward", "behavior": "toy", "threshold": 0.1, "min_lesson_length": 8}
+    criteria |= {"signal_smoothing": False, "require_reset": True}
+    lessons = [
+        {"name": "paid", "value": 1.0, "completion_criteria": criteria},
+        {"name": "unpaid", "value": 0.0, "completion_criteria": criteria},
+        {"name": "never reached", "value": 1.0},
+    ]
+    settings = config() | {"environment_parameters": {"prize": {"curriculum": lessons}}}
+    run = sparring.train(settings, results_dir=tmp_path, seed=1)
+    assert run.metrics["toy"]["Environment/Lesson Number/prize"] == 1
+
+
+class Wrapping:
+    memory_size = 0
+
+    def __init__(self, policy, held):
+        self.policy = policy
+        self.held = held
+
+    def act(self, *arguments):
+        if isinstance(self.held, int):
+            self.held += 1
+        return self.policy.act(*arguments)
+
+
+@pytest.mark.parametrize("held", [0, [], print])
+def test_an_actor_with_a_state_of_its_own_is_refused(tmp_path, held):
+    class Exploring(PPOTrainer):
+        def training_actor(self):
+            return Wrapping(self.policy, held)
+
+    with pytest.raises(sparring.TrainerConfigError, match=r"Wrapping\.held.* is neither"):
+        sparring.train(config(Exploring), results_dir=tmp_path)

@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from sparring.registry import Component
+from sparring.registry import CORE, Component
 
 
 @attrs.frozen
@@ -66,3 +66,8 @@ def choice_field(kind: str, default: Any) -> Any:
         An attrs field.
     """
     return attrs.field(metadata={"kind": kind, "default": default})
+
+
+def built_in_type(choice: Choice) -> str | None:
+    """The chosen type's name, or None if a plugin provides that type."""
+    return choice.type if choice.component.distribution == CORE else None

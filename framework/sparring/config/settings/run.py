@@ -8,7 +8,7 @@ import attrs
 from attrs.validators import ge, gt, le, optional
 
 from sparring.config.settings.behavior import TrainerSettings
-from sparring.config.settings.choice import Choice, choice_field
+from sparring.config.settings.choice import Choice, built_in_type, choice_field
 from sparring.config.settings.parameters import Curriculum
 
 
@@ -176,7 +176,7 @@ class RunConfig:
                 "a collector plays in an environment, and these trainers learn from data. Remove it"
             )
         entries = filter(None, [*self.behaviors.values(), self.default_settings])
-        is_overlapped = self.collector is not None and self.collector.type == "overlapped"
+        is_overlapped = self.collector is not None and built_in_type(self.collector) == "overlapped"
         if is_overlapped and any(settings.self_play for settings in entries):
             raise ValueError(
                 "the collector overlapped cannot serve self_play, whose players must be those of "

@@ -7,6 +7,7 @@ its games get the preprocessing and the settings that published results use (Sch
 import re
 
 from sparring.config import Choice
+from sparring.config.settings.choice import built_in_type
 from sparring.envs.envpool.lookup import is_atari
 from sparring.running.starter.notes import Noted, Section
 
@@ -27,7 +28,7 @@ def is_raw_atari(environment: Choice) -> bool:
 
 def is_pooled_atari(environment: Choice) -> bool:
     """Whether this is one of EnvPool's Atari games, which come with the usual preprocessing."""
-    return environment.type == "envpool" and is_atari(environment.settings.id)
+    return built_in_type(environment) == "envpool" and is_atari(environment.settings.id)
 
 
 def preprocessing() -> dict[str, object]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparring.config import RunConfig
+from sparring.config.settings.choice import built_in_type
 from sparring.envs import Agents, Env, EnvContext, Step
 from sparring.envs.base.introspection import metadata_of
 from sparring.registry import Registry
@@ -22,7 +23,7 @@ def find_secret(config: RunConfig, registry: Registry) -> str | None:
     """Say what a game of several teams hides, as the start of a sentence. None is nothing."""
     environment = config.environment
     assert environment is not None
-    if environment.type not in ("batched", "game", "openspiel", "pettingzoo"):
+    if built_in_type(environment) not in ("batched", "game", "openspiel", "pettingzoo"):
         return None
     env: Any = build_env(environment, EnvContext(config=config, copies=1), registry)
     with contextlib.closing(env):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparring.config import RunConfig
+from sparring.config.settings.choice import built_in_type
 from sparring.envs import EnvContext
 from sparring.envs.base.roles import Role
 from sparring.registry import Registry
@@ -32,7 +33,10 @@ def corrected_sides(config: RunConfig, registry: Registry) -> Noted | None:
     """An `environment.agents` section, if the rewards contradict what the names suggest."""
     environment = config.environment
     assert environment is not None
-    if environment.type not in ("batched", "game", "pettingzoo") or environment.settings.agents:
+    if (
+        built_in_type(environment) not in ("batched", "game", "pettingzoo")
+        or environment.settings.agents
+    ):
         return None
     env: Any = build_env(environment, EnvContext(config=config, copies=COPIES), registry)
     with contextlib.closing(env):

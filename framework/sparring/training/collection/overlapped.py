@@ -1,21 +1,26 @@
 """Plays the next round in a thread, while the trainers learn from the last one."""
 
 import contextlib
-import copy
+import logging
 from collections.abc import Iterator
 from concurrent.futures import wait
 
 import attrs
+import torch
 
 from sparring.envs import Env
-from sparring.errors import CheckpointError, TrainerConfigError
+from sparring.errors import CheckpointError
 from sparring.experience import Rollout
 from sparring.specs import State
+from sparring.training.collection.actor_copies import copied_actors, counts_of, require_same_counts
 from sparring.training.collection.collector import Collector
 from sparring.training.collection.plan import Episodes, Harvest, Plan
 from sparring.training.threads import helper_thread
 
+logger = logging.getLogger("sparring")
+
 STATE_VERSION = 1
+LAST_STEP_SECONDS = 10  # After a fault or an interrupt, an env may be hung.
 # Only one round is played during an update, so it should be long enough to fill a rollout.
 ROUND_STEPS = 1024
 
@@ -36,24 +41,39 @@ class OverlappedCollector(Collector):
 
     def collect(self, plan: Plan, steps: int = ROUND_STEPS) -> Harvest:
         """The round that was played ahead, or else one that is played now."""
-        _refuse_unsuited(plan)
         harvest = self._ahead
         self._ahead = None
-        return super().collect(plan, steps) if harvest is None else harvest
+        if harvest is not None:
+            return harvest
+        generator_state = torch.get_rng_state()
+        harvest = super().collect(plan, steps)
+        if not torch.equal(generator_state, torch.get_rng_state()):
+            logger.warning(
+                "collector: the policy or the env draws from torch's global generator. If learning "
+                "does too, an overlapped run does not repeat exactly."
+            )
+        return harvest
+
+    def forget_episodes_ahead(self) -> None:
+        """They were played under a lesson that is over, and must not count toward the next."""
+        if self._ahead is not None:
+            self._ahead = attrs.evolve(self._ahead, episodes={})
 
     @contextlib.contextmanager
     def playing_ahead(self, plan: Plan) -> Iterator[None]:
         """Play a round with copies of the plan's actors during the block, and then wait for it."""
-        frozen_plan = attrs.evolve(plan, actors=_copied_actors(plan))
+        frozen_plan = attrs.evolve(plan, actors=copied_actors(plan))
+        counts = counts_of(frozen_plan.actors)
         playing = self._thread.submit(super().collect, frozen_plan, ROUND_STEPS)
         try:
             yield
             # Only the wait for the env counts as its time, and the session sees that itself.
             self._ahead = attrs.evolve(playing.result(), env_seconds=0.0)
+            require_same_counts(counts, frozen_plan.actors)
         finally:
             self._is_abandoned = True
-            wait([playing])
-            self._is_abandoned = False
+            if wait([playing], LAST_STEP_SECONDS).done:
+                self._is_abandoned = False
 
     def state_dict(self, with_env: bool = True) -> State:
         """What a `Collector` saves, and the round that was played ahead."""
@@ -69,24 +89,6 @@ class OverlappedCollector(Collector):
 
     def _must_stop(self) -> bool:
         return self._is_abandoned
-
-
-def _refuse_unsuited(plan: Plan) -> None:
-    if plan.matchups or any(hasattr(actor, "choose") for actor in plan.actors.values()):
-        raise TrainerConfigError(
-            "collector: overlapped cannot serve self-play or a search, whose players must be "
-            "those of the present round. Remove it."
-        )
-
-
-def _copied_actors(plan: Plan) -> State:
-    try:
-        return copy.deepcopy(dict(plan.actors))
-    except (TypeError, RuntimeError) as error:
-        raise TrainerConfigError(
-            f"collector: overlapped plays with a copy of each actor, and copying failed: {error}. "
-            "Remove it."
-        ) from error
 
 
 def _harvest_to_state(harvest: Harvest) -> State:
