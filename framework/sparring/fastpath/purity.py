@@ -88,13 +88,13 @@ class PurityWatch:
             return False
         return self._guards.values_are_unchanged() and self._guards.snapshot.is_unchanged()
 
-    def applies(self) -> bool:
-        """Whether it is also this recording's turn, where a step goes by a remainder."""
+    def is_due(self) -> bool:
+        """Whether it is this recording's turn, where a step goes by a remainder."""
         key = int if self._uses_remainders_value else bool
         for count, divisor, remainder in self._remainders:
             if key(count() % divisor) != key(remainder):
                 return False
-        return self.is_unchanged()
+        return True
 
     def outlives_its_data(self) -> bool:
         """Whether the recording still holds after more experience may have come."""

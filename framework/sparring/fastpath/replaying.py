@@ -54,7 +54,7 @@ def record(
             feed()
         run_kernels()
 
-    return Recorded(results, replay, watch.applies, watch.outlives_its_data)
+    return Recorded(results, replay, watch.is_due, watch.is_unchanged, watch.outlives_its_data)
 
 
 def _in_order(kernels: list[Kernel], wanted: set[int]) -> Callable[[], None]:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sparring.fastpath import FastPath, fed
+from sparring.fastpath import FastPath, Recorded, fed
 from sparring.nn.precision import full_precision
 
 # A recording costs about as much as this many replays save.
@@ -23,8 +23,7 @@ class _RecordedDecision(NamedTuple):
     inputs: list[np.ndarray]  # A replay reads these, which are replaced before each.
     outputs: list[np.ndarray]  # It writes these.
     replay: Callable[[], None]
-    applies: Callable[[], bool]
-    lasts: Callable[[], bool]
+    code: Recorded
 
 
 class ActingTape:
@@ -50,7 +49,7 @@ class ActingTape:
         self._recordings = {
             kind: recorded
             for kind, recorded in self._recordings.items()
-            if kind in self._frequent and recorded.lasts()
+            if kind in self._frequent and recorded.code.outlives_its_data()
         }
         token = present_tape.set(self if self._fast_path else None)
         try:
@@ -72,7 +71,7 @@ class ActingTape:
         recorded = self._recordings.get(kind)
         if recorded is None:
             return self._record(kind, policy, decide, arrays)
-        if not recorded.applies():
+        if not recorded.code.is_unchanged():
             self._refused.add(type(policy))
             return None
         recorded.inputs[:] = arrays
@@ -101,9 +100,7 @@ class ActingTape:
         if recorded.replay is None:
             self._refused.add(type(policy))
         else:
-            self._recordings[kind] = _RecordedDecision(
-                inputs, outputs, recorded.replay, recorded.applies, recorded.lasts
-            )
+            self._recordings[kind] = _RecordedDecision(inputs, outputs, recorded.replay, recorded)
         return [output.copy() for output in outputs]
 
 

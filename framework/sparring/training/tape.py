@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
+from types import GeneratorType
 from typing import NamedTuple
 
 import attrs
@@ -27,6 +28,12 @@ FEWEST_STEPS = 8
 MOST_RECORDINGS = 8
 # In one layer. Two threads gain as much by splitting the products of a wider one.
 MOST_LANE_WEIGHTS = 2**15
+# The modules of `minibatches`, of `OffPolicyTrainer.batches` and of PPO's epochs.
+QUIET_GENERATORS = {
+    "sparring.training.batch",
+    "sparring.training.offpolicy",
+    "sparring.algorithms.clipped",
+}
 
 GradientStep = Callable[[Batch], Mapping[str, Tensor]]
 
@@ -41,12 +48,11 @@ class RecordedStep(NamedTuple):
     rollout: Rollout
     metrics: StepMetrics  # A replay writes its metrics here.
     replay: Callable[[], None]
-    applies: Callable[[], bool]
-    lasts: Callable[[], bool]
+    code: fastpath.Recorded
 
-    def serves(self, batch: Batch) -> bool:
+    def fits(self, batch: Batch) -> bool:
         is_alike = len(batch) == len(self.rows) and batch.rollout is self.rollout
-        return is_alike and self.applies()
+        return is_alike and self.code.is_due()
 
     def run(self, batch: Batch) -> StepMetrics:
         np.copyto(self.rows, batch.rows)
@@ -92,6 +98,8 @@ class Tape:
         self._payoff = Payoff()
         self._recordings: list[RecordedStep] = []
         self._recorded_for: object = None
+        # The recordings that were found unchanged since a plugin's Python last had a chance to run.
+        self._verified: set[int] = set()
         self._helper: Executor | None = None
 
     def __getstate__(self) -> dict[str, object]:
@@ -148,21 +156,33 @@ class Tape:
     ) -> dict[str, Tensor]:
         results: list[StepMetrics] = []
         has_kept_any = False
+        is_undisturbed = _comes_from_sparring(batches)
         for batch in batches:
             if not results:
                 self._drop_outdated(step, batch)
                 has_kept_any = bool(self._recordings)
+            if not is_undisturbed:
+                self._verified.clear()
             if not (self.usable and self._payoff.is_likely and is_plain(batch)):
+                self._verified.clear()
                 results.append(_stacked(step(batch)))
-            elif recorded := next((each for each in self._recordings if each.serves(batch)), None):
+            elif recorded := self._recording_for(batch):
                 results.append(recorded.run(batch))
                 self.replays += 1
             else:
+                self._verified.clear()
                 results.append(self._record(step, batch, helper))
 
         if results:
             self._payoff.see_update(len(results), len(self._recordings), has_kept_any)
         return _means(results)
+
+    def _recording_for(self, batch: Batch) -> RecordedStep | None:
+        for index, recorded in enumerate(self._recordings):
+            if recorded.fits(batch) and (index in self._verified or recorded.code.is_unchanged()):
+                self._verified.add(index)
+                return recorded
+        return None
 
     def _drop_outdated(self, step: GradientStep, first_batch: Batch) -> None:
         """Keep of the last update's recordings those that still say what a step would do."""
@@ -172,9 +192,13 @@ class Tape:
         if purpose == self._recorded_for and is_plain(first_batch):
             rollout = first_batch.rollout
             for recorded in self._recordings:
-                if _has_same_columns(recorded.rollout, rollout) and recorded.lasts():
+                if (
+                    _has_same_columns(recorded.rollout, rollout)
+                    and recorded.code.outlives_its_data()
+                ):
                     kept.append(recorded._replace(rollout=rollout))
         self._recordings = kept
+        self._verified.clear()
         self._recorded_for = purpose
 
     def _record(self, step: GradientStep, batch: Batch, helper: Executor | None) -> StepMetrics:
@@ -200,8 +224,7 @@ class Tape:
                     batch.rollout,
                     metrics,
                     recorded.replay,
-                    recorded.applies,
-                    recorded.lasts,
+                    recorded,
                 )
             )
         return StepMetrics(metrics.tags, metrics.values.clone())
@@ -210,6 +233,12 @@ class Tape:
         self.usable = False
         self._recordings.clear()
         logger.debug("%s: the gradient step is not replayed, as %s.", self._trainer.name, obstacle)
+
+
+def _comes_from_sparring(batches: Iterable[Batch]) -> bool:
+    """Whether the code between two steps is known to change nothing that a step reads."""
+    frame = batches.gi_frame if isinstance(batches, GeneratorType) else None
+    return frame is not None and frame.f_globals.get("__name__") in QUIET_GENERATORS
 
 
 def _has_same_columns(one: Rollout, other: Rollout) -> bool:
