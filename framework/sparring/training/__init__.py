@@ -8,7 +8,7 @@ env and records experience, `rewards` holds the reward signals, and `imitation` 
 demonstrations.
 """
 
-from sparring.training.batch import Batch, for_all_rows, minibatches
+from sparring.training.batch import Batch
 from sparring.training.collection.actors import RandomActor
 from sparring.training.collection.collector import Collector
 from sparring.training.collection.context import CollectorContext
@@ -29,6 +29,7 @@ from sparring.training.offline import OfflineTrainer
 from sparring.training.offpolicy import OffPolicyTrainer
 from sparring.training.onpolicy import OnPolicyTrainer
 from sparring.training.optimizer import Optimizer, scheduled
+from sparring.training.passes import for_all_rows, minibatches
 from sparring.training.ranks import Ranks
 from sparring.training.restore import restore_policy
 from sparring.training.rewards.signals import RewardSignal, RewardSignals

@@ -10,11 +10,12 @@ from torch import Tensor
 from sparring.experience import Rollout, advantages
 from sparring.nn import update_normalizers
 from sparring.nn.normalizer import Normalizer
-from sparring.training.batch import Batch, for_all_rows
+from sparring.training.batch import Batch
 from sparring.training.collection.plan import Harvest, Plan
 from sparring.training.context import TrainerContext
 from sparring.training.imitation.cloning import Cloning
 from sparring.training.optimizer import scheduled
+from sparring.training.passes import for_all_rows
 from sparring.training.residence import keep_on_device
 from sparring.training.rewards.signals import RewardSignals, normalizes_returns
 from sparring.training.tape import GradientStep, Tape

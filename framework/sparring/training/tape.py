@@ -30,7 +30,7 @@ MOST_RECORDINGS = 8
 MOST_LANE_WEIGHTS = 2**15
 # The modules of `minibatches`, of `OffPolicyTrainer.batches` and of PPO's epochs.
 QUIET_GENERATORS = {
-    "sparring.training.batch",
+    "sparring.training.passes",
     "sparring.training.offpolicy",
     "sparring.algorithms.clipped",
 }

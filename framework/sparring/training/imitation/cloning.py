@@ -11,12 +11,13 @@ from sparring.errors import TrainerConfigError
 from sparring.nn import ActionDistribution, Policy
 from sparring.seeds import derive_seed
 from sparring.specs import BehaviorSpec, State
-from sparring.training.batch import Batch, transition_sequences
+from sparring.training.batch import Batch
 from sparring.training.checkpointed import Checkpointed
 from sparring.training.context import TrainerContext
 from sparring.training.imitation.expert import expert_rollout
 from sparring.training.losses import averaged
 from sparring.training.optimizer import Optimizer
+from sparring.training.passes import transition_sequences
 from sparring.training.ranks import Ranks
 
 DEFAULT_EPOCHS = 3

@@ -12,9 +12,10 @@ from sparring.envs import DECIDING
 from sparring.errors import TrainerConfigError
 from sparring.experience import Rollout
 from sparring.specs import State
-from sparring.training.batch import Batch, env_rewards, for_all_rows
+from sparring.training.batch import Batch, env_rewards
 from sparring.training.checkpointed import Checkpointed
 from sparring.training.context import TrainerContext
+from sparring.training.passes import for_all_rows
 from sparring.training.rewards.return_scale import ReturnScale, row_keys
 
 # Keys of the saved state, beside the signals' names.
