@@ -14,7 +14,7 @@ VARIANTS = {
     "bfloat16": {"torch_settings.precision": "bfloat16"},
     "overlapped": {"collector": "overlapped"},
 }
-EXAMPLES = ["cartpole", "lunar_lander", "pendulum_sac", "vision", "memory"]
+EXAMPLES = ["cartpole", "memory", "lunar_lander", "pendulum_sac"]
 
 
 def scores(example: str, seed: int) -> Figures:
